@@ -1,0 +1,48 @@
+# How every library and program of the project is declared.
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
+if(LITHE_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # Without the timestamp, ccache can reuse a precompiled header.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+endif()
+
+# Internal headers are included by their path from the top of the tree.
+include_directories(${PROJECT_SOURCE_DIR})
+
+# lithe_sources(<variable> <folder>...): the .cc files directly in each folder.
+function(lithe_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# lithe_library(<name> FOLDERS <folder>... [PUBLIC <lib>...] [PRIVATE <lib>...])
+# A static library that exposes the include/ folder of its component.
+function(lithe_library name)
+  cmake_parse_arguments(arg "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  lithe_sources(sources ${arg_FOLDERS})
+  add_library(${name} STATIC ${sources})
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  target_include_directories(
+    ${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# Lets a target include MLIR and the dialects, through one precompiled header.
+function(lithe_use_mlir name)
+  target_include_directories(${name} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
+                             ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
+  target_link_libraries(${name} PRIVATE MLIR LLVM)
+  add_dependencies(${name} lithe_tablegen)
+  if(NOT name STREQUAL "lithe_dialects")
+    target_link_libraries(${name} PRIVATE lithe_dialects)
+    target_precompile_headers(${name} REUSE_FROM lithe_dialects)
+  endif()
+  # Programs would get -fPIE, which a -fPIC precompiled header rejects.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
+endfunction()
