@@ -1,0 +1,34 @@
+// Every pass of the compiler, and the pipelines that order them. The file that
+// defines a pass opens with its contract.
+
+#ifndef LITHE_COMPILER_PASSES_H_
+#define LITHE_COMPILER_PASSES_H_
+
+#include <memory>
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace lithe {
+
+// A pass on each function of the lithe dialect. `Derived` has kName, kSummary
+// and runOnOperation.
+template <typename Derived, typename Op = mlir::func::FuncOp>
+class NamedPass : public mlir::PassWrapper<Derived, mlir::OperationPass<Op>> {
+ public:
+  llvm::StringRef getArgument() const override { return Derived::kName; }
+  llvm::StringRef getName() const override { return Derived::kName; }
+  llvm::StringRef getDescription() const override { return Derived::kSummary; }
+};
+
+std::unique_ptr<mlir::Pass> CreateThreadVariablesPass();
+std::unique_ptr<mlir::Pass> CreateLowerRaggedPass();
+std::unique_ptr<mlir::Pass> CreateSimplifyPass();
+std::unique_ptr<mlir::Pass> CreateHoistPass();
+std::unique_ptr<mlir::Pass> CreateAutodiffPass();
+std::unique_ptr<mlir::Pass> CreateSinkPass();
+
+}  // namespace lithe
+
+#endif  // LITHE_COMPILER_PASSES_H_
