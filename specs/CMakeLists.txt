@@ -1,0 +1,2 @@
+lithe_library(lithe_specs FOLDERS .
+              PUBLIC absl::status absl::statusor absl::span absl::strings)

@@ -1,0 +1,62 @@
+// The types of a tensor's elements.
+
+#ifndef LITHE_DTYPE_H_
+#define LITHE_DTYPE_H_
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+namespace lithe {
+
+enum class DType { kFloat32, kFloat64, kInt32, kInt64, kBool };
+
+inline constexpr DType kFloat32 = DType::kFloat32;
+inline constexpr DType kFloat64 = DType::kFloat64;
+inline constexpr DType kInt32 = DType::kInt32;
+inline constexpr DType kInt64 = DType::kInt64;
+inline constexpr DType kBool = DType::kBool;
+
+// The C++ types that a tensor can hold.
+template <typename T>
+concept ElementType = std::same_as<T, float> || std::same_as<T, double> ||
+                      std::same_as<T, int32_t> || std::same_as<T, int64_t> ||
+                      std::same_as<T, bool>;
+
+template <ElementType T>
+inline constexpr DType kDTypeOf = std::same_as<T, float>     ? kFloat32
+                                  : std::same_as<T, double>  ? kFloat64
+                                  : std::same_as<T, int32_t> ? kInt32
+                                  : std::same_as<T, int64_t> ? kInt64
+                                                             : kBool;
+
+// "f32", "f64", "i32", "i64" or "bool".
+const char* DTypeName(DType dtype);
+
+// The size of one element in bytes.
+constexpr int64_t SizeOf(DType dtype) {
+  if (dtype == kBool) return 1;
+  return dtype == kFloat32 || dtype == kInt32 ? 4 : 8;
+}
+
+constexpr bool IsFloat(DType dtype) {
+  return dtype == kFloat32 || dtype == kFloat64;
+}
+constexpr bool IsInteger(DType dtype) {
+  return dtype == kInt32 || dtype == kInt64;
+}
+
+// Calls `visitor` with a zero of the C++ type of `dtype`:
+//   VisitDType(dtype, [&]<typename T>(T) { ... });
+template <typename Visitor>
+decltype(auto) VisitDType(DType dtype, Visitor&& visitor) {
+  if (dtype == kFloat32) return visitor(float{});
+  if (dtype == kFloat64) return visitor(double{});
+  if (dtype == kInt32) return visitor(int32_t{});
+  if (dtype == kInt64) return visitor(int64_t{});
+  return visitor(bool{});
+}
+
+}  // namespace lithe
+
+#endif  // LITHE_DTYPE_H_
