@@ -1,0 +1,381 @@
+#include "compiler/interpreter/tensor_ops.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/interpreter/scalar.h"
+
+namespace lithe::interpreter {
+namespace {
+
+using mlir::dyn_cast;
+using mlir::isa;
+
+constexpr char kOutOfRange[] = "an index is out of range";
+constexpr char kBadSplits[] = "the splits do not divide their axis";
+
+// A tensor seen as [outer, length, inner] around one axis.
+struct AroundAxis {
+  AroundAxis(llvm::ArrayRef<int64_t> dims, size_t axis)
+      : outer(Count(dims.take_front(axis))),
+        length(dims[axis]),
+        inner(Count(dims.drop_front(axis + 1))) {}
+
+  int64_t Offset(int64_t before, int64_t index) const {
+    return (before * length + index) * inner;
+  }
+
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+
+// Row-major strides, with 0 for a dim of 1 so that it can be stretched.
+Dims StridesOf(const Dims& dims) {
+  Dims strides(dims.size());
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    strides[axis] = dims[axis] == 1 ? 0 : AroundAxis(dims, axis).inner;
+  }
+  return strides;
+}
+
+// Calls `visit(position, offset)` for each index of `dims` in row-major order,
+// with the offset that `strides` give it.
+template <typename Visit>
+void ForEachIndex(const Dims& dims, const Dims& strides, Visit visit) {
+  const int64_t count = Count(dims);
+  const int64_t width = dims.empty() ? 1 : dims.back();
+  const int64_t step = dims.empty() ? 0 : strides.back();
+  for (int64_t first = 0; first < count; first += width) {
+    int64_t offset = 0;
+    int64_t rest = first;
+    for (size_t axis = dims.size(); axis-- > 0; rest /= dims[axis]) {
+      offset += rest % dims[axis] * strides[axis];
+    }
+    for (int64_t i = 0; i < width; ++i) visit(first + i, offset + i * step);
+  }
+}
+
+void CopyStrided(const Tensor& input, const Dims& strides,
+                 const Tensor& result) {
+  const Cell* from = input.cells();
+  Cell* to = result.cells();
+  ForEachIndex(result.dims, strides, [&](int64_t position, int64_t offset) {
+    to[position] = from[offset];
+  });
+}
+
+template <typename ElementAt>
+void Generate(const Tensor& result, ElementAt element_at) {
+  Cell* cells = result.cells();
+  for (int64_t i = 0, count = result.count(); i < count; ++i) {
+    cells[i] = Narrow(result.element, element_at(i));
+  }
+}
+
+void Fill(const Tensor& result, Cell value) {
+  std::fill_n(result.cells(), result.count(), value);
+}
+
+void NarrowAll(const Tensor& result) {
+  const Cell* cells = result.cells();
+  Generate(result, [&](int64_t i) { return cells[i]; });
+}
+
+void Constant(ir::ConstantOp op, const Tensor& result) {
+  auto value = mlir::cast<mlir::DenseElementsAttr>(op.getValue());
+  if (IsFloat(result.element)) {
+    auto next = value.value_begin<llvm::APFloat>();
+    Generate(result, [&](int64_t i) {
+      return Cell{.real = next[i].convertToDouble()};
+    });
+    return;
+  }
+  auto next = value.value_begin<llvm::APInt>();
+  Generate(result, [&](int64_t i) {
+    return Cell{result.element == Element::kBool ? !next[i].isZero()
+                                                 : next[i].getSExtValue()};
+  });
+}
+
+void RandomBits(uint64_t key, const Tensor& result) {
+  key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9;
+  key = (key ^ key >> 27) * 0x94d049bb133111eb;
+  key ^= key >> 31;
+  auto mix = [](uint32_t x) {
+    x = (x ^ x >> 16) * 0x21f0aaad;
+    x = (x ^ x >> 15) * 0x735a2d97;
+    return x ^ x >> 15;
+  };
+  Generate(result, [&](uint64_t i) {
+    return Cell{mix(mix(i + key) ^ ((key >> 32) + (i >> 32)))};
+  });
+}
+
+void Elementwise(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
+                 const Tensor& result) {
+  const Element element = operands[0].element;
+  const Cell* first = operands.front().cells();
+  const Cell* last = operands.back().cells();
+  if (auto unary = dyn_cast<ir::UnaryOp>(op)) {
+    Generate(result, [&, kind = unary.getKind()](int64_t i) {
+      return Apply(kind, element, first[i]);
+    });
+  } else if (auto binary = dyn_cast<ir::BinaryOp>(op)) {
+    Generate(result, [&, kind = binary.getKind()](int64_t i) {
+      return Apply(kind, element, first[i], last[i]);
+    });
+  } else if (auto compare = dyn_cast<ir::CompareOp>(op)) {
+    Generate(result, [&, predicate = compare.getPredicate()](int64_t i) {
+      return Cell{Compare(predicate, element, first[i], last[i])};
+    });
+  } else if (isa<ir::SelectOp>(op)) {
+    Generate(result, [&, on_true = operands[1].cells()](int64_t i) {
+      return first[i].integer != 0 ? on_true[i] : last[i];
+    });
+  } else {
+    Generate(result, [&](int64_t i) {
+      return Convert(element, result.element, first[i]);
+    });
+  }
+}
+
+enum class Direction { kToPart, kToWhole };
+
+// Copies between `part` and indices start, start + step... of `whole`.
+const char* CopyPart(Direction direction, const Tensor& part,
+                     const Tensor& whole, size_t axis, int64_t start,
+                     int64_t step) {
+  const AroundAxis small(part.dims, axis);
+  const AroundAxis large(whole.dims, axis);
+  if (part.count() == 0) return nullptr;
+  for (int64_t i = 0, index = start; i < small.length; ++i, index += step) {
+    if (index < 0 || index >= large.length) return kOutOfRange;
+    for (int64_t before = 0; before < small.outer; ++before) {
+      Cell* to = part.cells() + small.Offset(before, i);
+      Cell* from = whole.cells() + large.Offset(before, index);
+      if (direction == Direction::kToWhole) std::swap(to, from);
+      std::copy_n(from, small.inner, to);
+    }
+  }
+  return nullptr;
+}
+
+const char* Gather(const Tensor& input, const Tensor& indices,
+                   const Tensor& result) {
+  const int64_t width = input.row_size();
+  for (int64_t i = 0; i < indices.dims[0]; ++i) {
+    const int64_t row = indices.cells()[i].integer;
+    if (row < 0 || row >= input.dims[0]) return kOutOfRange;
+    std::copy_n(input.cells() + row * width, width, result.cells() + i * width);
+  }
+  return nullptr;
+}
+
+void CombineRow(ir::Reduction kind, const Tensor& input, int64_t input_row,
+                const Tensor& result, int64_t result_row) {
+  const int64_t width = input.row_size();
+  const Cell* from = input.cells() + input_row * width;
+  Cell* to = result.cells() + result_row * width;
+  for (int64_t i = 0; i < width; ++i) {
+    to[i] = Apply(kind, input.element, to[i], from[i]);
+  }
+}
+
+const char* Scatter(ir::Reduction kind, const Tensor& base,
+                    const Tensor& indices, const Tensor& updates,
+                    const Tensor& result) {
+  std::copy_n(base.cells(), base.count(), result.cells());
+  for (int64_t i = 0; i < indices.dims[0]; ++i) {
+    const int64_t row = indices.cells()[i].integer;
+    if (row < 0 || row >= base.dims[0]) return kOutOfRange;
+    CombineRow(kind, updates, i, result, row);
+  }
+  NarrowAll(result);
+  return nullptr;
+}
+
+void Reduce(ir::Reduction kind, const Tensor& input, const Tensor& result) {
+  Fill(result, Identity(kind, input.element));
+  const Cell* from = input.cells();
+  Cell* to = result.cells();
+  ForEachIndex(input.dims, StridesOf(result.dims),
+               [&](int64_t position, int64_t offset) {
+                 to[offset] =
+                     Apply(kind, input.element, to[offset], from[position]);
+               });
+  NarrowAll(result);
+}
+
+// Calls `visit(row, position)` for each flat position.
+const char* ForEachToken(const Tensor& splits, int64_t total,
+                         llvm::function_ref<void(int64_t, int64_t)> visit) {
+  if (!Divides(splits, total)) return kBadSplits;
+  for (int64_t row = 0, position = 0; position < total; ++position) {
+    while (splits.cells()[row + 1].integer <= position) ++row;
+    visit(row, position);
+  }
+  return nullptr;
+}
+
+const char* SegmentReduce(ir::Reduction kind, const Tensor& input,
+                          const Tensor& splits, const Tensor& result) {
+  Fill(result, Identity(kind, input.element));
+  const char* flaw =
+      ForEachToken(splits, input.dims[0], [&](int64_t row, int64_t position) {
+        CombineRow(kind, input, position, result, row);
+      });
+  NarrowAll(result);
+  return flaw;
+}
+
+void Matmul(const Tensor& lhs, const Tensor& rhs, const Tensor& result) {
+  const int64_t m = lhs.dims[lhs.dims.size() - 2];
+  const int64_t k = lhs.dims.back();
+  const int64_t n = rhs.dims.back();
+  const int64_t count = result.count();
+  for (int64_t row = 0; row * n < count; ++row) {
+    const Cell* a = lhs.cells() + row * k;
+    const Cell* b = rhs.cells() + row / m * k * n;
+    Cell* c = result.cells() + row * n;
+    for (int64_t p = 0; p < k; ++p, b += n) {
+      const double factor = a[p].real;
+      for (int64_t j = 0; j < n; ++j) c[j].real += factor * b[j].real;
+    }
+  }
+  NarrowAll(result);
+}
+
+void Cumsum(ir::CumsumOp op, const Tensor& input, const Tensor& result) {
+  if (input.count() == 0) return;
+  const AroundAxis shape(input.dims, op.getAxis());
+  const bool reverse = op.getReverse();
+  const bool exclusive = op.getExclusive();
+  for (int64_t line = 0; line < shape.outer * shape.inner; ++line) {
+    Cell sum{};
+    for (int64_t i = 0; i < shape.length; ++i) {
+      const int64_t at =
+          shape.Offset(line / shape.inner, reverse ? shape.length - 1 - i : i) +
+          line % shape.inner;
+      const Cell before = sum;
+      sum = Apply(ir::Reduction::kSum, input.element, sum, input.cells()[at]);
+      result.cells()[at] = Narrow(input.element, exclusive ? before : sum);
+    }
+  }
+}
+
+void Argsort(const Tensor& input, const Tensor& result) {
+  const int64_t width = input.dims.back();
+  for (int64_t first = 0; first < input.count(); first += width) {
+    const Cell* keys = input.cells() + first;
+    Cell* order = result.cells() + first;
+    for (int64_t i = 0; i < width; ++i) order[i].integer = i;
+    std::stable_sort(order, order + width, [&](Cell lhs, Cell rhs) {
+      const Cell a = keys[lhs.integer];
+      const Cell b = keys[rhs.integer];
+      if (!IsFloat(input.element)) return a.integer > b.integer;
+      return a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real));
+    });
+  }
+}
+
+std::vector<int64_t> Inverse(const std::vector<int64_t>& order) {
+  std::vector<int64_t> place(order.size());
+  for (size_t i = 0; i < order.size(); ++i) place[order[i]] = i;
+  return place;
+}
+
+}  // namespace
+
+bool Divides(const Tensor& splits, int64_t total) {
+  const llvm::ArrayRef<Cell> cells(splits.cells(), splits.count());
+  return !cells.empty() && cells.front().integer == 0 &&
+         cells.back().integer == total &&
+         llvm::is_sorted(cells,
+                         [](Cell a, Cell b) { return a.integer < b.integer; });
+}
+
+const char* Compute(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
+                    int64_t size, const Tensor& result) {
+  if (op->hasTrait<ir::Elementwise>()) {
+    Elementwise(op, operands, result);
+  } else if (auto fill = dyn_cast<ir::FillOp>(op)) {
+    Fill(result, CellOf(fill.getValue()));
+  } else if (auto constant = dyn_cast<ir::ConstantOp>(op)) {
+    Constant(constant, result);
+  } else if (auto iota = dyn_cast<ir::IotaOp>(op)) {
+    const AroundAxis shape(result.dims, iota.getAxis());
+    Generate(result,
+             [&](int64_t i) { return Cell{i / shape.inner % shape.length}; });
+  } else if (isa<ir::SizeOp>(op)) {
+    Fill(result, {size});
+  } else if (isa<ir::RandomBitsOp>(op)) {
+    RandomBits(operands[0].scalar(), result);
+  } else if (isa<ir::BroadcastOp>(op)) {
+    CopyStrided(operands[0], StridesOf(operands[0].dims), result);
+  } else if (auto transpose = dyn_cast<ir::TransposeOp>(op)) {
+    const Dims original = StridesOf(operands[0].dims);
+    Dims strides;
+    for (int64_t axis : transpose.getPermutation()) {
+      strides.push_back(original[axis]);
+    }
+    CopyStrided(operands[0], strides, result);
+  } else if (auto slice = dyn_cast<ir::SliceOp>(op)) {
+    return CopyPart(Direction::kToPart, result, operands[0], slice.getAxis(),
+                    size, slice.getStep());
+  } else if (auto unslice = dyn_cast<ir::UnsliceOp>(op)) {
+    return CopyPart(Direction::kToWhole, operands[0], result, unslice.getAxis(),
+                    size, unslice.getStep());
+  } else if (auto concat = dyn_cast<ir::ConcatOp>(op)) {
+    int64_t start = 0;
+    for (const Tensor& part : operands) {
+      CopyPart(Direction::kToWhole, part, result, concat.getAxis(), start, 1);
+      start += part.dims[concat.getAxis()];
+    }
+  } else if (isa<ir::GatherOp>(op)) {
+    return Gather(operands[0], operands[1], result);
+  } else if (auto scatter = dyn_cast<ir::ScatterOp>(op)) {
+    return Scatter(scatter.getKind(), operands[0], operands[1], operands[2],
+                   result);
+  } else if (auto reduce = dyn_cast<ir::ReduceOp>(op)) {
+    Reduce(reduce.getKind(), operands[0], result);
+  } else if (auto segments = dyn_cast<ir::SegmentReduceOp>(op)) {
+    return SegmentReduce(segments.getKind(), operands[0], operands[1], result);
+  } else if (isa<ir::MatmulOp>(op)) {
+    Matmul(operands[0], operands[1], result);
+  } else if (auto cumsum = dyn_cast<ir::CumsumOp>(op)) {
+    Cumsum(cumsum, operands[0], result);
+  } else if (isa<ir::ArgsortOp>(op)) {
+    Argsort(operands[0], result);
+  } else if (isa<ir::RowIdsOp>(op)) {
+    return ForEachToken(operands[0], result.dims[0],
+                        [&](int64_t row, int64_t position) {
+                          result.cells()[position].integer = row;
+                        });
+  } else {
+    return "the op should have been lowered";
+  }
+  return nullptr;
+}
+
+llvm::SmallVector<std::vector<int64_t>, 5> PackRows(const Tensor& splits) {
+  auto start = [&](int64_t row) { return splits.cells()[row].integer; };
+  auto length = [&](int64_t row) { return start(row + 1) - start(row); };
+  std::vector<int64_t> rows(splits.count() - 1);
+  std::iota(rows.begin(), rows.end(), 0);
+  llvm::stable_sort(
+      rows, [&](int64_t a, int64_t b) { return length(a) > length(b); });
+  std::vector<int64_t> steps = {0};
+  std::vector<int64_t> tokens;
+  for (int64_t step = 0; !rows.empty() && step < length(rows[0]); ++step) {
+    for (int64_t row : rows) {
+      if (length(row) <= step) break;
+      tokens.push_back(start(row) + step);
+    }
+    steps.push_back(tokens.size());
+  }
+  return {steps, rows, Inverse(rows), tokens, Inverse(tokens)};
+}
+
+}  // namespace lithe::interpreter
