@@ -118,6 +118,23 @@ class Expr {
   // The name of the op that made the value, such as "Softmax". flat_values()
   // and WithFlatValues() keep that of the elements.
   std::string_view producer() const;
+  // The same value under another producer, such as a layer.
+  Expr WithProducer(std::string_view producer) const;
+
+  // For a padded value, a bool over its leading axes that is true on real
+  // steps; else empty. Layers, losses and metrics honour it, and layers pass it
+  // on. Ops ignore it, and their results have none.
+  Expr mask() const {
+    Expr mask;
+    mask.node_ = mask_;
+    return mask;
+  }
+  // The same value with another mask or, given an empty one, with none.
+  Expr WithMask(const Expr& mask) const {
+    Expr masked = *this;
+    masked.mask_ = mask.node_;
+    return masked;
+  }
 
   // The number of ragged axes.
   int ragged_rank() const;
@@ -139,6 +156,7 @@ class Expr {
   friend struct internal::ExprNode;
 
   std::shared_ptr<const internal::ExprNode> node_;
+  std::shared_ptr<const internal::ExprNode> mask_;
 };
 
 // A parameter that takes an Expr, a Variable (which is read), a Tensor (a
