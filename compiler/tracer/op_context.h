@@ -73,7 +73,7 @@ class OpContext {
   int GetAxis(int64_t axis, int rank);
 
   // Results. A value that another Expr holds already gets an identity op, so
-  // that a gradient can tell the two apart.
+  // that a gradient can tell the two apart: never return an operand's own Expr.
   Expr Result(const Traced& value);
   SizeExpr ResultSize(const ir::Size& size);
 
@@ -119,7 +119,12 @@ class OpContext {
                    std::string_view what);
 
  private:
+  friend class Tracer;
+
   Tracer* tracer_;
+  // Those of the outermost op, of which this one may be a part.
+  std::string name_;
+  Location location_;
   bool outermost_ = false;
 };
 

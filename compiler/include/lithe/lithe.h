@@ -1,0 +1,27 @@
+// Everything needed to trace, differentiate and call a function.
+
+#ifndef LITHE_LITHE_H_
+#define LITHE_LITHE_H_
+
+// IWYU pragma: begin_exports
+#include "lithe/control_flow.h"
+#include "lithe/dtype.h"
+#include "lithe/expr.h"
+#include "lithe/function.h"
+#include "lithe/gradients.h"
+#include "lithe/nn_ops.h"
+#include "lithe/ops.h"
+#include "lithe/ragged_ops.h"
+#include "lithe/ragged_tensor.h"
+#include "lithe/random.h"
+#include "lithe/settings.h"
+#include "lithe/spec.h"
+#include "lithe/status_macros.h"
+#include "lithe/tensor.h"
+#include "lithe/tensor_array.h"
+#include "lithe/tensor_array_expr.h"
+#include "lithe/value.h"
+#include "lithe/variable.h"
+// IWYU pragma: end_exports
+
+#endif  // LITHE_LITHE_H_
