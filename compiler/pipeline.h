@@ -13,6 +13,10 @@
 
 namespace lithe {
 
+// For lithe-opt.
+void RegisterDialects(mlir::DialectRegistry& registry);
+void RegisterPasses();
+
 // A single-threaded context in which traced modules can be built or parsed.
 std::unique_ptr<mlir::MLIRContext> CreateContext();
 

@@ -6,7 +6,7 @@ include "dialects/lithe/base.td"
 
 class Lithe_ArrayOp<string mnemonic, list<Trait> traits = [Pure]>
     : Lithe_Op<"array_" # mnemonic, traits> {
-  let assemblyFormat = "operands" # kFunctionalType;
+  let assemblyFormat = Typed<"operands">.format;
 }
 
 def Lithe_ArrayCreateOp : Lithe_ArrayOp<"create"> {

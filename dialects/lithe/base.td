@@ -2,6 +2,7 @@
 #define LITHE_DIALECTS_LITHE_BASE_TD
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -131,6 +132,9 @@ def Lithe_Indexing : NativeOpTrait<"Indexing"> {
   let cppNamespace = "::lithe::ir";
 }
 
-defvar kFunctionalType = " attr-dict `:` functional-type(operands, results)";
+// An assembly format that ends with the types of all operands and results.
+class Typed<string start> {
+  string format = start # " attr-dict `:` functional-type(operands, results)";
+}
 
 #endif  // LITHE_DIALECTS_LITHE_BASE_TD

@@ -20,7 +20,7 @@ def Lithe_CondOp : Lithe_RegionOp<"cond"> {
   let regions = (region SizedRegion<1>:$then_region,
                         SizedRegion<1>:$else_region);
   let assemblyFormat =
-      "$condition $then_region `else` $else_region" # kFunctionalType;
+      Typed<"$condition $then_region `else` $else_region">.format;
 }
 
 def Lithe_WhileOp : Lithe_RegionOp<"while"> {
@@ -32,7 +32,7 @@ def Lithe_WhileOp : Lithe_RegionOp<"while"> {
   let arguments = (ins Lithe_Tensor:$condition, Variadic<Lithe_Value>:$inits);
   let results = (outs Variadic<Lithe_Value>:$results);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$condition `state` `(` $inits `)` $body" # kFunctionalType;
+  let assemblyFormat = Typed<"$condition `state` `(` $inits `)` $body">.format;
 }
 
 def Lithe_ScanOp : Lithe_RegionOp<"scan", [AttrSizedOperandSegments]> {
@@ -60,9 +60,9 @@ def Lithe_ScanOp : Lithe_RegionOp<"scan", [AttrSizedOperandSegments]> {
                        Lithe_SizesAttr:$segments, UnitAttr:$reverse);
   let results = (outs Variadic<Lithe_Value>:$results);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = [{
+  let assemblyFormat = Typed<[{
     `trips` $trips `state` `(` $inits `)` `sequences` `(` $sequences `)`
-    `splits` `(` $splits `)` $segments $body }] # kFunctionalType;
+    `splits` `(` $splits `)` $segments $body }]>.format;
 }
 
 def Lithe_RaggedScanOp : Lithe_RegionOp<"ragged_scan",
@@ -84,7 +84,7 @@ def Lithe_RaggedScanOp : Lithe_RegionOp<"ragged_scan",
                        Lithe_SizeAttr:$active, UnitAttr:$reverse);
   let results = (outs Variadic<Lithe_Value>:$results);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = [{
+  let assemblyFormat = Typed<[{
     `state` `(` $inits `)` `sequences` `(` $sequences `)`
-    `splits` `(` $splits `)` $active $body }] # kFunctionalType;
+    `splits` `(` $splits `)` $active $body }]>.format;
 }

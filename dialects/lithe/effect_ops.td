@@ -12,7 +12,7 @@ def Lithe_CheckOp : Lithe_Op<"check", [MemoryEffects<[MemWrite]>]> {
                        StrAttr:$message);
   let results = (outs Lithe_Value:$result);
   let assemblyFormat =
-      "$ok `guards` $input $message `(` $shown `)` $sizes" # kFunctionalType;
+      Typed<"$ok `guards` $input $message `(` $shown `)` $sizes">.format;
 }
 
 def Lithe_CheckSizesOp : Lithe_Op<"check_sizes", [MemoryEffects<[MemWrite]>]> {
@@ -26,14 +26,14 @@ def Lithe_CheckSizesOp : Lithe_Op<"check_sizes", [MemoryEffects<[MemWrite]>]> {
                        Lithe_SizesAttr:$sizes, StrAttr:$message);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat =
-      "$lhs $predicate $rhs `guards` $input $message $sizes" # kFunctionalType;
+      Typed<"$lhs $predicate $rhs `guards` $input $message $sizes">.format;
 }
 
 def Lithe_PrintOp : Lithe_Op<"print", [MemoryEffects<[MemWrite]>]> {
   let summary = "Prints a line";
   let arguments = (ins Variadic<Lithe_Tensor>:$shown, Lithe_SizesAttr:$sizes,
                        StrAttr:$message);
-  let assemblyFormat = "$message `(` $shown `)` $sizes" # kFunctionalType;
+  let assemblyFormat = Typed<"$message `(` $shown `)` $sizes">.format;
 }
 
 // Variables have static shapes, and are numbered by the function's own list.

@@ -16,9 +16,9 @@ def Lithe_GradientOp : Lithe_Op<"gradient", [Pure, AttrSizedOperandSegments]> {
                        Variadic<Lithe_Value>:$sources,
                        DenseI64ArrayAttr:$variables);
   let results = (outs Variadic<Lithe_Value>:$results);
-  let assemblyFormat = [{
+  let assemblyFormat = Typed<[{
     `of` `(` $outputs `)` `times` `(` $cotangents `)` `for` `(` $sources `)`
-    $variables }] # kFunctionalType;
+    $variables }]>.format;
 }
 
 def Lithe_StopGradientOp : Lithe_Op<"stop_gradient",
@@ -48,7 +48,7 @@ def Lithe_CustomGradientOp : Lithe_Op<"custom_gradient",
   let results = (outs Variadic<Lithe_Tensor>:$results);
   let regions = (region SizedRegion<1>:$backward);
   let assemblyFormat =
-      "`(` $inputs `)` `to` `(` $outputs `)` $backward" # kFunctionalType;
+      Typed<"`(` $inputs `)` `to` `(` $outputs `)` $backward">.format;
 }
 
 def Lithe_RecomputeOp : Lithe_RegionOp<"recompute"> {
@@ -56,7 +56,7 @@ def Lithe_RecomputeOp : Lithe_RegionOp<"recompute"> {
   let description = "Results bind symbols as those of `cond` do.";
   let results = (outs Variadic<Lithe_Value>:$results);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$body" # kFunctionalType;
+  let assemblyFormat = Typed<"$body">.format;
 }
 
 def Lithe_BarrierOp : Lithe_Op<"barrier", [Pure]> {
@@ -66,5 +66,5 @@ def Lithe_BarrierOp : Lithe_Op<"barrier", [Pure]> {
   }];
   let arguments = (ins Variadic<Lithe_Value>:$inputs);
   let results = (outs Variadic<Lithe_Value>:$results);
-  let assemblyFormat = "$inputs" # kFunctionalType;
+  let assemblyFormat = Typed<"$inputs">.format;
 }

@@ -35,7 +35,7 @@ def Lithe_BindSizeOp : Lithe_Op<"bind_size", [Pure]> {
   let description = "The result is the carrier `[symbol, 0]`.";
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input" # kFunctionalType;
+  let assemblyFormat = Typed<"$input">.format;
 }
 
 def Lithe_RandomBitsOp : Lithe_Op<"random_bits", [Pure]> {
@@ -49,7 +49,7 @@ def Lithe_RandomBitsOp : Lithe_Op<"random_bits", [Pure]> {
   }];
   let arguments = (ins Lithe_Tensor:$key);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$key" # kFunctionalType;
+  let assemblyFormat = Typed<"$key">.format;
 }
 
 // Elementwise ops. Nothing broadcasts implicitly, and integers wrap.
@@ -87,7 +87,7 @@ def Lithe_CompareOp : Lithe_Op<"compare", [Pure, Lithe_Elementwise]> {
   let arguments = (ins Lithe_Predicate:$predicate, Lithe_Tensor:$lhs,
                        Lithe_Tensor:$rhs);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$predicate $lhs `,` $rhs" # kFunctionalType;
+  let assemblyFormat = Typed<"$predicate $lhs `,` $rhs">.format;
 }
 
 def Lithe_SelectOp : Lithe_Op<"select", [Pure, Lithe_Elementwise]> {
@@ -95,7 +95,7 @@ def Lithe_SelectOp : Lithe_Op<"select", [Pure, Lithe_Elementwise]> {
   let arguments = (ins Lithe_Tensor:$condition, Lithe_Tensor:$on_true,
                        Lithe_Tensor:$on_false);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "operands" # kFunctionalType;
+  let assemblyFormat = Typed<"operands">.format;
 }
 
 def Lithe_CastOp : Lithe_Op<"cast", [Pure, Lithe_Elementwise]> {
@@ -106,7 +106,7 @@ def Lithe_CastOp : Lithe_Op<"cast", [Pure, Lithe_Elementwise]> {
   }];
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input" # kFunctionalType;
+  let assemblyFormat = Typed<"$input">.format;
 }
 
 // Ops that move elements. None checks anything at run time: whoever emits one
@@ -116,7 +116,7 @@ def Lithe_BroadcastOp : Lithe_Op<"broadcast", [Pure, Lithe_Indexing]> {
   let summary = "Stretches axes of static size 1; the rank stays";
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input" # kFunctionalType;
+  let assemblyFormat = Typed<"$input">.format;
 }
 
 def Lithe_ReshapeOp : Lithe_Op<"reshape", [Pure, Lithe_Indexing]> {
@@ -126,14 +126,14 @@ def Lithe_ReshapeOp : Lithe_Op<"reshape", [Pure, Lithe_Indexing]> {
   }];
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input" # kFunctionalType;
+  let assemblyFormat = Typed<"$input">.format;
 }
 
 def Lithe_TransposeOp : Lithe_Op<"transpose", [Pure, Lithe_Indexing]> {
   let summary = "Axis i of the result is axis permutation[i] of the input";
   let arguments = (ins Lithe_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input $permutation" # kFunctionalType;
+  let assemblyFormat = Typed<"$input $permutation">.format;
 }
 
 def Lithe_SliceOp : Lithe_Op<"slice", [Pure, Lithe_Indexing]> {
@@ -142,7 +142,7 @@ def Lithe_SliceOp : Lithe_Op<"slice", [Pure, Lithe_Indexing]> {
                        Lithe_SizeAttr:$start, SI64Attr:$step);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat =
-      "$input `axis` $axis `start` $start `step` $step" # kFunctionalType;
+      Typed<"$input `axis` $axis `start` $start `step` $step">.format;
 }
 
 def Lithe_UnsliceOp : Lithe_Op<"unslice", [Pure, Lithe_Indexing]> {
@@ -151,7 +151,7 @@ def Lithe_UnsliceOp : Lithe_Op<"unslice", [Pure, Lithe_Indexing]> {
                        Lithe_SizeAttr:$start, SI64Attr:$step);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat =
-      "$input `axis` $axis `start` $start `step` $step" # kFunctionalType;
+      Typed<"$input `axis` $axis `start` $start `step` $step">.format;
 }
 
 def Lithe_GatherOp : Lithe_Op<"gather", [Pure, Lithe_Indexing]> {
@@ -159,7 +159,7 @@ def Lithe_GatherOp : Lithe_Op<"gather", [Pure, Lithe_Indexing]> {
   let description = "`indices` is an i32 or i64 vector.";
   let arguments = (ins Lithe_Tensor:$input, Lithe_Tensor:$indices);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "operands" # kFunctionalType;
+  let assemblyFormat = Typed<"operands">.format;
 }
 
 def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure]> {
@@ -170,14 +170,14 @@ def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure]> {
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$base,
                        Lithe_Tensor:$indices, Lithe_Tensor:$updates);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$kind operands" # kFunctionalType;
+  let assemblyFormat = Typed<"$kind operands">.format;
 }
 
 def Lithe_ConcatOp : Lithe_Op<"concat", [Pure]> {
   let summary = "Joins tensors along one axis";
   let arguments = (ins Variadic<Lithe_Tensor>:$inputs, I64Attr:$axis);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$inputs `axis` $axis" # kFunctionalType;
+  let assemblyFormat = Typed<"$inputs `axis` $axis">.format;
 }
 
 // Ops that combine elements. Over nothing, `sum` is 0, `prod` 1, `max` the
@@ -189,7 +189,7 @@ def Lithe_ReduceOp : Lithe_Op<"reduce", [Pure]> {
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$input,
                        DenseI64ArrayAttr:$axes);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$kind $input `axes` $axes" # kFunctionalType;
+  let assemblyFormat = Typed<"$kind $input `axes` $axes">.format;
 }
 
 def Lithe_SegmentReduceOp : Lithe_Op<"segment_reduce", [Pure]> {
@@ -201,7 +201,7 @@ def Lithe_SegmentReduceOp : Lithe_Op<"segment_reduce", [Pure]> {
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$input,
                        Lithe_Tensor:$splits);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$kind operands" # kFunctionalType;
+  let assemblyFormat = Typed<"$kind operands">.format;
 }
 
 def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure]> {
@@ -212,7 +212,7 @@ def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure]> {
   }];
   let arguments = (ins Lithe_Tensor:$lhs, Lithe_Tensor:$rhs);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "operands" # kFunctionalType;
+  let assemblyFormat = Typed<"operands">.format;
 }
 
 def Lithe_CumsumOp : Lithe_Op<"cumsum", [Pure, SameOperandsAndResultType]> {
@@ -229,14 +229,14 @@ def Lithe_ArgsortOp : Lithe_Op<"argsort", [Pure]> {
   let description = "The sort is stable, and NaN is the largest value.";
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input" # kFunctionalType;
+  let assemblyFormat = Typed<"$input">.format;
 }
 
 def Lithe_RowIdsOp : Lithe_Op<"row_ids", [Pure]> {
   let summary = "The i64 row of each flat value; binds no symbol";
   let arguments = (ins Lithe_Tensor:$splits);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$splits" # kFunctionalType;
+  let assemblyFormat = Typed<"$splits">.format;
 }
 
 def Lithe_PackRowsOp : Lithe_Op<"pack_rows", [Pure]> {
@@ -253,5 +253,5 @@ def Lithe_PackRowsOp : Lithe_Op<"pack_rows", [Pure]> {
   let results = (outs Lithe_Tensor:$step_splits, Lithe_Tensor:$row_order,
                       Lithe_Tensor:$row_place, Lithe_Tensor:$token_order,
                       Lithe_Tensor:$token_place);
-  let assemblyFormat = "$splits" # kFunctionalType;
+  let assemblyFormat = Typed<"$splits">.format;
 }
