@@ -1,0 +1,263 @@
+// The loops around the micro-kernel, from the outside in: columns, so that a
+// block of b fits L2; depth; bands of rows, after each of which the epilogue
+// runs; tiles. A later step of the depth resumes the sums that the one before
+// left in c, so none of these choices changes a bit of the result.
+
+#include "runtime/products/block.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+#include "runtime/core/context.h"
+#include "runtime/products/routines.h"
+
+namespace lithe::core::products {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+// A row of a in one step of the depth. Six of them stay in L1.
+constexpr int64_t kMaxDepthBytes = 2048;
+// A block of b. It stays in an L2 of 512 KiB while a and c pass through.
+constexpr int64_t kBlockBytes = 256 << 10;
+// A multiple of the width of the main tile, on every level.
+constexpr int64_t kColumnUnit = 64;
+constexpr int64_t kMaxColumnStep = 512;
+// A multiple of the usual tile heights. The last band takes a few rows more
+// rather than leave them to a band of their own.
+constexpr int64_t kBandRows = 48;
+constexpr int64_t kMaxBandRows = kBandRows + 12;
+// An operand that spans no more than this is in L1 whatever its strides.
+constexpr int64_t kSmallOperandBytes = 16 << 10;
+
+// Scratch holds a block of b, then a band of a.
+constexpr int64_t kBandOffset = kBlockBytes + (64 << 10);
+static_assert(kBandOffset + kMaxBandRows * (kMaxDepthBytes + kCacheLine) <=
+              kScratchBytes);
+
+// The least step that covers `size` in as few steps as `limit` does.
+int64_t EvenStep(int64_t size, int64_t limit) {
+  return size <= limit ? size : DivideUp(size, DivideUp(size, limit));
+}
+
+int64_t DepthStep(const Problem& problem) {
+  const bool is_f32 = problem.routines->element_bytes == sizeof(float);
+  return EvenStep(problem.k, is_f32 ? kMaxDepthBytes / 4 : kMaxDepthBytes / 8);
+}
+
+int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
+  if (columns <= kMaxColumnStep &&
+      RoundUp(columns, kColumnUnit) * depth_bytes <= kBlockBytes) {
+    return columns;
+  }
+  const int64_t fitting = kBlockBytes / std::max<int64_t>(depth_bytes, 1);
+  const int64_t limit =
+      std::min(kMaxColumnStep, fitting / kColumnUnit * kColumnUnit);
+  return RoundUp(EvenStep(columns, limit), kColumnAlignment);
+}
+
+// A copy of b pays if enough rows of tiles read it, and it is scattered enough
+// to collide in the cache.
+bool ReadsBInPlace(const Problem& problem, int64_t rows, int64_t depth) {
+  if (problem.b.column_stride != problem.routines->element_bytes) return false;
+  return rows <= 2 * kMainTileRows ||
+         depth * std::abs(problem.b.row_stride) <= kSmallOperandBytes;
+}
+
+// Likewise for a. Only a transposed a is ever scattered.
+bool PacksA(const Problem& problem, int64_t depth, int64_t columns) {
+  return problem.a.row_stride == problem.routines->element_bytes &&
+         columns > 32 &&
+         depth * std::abs(problem.a.column_stride) > 2 * kSmallOperandBytes;
+}
+
+// Covers the columns of `tiles` with tiles of one height: the widest that there
+// is, then one for the rest.
+void MultiplyRowsOfTiles(const Routines& routines, int64_t height,
+                         Tiles& tiles) {
+  const int64_t columns = tiles.columns;
+  const int64_t vectors = ((columns - 1) >> routines.lanes_log2) + 1;
+  const int64_t widest = routines.tile_vectors[height];
+  const auto* multiply = routines.multiply[height - 1];
+  if (vectors <= widest) return multiply[vectors - 1](tiles);
+  const int64_t rest =
+      static_cast<uint32_t>(vectors) % static_cast<uint32_t>(widest);
+  if (rest == 0) return multiply[widest - 1](tiles);
+
+  char* const b = tiles.b.data;
+  char* const c = tiles.c;
+  tiles.columns = (vectors - rest) << routines.lanes_log2;
+  multiply[widest - 1](tiles);
+  tiles.b.data += (vectors - rest) * tiles.b.strip_stride;
+  tiles.c += tiles.columns * routines.element_bytes;
+  tiles.columns = columns - tiles.columns;
+  multiply[rest - 1](tiles);
+  tiles.b.data = b;
+  tiles.c = c;
+  tiles.columns = columns;
+}
+
+// Covers `rows` with tiles whose heights differ by at most one, since a very
+// low tile has too few sums to hide the latency of the arithmetic.
+void MultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles) {
+  // A narrow block is one tile wide, and that tile is as high as it can be.
+  const int64_t vectors = ((tiles.columns - 1) >> routines.lanes_log2) + 1;
+  int64_t limit = kMainTileRows;
+  if (vectors <= routines.tile_vectors[kMaxTileRows]) {
+    limit = kMaxTileRows;
+  } else if (vectors == routines.tile_vectors[kMainTileRows] + 1) {
+    while (routines.tile_vectors[limit] < vectors) --limit;
+  }
+  int64_t count = 1;
+  int64_t height = rows;
+  if (rows > limit) {
+    count = DivideUp(rows, limit);
+    height = DivideUp(rows, count);
+  }
+  const int64_t lower = count * height - rows;
+  tiles.tile_rows = count - lower;
+  tiles.a_tile_stride = height * tiles.a.row_stride;
+  MultiplyRowsOfTiles(routines, height, tiles);
+  if (lower == 0) return;
+  tiles.a.data += tiles.tile_rows * tiles.a_tile_stride;
+  tiles.c += tiles.tile_rows * height * tiles.c_row_stride;
+  tiles.tile_rows = lower;
+  tiles.a_tile_stride -= tiles.a.row_stride;
+  MultiplyRowsOfTiles(routines, height - 1, tiles);
+}
+
+// The same, on a copy of a in `buffer` for all whole main tiles.
+void PackAndMultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles,
+                         char* buffer) {
+  const Matrix a = tiles.a;
+  const int64_t column_bytes = kMainTileRows * routines.element_bytes;
+  tiles.tile_rows = rows / kMainTileRows;
+  tiles.a_tile_stride =
+      (RoundUp(tiles.depth * column_bytes, kCacheLine) + kCacheLine) |
+      kCacheLine;
+  routines.pack_a(a, rows, tiles.depth, buffer, tiles.a_tile_stride);
+  tiles.a = {buffer, routines.element_bytes, column_bytes};
+  MultiplyRowsOfTiles(routines, kMainTileRows, tiles);
+
+  const int64_t done = tiles.tile_rows * kMainTileRows;
+  if (done == rows) return;
+  tiles.a = {a.data + done * a.row_stride, a.row_stride, a.column_stride};
+  tiles.c += done * tiles.c_row_stride;
+  MultiplyRows(routines, rows - done, tiles);
+}
+
+Strips StripsOfB(const Problem& problem, Range depth, Range columns,
+                 bool in_place, char* buffer) {
+  const Routines& routines = *problem.routines;
+  const Matrix& b = problem.b;
+  char* const row = b.data + depth.begin * b.row_stride;
+  if (problem.b_strip_stride != 0) {
+    return {
+        row + (columns.begin >> routines.lanes_log2) * problem.b_strip_stride,
+        b.row_stride, problem.b_strip_stride};
+  }
+  char* const first = row + columns.begin * b.column_stride;
+  const int64_t vector_bytes = routines.element_bytes << routines.lanes_log2;
+  if (in_place) return {first, b.row_stride, vector_bytes};
+  const Strips strips = {buffer, vector_bytes,
+                         StripStride(routines, depth.size())};
+  routines.pack_b({first, b.row_stride, b.column_stride}, depth.size(),
+                  columns.size(), strips);
+  return strips;
+}
+
+// One step of the depth, for one step of the columns.
+void MultiplyStep(const Problem& problem, Range rows, Range columns,
+                  Range depth, const Strips& b, char* scratch) {
+  const Routines& routines = *problem.routines;
+  const Matrix& a = problem.a;
+  const bool packs_a = PacksA(problem, depth.size(), columns.size());
+  Tiles tiles;
+  tiles.b = b;
+  tiles.c_row_stride = problem.c_row_stride;
+  tiles.depth = depth.size();
+  tiles.columns = columns.size();
+  tiles.resume = depth.begin != 0;
+  for (Range band = {0, rows.begin}; band.end < rows.end;) {
+    band.begin = band.end;
+    band.end =
+        rows.end - band.end <= kMaxBandRows ? rows.end : band.end + kBandRows;
+    tiles.a = {
+        a.data + band.begin * a.row_stride + depth.begin * a.column_stride,
+        a.row_stride, a.column_stride};
+    tiles.c = problem.c + band.begin * problem.c_row_stride +
+              columns.begin * routines.element_bytes;
+    if (packs_a && band.size() >= kMainTileRows) {
+      PackAndMultiplyRows(routines, band.size(), tiles, scratch + kBandOffset);
+    } else {
+      MultiplyRows(routines, band.size(), tiles);
+    }
+    if (depth.end == problem.k) RunEpilogue(problem, band, columns);
+  }
+}
+
+void ZeroBlock(const Problem& problem, Range rows, Range columns) {
+  const int64_t bytes = problem.routines->element_bytes;
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    std::memset(problem.c + row * problem.c_row_stride + columns.begin * bytes,
+                0, columns.size() * bytes);
+  }
+  RunEpilogue(problem, rows, columns);
+}
+
+}  // namespace
+
+int64_t StripStride(const Routines& routines, int64_t depth) {
+  // An odd number of lines spreads the strips over the sets of the cache.
+  const int64_t bytes = (depth * routines.element_bytes) << routines.lanes_log2;
+  return RoundUp(bytes, kCacheLine) | kCacheLine;
+}
+
+int64_t ColumnStep(const Problem& problem) {
+  return RoundUp(ColumnStep(problem.n, DepthStep(problem) *
+                                           problem.routines->element_bytes),
+                 kColumnAlignment);
+}
+
+void MultiplyBlock(const Problem& problem, Range rows, Range columns,
+                   char* scratch) {
+  if (problem.k == 0) return ZeroBlock(problem, rows, columns);
+  const Routines& routines = *problem.routines;
+  const int64_t depth_step = DepthStep(problem);
+  const int64_t column_step =
+      ColumnStep(columns.size(), depth_step * routines.element_bytes);
+
+  // A partial vector cannot be read in place, so the columns from
+  // `in_place_end` on are copied. Giving them a step of their own pays only for
+  // a few rows.
+  int64_t in_place_end = columns.begin;
+  if (problem.b_strip_stride == 0 &&
+      ReadsBInPlace(problem, rows.size(), depth_step)) {
+    if ((columns.end & ((1 << routines.lanes_log2) - 1)) == 0) {
+      in_place_end = columns.end;
+    } else if (rows.size() <= 2 * kMainTileRows) {
+      in_place_end = columns.end / kColumnAlignment * kColumnAlignment;
+    }
+  }
+
+  for (Range step = {0, columns.begin}; step.end < columns.end;) {
+    const bool in_place = step.end < in_place_end;
+    step = {step.end, std::min(step.end + column_step,
+                               in_place ? in_place_end : columns.end)};
+    for (Range depth = {0, 0}; depth.end < problem.k;) {
+      depth = {depth.end, std::min(depth.end + depth_step, problem.k)};
+      MultiplyStep(problem, rows, step, depth,
+                   StripsOfB(problem, depth, step, in_place, scratch), scratch);
+    }
+  }
+}
+
+void RunEpilogue(const Problem& problem, Range rows, Range columns) {
+  if (problem.epilogue == nullptr) return;
+  if (problem.transposed) std::swap(rows, columns);
+  problem.epilogue(problem.epilogue_arguments, rows.begin, rows.end,
+                   columns.begin, columns.end, nullptr);
+}
+
+}  // namespace lithe::core::products

@@ -1,0 +1,69 @@
+// One thread's share of a product: a block of c, computed by cache-sized steps.
+
+#ifndef LITHE_RUNTIME_PRODUCTS_BLOCK_H_
+#define LITHE_RUNTIME_PRODUCTS_BLOCK_H_
+
+#include <cstdint>
+
+#include "runtime/core/context.h"
+#include "runtime/products/routines.h"
+
+namespace lithe::core::products {
+
+// For a numerator that is not negative. Older cores divide 32-bit numbers
+// several times faster, which small products notice.
+inline int64_t DivideUp(int64_t numerator, int64_t denominator) {
+  const int64_t sum = numerator + denominator - 1;
+  if ((sum >> 32) != 0) return sum / denominator;
+  return static_cast<uint32_t>(sum) / static_cast<uint32_t>(denominator);
+}
+
+inline int64_t RoundUp(int64_t value, int64_t multiple) {
+  return DivideUp(value, multiple) * multiple;
+}
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+};
+
+// A product of two matrices, with strides in bytes.
+struct Problem {
+  const Routines* routines;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  Matrix a;
+  Matrix b;
+  // If not 0, b is packed, and its column stride means nothing.
+  int64_t b_strip_stride;
+  char* c;
+  int64_t c_row_stride;
+  Kernel* epilogue;
+  const int64_t* epilogue_arguments;
+  // Whether this is the transpose of the product that the epilogue knows.
+  bool transposed;
+};
+
+// The scratch that MultiplyBlock needs.
+inline constexpr int64_t kScratchBytes = 512 << 10;
+
+// The distance between the strips of a packed b of `depth` rows.
+int64_t StripStride(const Routines& routines, int64_t depth);
+
+// The columns that MultiplyBlock takes at a time. A split at a multiple of this
+// adds no work.
+int64_t ColumnStep(const Problem& problem);
+
+// Computes a block of c, and runs the epilogue on it. The columns start at a
+// multiple of kColumnAlignment.
+void MultiplyBlock(const Problem& problem, Range rows, Range columns,
+                   char* scratch);
+
+void RunEpilogue(const Problem& problem, Range rows, Range columns);
+
+}  // namespace lithe::core::products
+
+#endif  // LITHE_RUNTIME_PRODUCTS_BLOCK_H_

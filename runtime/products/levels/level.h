@@ -1,0 +1,70 @@
+// The table of routines for the CPU level of the including file.
+
+#ifndef LITHE_RUNTIME_PRODUCTS_LEVELS_LEVEL_H_
+#define LITHE_RUNTIME_PRODUCTS_LEVELS_LEVEL_H_
+
+#include <cstdint>
+
+#include "runtime/products/levels/packing.h"
+#include "runtime/products/levels/tiles.h"
+#include "runtime/products/levels/vector.h"
+#include "runtime/products/routines.h"
+
+namespace lithe::core::products {
+namespace {
+
+template <typename V>
+[[gnu::always_inline]] inline void AddPartsAt(const char* parts,
+                                              int64_t part_stride,
+                                              int64_t part_count, char* to) {
+  V sum = Load<V>(parts);
+  for (int64_t part = 1; part < part_count; ++part) {
+    sum += Load<V>(parts + part * part_stride);
+  }
+  Store(to, sum);
+}
+
+template <typename T>
+void AddParts(const char* parts, int64_t part_stride, int64_t part_count,
+              int64_t elements, char* to) {
+  const int64_t bytes = elements * sizeof(T);
+  int64_t at = 0;
+  for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
+    AddPartsAt<Vector<T>>(parts + at, part_stride, part_count, to + at);
+  }
+  for (; at < bytes; at += sizeof(T)) {
+    AddPartsAt<T>(parts + at, part_stride, part_count, to + at);
+  }
+}
+
+template <typename T, int kRows = 1, int kVectors = 1>
+constexpr void ListTiles(Routines& routines) {
+  routines.tile_vectors[kRows] = kVectors;
+  routines.multiply[kRows - 1][kVectors - 1] =
+      MultiplyTiles<T, kRows, kVectors>;
+  if constexpr (kVectors < TileVectors(kRows)) {
+    ListTiles<T, kRows, kVectors + 1>(routines);
+  } else if constexpr (kRows < kMaxTileRows) {
+    ListTiles<T, kRows + 1, 1>(routines);
+  }
+}
+
+template <typename T>
+constexpr Routines MakeRoutines() {
+  Routines routines = {.element_bytes = sizeof(T),
+                       .lanes_log2 = __builtin_ctz(kLanes<T>),
+                       .pack_b = PackB<T>,
+                       .pack_a = PackA<T>,
+                       .add_parts = AddParts<T>};
+  ListTiles<T>(routines);
+  return routines;
+}
+
+// A constant, so no code of this level runs while the program starts.
+constexpr LevelRoutines kThisLevel = {MakeRoutines<float>(),
+                                      MakeRoutines<double>()};
+
+}  // namespace
+}  // namespace lithe::core::products
+
+#endif  // LITHE_RUNTIME_PRODUCTS_LEVELS_LEVEL_H_

@@ -1,0 +1,182 @@
+// Copies of the operands in the order in which the micro-kernel reads them.
+
+#ifndef LITHE_RUNTIME_PRODUCTS_LEVELS_PACKING_H_
+#define LITHE_RUNTIME_PRODUCTS_LEVELS_PACKING_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "runtime/products/levels/vector.h"
+#include "runtime/products/routines.h"
+
+namespace lithe::core::products {
+namespace {
+
+// Shuffles are cheapest within a segment of 16 bytes.
+constexpr int kSegmentBytes = 16;
+template <typename T>
+constexpr int kSegmentLanes = kSegmentBytes / sizeof(T);
+
+template <typename V, int... kLane>
+[[gnu::always_inline]] inline auto Join(V low, V high,
+                                        std::integer_sequence<int, kLane...>) {
+  return __builtin_shufflevector(low, high, kLane...);
+}
+
+// A vector whose segment s is loaded from from[s * kSegmentLanes] + offset.
+template <typename T, int kBytes = kVectorBytes>
+[[gnu::always_inline]] inline Vector<T, kBytes> LoadSegments(
+    const char* const* from, int64_t offset) {
+  if constexpr (kBytes == kSegmentBytes) {
+    return Load<Vector<T, kBytes>>(*from + offset);
+  } else {
+    constexpr int kCount = kBytes / sizeof(T);
+    return Join(LoadSegments<T, kBytes / 2>(from, offset),
+                LoadSegments<T, kBytes / 2>(from + kCount / 2, offset),
+                std::make_integer_sequence<int, kCount>());
+  }
+}
+
+// In each segment, alternates the lanes of one half of x and of y.
+template <typename T, int kHalf, int... kLane>
+[[gnu::always_inline]] inline Vector<T> Interleave(
+    Vector<T> x, Vector<T> y, std::integer_sequence<int, kLane...>) {
+  constexpr int kSize = kSegmentLanes<T>;
+  return __builtin_shufflevector(
+      x, y,
+      (kLane % 2 * kLanes<T> + kLane / kSize * kSize + kHalf * kSize / 2 +
+       kLane % kSize / 2)...);
+}
+
+// Writes rows [row, row + kSegmentLanes) of the strip of the given columns.
+template <typename T>
+[[gnu::always_inline]] inline void TransposeRows(const char* const* columns,
+                                                 int64_t row, char* strip) {
+  constexpr int kSize = kSegmentLanes<T>;
+  constexpr auto kAll = std::make_integer_sequence<int, kLanes<T>>();
+  Vector<T> v[kSize];
+  LITHE_UNROLL for (int i = 0; i < kSize; ++i) {
+    v[i] = LoadSegments<T>(columns + i, row * sizeof(T));
+  }
+  // A transpose is log2(size) perfect shuffles.
+  LITHE_UNROLL for (int round = 1; round < kSize; round *= 2) {
+    Vector<T> next[kSize];
+    LITHE_UNROLL for (int i = 0; i < kSize / 2; ++i) {
+      next[2 * i] = Interleave<T, 0>(v[i], v[i + kSize / 2], kAll);
+      next[2 * i + 1] = Interleave<T, 1>(v[i], v[i + kSize / 2], kAll);
+    }
+    LITHE_UNROLL for (int i = 0; i < kSize; ++i) v[i] = next[i];
+  }
+  LITHE_UNROLL for (int i = 0; i < kSize; ++i) {
+    Store(strip + (row + i) * kVectorBytes, v[i]);
+  }
+}
+
+// For contiguous columns of at least kSegmentLanes elements.
+template <typename T>
+void PackColumns(Matrix b, int64_t depth, int64_t columns, Strips to) {
+  constexpr int kSize = kSegmentLanes<T>;
+  for (int64_t first = 0; first < columns; first += kLanes<T>) {
+    // Spare lanes repeat the last column.
+    const char* from[kLanes<T>];
+    LITHE_UNROLL for (int j = 0; j < kLanes<T>; ++j) {
+      const int64_t column = first + j < columns ? first + j : columns - 1;
+      from[j] = b.data + column * b.column_stride;
+    }
+    for (int64_t row = 0; row < depth - kSize; row += kSize) {
+      TransposeRows<T>(from, row, to.data);
+    }
+    TransposeRows<T>(from, depth - kSize, to.data);
+    to.data += to.strip_stride;
+  }
+}
+
+template <int kRows>
+[[gnu::always_inline]] inline void PackWholeVectors(const Matrix& b,
+                                                    int64_t row, int64_t strips,
+                                                    const Strips& to) {
+  const char* from = b.data + row * b.row_stride;
+  char* strip = to.data + row * kVectorBytes;
+  _Pragma("GCC unroll 1") for (; strips > 0; --strips) {
+    LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
+      Store(strip + i * kVectorBytes,
+            Load<Vector<float>>(from + i * b.row_stride));
+    }
+    from += kVectorBytes;
+    strip += to.strip_stride;
+  }
+}
+
+// For contiguous rows of `row_bytes`.
+void PackRows(Matrix b, int64_t depth, int64_t row_bytes, Strips to) {
+  // Several rows at a time, so that each strip gets whole cache lines.
+  constexpr int kRows = 4;
+  const int64_t strips = row_bytes / kVectorBytes;
+  int64_t row = 0;
+  for (; row + kRows <= depth; row += kRows) {
+    PackWholeVectors<kRows>(b, row, strips, to);
+  }
+  for (; row < depth; ++row) PackWholeVectors<1>(b, row, strips, to);
+  if (const int64_t rest = row_bytes % kVectorBytes; rest != 0) {
+    char* strip = to.data + strips * to.strip_stride;
+    __builtin_memset(strip, 0, depth * kVectorBytes);
+    CopyShortRows(strip, kVectorBytes, b.data + strips * kVectorBytes,
+                  b.row_stride, depth, rest);
+  }
+}
+
+template <typename T>
+void PackElements(Matrix b, int64_t depth, int64_t columns, Strips to) {
+  for (int64_t first = 0; first < columns; first += kLanes<T>) {
+    for (int64_t row = 0; row < depth; ++row) {
+      char* lanes = to.data + row * kVectorBytes;
+      const char* from = b.data + row * b.row_stride + first * b.column_stride;
+      Store(lanes, Vector<T>{});
+      for (int j = 0; j < kLanes<T> && first + j < columns; ++j) {
+        Store(lanes + j * sizeof(T), Load<T>(from + j * b.column_stride));
+      }
+    }
+    to.data += to.strip_stride;
+  }
+}
+
+template <typename T>
+void PackB(const Matrix& b, int64_t depth, int64_t columns, const Strips& to) {
+  if (b.column_stride == sizeof(T)) {
+    PackRows(b, depth, columns * sizeof(T), to);
+  } else if (b.row_stride == sizeof(T) && depth >= kSegmentLanes<T>) {
+    PackColumns<T>(b, depth, columns, to);
+  } else {
+    PackElements<T>(b, depth, columns, to);
+  }
+}
+
+template <typename T>
+void PackA(const Matrix& a, int64_t rows, int64_t depth, char* to,
+           int64_t tile_stride) {
+  constexpr int kTileBytes = kMainTileRows * sizeof(T);
+  // Where two more rows can be read, one wider move does, and the next column
+  // overwrites its excess.
+  constexpr int kWideRows = 8;
+  const int64_t wide_tiles = (rows - kWideRows + kMainTileRows) / kMainTileRows;
+  const int64_t tiles = rows / kMainTileRows;
+  const Matrix from = a;
+  for (int64_t column = 0; column < depth; ++column) {
+    const char* source = from.data + column * from.column_stride;
+    char* target = to + column * kTileBytes;
+    int64_t tile = 0;
+    for (; tile < wide_tiles; ++tile) {
+      __builtin_memcpy(target + tile * tile_stride, source + tile * kTileBytes,
+                       kWideRows * sizeof(T));
+    }
+    if (tile < tiles) {
+      __builtin_memcpy(target + tile * tile_stride, source + tile * kTileBytes,
+                       kTileBytes);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lithe::core::products
+
+#endif  // LITHE_RUNTIME_PRODUCTS_LEVELS_PACKING_H_

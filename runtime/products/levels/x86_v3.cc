@@ -1,0 +1,7 @@
+#include "runtime/products/levels/level.h"
+
+namespace lithe::core::products {
+
+constinit const LevelRoutines kX86V3Routines = kThisLevel;
+
+}  // namespace lithe::core::products

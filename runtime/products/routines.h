@@ -1,0 +1,81 @@
+// The inner loops of a product, as compiled for one CPU level and element type.
+//
+// They see b as strips, each one vector wide. Strides here count bytes.
+
+#ifndef LITHE_RUNTIME_PRODUCTS_ROUTINES_H_
+#define LITHE_RUNTIME_PRODUCTS_ROUTINES_H_
+
+#include <cstdint>
+
+#include "runtime/core/context.h"
+
+namespace lithe::core::products {
+
+// The most rows and vectors of c that a register tile holds.
+inline constexpr int kMaxTileRows = 8;
+inline constexpr int kMaxTileVectors = 8;
+// The height of the tile that large products use, on every level.
+inline constexpr int kMainTileRows = 6;
+
+struct Matrix {
+  char* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+// A block of b whose vectors can all be read whole.
+struct Strips {
+  char* data;
+  int64_t row_stride;
+  int64_t strip_stride;
+};
+
+// A grid of equal register tiles of c.
+struct Tiles {
+  Matrix a;
+  int64_t a_tile_stride;  // From one row of tiles to the next.
+  Strips b;
+  char* c;
+  int64_t c_row_stride;
+  int64_t depth;  // At least 1.
+  int64_t tile_rows;
+  // Ends in the last vector of a tile. Lanes past the end are not stored.
+  int64_t columns;
+  // Whether the sums go on from c, rather than start at zero.
+  bool resume;
+};
+
+struct Routines {
+  int64_t element_bytes;
+  int64_t lanes_log2;
+  // The widest tile of each height, in vectors.
+  int64_t tile_vectors[kMaxTileRows + 1];
+  // By rows - 1 and vectors - 1. Each adds its terms one by one, in order.
+  void (*multiply[kMaxTileRows][kMaxTileVectors])(const Tiles& tiles);
+  // Copies b, of any strides, to `to`, whose rows are one vector apart.
+  void (*pack_b)(const Matrix& b, int64_t depth, int64_t columns,
+                 const Strips& to);
+  // Copies a, whose columns are contiguous, to [tile][depth][kMainTileRows].
+  // Tiles are `tile_stride` apart, and need 64 spare bytes each.
+  void (*pack_a)(const Matrix& a, int64_t rows, int64_t depth, char* to,
+                 int64_t tile_stride);
+  // to[i] = parts[0][i] + parts[1][i] + ..., from left to right.
+  void (*add_parts)(const char* parts, int64_t part_stride, int64_t part_count,
+                    int64_t elements, char* to);
+};
+
+struct LevelRoutines {
+  Routines f32;
+  Routines f64;
+};
+
+// SSE2 on x86 and NEON on AArch64: what needs no compiler flag.
+extern const LevelRoutines kBaselineRoutines;
+#if defined(__x86_64__)
+extern const LevelRoutines kX86V3Routines;
+extern const LevelRoutines kX86V4Routines;
+#endif
+
+}  // namespace lithe::core::products
+
+#endif  // LITHE_RUNTIME_PRODUCTS_ROUTINES_H_

@@ -1,0 +1,328 @@
+#include "runtime/products/product.h"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <random>
+#include <vector>
+
+#include "lithe/settings.h"
+#include "runtime/core/call.h"
+#include "runtime/core/context.h"
+#include "runtime/core/cpu.h"
+
+namespace lithe::core {
+namespace {
+
+struct Shape {
+  int64_t m, n, k;
+  int64_t outer = 1, inner = 1;  // Batch dims.
+
+  int64_t items() const { return outer * inner; }
+};
+
+enum Layout { kRows, kColumns, kSliced, kSlicedColumns, kReversed, kSpread };
+constexpr int kLayouts = 6;
+
+// A stack of matrices that starts or ends at a page that cannot be touched.
+// What lies between its elements is NaN.
+template <typename T>
+class Operand {
+ public:
+  Operand(int64_t items, int64_t rows, int64_t columns, Layout layout,
+          bool at_end)
+      : items_(items), rows_(rows), columns_(columns) {
+    const int64_t strides[kLayouts][2] = {{columns, 1},      {1, rows},
+                                          {columns + 37, 1}, {1, rows + 131},
+                                          {-columns, 1},     {3 * columns, -2}};
+    row_stride_ = strides[layout][0];
+    column_stride_ = strides[layout][1];
+    const int64_t down = std::max<int64_t>(rows - 1, 0) * row_stride_;
+    const int64_t across = std::max<int64_t>(columns - 1, 0) * column_stride_;
+    item_stride_ =
+        rows * columns == 0 ? 0 : std::abs(down) + std::abs(across) + 1;
+    size_ = items * item_stride_;
+
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    const int64_t usable = (size_ * sizeof(T) + page - 1) / page * page;
+    mapped_ = usable + 2 * page;
+    pages_ = static_cast<char*>(
+        mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(pages_ + page, usable, PROT_READ | PROT_WRITE);
+    start_ = at_end ? reinterpret_cast<T*>(pages_ + page + usable) - size_
+                    : reinterpret_cast<T*>(pages_ + page);
+    std::fill_n(start_, size_, std::numeric_limits<T>::quiet_NaN());
+    data_ = start_ - std::min<int64_t>(down, 0) - std::min<int64_t>(across, 0);
+  }
+  Operand(const Operand&) = delete;
+  ~Operand() { munmap(pages_, mapped_); }
+
+  // `values` are row-major.
+  void Write(const std::vector<T>& values) {
+    const T* next = values.data();
+    ForEach([&](T& element) { element = *next++; });
+  }
+  std::vector<T> Read() {
+    std::vector<T> values;
+    ForEach([&](T& element) { values.push_back(element); });
+    return values;
+  }
+  int64_t CountNumbers() const {
+    return std::count_if(start_, start_ + size_, [](T x) { return x == x; });
+  }
+  Matrices AsMatrices(int64_t inner) const {
+    return {data_,
+            row_stride_,
+            column_stride_,
+            {inner * item_stride_, item_stride_}};
+  }
+
+ private:
+  template <typename Visit>
+  void ForEach(Visit visit) {
+    for (int64_t item = 0; item < items_; ++item) {
+      for (int64_t i = 0; i < rows_; ++i) {
+        T* row = data_ + item * item_stride_ + i * row_stride_;
+        for (int64_t j = 0; j < columns_; ++j) visit(row[j * column_stride_]);
+      }
+    }
+  }
+
+  int64_t items_, rows_, columns_;
+  int64_t row_stride_, column_stride_, item_stride_, size_, mapped_;
+  char* pages_;
+  T* start_;
+  T* data_;
+};
+
+// Doubles each element, so a block that is early, repeated or missed shows.
+// Zeros become 1 for the same reason.
+template <typename T>
+T Finish(T value) {
+  return value == 0 ? 1 : 2 * value;
+}
+
+template <typename T>
+void Epilogue(const int64_t* arguments, int64_t row_begin, int64_t row_end,
+              int64_t column_begin, int64_t column_end, void*) {
+  const auto& product = *reinterpret_cast<const Product*>(arguments);
+  EXPECT_EQ(column_begin % kColumnAlignment, 0);
+  EXPECT_TRUE(column_end == product.n || column_end % kColumnAlignment == 0);
+  for (int64_t i = row_begin; i < row_end; ++i) {
+    T* row = static_cast<T*>(product.c.data) + i * product.c.row_stride;
+    for (int64_t j = column_begin; j < column_end; ++j) row[j] = Finish(row[j]);
+  }
+}
+
+void RunProduct(Product product, bool pack) {
+  const absl::Status status = RunWithContext([&](Context* context) {
+    if (pack) {
+      product.b = {Pack(context, &product)};
+      product.b_is_packed = 1;
+    }
+    Multiply(context, &product);
+    if (pack) Release(context, product.b.data);
+  });
+  EXPECT_TRUE(status.ok()) << status;
+}
+
+struct Variant {
+  Layout a = kRows, b = kRows, c = kRows;
+  bool at_end = true;
+  bool pack = false;
+  bool epilogue = false;
+  int threads = 1;
+};
+
+template <typename T>
+class ProductTest : public testing::Test {
+ protected:
+  static constexpr Element kElement =
+      sizeof(T) == 4 ? Element::kF32 : Element::kF64;
+
+  ProductTest() {
+    for (CpuLevel level : {CpuLevel::kX86Baseline, CpuLevel::kX86V3,
+                           CpuLevel::kX86V4, CpuLevel::kNeon}) {
+      if (CpuSupports(level)) levels_.push_back(level);
+    }
+  }
+  ~ProductTest() override { EXPECT_TRUE(SetThreadCount(threads_).ok()); }
+
+  int64_t Draw(int64_t low, int64_t high) {
+    return low + random_() % (high - low + 1);
+  }
+
+  std::vector<T> DrawValues(int64_t count) {
+    std::vector<T> values(count);
+    for (T& value : values) value = static_cast<T>(random_() * 0x1p-31 - 1);
+    return values;
+  }
+
+  std::vector<T> Compute(CpuLevel level, const Shape& shape,
+                         const Variant& variant) {
+    const auto [m, n, k, outer, inner] = shape;
+    Operand<T> a(shape.items(), m, k, variant.a, variant.at_end);
+    Operand<T> b(shape.items(), k, n, variant.b, variant.at_end);
+    Operand<T> c(shape.items(), m, n, variant.c, variant.at_end);
+    a.Write(a_);
+    b.Write(b_);
+    Product product = {.level = level,
+                       .element = kElement,
+                       .m = m,
+                       .n = n,
+                       .k = k,
+                       .epilogue = variant.epilogue ? Epilogue<T> : nullptr,
+                       .batch_rank = shape.items() == 1 ? 0 : 2,
+                       .batch_dims = {outer, inner},
+                       .a = a.AsMatrices(inner),
+                       .b = b.AsMatrices(inner),
+                       .c = c.AsMatrices(inner)};
+    product.epilogue_arguments = reinterpret_cast<const int64_t*>(&product);
+    EXPECT_TRUE(SetThreadCount(variant.threads).ok());
+    RunProduct(product, variant.pack);
+    EXPECT_EQ(c.CountNumbers(), shape.items() * m * n);
+    return c.Read();
+  }
+
+  // Compares with a plain loop, within the rounding error that the order of
+  // summation can cause. Of a large c it checks a sample.
+  void ExpectNearPlainLoop(const Shape& shape, const std::vector<T>& c) {
+    const auto [m, n, k, outer, inner] = shape;
+    const int64_t size = c.size();
+    const int64_t gap = 1 + size * k / 500'000;
+    for (int64_t at = size - 1; at >= 0; at -= Draw(1, gap)) {
+      const T* row = a_.data() + at / n * k;
+      const T* column = b_.data() + at / (m * n) * k * n + at % n;
+      long double sum = 0, bound = 0;
+      for (int64_t i = 0; i < k; ++i) {
+        const long double term =
+            static_cast<long double>(row[i]) * column[i * n];
+        sum += term;
+        bound += std::abs(sum) + std::abs(term);
+      }
+      ASSERT_LE(std::abs(c[at] - sum),
+                bound * std::numeric_limits<T>::epsilon())
+          << "element " << at;
+    }
+  }
+
+  // The plain variant must be right, and random ones must have its very bits.
+  void Check(const Shape& shape, int variants, int max_threads = 1) {
+    a_ = DrawValues(shape.items() * shape.m * shape.k);
+    b_ = DrawValues(shape.items() * shape.k * shape.n);
+    for (CpuLevel level : levels_) {
+      SCOPED_TRACE(testing::Message()
+                   << shape.items() << " of " << shape.m << "x" << shape.n
+                   << "x" << shape.k << " on " << CpuLevelName(level));
+      const std::vector<T> plain = Compute(level, shape, {});
+      ExpectNearPlainLoop(shape, plain);
+      for (int i = 0; i < variants; ++i) {
+        constexpr Layout kOutputLayouts[] = {kRows, kSliced, kReversed};
+        const Variant variant = {
+            .a = static_cast<Layout>(Draw(0, kLayouts - 1)),
+            .b = static_cast<Layout>(Draw(0, kLayouts - 1)),
+            .c = kOutputLayouts[Draw(0, 2)],
+            .at_end = Draw(0, 2) != 0,
+            .pack = shape.items() == 1 && Draw(0, 3) == 0,
+            .epilogue = shape.items() == 1 && Draw(0, 1) == 0,
+            .threads = static_cast<int>(Draw(1, max_threads))};
+        std::vector<T> expected = plain;
+        if (variant.epilogue) {
+          for (T& value : expected) value = Finish(value);
+        }
+        ASSERT_TRUE(Compute(level, shape, variant) == expected)
+            << "layouts " << variant.a << variant.b << variant.c << ", pack "
+            << variant.pack << ", epilogue " << variant.epilogue << ", threads "
+            << variant.threads;
+      }
+    }
+  }
+
+  std::vector<CpuLevel> levels_;
+  std::vector<T> a_, b_;
+
+ private:
+  std::mt19937 random_{1};
+  const int threads_ = ThreadCount();
+};
+
+using Elements = testing::Types<float, double>;
+TYPED_TEST_SUITE(ProductTest, Elements);
+
+TYPED_TEST(ProductTest, EveryTileAndTail) {
+  for (int64_t m = 1; m <= 14; ++m) {
+    for (int64_t n = 1; n <= 140; n += n < 18 ? 1 : 3) {
+      this->Check({m, n, this->Draw(1, 9)}, 2);
+    }
+  }
+}
+
+TYPED_TEST(ProductTest, EmptyAxes) {
+  for (const Shape& shape :
+       {Shape{0, 5, 3}, Shape{5, 0, 3}, Shape{0, 0, 0}, Shape{7, 19, 0},
+        Shape{9, 1, 0}, Shape{300, 900, 0}, Shape{3, 4, 5, 2, 0},
+        Shape{3, 4, 0, 2, 2}}) {
+    this->Check(shape, 8, 3);
+  }
+}
+
+TYPED_TEST(ProductTest, SeveralStepsOfEachLoop) {
+  for (const Shape& shape :
+       {Shape{113, 37, 601}, Shape{5, 601, 530}, Shape{62, 300, 515},
+        Shape{1, 1030, 70}, Shape{97, 1100, 9}, Shape{1100, 1, 600},
+        Shape{2000, 41, 11}, Shape{55, 64, 300}, Shape{1, 1, 700}}) {
+    this->Check(shape, 8, 5);
+  }
+}
+
+TYPED_TEST(ProductTest, SmallOutputWithGreatDepth) {
+  for (const Shape& shape : {Shape{3, 64, 2048}, Shape{1, 1, 40'001},
+                             Shape{50, 35, 4099}, Shape{70, 1, 2500}}) {
+    this->Check(shape, 6, 5);
+  }
+}
+
+TYPED_TEST(ProductTest, Batches) {
+  for (const Shape& shape : {Shape{33, 29, 16, 2, 4}, Shape{29, 16, 33, 8, 1},
+                             Shape{70, 90, 50, 1, 3}, Shape{21, 1, 17, 3, 5},
+                             Shape{2, 3, 4, 40, 30}}) {
+    this->Check(shape, 8, 4);
+  }
+}
+
+TYPED_TEST(ProductTest, RandomShapes) {
+  for (int i = 0; i < 40; ++i) {
+    this->Check({this->Draw(1, 130), this->Draw(1, 130), this->Draw(1, 130)}, 3,
+                33);
+  }
+}
+
+TYPED_TEST(ProductTest, ZeroStridesRepeatAnElement) {
+  // a repeats a row, b a column, and both are shared by the batch.
+  constexpr int64_t kM = 15, kN = 21;
+  TypeParam a[] = {1, 2, 3, 4, 5}, b[] = {10, 20, 30, 40, 50};
+  for (CpuLevel level : this->levels_) {
+    std::vector<TypeParam> c(2 * kM * kN);
+    RunProduct({.level = level,
+                .element = this->kElement,
+                .m = kM,
+                .n = kN,
+                .k = 5,
+                .batch_rank = 1,
+                .batch_dims = {2},
+                .a = {a, 0, 1},
+                .b = {b, 1, 0},
+                .c = {c.data(), kN, 1, {kM * kN}}},
+               /*pack=*/false);
+    EXPECT_EQ(c, std::vector<TypeParam>(c.size(), 550));
+  }
+}
+
+}  // namespace
+}  // namespace lithe::core

@@ -1,0 +1,1 @@
+lithe_test(products lithe_runtime)
