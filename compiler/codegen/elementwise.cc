@@ -1,0 +1,327 @@
+#include "compiler/codegen/elementwise.h"
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "compiler/codegen/lanes.h"
+#include "compiler/codegen/vector_math.h"
+
+namespace lithe::codegen {
+namespace {
+
+namespace LLVM = mlir::LLVM;
+using ir::BinaryKind;
+using ir::UnaryKind;
+
+Lanes IsNan(Lanes x) { return NotEqual(x, x); }
+
+Lanes Abs(Lanes x) {
+  return x.is_float() ? x.Create<LLVM::FAbsOp>(x.value()) : AtLeast(x, -x);
+}
+
+Lanes Sign(Lanes x) {
+  const Lanes zero = x.Constant(0);
+  const Lanes not_negative = Select(Less(zero, x), x.Constant(1), x);
+  return Select(Less(x, zero), x.Constant(-1), not_negative);
+}
+
+Lanes Unary(UnaryKind kind, Lanes x) {
+  switch (kind) {
+    case UnaryKind::kNeg:
+      return -x;
+    case UnaryKind::kAbs:
+      return Abs(x);
+    case UnaryKind::kSign:
+      return Sign(x);
+    case UnaryKind::kNot:
+      return x ^ x.Integer(1);
+    case UnaryKind::kFloor:
+      return x.Create<LLVM::FFloorOp>(x.value());
+    case UnaryKind::kCeil:
+      return x.Create<LLVM::FCeilOp>(x.value());
+    case UnaryKind::kRound:
+      return Round(x);
+    case UnaryKind::kSqrt:
+      return x.Create<LLVM::SqrtOp>(x.value());
+    case UnaryKind::kExp:
+      return Exp(x);
+    case UnaryKind::kExpm1:
+      return Expm1(x);
+    case UnaryKind::kLog:
+      return Log(x);
+    case UnaryKind::kLog1p:
+      return Log1p(x);
+    case UnaryKind::kSin:
+      return Sin(x);
+    case UnaryKind::kCos:
+      return Cos(x);
+    case UnaryKind::kTanh:
+      return Tanh(x);
+    case UnaryKind::kSigmoid:
+      return Sigmoid(x);
+    case UnaryKind::kErf:
+      return Erf(x);
+  }
+  llvm_unreachable("unknown unary kind");
+}
+
+// LLVM's own maximum also orders the two zeros, which is slow on x86. The test
+// for NaN here folds away if `y` is a constant, as in relu.
+Lanes Extreme(bool is_max, Lanes x, Lanes y) {
+  if (x.is_float() && x.level() == core::CpuLevel::kNeon) {
+    return is_max ? x.Create<LLVM::MaximumOp>(x.value(), y.value())
+                  : x.Create<LLVM::MinimumOp>(x.value(), y.value());
+  }
+  const Lanes extreme = is_max ? AtLeast(x, y) : AtMost(x, y);
+  return x.is_float() ? Select(IsNan(y), y, extreme) : extreme;
+}
+
+struct Division {
+  Lanes quotient;
+  Lanes remainder;
+};
+
+Division FloorDivide(Lanes x, Lanes y) {
+  // The hardware traps on a divisor of 0, and of -1 if the quotient overflows.
+  // For both, the answer is the product.
+  const Lanes zero = x.Integer(0);
+  const Lanes traps = Equal(y, zero) | Equal(y, x.Integer(-1));
+  const Lanes divisor = Select(traps, x.Integer(1), y);
+  const Lanes quotient = x / divisor;
+  const Lanes remainder = x - quotient * divisor;
+  const Lanes rounded_up =
+      NotEqual(remainder, zero) & Less(remainder ^ y, zero);
+  const Lanes floor = Select(rounded_up, quotient - x.Integer(1), quotient);
+  return {Select(traps, x * y, floor),
+          Select(rounded_up, remainder + y, remainder)};
+}
+
+Lanes Binary(BinaryKind kind, Lanes x, Lanes y) {
+  switch (kind) {
+    case BinaryKind::kAdd:
+      return x + y;
+    case BinaryKind::kSub:
+      return x - y;
+    case BinaryKind::kMul:
+      return x * y;
+    case BinaryKind::kDiv:
+      return x / y;
+    case BinaryKind::kPow:
+      return CallLibm("pow", {x, y});
+    case BinaryKind::kMax:
+      return Extreme(/*is_max=*/true, x, y);
+    case BinaryKind::kMin:
+      return Extreme(/*is_max=*/false, x, y);
+    case BinaryKind::kFloorDiv:
+      return FloorDivide(x, y).quotient;
+    case BinaryKind::kFloorMod:
+      return FloorDivide(x, y).remainder;
+    case BinaryKind::kAnd:
+      return x & y;
+    case BinaryKind::kOr:
+      return x | y;
+  }
+  llvm_unreachable("unknown binary kind");
+}
+
+Lanes Compare(ir::Predicate predicate, Lanes x, Lanes y) {
+  switch (predicate) {
+    case ir::Predicate::kEq:
+      return Equal(x, y);
+    case ir::Predicate::kNe:
+      return NotEqual(x, y);
+    case ir::Predicate::kLt:
+      return Less(x, y);
+    case ir::Predicate::kLe:
+      return LessEqual(x, y);
+    case ir::Predicate::kGt:
+      return Less(y, x);
+    case ir::Predicate::kGe:
+      return LessEqual(y, x);
+  }
+  llvm_unreachable("unknown predicate");
+}
+
+// LLVM splits its saturating conversion into scalars on x86.
+Lanes Saturate(Lanes x, mlir::Type integer) {
+  const int width = integer.getIntOrFloatBitWidth();
+  const double limit = std::ldexp(1.0, width - 1);
+  const Lanes plain =
+      AtLeast(x, x.Constant(-limit)).Convert<LLVM::FPToSIOp>(integer);
+  const Lanes capped = Select(LessEqual(x.Constant(limit), x),
+                              plain.Integer(llvm::maxIntN(width)), plain);
+  return Select(IsNan(x), plain.Integer(0), capped);
+}
+
+Lanes Cast(Lanes x, mlir::Type to) {
+  if (x.element() == to) return x;
+  if (to.isInteger(1)) return NotEqual(x, x.Constant(0));
+  const bool widens = x.width() < static_cast<int>(to.getIntOrFloatBitWidth());
+  if (x.is_float()) {
+    if (to.isInteger()) return Saturate(x, to);
+    return widens ? x.Convert<LLVM::FPExtOp>(to)
+                  : x.Convert<LLVM::FPTruncOp>(to);
+  }
+  if (x.width() == 1) {
+    return to.isInteger() ? x.Convert<LLVM::ZExtOp>(to)
+                          : x.Convert<LLVM::UIToFPOp>(to);
+  }
+  if (!to.isInteger()) return x.Convert<LLVM::SIToFPOp>(to);
+  return widens ? x.Convert<LLVM::SExtOp>(to) : x.Convert<LLVM::TruncOp>(to);
+}
+
+Lanes ShiftInZeros(Lanes x, int bits) {
+  return x.Create<LLVM::LShrOp>(x.value(), x.Integer(bits).value());
+}
+
+Lanes XorShift(Lanes x, int bits) { return x ^ ShiftInZeros(x, bits); }
+
+Lanes Mix32(Lanes x) {
+  x = XorShift(x, 16) * x.Integer(0x21f0aaad);
+  x = XorShift(x, 15) * x.Integer(0x735a2d97);
+  return XorShift(x, 15);
+}
+
+Lanes Mix64(Lanes x) {
+  x = XorShift(x, 30) * x.Integer(0xbf58476d1ce4e5b9);
+  x = XorShift(x, 27) * x.Integer(0x94d049bb133111eb);
+  return XorShift(x, 31);
+}
+
+// 0, 1, 2... in the lanes of `type`, which are i32.
+mlir::Value LaneIndices(mlir::ImplicitLocOpBuilder& builder, mlir::Type type) {
+  const auto vector = mlir::dyn_cast<mlir::VectorType>(type);
+  if (!vector) return LLVM::ConstantOp::create(builder, type, 0);
+  return LLVM::ConstantOp::create(
+      builder, type,
+      builder.getI32VectorAttr(
+          llvm::to_vector(llvm::seq<int32_t>(vector.getNumElements()))));
+}
+
+// The low half of an i64 scalar, in every lane of `like`.
+Lanes SpreadLowHalf(Lanes scalar, Lanes like) {
+  const Lanes low = scalar.Convert<LLVM::TruncOp>(like.element());
+  const auto vector = mlir::dyn_cast<mlir::VectorType>(like.type());
+  if (!vector) return low;
+  const Lanes first = like.Create<LLVM::InsertElementOp>(
+      like.value(), low.value(), low.Integer(0).value());
+  const llvm::SmallVector<int32_t> zeros(vector.getNumElements(), 0);
+  return like.Create<LLVM::ShuffleVectorOp>(first.value(), first.value(),
+                                            llvm::ArrayRef(zeros));
+}
+
+int UnaryCost(UnaryKind kind, bool is_f64) {
+  constexpr int kLibm = 250;
+  switch (kind) {
+    case UnaryKind::kSqrt:
+      return is_f64 ? 18 : 6;
+    case UnaryKind::kExp:
+      return is_f64 ? kLibm : 6;
+    case UnaryKind::kExpm1:
+    case UnaryKind::kSigmoid:
+    case UnaryKind::kTanh:
+    case UnaryKind::kLog:
+      return is_f64 ? kLibm : 9;
+    case UnaryKind::kLog1p:
+    case UnaryKind::kErf:
+      return is_f64 ? kLibm : 14;
+    case UnaryKind::kSin:
+    case UnaryKind::kCos:
+      return is_f64 ? kLibm : 30;
+    default:
+      return 1;
+  }
+}
+
+int BinaryCost(BinaryKind kind, bool is_f64) {
+  switch (kind) {
+    case BinaryKind::kDiv:
+      return is_f64 ? 10 : 4;
+    case BinaryKind::kPow:
+      return is_f64 ? 500 : 250;
+    case BinaryKind::kFloorDiv:
+    case BinaryKind::kFloorMod:
+      return 80;
+    default:
+      return 1;
+  }
+}
+
+}  // namespace
+
+mlir::Value ElementwiseEmitter::Emit(mlir::Operation* op,
+                                     mlir::ValueRange operands) {
+  const auto in = [&](int i) { return Lanes(builder_, level_, operands[i]); };
+  if (auto unary = mlir::dyn_cast<ir::UnaryOp>(op)) {
+    return Unary(unary.getKind(), in(0)).value();
+  }
+  if (auto binary = mlir::dyn_cast<ir::BinaryOp>(op)) {
+    return Binary(binary.getKind(), in(0), in(1)).value();
+  }
+  if (auto compare = mlir::dyn_cast<ir::CompareOp>(op)) {
+    return Compare(compare.getPredicate(), in(0), in(1)).value();
+  }
+  if (mlir::isa<ir::SelectOp>(op)) return Select(in(0), in(1), in(2)).value();
+  auto cast = mlir::cast<ir::CastOp>(op);
+  return Cast(in(0), ir::TypeOf(cast.getResult()).getElement()).value();
+}
+
+mlir::Value ElementwiseEmitter::Combine(ir::Reduction kind, mlir::Value lhs,
+                                        mlir::Value rhs) {
+  const Lanes x(builder_, level_, lhs);
+  const Lanes y(builder_, level_, rhs);
+  if (kind == ir::Reduction::kSum) return (x + y).value();
+  if (kind == ir::Reduction::kProd) return (x * y).value();
+  return Extreme(kind == ir::Reduction::kMax, x, y).value();
+}
+
+mlir::Value ElementwiseEmitter::RandomBits(mlir::Value key, mlir::Value first,
+                                           mlir::Type type) {
+  const Lanes lane(builder_, level_, LaneIndices(builder_, type));
+  const Lanes mixed_key = Mix64(Lanes(builder_, level_, key));
+  const Lanes start(builder_, level_, first);
+  // The lanes may straddle a multiple of 2^32.
+  const Lanes low = SpreadLowHalf(start, lane) + lane;
+  const Lanes carry = low.Create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult,
+                                               low.value(), lane.value());
+  const Lanes high =
+      SpreadLowHalf(ShiftInZeros(mixed_key, 32) + ShiftInZeros(start, 32),
+                    lane) +
+      carry.Convert<LLVM::ZExtOp>(lane.element());
+  return Mix32(Mix32(low + SpreadLowHalf(mixed_key, lane)) ^ high).value();
+}
+
+mlir::TypedAttr ReductionIdentity(ir::Reduction kind, mlir::Type element) {
+  const bool is_extreme =
+      kind == ir::Reduction::kMax || kind == ir::Reduction::kMin;
+  const bool lowest = kind == ir::Reduction::kMax;
+  const int plain = kind == ir::Reduction::kProd ? 1 : 0;
+  if (!element.isInteger()) {
+    const double infinity = std::numeric_limits<double>::infinity();
+    const double extreme = lowest ? -infinity : infinity;
+    return mlir::FloatAttr::get(element, is_extreme ? extreme : plain);
+  }
+  const unsigned width = element.getIntOrFloatBitWidth();
+  llvm::APInt value(width, plain);
+  if (is_extreme) {
+    value = lowest ? llvm::APInt::getSignedMinValue(width)
+                   : llvm::APInt::getSignedMaxValue(width);
+    // As a signed number, true would be -1.
+    if (width == 1) value.flipAllBits();
+  }
+  return mlir::IntegerAttr::get(element, value);
+}
+
+int ElementwiseCost(mlir::Operation* op) {
+  const bool is_f64 = ir::TypeOf(op->getResult(0)).getElement().isF64();
+  if (auto unary = mlir::dyn_cast<ir::UnaryOp>(op)) {
+    return UnaryCost(unary.getKind(), is_f64);
+  }
+  if (auto binary = mlir::dyn_cast<ir::BinaryOp>(op)) {
+    return BinaryCost(binary.getKind(), is_f64);
+  }
+  return 1;
+}
+
+}  // namespace lithe::codegen
