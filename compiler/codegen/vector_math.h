@@ -1,7 +1,7 @@
 // Transcendental functions on float lanes.
 //
 // For f32 each is a short run of vector instructions with no branch or table,
-// within 4 ulp for every input. Subnormal inputs may count as zero, and results
+// within 4 ulp (erf: 6). Subnormal inputs may count as zero, and results
 // below 2^-125 may flush to it. For f64 each calls libm.
 
 #ifndef LITHE_COMPILER_CODEGEN_VECTOR_MATH_H_
