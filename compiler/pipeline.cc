@@ -17,11 +17,11 @@ struct Step {
 };
 
 constexpr Step kSteps[] = {
-    // {CreateThreadVariablesPass, true},
-    // {CreateLowerRaggedPass, true},
+    {CreateThreadVariablesPass, true},
+    {CreateLowerRaggedPass, true},
     // {CreateSimplifyPass, false},
     // {CreateHoistPass, false},
-    // {CreateAutodiffPass, true},
+    {CreateAutodiffPass, true},
     // {CreateSimplifyPass, false},
     // {CreateHoistPass, false},
     // {CreateSinkPass, false},
@@ -62,7 +62,8 @@ absl::Status Run(mlir::ModuleOp module, const PipelineOptions& options,
     if (!options.dump_folder.empty()) {
       std::error_code error;
       llvm::raw_fd_ostream file(
-          absl::StrFormat("%s/%02d-%s.mlir", options.dump_folder, ++index, name),
+          absl::StrFormat("%s/%02d-%s.mlir", options.dump_folder, ++index,
+                          name),
           error);
       module.print(file);
     }
@@ -82,8 +83,8 @@ void RegisterPasses() {
 }
 
 void RegisterDialects(mlir::DialectRegistry& registry) {
-  registry
-      .insert<ir::LitheDialect, kernel::KernelDialect, mlir::func::FuncDialect>();
+  registry.insert<ir::LitheDialect, kernel::KernelDialect,
+                  mlir::func::FuncDialect>();
 }
 
 std::unique_ptr<mlir::MLIRContext> CreateContext() {
@@ -100,7 +101,8 @@ absl::Status LowerForInterpreter(mlir::ModuleOp module,
   return Run(module, options, /*for_interpreter=*/true);
 }
 
-absl::Status LowerToLlvm(mlir::ModuleOp module, const PipelineOptions& options) {
+absl::Status LowerToLlvm(mlir::ModuleOp module,
+                         const PipelineOptions& options) {
   return Run(module, options, /*for_interpreter=*/false);
 }
 

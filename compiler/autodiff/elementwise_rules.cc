@@ -1,0 +1,152 @@
+// Gradient rules of the elementwise ops. Where a derivative can be had from the
+// result, it is, so that the input need not be kept.
+
+#include <numbers>
+
+#include "compiler/autodiff/rule.h"
+
+namespace lithe::autodiff {
+namespace {
+
+using ir::BinaryKind;
+using ir::Predicate;
+using ir::UnaryKind;
+using mlir::Value;
+
+bool IsStepFunction(UnaryKind kind) {
+  return kind == UnaryKind::kSign || kind == UnaryKind::kFloor ||
+         kind == UnaryKind::kCeil || kind == UnaryKind::kRound;
+}
+
+void ConnectUnary(ir::UnaryOp op, Dependences& graph) {
+  if (!IsStepFunction(op.getKind())) ConnectOperands(op, graph);
+}
+
+Value UnaryContribution(ir::UnaryOp op, Value g, ir::Emitter& e) {
+  const Value x = op.getInput();
+  const Value y = op;
+  auto number = [&](double value) { return e.FillLike(x, value); };
+  auto negated = [&](Value value) { return e.Unary(UnaryKind::kNeg, value); };
+  switch (op.getKind()) {
+    case UnaryKind::kNeg:
+      return negated(g);
+    case UnaryKind::kAbs:
+      return e.Mul(g, e.Unary(UnaryKind::kSign, x));
+    case UnaryKind::kSqrt:
+      return e.Div(e.Mul(g, number(0.5)), y);
+    case UnaryKind::kExp:
+      return e.Mul(g, y);
+    case UnaryKind::kExpm1:  // y + 1 would cancel.
+      return e.Mul(g, e.Unary(UnaryKind::kExp, x));
+    case UnaryKind::kLog:
+      return e.Div(g, x);
+    case UnaryKind::kLog1p:
+      return e.Div(g, e.Add(x, number(1)));
+    case UnaryKind::kSin:
+      return e.Mul(g, e.Unary(UnaryKind::kCos, x));
+    case UnaryKind::kCos:
+      return negated(e.Mul(g, e.Unary(UnaryKind::kSin, x)));
+    case UnaryKind::kTanh: {
+      Value square = e.Mul(y, y);
+      return e.Mul(g, e.Sub(number(1), square));
+    }
+    case UnaryKind::kSigmoid:
+      return e.Mul(g, e.Mul(y, e.Sub(number(1), y)));
+    case UnaryKind::kErf: {
+      Value bell = e.Unary(UnaryKind::kExp, negated(e.Mul(x, x)));
+      return e.Mul(g, e.Mul(bell, number(2 * std::numbers::inv_sqrtpi)));
+    }
+    case UnaryKind::kSign:
+    case UnaryKind::kNot:
+    case UnaryKind::kFloor:
+    case UnaryKind::kCeil:
+    case UnaryKind::kRound:
+      return nullptr;
+  }
+  llvm_unreachable("unknown unary kind");
+}
+
+void PullUnary(ir::UnaryOp op, Pullback& p) {
+  p.Give(op.getInput(), UnaryContribution(op, p.Of(op), p));
+}
+
+void PullChoice(Value first, Value on_true, Value on_false, Value g,
+                Pullback& p) {
+  Value zero = p.FillLike(g, 0);
+  p.Give(on_true, [&] { return p.Select(first, g, zero); });
+  p.Give(on_false, [&] { return p.Select(first, zero, g); });
+}
+
+void PullPow(ir::BinaryOp op, Value g, Pullback& p) {
+  const Value x = op.getLhs();
+  const Value y = op.getRhs();
+  Value zero = p.FillLike(x, 0);
+  Value one = p.FillLike(x, 1);
+  p.Give(x, [&] {
+    // The slope of x^0 is 0 at x = 0 too, where 0 * 0^-1 would be NaN.
+    Value x_is_zero = p.Compare(Predicate::kEq, x, zero);
+    Value flat = p.Binary(BinaryKind::kAnd, x_is_zero,
+                          p.Compare(Predicate::kEq, y, zero));
+    Value base = p.Select(flat, one, x);
+    return p.Mul(g, p.Mul(y, p.Binary(BinaryKind::kPow, base, p.Sub(y, one))));
+  });
+  p.Give(y, [&] {
+    // The exponent gets nothing where the base has no logarithm.
+    Value base = p.Select(p.Compare(Predicate::kGt, x, zero), x, one);
+    return p.Mul(g, p.Mul(op, p.Unary(UnaryKind::kLog, base)));
+  });
+}
+
+void PullBinary(ir::BinaryOp op, Pullback& p) {
+  const Value g = p.Of(op);
+  const Value lhs = op.getLhs();
+  const Value rhs = op.getRhs();
+  switch (op.getKind()) {
+    case BinaryKind::kAdd:
+      p.Give(lhs, g);
+      return p.Give(rhs, g);
+    case BinaryKind::kSub:
+      p.Give(lhs, g);
+      return p.Give(rhs, [&] { return p.Unary(UnaryKind::kNeg, g); });
+    case BinaryKind::kMul:
+      p.Give(lhs, [&] { return p.Mul(g, rhs); });
+      return p.Give(rhs, [&] { return p.Mul(g, lhs); });
+    case BinaryKind::kDiv: {
+      Value quotient = p.Div(g, rhs);
+      p.Give(lhs, quotient);
+      return p.Give(
+          rhs, [&] { return p.Unary(UnaryKind::kNeg, p.Mul(quotient, op)); });
+    }
+    case BinaryKind::kPow:
+      return PullPow(op, g, p);
+    case BinaryKind::kMax:
+    case BinaryKind::kMin:
+      // So max(0, x) needs only its result.
+      return PullChoice(p.Compare(Predicate::kEq, op, lhs), lhs, rhs, g, p);
+    case BinaryKind::kFloorDiv:
+    case BinaryKind::kFloorMod:
+    case BinaryKind::kAnd:
+    case BinaryKind::kOr:
+      llvm_unreachable("takes no floats");
+  }
+}
+
+void PullSelect(ir::SelectOp op, Pullback& p) {
+  PullChoice(op.getCondition(), op.getOnTrue(), op.getOnFalse(), p.Of(op), p);
+}
+
+void PullCast(ir::CastOp op, Pullback& p) {
+  p.Give(op.getInput(),
+         p.Cast(p.Of(op), ir::TypeOf(op.getInput()).getElement()));
+}
+
+}  // namespace
+
+void AttachElementwiseRules(mlir::MLIRContext& context) {
+  AttachRule<ir::UnaryOp, PullUnary, ConnectUnary>(context);
+  AttachRule<ir::BinaryOp, PullBinary>(context);
+  AttachRule<ir::SelectOp, PullSelect>(context);
+  AttachRule<ir::CastOp, PullCast>(context);
+}
+
+}  // namespace lithe::autodiff

@@ -1,0 +1,110 @@
+#include "compiler/autodiff/pullback.h"
+
+#include "compiler/autodiff/rule.h"
+
+namespace lithe::autodiff {
+
+using mlir::Operation;
+using mlir::Value;
+
+mlir::Location GradientLoc(mlir::Location forward) {
+  return mlir::NameLoc::get(
+      mlir::StringAttr::get(forward.getContext(), "gradient"), forward);
+}
+
+void Pullback::Append(Operation* op) {
+  ops_.push_back(op);
+  ForEachResultSymbol(op, [&](llvm::StringRef symbol) { Bind(symbol); });
+}
+
+llvm::SmallVector<Value> Pullback::Run(llvm::ArrayRef<Seed> outputs,
+                                       llvm::ArrayRef<Seed> sources) {
+  llvm::SmallVector<Value> from, to;
+  for (const Seed& source : sources) {
+    from.push_back(source.value);
+    if (source.cotangent) At(source.value) = Cotangent(source.cotangent);
+  }
+  for (const Seed& output : outputs) {
+    if (output.cotangent) to.push_back(output.value);
+  }
+  active_ = Dependences(ops_).Between(from, to);
+
+  const mlir::Location loc = getLoc();
+  for (const Seed& output : outputs) {
+    if (!output.cotangent) continue;
+    Give(output.value, [&] {
+      return Retype(*this, output.cotangent,
+                    CotangentType(output.value.getType()));
+    });
+  }
+  for (current_ = ops_.size(); current_-- > 0;) Pull(ops_[current_]);
+  setLoc(loc);
+
+  llvm::SmallVector<Value> gradients;
+  for (Value source : from) {
+    Value gradient = Of(source);
+    Value replacement = gradient ? replacements_.lookup(gradient) : Value();
+    gradients.push_back(replacement ? replacement : gradient);
+  }
+  for (Operation* op : replaced_) {
+    for (Value result : op->getResults()) {
+      result.replaceAllUsesWith(replacements_[result]);
+    }
+    op->erase();
+  }
+  if (outer_) outer_->failed_ |= failed_;
+  return gradients;
+}
+
+void Pullback::Pull(Operation* op) {
+  auto is_active = [&](Value value) { return IsActive(value); };
+  auto has_cotangent = [&](Value value) { return cotangents_.contains(value); };
+  if (llvm::none_of(op->getResults(), has_cotangent) ||
+      (op->getNumRegions() == 0 &&
+       llvm::none_of(op->getOperands(), is_active))) {
+    return;
+  }
+  setLoc(GradientLoc(op->getLoc()));
+  if (auto rule = mlir::dyn_cast<Differentiable>(op)) return rule.Pull(*this);
+  op->emitOpError("has no gradient rule");
+  failed_ = true;
+}
+
+llvm::SmallVector<Value> Pullback::ActiveCaptures(Operation* op) const {
+  return llvm::filter_to_vector(Captures(op),
+                                [&](Value value) { return IsActive(value); });
+}
+
+Value Pullback::Of(Value value) {
+  auto found = cotangents_.find(value);
+  if (found == cotangents_.end()) return nullptr;
+  return found->second.Total(*this, value.getType());
+}
+
+Value Pullback::OfOrZeros(Value value) {
+  Value cotangent = Of(value);
+  return cotangent ? cotangent : Zeros(*this, value.getType());
+}
+
+void Pullback::Give(Value value, Value contribution) {
+  if (contribution && IsActive(value)) At(value).Add(*this, contribution);
+}
+
+void Pullback::Give(Value value, llvm::function_ref<Value()> make) {
+  if (IsActive(value)) Give(value, make());
+}
+
+bool Pullback::IsBound(llvm::StringRef symbol) const {
+  auto found = bound_at_.find(symbol);
+  return (found != bound_at_.end() && found->second <= current_) ||
+         (outer_ && outer_->IsBound(symbol));
+}
+
+void Pullback::Replace(Operation* op, mlir::ValueRange results) {
+  replaced_.push_back(op);
+  for (auto [from, to] : llvm::zip_equal(op->getResults(), results)) {
+    replacements_[from] = to;
+  }
+}
+
+}  // namespace lithe::autodiff

@@ -1,0 +1,84 @@
+// One backward pass over straight-line code.
+
+#ifndef LITHE_COMPILER_AUTODIFF_PULLBACK_H_
+#define LITHE_COMPILER_AUTODIFF_PULLBACK_H_
+
+#include <vector>
+
+#include "compiler/autodiff/cotangent.h"
+#include "compiler/transforms/regions.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace lithe::autodiff {
+
+// A value with a cotangent, which is null for zeros.
+struct Seed {
+  mlir::Value value;
+  mlir::Value cotangent;
+};
+
+// Rules emit their ops through it, and hand it their contributions.
+class Pullback : public ir::Emitter {
+ public:
+  // Emits where `emit` does. `outer` is the pass whose current op is being
+  // replayed, if there is one.
+  Pullback(const ir::Emitter& emit, ir::SymbolNamer& namer, Pullback* outer)
+      : Emitter(emit), namer_(namer), outer_(outer) {}
+
+  // These lay out the forward code, in program order.
+  void Bind(llvm::StringRef symbol) {
+    bound_at_.try_emplace(symbol, ops_.size());
+  }
+  void Append(mlir::Operation* op);
+
+  // Returns the cotangent of each source, which starts from that of its seed,
+  // or null for zeros. Forward ops with regions may be replaced.
+  llvm::SmallVector<Value> Run(llvm::ArrayRef<Seed> outputs,
+                               llvm::ArrayRef<Seed> sources);
+  // Whether an error was reported.
+  bool failed() const { return failed_; }
+
+  // The rest is for rules.
+
+  bool IsActive(Value value) const { return active_.contains(value); }
+  // The active ones among the values that the regions of `op` capture.
+  llvm::SmallVector<Value> ActiveCaptures(mlir::Operation* op) const;
+
+  // The cotangent so far: null, or zeros, if there is none.
+  Value Of(Value value);
+  Value OfOrZeros(Value value);
+
+  // Adds a contribution if `value` is active. Only then is `make` called.
+  void Give(Value value, Value contribution);
+  void Give(Value value, llvm::function_ref<Value()> make);
+  // For partial contributions, and to replace one. `value` must be active.
+  Cotangent& At(Value value) { return cotangents_[value]; }
+
+  // Whether a symbol is bound before the current forward op.
+  bool IsBound(llvm::StringRef symbol) const;
+  ir::SymbolNamer& namer() { return namer_; }
+
+  // Replaces a forward op once the pass is over.
+  void Replace(mlir::Operation* op, mlir::ValueRange results);
+
+ private:
+  void Pull(mlir::Operation* op);
+
+  ir::SymbolNamer& namer_;
+  Pullback* outer_;
+  std::vector<mlir::Operation*> ops_;
+  size_t current_ = 0;
+  llvm::StringMap<size_t> bound_at_;  // The first of ops_ that sees a symbol.
+  llvm::DenseSet<Value> active_;
+  llvm::DenseMap<Value, Cotangent> cotangents_;
+  std::vector<mlir::Operation*> replaced_;
+  llvm::DenseMap<Value, Value> replacements_;
+  bool failed_ = false;
+};
+
+// Marks a location as part of a backward pass.
+mlir::Location GradientLoc(mlir::Location forward);
+
+}  // namespace lithe::autodiff
+
+#endif  // LITHE_COMPILER_AUTODIFF_PULLBACK_H_

@@ -1,0 +1,230 @@
+// Gradient rules of the ops that move or combine elements.
+
+#include "compiler/autodiff/rule.h"
+
+namespace lithe::autodiff {
+namespace {
+
+using ir::Predicate;
+using ir::Reduction;
+using ir::ShapeOf;
+using mlir::Value;
+
+void PullBroadcast(ir::BroadcastOp op, Pullback& p) {
+  llvm::SmallVector<int64_t> axes;
+  for (auto [axis, dim] : llvm::enumerate(ShapeOf(op.getInput()))) {
+    if (dim != ShapeOf(op)[axis]) axes.push_back(axis);
+  }
+  Value g = p.Of(op);
+  p.Give(op.getInput(), axes.empty() ? g : p.Reduce(Reduction::kSum, g, axes));
+}
+
+template <typename Op>
+void PullReshape(Op op, Pullback& p) {
+  p.Give(op.getInput(), p.Reshape(p.Of(op), ShapeOf(op.getInput())));
+}
+
+void PullTranspose(ir::TransposeOp op, Pullback& p) {
+  llvm::SmallVector<int64_t> inverse(op.getPermutation().size());
+  for (auto [to, from] : llvm::enumerate(op.getPermutation())) {
+    inverse[from] = to;
+  }
+  p.Give(op.getInput(), p.Transpose(p.Of(op), inverse));
+}
+
+void PullSlice(ir::SliceOp op, Pullback& p) {
+  Value g = p.Of(op);
+  p.At(op.getInput())
+      .AddSlice({g, static_cast<int>(op.getAxis()), op.getStart(), op.getStep(),
+                 p.getLoc()});
+}
+
+void PullUnslice(ir::UnsliceOp op, Pullback& p) {
+  p.Give(op.getInput(),
+         p.Slice(p.Of(op), op.getAxis(), op.getStart(),
+                 ShapeOf(op.getInput())[op.getAxis()], op.getStep()));
+}
+
+void PullConcat(ir::ConcatOp op, Pullback& p) {
+  Value g = p.Of(op);
+  ir::Size start = 0;
+  for (Value input : op.getInputs()) {
+    const ir::Size length = ShapeOf(input)[op.getAxis()];
+    p.Give(input, [&] { return p.Slice(g, op.getAxis(), start, length); });
+    start = start + length;
+  }
+}
+
+// The inverse of `indices`, if they are known to be a permutation.
+Value InversePermutation(Value indices) {
+  auto order = indices.getDefiningOp<ir::PackRowsOp>();
+  if (!order) return nullptr;
+  for (auto [forth, back] :
+       {std::pair(order.getRowOrder(), order.getRowPlace()),
+        std::pair(order.getTokenOrder(), order.getTokenPlace())}) {
+    if (indices == forth) return back;
+    if (indices == back) return forth;
+  }
+  return nullptr;
+}
+
+void PullGather(ir::GatherOp op, Pullback& p) {
+  const Value g = p.Of(op);
+  const Value input = op.getInput();
+  const Value indices = op.getIndices();
+  const ir::Size rows = ShapeOf(input)[0];
+  auto ids = indices.getDefiningOp<ir::RowIdsOp>();
+  Value inverse = InversePermutation(indices);
+  if (ids && ShapeOf(ids.getSplits())[0] == rows + 1) {
+    p.Give(input, p.SegmentReduce(Reduction::kSum, g, ids.getSplits()));
+  } else if (inverse && ShapeOf(inverse)[0] == rows) {
+    p.Give(input, p.Gather(g, inverse));
+  } else {
+    p.At(input).AddIndexed({g, indices, p.getLoc()});
+  }
+}
+
+// Which elements equal an extreme, as a mask and as ones and zeros.
+struct Ties {
+  Ties(ir::Emitter& e, Value x, Value extreme)
+      : mask(e.Compare(Predicate::kEq, x, extreme)),
+        ones(e.Cast(mask, ir::TypeOf(x).getElement())) {}
+
+  Value Take(ir::Emitter& e, Value share) const {
+    return e.Select(mask, share, e.FillLike(share, 0));
+  }
+
+  Value mask;
+  Value ones;
+};
+
+// Nothing ties with the extreme of an empty row.
+Value Share(ir::Emitter& e, Value g, Value ties) {
+  return e.Div(g, e.Binary(ir::BinaryKind::kMax, ties, e.FillLike(ties, 1)));
+}
+
+void PullScatter(ir::ScatterOp op, Pullback& p) {
+  const Value g = p.Of(op);
+  const Value indices = op.getIndices();
+  if (op.getKind() == Reduction::kSum) {
+    p.Give(op.getBase(), g);
+    return p.Give(op.getUpdates(), [&] { return p.Gather(g, indices); });
+  }
+  const Ties base(p, op.getBase(), op);
+  const Ties updates(p, op.getUpdates(), p.Gather(op, indices));
+  Value share =
+      Share(p, g, p.Scatter(Reduction::kSum, base.ones, indices, updates.ones));
+  p.Give(op.getBase(), [&] { return base.Take(p, share); });
+  p.Give(op.getUpdates(),
+         [&] { return updates.Take(p, p.Gather(share, indices)); });
+}
+
+// For each element, the product of the others. Zeros are set apart rather than
+// divided by. Where just one of the others is zero it stays a factor, which
+// makes second derivatives exact too.
+Value ProductOfOthers(ir::ReduceOp op, ir::Emitter& e) {
+  const Value x = op.getInput();
+  auto over_all = [&](Reduction kind, Value value) {
+    return e.Broadcast(e.Reduce(kind, value, op.getAxes()), ShapeOf(x));
+  };
+  auto sum_of_others = [&](Value value) {
+    return e.Sub(over_all(Reduction::kSum, value), value);
+  };
+  Value zero = e.FillLike(x, 0);
+  Value one = e.FillLike(x, 1);
+  const Ties zeros(e, x, zero);
+  Value nonzero = e.Select(zeros.mask, one, x);
+  Value product = e.Div(over_all(Reduction::kProd, nonzero), nonzero);
+  Value count = sum_of_others(zeros.ones);
+  Value lone_zero = sum_of_others(zeros.Take(e, x));
+  Value factor =
+      e.Select(e.Compare(Predicate::kEq, count, one), lone_zero, zero);
+  factor = e.Select(e.Compare(Predicate::kEq, count, zero), one, factor);
+  return e.Mul(product, factor);
+}
+
+void PullReduce(ir::ReduceOp op, Pullback& p) {
+  const Value g = p.Of(op);
+  const Value x = op.getInput();
+  auto spread = [&](Value value) { return p.Broadcast(value, ShapeOf(x)); };
+  if (op.getKind() == Reduction::kSum) return p.Give(x, spread(g));
+  if (op.getKind() == Reduction::kProd) {
+    Value others = ProductOfOthers(op, p);
+    return p.Give(x, p.Mul(spread(g), others));
+  }
+  const Ties ties(p, x, spread(op));
+  Value count = p.Reduce(Reduction::kSum, ties.ones, op.getAxes());
+  p.Give(x, ties.Take(p, spread(Share(p, g, count))));
+}
+
+void PullSegmentReduce(ir::SegmentReduceOp op, Pullback& p) {
+  const Value g = p.Of(op);
+  const Value x = op.getInput();
+  Value ids = p.RowIds(op.getSplits(), ShapeOf(x)[0]);
+  if (op.getKind() == Reduction::kSum) return p.Give(x, p.Gather(g, ids));
+  const Ties ties(p, x, p.Gather(op, ids));
+  Value count = p.SegmentReduce(Reduction::kSum, ties.ones, op.getSplits());
+  p.Give(x, ties.Take(p, p.Gather(Share(p, g, count), ids)));
+}
+
+// The matrices of which `value` is the transpose, if it is one.
+Value Untransposed(Value value) {
+  auto transpose = value.getDefiningOp<ir::TransposeOp>();
+  if (!transpose) return nullptr;
+  llvm::SmallVector<int64_t> order(transpose.getPermutation());
+  if (order.size() >= 2) std::swap(order.back(), order[order.size() - 2]);
+  return llvm::is_sorted(order) ? transpose.getInput() : Value();
+}
+
+void PullMatmul(ir::MatmulOp op, Pullback& p) {
+  const Value g = p.Of(op);
+  auto flip = [&](Value value) {
+    Value input = Untransposed(value);
+    return input ? input : p.TransposeMatrices(value);
+  };
+  // A transposed operand's product is made in the layout of its own input,
+  // where the two transposes that follow cancel.
+  auto product = [&](Value operand, Value lhs, bool flip_lhs, Value rhs) {
+    const bool turn = Untransposed(operand) != nullptr;
+    if (turn) std::swap(lhs, rhs);
+    (flip_lhs ? lhs : rhs) = flip(flip_lhs ? lhs : rhs);
+    Value result = p.Matmul(lhs, rhs);
+    return turn ? p.TransposeMatrices(result) : result;
+  };
+  p.Give(op.getLhs(),
+         [&] { return product(op.getLhs(), g, false, op.getRhs()); });
+  p.Give(op.getRhs(),
+         [&] { return product(op.getRhs(), op.getLhs(), true, g); });
+}
+
+void PullCumsum(ir::CumsumOp op, Pullback& p) {
+  p.Give(op.getInput(),
+         p.Cumsum(p.Of(op), op.getAxis(), op.getExclusive(), !op.getReverse()));
+}
+
+void ConnectCheck(ir::CheckOp op, Dependences& graph) {
+  graph.Connect(op.getInput(), op);
+}
+
+void PullCheck(ir::CheckOp op, Pullback& p) { p.Give(op.getInput(), p.Of(op)); }
+
+}  // namespace
+
+void AttachTensorRules(mlir::MLIRContext& context) {
+  AttachRule<ir::BroadcastOp, PullBroadcast>(context);
+  AttachRule<ir::ReshapeOp, PullReshape>(context);
+  AttachRule<ir::TransposeOp, PullTranspose>(context);
+  AttachRule<ir::SliceOp, PullSlice>(context);
+  AttachRule<ir::UnsliceOp, PullUnslice>(context);
+  AttachRule<ir::ConcatOp, PullConcat>(context);
+  AttachRule<ir::GatherOp, PullGather>(context);
+  AttachRule<ir::ScatterOp, PullScatter>(context);
+  AttachRule<ir::ReduceOp, PullReduce>(context);
+  AttachRule<ir::SegmentReduceOp, PullSegmentReduce>(context);
+  AttachRule<ir::MatmulOp, PullMatmul>(context);
+  AttachRule<ir::CumsumOp, PullCumsum>(context);
+  AttachRule<ir::CheckOp, PullCheck, ConnectCheck>(context);
+  AttachRule<ir::CheckSizesOp, PullReshape>(context);
+}
+
+}  // namespace lithe::autodiff

@@ -1,0 +1,42 @@
+// What the passes that rewrite loops and branches have in common.
+
+#ifndef LITHE_COMPILER_TRANSFORMS_REGIONS_H_
+#define LITHE_COMPILER_TRANSFORMS_REGIONS_H_
+
+#include "dialects/lithe/symbols.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace lithe {
+
+// Tells whether a symbol is bound at some point of the program.
+using IsBound = llvm::function_ref<bool(llvm::StringRef)>;
+
+bool AllBound(const ir::Size& size, IsBound is_bound);
+bool AllBound(llvm::ArrayRef<ir::Size> sizes, IsBound is_bound);
+
+// Visits the symbols that an op binds unless they are bound already.
+void ForEachResultSymbol(mlir::Operation* op, ir::SymbolVisitor visit);
+
+// The values that an op's regions use but do not define, by first use.
+llvm::SetVector<mlir::Value> Captures(mlir::Operation* op);
+
+// Visits each op under `root` after the ops nested in it, with the symbols that
+// are bound before it. `visit` may replace the op with any number of ops.
+void WalkInScope(mlir::Operation* root,
+                 llvm::function_ref<void(mlir::Operation*, IsBound)> visit);
+
+// Erases the ops of a block that have no effect and that nothing uses, by value
+// or by symbol. `on_entry` covers all but the symbols of the block's arguments.
+void EraseDeadOps(mlir::Block& block, IsBound on_entry);
+
+// Inserts before `op` a twin with other results, which takes over its regions.
+// The caller replaces the results of `op`, and erases it.
+mlir::Operation* WithResults(mlir::Operation* op, mlir::TypeRange types);
+
+// Whether an op gives a defined result wherever its operands and symbols are in
+// scope, with no check before it and even if its loop never runs.
+bool CanRunAnywhere(mlir::Operation* op);
+
+}  // namespace lithe
+
+#endif  // LITHE_COMPILER_TRANSFORMS_REGIONS_H_
