@@ -17,15 +17,24 @@ struct Step {
 };
 
 constexpr Step kSteps[] = {
+<<<<<<< Updated upstream
     {CreateThreadVariablesPass, true},
     {CreateLowerRaggedPass, true},
     // {CreateSimplifyPass, false},
     // {CreateHoistPass, false},
     {CreateAutodiffPass, true},
     // {CreateSimplifyPass, false},
+=======
+    // {CreateThreadVariablesPass, true},
+    // {CreateLowerRaggedPass, true},
+    {CreateSimplifyPass, false},
+    // {CreateHoistPass, false},
+    // {CreateAutodiffPass, true},
+    {CreateSimplifyPass, false},
+>>>>>>> Stashed changes
     // {CreateHoistPass, false},
     // {CreateSinkPass, false},
-    // {CreateSimplifyPass, false},
+    {CreateSimplifyPass, false},
     {nullptr, false},
 };
 

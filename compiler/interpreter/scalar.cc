@@ -158,7 +158,10 @@ Cell CellOf(mlir::Attribute number) {
   if (auto real = mlir::dyn_cast<mlir::FloatAttr>(number)) {
     return {.real = real.getValueAsDouble()};
   }
-  const llvm::APInt bits = mlir::cast<mlir::IntegerAttr>(number).getValue();
+  return CellOf(mlir::cast<mlir::IntegerAttr>(number).getValue());
+}
+
+Cell CellOf(const llvm::APInt& bits) {
   return {bits.getBitWidth() == 1 ? !bits.isZero() : bits.getSExtValue()};
 }
 

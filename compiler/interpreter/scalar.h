@@ -12,6 +12,7 @@ Element ElementOf(mlir::Type scalar);
 
 // `number` is a float or an integer attribute.
 Cell CellOf(mlir::Attribute number);
+Cell CellOf(const llvm::APInt& bits);
 
 // Results are in the precision of a cell; see Narrow.
 Cell Apply(ir::UnaryKind kind, Element element, Cell x);

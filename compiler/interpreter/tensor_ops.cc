@@ -88,15 +88,12 @@ void Constant(ir::ConstantOp op, const Tensor& result) {
   if (IsFloat(result.element)) {
     auto next = value.value_begin<llvm::APFloat>();
     Generate(result, [&](int64_t i) {
-      return Cell{.real = next[i].convertToDouble()};
+      return Cell{.real = (*(next + i)).convertToDouble()};
     });
     return;
   }
   auto next = value.value_begin<llvm::APInt>();
-  Generate(result, [&](int64_t i) {
-    return Cell{result.element == Element::kBool ? !next[i].isZero()
-                                                 : next[i].getSExtValue()};
-  });
+  Generate(result, [&](int64_t i) { return CellOf(*(next + i)); });
 }
 
 void RandomBits(uint64_t key, const Tensor& result) {
@@ -266,16 +263,19 @@ void Cumsum(ir::CumsumOp op, const Tensor& input, const Tensor& result) {
 }
 
 void Argsort(const Tensor& input, const Tensor& result) {
+  auto larger = [&](Cell a, Cell b) {
+    if (!IsFloat(input.element)) return a.integer > b.integer;
+    return a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real));
+  };
   const int64_t width = input.dims.back();
   for (int64_t first = 0; first < input.count(); first += width) {
     const Cell* keys = input.cells() + first;
     Cell* order = result.cells() + first;
     for (int64_t i = 0; i < width; ++i) order[i].integer = i;
-    std::stable_sort(order, order + width, [&](Cell lhs, Cell rhs) {
+    std::sort(order, order + width, [&](Cell lhs, Cell rhs) {
       const Cell a = keys[lhs.integer];
       const Cell b = keys[rhs.integer];
-      if (!IsFloat(input.element)) return a.integer > b.integer;
-      return a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real));
+      return larger(a, b) || (!larger(b, a) && lhs.integer < rhs.integer);
     });
   }
 }
@@ -364,8 +364,9 @@ llvm::SmallVector<std::vector<int64_t>, 5> PackRows(const Tensor& splits) {
   auto length = [&](int64_t row) { return start(row + 1) - start(row); };
   std::vector<int64_t> rows(splits.count() - 1);
   std::iota(rows.begin(), rows.end(), 0);
-  llvm::stable_sort(
-      rows, [&](int64_t a, int64_t b) { return length(a) > length(b); });
+  llvm::sort(rows, [&](int64_t a, int64_t b) {
+    return std::pair(-length(a), a) < std::pair(-length(b), b);
+  });
   std::vector<int64_t> steps = {0};
   std::vector<int64_t> tokens;
   for (int64_t step = 0; !rows.empty() && step < length(rows[0]); ++step) {

@@ -33,9 +33,7 @@ const char* Flaw(mlir::Type type) {
   if (tensor.Rank() > core::kMaxInternalRank) return "has too many axes";
   for (const Size& dim : tensor.getShape()) {
     if (dim.IsStatic() && dim.constant() < 0) return "has a negative dim";
-    bool varies = false;
-    dim.ForEachSymbol([&](llvm::StringRef name) { varies |= name == "?"; });
-    if (varies && !(in_array && dim.IsVarying())) {
+    if (dim.IsVarying() && !in_array) {
       return "has a ? that is not a dim of an array's elements";
     }
   }
@@ -78,7 +76,7 @@ class SymbolVerifier {
                 llvm::function_ref<void(SymbolVisitor)> for_each) {
     bool ok = true;
     for_each([&](llvm::StringRef name) {
-      ok = ok && Rules(op).Require(name == "?" || bound_.contains(name),
+      ok = ok && Rules(op).Require(bound_.contains(name),
                                    "uses the unbound symbol " + name);
     });
     return ok;
@@ -216,7 +214,9 @@ class SymbolVerifier {
       bool is_new = false;
       needed.ForEachSymbol(
           [&](llvm::StringRef name) { is_new |= !bound_.contains(name); });
-      if (!is_new) return found == needed || found.IsVarying();
+      if (!is_new) {
+        return found == needed || found.IsVarying() || needed.IsVarying();
+      }
       if (in_array || needed.OffsetSymbol().empty()) return true;
       const Size value = found - needed.constant();
       const Size& first =

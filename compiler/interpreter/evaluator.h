@@ -1,0 +1,94 @@
+// Runs the ops of one call.
+
+#ifndef LITHE_COMPILER_INTERPRETER_EVALUATOR_H_
+#define LITHE_COMPILER_INTERPRETER_EVALUATOR_H_
+
+#include <vector>
+
+#include "compiler/interpreter/array.h"
+#include "compiler/interpreter/memory.h"
+#include "dialects/lithe/ops.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace lithe::interpreter {
+
+using Values = std::vector<Value>;
+
+// The values that nothing needs after each op.
+using LastUses = llvm::DenseMap<mlir::Operation*, std::vector<mlir::Value>>;
+LastUses FindLastUses(mlir::Operation* function);
+
+// A broken promise of the IR, which is a bug in whatever made it.
+absl::Status Broken(mlir::Operation* op, const llvm::Twine& what);
+
+// It only reads the IR, so several may run one function at once.
+class Evaluator {
+ public:
+  struct Call {
+    const LastUses& last_uses;
+    bool stop_at_non_finite;
+    Memory& memory;
+    absl::Span<const lithe::Tensor> variables;
+    std::vector<std::optional<lithe::Tensor>>& assigned;
+  };
+
+  explicit Evaluator(const Call& call) : call_(call) {}
+
+  // Returns the operands of the block's terminator.
+  absl::StatusOr<Values> RunBlock(mlir::Block& block, Values arguments);
+
+ private:
+  // Symbols and values, in evaluator.cc.
+  void Bind(llvm::StringRef symbol, int64_t value);
+  void UnbindAllBut(size_t count);
+  absl::StatusOr<int64_t> Evaluate(const ir::Size& size) const;
+  absl::StatusOr<Dims> Evaluate(llvm::ArrayRef<ir::Size> sizes) const;
+  absl::StatusOr<Tensor> Zeros(mlir::Type type);
+  // Binds the new symbols of `names`, and checks every shape.
+  absl::Status Define(mlir::Operation* op, mlir::ValueRange names,
+                      Values values);
+  absl::StatusOr<Values> OperandsOf(mlir::Operation* op) const;
+
+  // Straight-line ops, in evaluator.cc.
+  absl::StatusOr<Values> RunOp(mlir::Operation* op, Values operands);
+  absl::StatusOr<Values> RunTensorOp(mlir::Operation* op,
+                                     const Values& operands);
+  absl::StatusOr<Values> RunPackRows(mlir::Operation* op, const Tensor& splits);
+  absl::StatusOr<Values> Reshape(mlir::Operation* op, Tensor input) const;
+  absl::StatusOr<Values> RunCheck(ir::CheckOp op, const Values& operands) const;
+  absl::StatusOr<Values> RunCheckSizes(ir::CheckSizesOp op,
+                                       const Tensor& input) const;
+  absl::StatusOr<Values> RunVariableOp(mlir::Operation* op, size_t variable,
+                                       const Values& operands);
+  // With no `position`, the text of a print.
+  absl::StatusOr<std::string> Format(llvm::StringRef text,
+                                     llvm::ArrayRef<ir::Size> sizes,
+                                     llvm::ArrayRef<Value> shown,
+                                     std::optional<int64_t> position) const;
+
+  // In loops.cc.
+  absl::StatusOr<Values> RunWhile(ir::WhileOp op, Values operands);
+  absl::StatusOr<Values> RunScan(ir::ScanOp op, const Values& operands);
+
+  // In array_ops.cc.
+  absl::StatusOr<Values> RunArrayOp(mlir::Operation* op,
+                                    const Values& operands);
+  absl::StatusOr<Values> Read(ir::ArrayReadOp op, const Array& array,
+                              int64_t index);
+  absl::StatusOr<Values> Join(mlir::Operation* op, const Array& array,
+                              llvm::StringRef where);
+
+  Call call_;
+  llvm::DenseMap<mlir::Value, Value> values_;
+  llvm::StringMap<int64_t> symbols_;
+  std::vector<llvm::StringRef> symbol_stack_;
+};
+
+// The elements of an array that leaves the function or is joined.
+absl::StatusOr<std::vector<Tensor>> WrittenElements(const Array& array,
+                                                    llvm::StringRef where);
+
+}  // namespace lithe::interpreter
+
+#endif  // LITHE_COMPILER_INTERPRETER_EVALUATOR_H_

@@ -1,0 +1,129 @@
+#include "compiler/interpreter/non_finite.h"
+
+#include <cmath>
+
+#include "dialects/lithe/ops.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace lithe::interpreter {
+namespace {
+
+enum class Flaw { kNone, kInfinity, kNaN };
+
+Flaw FlawAt(const Tensor& tensor, int64_t position) {
+  if (!IsFloat(tensor.element)) return Flaw::kNone;
+  const double x = tensor.cells()[position].real;
+  if (std::isfinite(x)) return Flaw::kNone;
+  return std::isnan(x) ? Flaw::kNaN : Flaw::kInfinity;
+}
+
+Flaw WorstFlaw(const Tensor& tensor) {
+  Flaw worst = Flaw::kNone;
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    worst = std::max(worst, FlawAt(tensor, i));
+  }
+  return worst;
+}
+
+// `flaw_of` looks at the part of a tensor that is in question.
+mlir::Operation* Blame(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
+                       const Tensor& result,
+                       llvm::function_ref<Flaw(const Tensor&)> flaw_of) {
+  const Flaw made = flaw_of(result);
+  if (made == Flaw::kNone) return nullptr;
+  Flaw given = Flaw::kNone;
+  for (const Tensor& operand : operands) {
+    const Flaw flaw = flaw_of(operand);
+    if (flaw != Flaw::kNone && operand.culprit) return operand.culprit;
+    given = std::max(given, flaw);
+  }
+  return made > given ? op : nullptr;
+}
+
+// Whether the op's own infinities are what it was asked for.
+bool MeansItsInfinities(mlir::Operation* op) {
+  auto is_extreme = [](ir::Reduction kind) {
+    return kind == ir::Reduction::kMax || kind == ir::Reduction::kMin;
+  };
+  auto reduce = mlir::dyn_cast<ir::ReduceOp>(op);
+  auto segments = mlir::dyn_cast<ir::SegmentReduceOp>(op);
+  return op->getNumOperands() == 0 ||
+         (reduce && is_extreme(reduce.getKind())) ||
+         (segments && is_extreme(segments.getKind()));
+}
+
+// The location of the public op, and whether this is its backward pass.
+std::pair<mlir::Location, bool> Origin(mlir::Operation* op) {
+  mlir::Location location = op->getLoc();
+  for (bool backward = false;; backward = true) {
+    auto name = mlir::dyn_cast<mlir::NameLoc>(location);
+    if (!name || name.getName() != "gradient") return {location, backward};
+    location = name.getChildLoc();
+  }
+}
+
+}  // namespace
+
+mlir::Operation* FindCulprit(mlir::Operation* op,
+                             llvm::ArrayRef<Tensor> operands,
+                             const Tensor& result) {
+  if (!IsFloat(result.element)) return nullptr;
+  if (!op->hasTrait<ir::Elementwise>()) {
+    mlir::Operation* culprit = Blame(op, operands, result, WorstFlaw);
+    return culprit == op && MeansItsInfinities(op) ? nullptr : culprit;
+  }
+  const bool selects = mlir::isa<ir::SelectOp>(op);
+  for (int64_t i = 0, count = result.count(); i < count; ++i) {
+    const llvm::ArrayRef<Tensor> used =
+        selects ? operands[operands[0].cells()[i].integer ? 1 : 2] : operands;
+    mlir::Operation* culprit = Blame(
+        op, used, result, [i](const Tensor& each) { return FlawAt(each, i); });
+    if (culprit != nullptr) return culprit;
+  }
+  return nullptr;
+}
+
+mlir::Operation* FindCulprit(mlir::Operation* source, const Tensor& given) {
+  return WorstFlaw(given) == Flaw::kNaN ? source : nullptr;
+}
+
+absl::Status CheckUse(const Tensor& tensor, mlir::Operation* user) {
+  // Autodiff saves the insides of an op for its gradient through these.
+  if (tensor.culprit == nullptr || user->getNumRegions() > 0 ||
+      mlir::isa<ir::YieldOp, ir::BarrierOp, ir::ReshapeOp, ir::ArrayWriteOp>(
+          user)) {
+    return absl::OkStatus();
+  }
+  const bool given =
+      mlir::isa<mlir::func::FuncOp, ir::ReadVariableOp>(tensor.culprit);
+  if (!given && !mlir::isa<mlir::func::ReturnOp, ir::AssignVariableOp>(user) &&
+      Origin(user).first == Origin(tensor.culprit).first) {
+    return absl::OkStatus();
+  }
+  const Flaw flaw = WorstFlaw(tensor);
+  if (flaw == Flaw::kNone) return absl::OkStatus();
+  if (given) {
+    return absl::InvalidArgumentError(
+        Describe(user) + ": got NaN from " +
+        (mlir::isa<ir::ReadVariableOp>(tensor.culprit) ? "a variable"
+                                                       : "an argument"));
+  }
+  return absl::InvalidArgumentError(
+      Describe(tensor.culprit) +
+      (Origin(tensor.culprit).second ? ": its gradient produced "
+                                     : ": produced ") +
+      (flaw == Flaw::kNaN ? "NaN" : "an infinity"));
+}
+
+std::string Describe(mlir::Operation* op) {
+  const mlir::Location location = Origin(op).first;
+  auto name = mlir::dyn_cast<mlir::NameLoc>(location);
+  std::string text =
+      (name ? name.getName().getValue() : op->getName().getStringRef()).str();
+  auto line = location->findInstanceOf<mlir::FileLineColLoc>();
+  if (!line) return text;
+  return line.getFilename().str() + ":" + std::to_string(line.getLine()) +
+         ": " + text;
+}
+
+}  // namespace lithe::interpreter

@@ -1,0 +1,293 @@
+// Folds constants, applies algebraic rules, merges equal ops and removes dead
+// code.
+//
+// Expects: variables threaded.
+// Ensures: the same results, failures of checks and gradients, but for the sign
+// of a zero and the order of a sum of gradients.
+//
+// It has its own driver because an op also depends on the binders of the
+// symbols in its types, which MLIR's drivers would erase. A round is one walk
+// in program order, so a rule sees operands that are already simple.
+
+#include "compiler/transforms/simplify.h"
+
+#include <vector>
+
+#include "compiler/passes.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace lithe {
+namespace simplify {
+namespace {
+
+using ir::Size;
+using mlir::dyn_cast;
+using mlir::isa;
+using mlir::Operation;
+
+// Later rounds only find what waited for dead users to go.
+constexpr int kMaxRounds = 4;
+
+// The ops whose whole point is that they are not what they compute.
+bool IsOpaque(Operation* op) {
+  return isa<ir::GradientOp, ir::StopGradientOp, ir::TapOp,
+             ir::CustomGradientOp, ir::BarrierOp>(op);
+}
+
+// Equates ops that compute the same. The types of those that bind symbols are
+// compared later, and a check's message is of no account once it has passed.
+struct SameWork : llvm::DenseMapInfo<Operation*> {
+  static mlir::OperandRange Operands(Operation* op) {
+    return isa<ir::CheckOp>(op) ? op->getOperands().take_front(2)
+                                : op->getOperands();
+  }
+
+  static mlir::Type Type(Operation* op) {
+    return ir::CanBindSymbols(op) ? mlir::Type() : op->getResult(0).getType();
+  }
+
+  static bool SameAttributes(Operation* lhs, Operation* rhs) {
+    if (auto a = dyn_cast<ir::CheckSizesOp>(lhs)) {
+      auto b = mlir::cast<ir::CheckSizesOp>(rhs);
+      return a.getPredicate() == b.getPredicate() && a.getLhs() == b.getLhs() &&
+             a.getRhs() == b.getRhs();
+    }
+    return isa<ir::CheckOp>(lhs) ||
+           lhs->getName().compareOpProperties(lhs->getPropertiesStorage(),
+                                              rhs->getPropertiesStorage());
+  }
+
+  static unsigned getHashValue(const Operation* key) {
+    auto* op = const_cast<Operation*>(key);
+    const mlir::OperandRange operands = Operands(op);
+    return llvm::hash_combine(
+        op->getName(), Type(op),
+        isa<ir::CheckOp, ir::CheckSizesOp>(op) ? llvm::hash_code(0)
+                                               : op->hashProperties(),
+        llvm::hash_combine_range(operands.begin(), operands.end()));
+  }
+
+  static bool isEqual(const Operation* lhs_key, const Operation* rhs_key) {
+    auto* lhs = const_cast<Operation*>(lhs_key);
+    auto* rhs = const_cast<Operation*>(rhs_key);
+    if (lhs == rhs) return true;
+    for (Operation* mark : {getEmptyKey(), getTombstoneKey()}) {
+      if (lhs == mark || rhs == mark) return false;
+    }
+    return lhs->getName() == rhs->getName() && Type(lhs) == Type(rhs) &&
+           llvm::equal(Operands(lhs), Operands(rhs)) &&
+           SameAttributes(lhs, rhs);
+  }
+};
+
+class Round {
+ public:
+  explicit Round(mlir::func::FuncOp function)
+      : function_(function), rewriter_(function) {}
+
+  // Returns whether anything changed.
+  bool Run() {
+    VisitBlock(function_.front());
+    return changed_;
+  }
+
+ private:
+  void Bind(llvm::StringRef name) {
+    auto [entry, added] = bound_.insert(name);
+    if (added) bound_order_.push_back(entry->getKey());
+  }
+
+  void VisitBlock(mlir::Block& block) {
+    const size_t outer_symbols = bound_order_.size();
+    const size_t outer_ops = available_order_.size();
+    ir::ForEachEntrySymbol(&block, [&](llvm::StringRef name) { Bind(name); });
+    // The ops that replace one are visited in their turn.
+    for (Operation* op = &block.front(); op != nullptr;) {
+      Operation* previous = op->getPrevNode();
+      if (!Replace(op)) {
+        Keep(op);
+        previous = op;
+      }
+      op = previous ? previous->getNextNode() : &block.front();
+    }
+    for (; bound_order_.size() > outer_symbols; bound_order_.pop_back()) {
+      renamed_.erase(bound_order_.back());
+      bound_.erase(bound_order_.back());
+    }
+    for (; available_order_.size() > outer_ops; available_order_.pop_back()) {
+      available_.erase(available_order_.back());
+    }
+  }
+
+  bool IsReplaceable(Operation* op) const {
+    return op->getNumResults() > 0 && !IsOpaque(op) &&
+           !isa<ir::ReadVariableOp>(op) && !rewriter_.HoldsGradient(op) &&
+           llvm::none_of(op->getResults(), [&](mlir::Value result) {
+             return rewriter_.IsPinned(result);
+           });
+  }
+
+  // Returns whether `op` was erased.
+  bool Replace(Operation* op) {
+    if (!renamed_.empty() && NeedsRenaming(op)) {
+      ir::SubstituteSymbols(op, Lookup{renamed_});
+    }
+    if (!IsReplaceable(op)) return false;
+    rewriter_.setInsertionPoint(op);
+    rewriter_.setLoc(op->getLoc());
+    if (op->getNumRegions() > 0) {
+      auto fresh = [&](llvm::StringRef stem) {
+        if (!namer_) namer_.emplace(function_);
+        return namer_->Fresh(stem);
+      };
+      auto results = InlineRegion(op, {bound_, fresh}, rewriter_);
+      return results && Erase(op, *results);
+    }
+    if (!ir::CanBindSymbols(op)) {
+      for (auto rules : {FoldConstants, SimplifyArithmetic, SimplifyIndexing}) {
+        if (mlir::Value simpler = rules(op, rewriter_)) {
+          return Erase(op, simpler);
+        }
+      }
+    }
+    auto earlier = available_.find(op);
+    return earlier != available_.end() && ShareSymbols(op, *earlier) &&
+           Erase(op, (*earlier)->getResults());
+  }
+
+  bool Erase(Operation* op, mlir::ValueRange replacements) {
+    op->replaceAllUsesWith(replacements);
+    op->erase();
+    changed_ = true;
+    return true;
+  }
+
+  void Keep(Operation* op) {
+    for (mlir::Region& region : op->getRegions()) VisitBlock(region.front());
+    if (ir::CanBindSymbols(op)) {
+      for (mlir::Type type : op->getResultTypes()) {
+        ir::ForEachBindableSymbol(
+            type, [&](llvm::StringRef name, int) { Bind(name); });
+      }
+    }
+    if (!IsReplaceable(op)) return;
+    if (op->getNumRegions() > 0) {
+      changed_ |= ForwardRegionValues(op, rewriter_);
+    } else if (available_.insert(op).second) {
+      available_order_.push_back(op);
+    }
+  }
+
+  // Renames the symbols that `op` binds to the dims of `earlier`, for the rest
+  // of the block, if that gives the two the same types.
+  bool ShareSymbols(Operation* op, Operation* earlier) {
+    if (!ir::CanBindSymbols(op)) return true;
+    llvm::StringMap<Size> names;
+    for (auto [mine, theirs] :
+         llvm::zip(op->getResults(), earlier->getResults())) {
+      ir::ForEachBindableSymbol(
+          mine.getType(), [&](llvm::StringRef name, int axis) {
+            if (bound_.contains(name)) return;
+            names.try_emplace(name, ir::ShapeOf(theirs)[axis] -
+                                        ir::ShapeOf(mine)[axis].constant());
+          });
+      if (ir::SubstituteSymbols(mine.getType(), Lookup{names}) !=
+          theirs.getType()) {
+        return false;
+      }
+    }
+    for (const auto& name : names) {
+      Bind(name.getKey());
+      renamed_[name.getKey()] = name.getValue();
+    }
+    return true;
+  }
+
+  struct Lookup {
+    std::optional<Size> operator()(llvm::StringRef name) const {
+      auto found = names.find(name);
+      if (found == names.end()) return std::nullopt;
+      return found->second;
+    }
+    const llvm::StringMap<Size>& names;
+  };
+
+  // Renaming covers the nested ops, which region rules may look at.
+  bool NeedsRenaming(Operation* op) const {
+    bool needs = op->getNumRegions() > 0;
+    ir::ForEachSymbol(
+        op, [&](llvm::StringRef name) { needs |= renamed_.contains(name); });
+    return needs;
+  }
+
+  mlir::func::FuncOp function_;
+  Rewriter rewriter_;
+  std::optional<ir::SymbolNamer> namer_;
+  bool changed_ = false;
+
+  // What is in scope, and the order in which to forget it.
+  llvm::StringSet<> bound_;
+  llvm::StringMap<Size> renamed_;
+  std::vector<llvm::StringRef> bound_order_;
+  llvm::DenseSet<Operation*, SameWork> available_;
+  std::vector<Operation*> available_order_;
+};
+
+class SimplifyPass : public NamedPass<SimplifyPass> {
+ public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SimplifyPass)
+  static constexpr char kName[] = "lithe-simplify";
+  static constexpr char kSummary[] =
+      "Folds, merges equal ops and removes dead code";
+
+  void runOnOperation() override {
+    mlir::func::FuncOp function = getOperation();
+    RemoveDeadCode(function);
+    for (int i = 0; i < kMaxRounds && Round(function).Run(); ++i) {
+      RemoveDeadCode(function);
+    }
+    // A result's symbol may have been renamed.
+    function.setType(mlir::FunctionType::get(
+        &getContext(), function.getArgumentTypes(),
+        function.front().getTerminator()->getOperandTypes()));
+  }
+};
+
+}  // namespace
+
+Rewriter::Rewriter(mlir::func::FuncOp function) : ir::Emitter(function) {
+  function.walk([&](ir::GradientOp gradient) {
+    sources_.insert_range(gradient.getSources());
+    Operation* parent = gradient->getParentOp();
+    while (parent != function && around_gradients_.insert(parent).second) {
+      parent = parent->getParentOp();
+    }
+  });
+}
+
+mlir::TypedAttr Rewriter::FillValue(mlir::Value value) const {
+  auto fill = Producer<ir::FillOp>(value);
+  return fill ? fill.getValue() : nullptr;
+}
+
+bool Rewriter::IsFill(mlir::Value value, int number) const {
+  const mlir::TypedAttr element = FillValue(value);
+  if (!element) return false;
+  if (auto real = dyn_cast<mlir::FloatAttr>(element)) {
+    return real.getValueAsDouble() == number;
+  }
+  return mlir::cast<mlir::IntegerAttr>(element).getValue() == number;
+}
+
+mlir::Value Rewriter::FillWith(ir::TensorType type, mlir::TypedAttr element) {
+  return ir::FillOp::create(*this, type, element);
+}
+
+}  // namespace simplify
+
+std::unique_ptr<mlir::Pass> CreateSimplifyPass() {
+  return std::make_unique<simplify::SimplifyPass>();
+}
+
+}  // namespace lithe

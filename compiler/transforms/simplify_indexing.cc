@@ -1,0 +1,185 @@
+// Rules for ops that move elements.
+
+#include "compiler/transforms/simplify.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace lithe::simplify {
+namespace {
+
+using ir::ShapeOf;
+using ir::Size;
+using ir::Truth;
+using ir::TypeOf;
+using mlir::Operation;
+using mlir::Value;
+
+bool ChangesNoType(Operation* op) {
+  return op->getOperand(0).getType() == op->getResult(0).getType();
+}
+
+// However a broadcast of one element is rearranged, it stays one.
+Value OfOneElement(Operation* op, Rewriter& rewriter) {
+  auto inner = rewriter.Producer<ir::BroadcastOp>(op->getOperand(0));
+  if (!inner || TypeOf(inner.getInput()).Count() != 1) return nullptr;
+  const llvm::ArrayRef<Size> shape = ShapeOf(op->getResult(0));
+  return rewriter.Broadcast(
+      rewriter.Reshape(inner.getInput(), ir::Shape(shape.size(), 1)), shape);
+}
+
+// Picking along an axis that a broadcast stretched only changes its length.
+Value AlongStretchedAxis(Operation* op, int axis, Rewriter& rewriter) {
+  auto inner = rewriter.Producer<ir::BroadcastOp>(op->getOperand(0));
+  if (!inner || ShapeOf(inner.getInput())[axis] != 1) return nullptr;
+  return rewriter.Broadcast(inner.getInput(), ShapeOf(op->getResult(0)));
+}
+
+Value Simplify(ir::BroadcastOp op, Rewriter& rewriter) {
+  if (ChangesNoType(op)) return op.getInput();
+  auto inner = rewriter.Producer<ir::BroadcastOp>(op.getInput());
+  return inner ? rewriter.Broadcast(inner.getInput(), ShapeOf(op)) : nullptr;
+}
+
+Value Simplify(ir::ReshapeOp op, Rewriter& rewriter) {
+  if (ChangesNoType(op)) return op.getInput();
+  auto inner = rewriter.Producer<ir::ReshapeOp>(op.getInput());
+  if (inner && ir::ProveEqual(TypeOf(inner.getInput()).Count(),
+                              TypeOf(op).Count()) != Truth::kFalse) {
+    return rewriter.Reshape(inner.getInput(), ShapeOf(op));
+  }
+  return OfOneElement(op, rewriter);
+}
+
+bool SwapsLastTwo(llvm::ArrayRef<int64_t> permutation) {
+  const int64_t rank = permutation.size();
+  return llvm::equal(permutation.drop_back(2), llvm::seq(rank - 2)) &&
+         permutation.back() == rank - 2;
+}
+
+Value Simplify(ir::TransposeOp op, Rewriter& rewriter) {
+  const Value input = op.getInput();
+  const llvm::ArrayRef<int64_t> permutation = op.getPermutation();
+  if (auto inner = rewriter.Producer<ir::TransposeOp>(input)) {
+    return rewriter.Transpose(
+        inner.getInput(), llvm::map_to_vector(permutation, [&](int64_t axis) {
+          return inner.getPermutation()[axis];
+        }));
+  }
+  if (llvm::is_sorted(llvm::filter_to_vector(permutation, [&](int64_t axis) {
+        return ShapeOf(input)[axis] != 1;
+      }))) {
+    return rewriter.Reshape(input, ShapeOf(op));
+  }
+  auto product = rewriter.SoleProducer<ir::MatmulOp>(input);
+  if (product && SwapsLastTwo(permutation)) {
+    const Value lhs = rewriter.TransposeMatrices(product.getRhs());
+    return rewriter.Matmul(lhs, rewriter.TransposeMatrices(product.getLhs()));
+  }
+  return OfOneElement(op, rewriter);
+}
+
+// A slice that provably lies within one input of a concat.
+Value SliceOfConcat(ir::SliceOp op, ir::ConcatOp concat, Rewriter& rewriter) {
+  const int axis = op.getAxis();
+  const Size length = ShapeOf(op)[axis];
+  Size start = op.getStart();
+  for (Value input : concat.getInputs()) {
+    const Size dim = ShapeOf(input)[axis];
+    if (ir::ProveAtMost(0, start) != Truth::kTrue) return nullptr;
+    if (ir::ProveAtMost(start + (length - 1) * op.getStep() + 1, dim) ==
+        Truth::kTrue) {
+      return rewriter.Slice(input, axis, start, length, op.getStep());
+    }
+    start = start - dim;
+  }
+  return nullptr;
+}
+
+Value Simplify(ir::SliceOp op, Rewriter& rewriter) {
+  const Value input = op.getInput();
+  const uint64_t axis = op.getAxis();
+  if (ChangesNoType(op) && op.getStart() == 0 && op.getStep() == 1) {
+    return input;
+  }
+  auto inner = rewriter.Producer<ir::SliceOp>(input);
+  int64_t step = 0;
+  if (inner && inner.getAxis() == axis &&
+      !llvm::MulOverflow(op.getStep(), inner.getStep(), step)) {
+    return rewriter.Slice(inner.getInput(), axis,
+                          inner.getStart() + op.getStart() * inner.getStep(),
+                          ShapeOf(op)[axis], step);
+  }
+  auto spread = rewriter.Producer<ir::UnsliceOp>(input);
+  if (spread && spread.getAxis() == axis &&
+      spread.getStart() == op.getStart() && spread.getStep() == op.getStep() &&
+      spread.getInput().getType() == op.getType()) {
+    return spread.getInput();
+  }
+  auto concat = rewriter.Producer<ir::ConcatOp>(input);
+  if (concat && concat.getAxis() == axis && op.getStep() > 0) {
+    return SliceOfConcat(op, concat, rewriter);
+  }
+  return AlongStretchedAxis(op, axis, rewriter);
+}
+
+Value Simplify(ir::UnsliceOp op, Rewriter&) {
+  const bool whole = ChangesNoType(op) && op.getStart() == 0;
+  return whole && op.getStep() == 1 ? op.getInput() : nullptr;
+}
+
+Value Simplify(ir::ConcatOp op, Rewriter& rewriter) {
+  const auto inputs = llvm::filter_to_vector(op.getInputs(), [&](Value input) {
+    return ShapeOf(input)[op.getAxis()] != 0;
+  });
+  if (inputs.size() == 1) return inputs[0];
+  if (inputs.empty() || inputs.size() == op.getInputs().size()) return nullptr;
+  return rewriter.Concat(inputs, op.getAxis());
+}
+
+// The inverse of one of the permutations of a pack_rows, or null.
+Value Inverse(Value indices, const Rewriter& rewriter) {
+  auto pack = rewriter.Producer<ir::PackRowsOp>(indices);
+  if (!pack) return nullptr;
+  if (indices == pack.getRowOrder()) return pack.getRowPlace();
+  if (indices == pack.getRowPlace()) return pack.getRowOrder();
+  if (indices == pack.getTokenOrder()) return pack.getTokenPlace();
+  return indices == pack.getTokenPlace() ? pack.getTokenOrder() : Value();
+}
+
+Value Simplify(ir::GatherOp op, Rewriter& rewriter) {
+  auto inner = rewriter.Producer<ir::GatherOp>(op.getInput());
+  if (!inner) return AlongStretchedAxis(op, 0, rewriter);
+  if (Inverse(op.getIndices(), rewriter) == inner.getIndices() &&
+      inner.getInput().getType() == op.getType()) {
+    return inner.getInput();
+  }
+  // Indices are cheaper to reorder than rows.
+  if (TypeOf(op).Rank() > 1 && rewriter.SoleProducer<ir::GatherOp>(inner)) {
+    return rewriter.Gather(
+        inner.getInput(), rewriter.Gather(inner.getIndices(), op.getIndices()));
+  }
+  return nullptr;
+}
+
+Value Simplify(ir::ScatterOp op, Rewriter& rewriter) {
+  if (ShapeOf(op.getIndices())[0] == 0) return op.getBase();
+  if (op.getKind() != ir::Reduction::kSum) return nullptr;
+  if (rewriter.IsFill(op.getUpdates(), 0)) return op.getBase();
+  const Value inverse = Inverse(op.getIndices(), rewriter);
+  if (inverse && rewriter.IsFill(op.getBase(), 0) &&
+      op.getUpdates().getType() == op.getType()) {
+    return rewriter.Gather(op.getUpdates(), inverse);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Value SimplifyIndexing(Operation* op, Rewriter& rewriter) {
+  return llvm::TypeSwitch<Operation*, Value>(op)
+      .Case<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::SliceOp,
+            ir::UnsliceOp, ir::ConcatOp, ir::GatherOp, ir::ScatterOp>(
+          [&](auto typed) { return Simplify(typed, rewriter); })
+      .Default(Value());
+}
+
+}  // namespace lithe::simplify
