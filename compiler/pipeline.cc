@@ -17,21 +17,12 @@ struct Step {
 };
 
 constexpr Step kSteps[] = {
-<<<<<<< Updated upstream
     {CreateThreadVariablesPass, true},
     {CreateLowerRaggedPass, true},
-    // {CreateSimplifyPass, false},
+    {CreateSimplifyPass, false},
     // {CreateHoistPass, false},
     {CreateAutodiffPass, true},
-    // {CreateSimplifyPass, false},
-=======
-    // {CreateThreadVariablesPass, true},
-    // {CreateLowerRaggedPass, true},
     {CreateSimplifyPass, false},
-    // {CreateHoistPass, false},
-    // {CreateAutodiffPass, true},
-    {CreateSimplifyPass, false},
->>>>>>> Stashed changes
     // {CreateHoistPass, false},
     // {CreateSinkPass, false},
     {CreateSimplifyPass, false},
