@@ -1,0 +1,118 @@
+// The table of services, and those too small for a file of their own.
+
+#include <cstring>
+
+#include "runtime/core/algorithms.h"
+#include "runtime/core/arrays.h"
+#include "runtime/core/call.h"
+#include "runtime/core/call_state.h"
+#include "runtime/core/message.h"
+#include "runtime/core/parallel.h"
+#include "runtime/core/transaction.h"
+#include "runtime/products/product.h"
+
+namespace lithe::core {
+namespace {
+
+void* AllocateTensor(Context* context, int64_t element_bytes, int64_t rank,
+                     const int64_t* dims) {
+  CallState& call = CallState::Of(context);
+  return call.Allocate(call.CheckedByteSize(element_bytes, rank, dims));
+}
+
+void Copy(Context*, void* to, const void* from, int64_t bytes) {
+  if (to != from && bytes > 0) std::memmove(to, from, bytes);
+}
+
+void* MakeWritable(Context* context, void* owner, const void* data,
+                   int64_t bytes) {
+  if (owner != nullptr && owner == data && Heap::IsUnique(owner)) {
+    Heap::Retain(owner);
+    return owner;
+  }
+  void* block = Allocate(context, bytes);
+  Copy(context, block, data, bytes);
+  return block;
+}
+
+void Poll(Context* context) { CallState::Of(context).Poll(); }
+
+[[noreturn]] void FailAt(Context* context, const Message* message,
+                         int64_t position) {
+  CallState::Of(context).Fail([&] {
+    return absl::InvalidArgumentError(FormatFailure(*message, position));
+  });
+}
+
+void Check(Context* context, const bool* ok, int64_t count,
+           const Message* message) {
+  CallState::Of(context).FailurePoint();
+  if (count == 0) return;
+  if (const void* bad = std::memchr(ok, 0, count)) {
+    FailAt(context, message, static_cast<const bool*>(bad) - ok);
+  }
+}
+
+void Fail(Context* context, const Message* message) {
+  FailAt(context, message, 0);
+}
+
+void Print(Context*, const Message* message) {
+  PrintLine(FormatPrint(*message));
+}
+
+void* AllocateResult(Context* context, int64_t index, int64_t rank,
+                     const int64_t* dims) {
+  return CallState::Of(context).transaction->AllocateResult(index, rank, dims);
+}
+
+void SetArrayResult(Context* context, int64_t index, void* array) {
+  CallState::Of(context).transaction->SetArrayResult(index, array);
+}
+
+void* StageVariable(Context* context, int64_t index) {
+  return CallState::Of(context).transaction->StageVariable(index);
+}
+
+void BeginCommit(Context* context) {
+  CallState::Of(context).FailurePoint();
+  Poll(context);
+}
+
+}  // namespace
+
+constinit const Services kServices = {
+    .size = sizeof(Services),
+    .allocate = AllocateTensor,
+    .retain = Retain,
+    .release = Release,
+    .make_writable = MakeWritable,
+    .copy = Copy,
+    .launch = Launch,
+    .multiply = Multiply,
+    .pack = Pack,
+    .run_trips = RunTrips,
+    .poll = Poll,
+    .check = Check,
+    .fail = Fail,
+    .print = Print,
+    .allocate_result = AllocateResult,
+    .set_array_result = SetArrayResult,
+    .stage_variable = StageVariable,
+    .begin_commit = BeginCommit,
+    .cumsum = Cumsum,
+    .argsort = Argsort,
+    .row_ids = RowIds,
+    .pack_rows = PackRows,
+    .array_create = ArrayCreate,
+    .array_size = ArraySize,
+    .array_write = ArrayWrite,
+    .array_erase = ArrayErase,
+    .array_read = ArrayRead,
+    .array_add = ArrayAdd,
+    .array_fill = ArrayFill,
+    .array_concat = ArrayConcat,
+    .array_split = ArraySplit,
+};
+
+}  // namespace lithe::core

@@ -1,0 +1,83 @@
+// One call, from its arguments to its results and its commit.
+
+#ifndef LITHE_RUNTIME_CORE_TRANSACTION_H_
+#define LITHE_RUNTIME_CORE_TRANSACTION_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "runtime/core/binder.h"
+#include "runtime/core/call_state.h"
+#include "runtime/core/executable.h"
+#include "runtime/values/variable_state.h"
+
+namespace lithe::core {
+
+// All that is known about a function before it is called.
+struct Program {
+  struct ResultLeaf {
+    DType dtype;
+    int result;
+  };
+
+  // The signature must be valid.
+  explicit Program(Interface interface);
+
+  Interface interface;
+  IndexedSignature signature;
+  std::vector<ResultLeaf> result_leaves;
+  std::vector<internal::LockRequest> locks;
+  bool has_array_argument = false;
+  bool has_array_result = false;
+
+  // Either machine code or an interpreter.
+  Entry* entry = nullptr;
+  std::shared_ptr<void> memory;
+  std::shared_ptr<const Interpreter> interpreter;
+};
+
+// Each thread reuses one, so that a call allocates nothing but its results.
+class Transaction {
+ public:
+  Transaction() : binder_(call_) { call_.transaction = this; }
+
+  // The caller puts each argument here first, with null for a missing one.
+  std::vector<const Value*>& arguments() { return arguments_; }
+
+  // `fields` is where the arguments came from, if they were passed by name.
+  absl::Status Match(const Program& program, const Fields* fields);
+  absl::Status Run(const Program& program, const Fields* fields,
+                   absl::Span<Value> results);
+
+  // The services of these names. Each may fail.
+  void* AllocateResult(int64_t index, int64_t rank, const int64_t* dims);
+  void SetArrayResult(int64_t index, void* array);
+  void* StageVariable(int64_t index);
+
+ private:
+  absl::Status Misfit(const Fields* fields) const;
+  absl::Status CheckTrainableFlags() const;
+  absl::Status Execute(absl::Span<Value> results);
+  absl::Status Interpret();
+  void PrepareInputs();
+  void* AllocateTensor(DType dtype, ShapeView shape, Tensor& tensor);
+  absl::Status BuildResults(absl::Span<Value> results);
+  void End();
+
+  CallState call_;
+  Binder binder_;
+  const Program* program_ = nullptr;
+  std::vector<const Value*> arguments_;
+  std::vector<void*> variable_data_;
+  // The variables whose spare buffer holds their next value.
+  std::vector<internal::VariableState*> staged_;
+  // For each result leaf, its tensor or the elements of its array.
+  std::vector<Tensor> tensors_;
+  std::vector<std::vector<Tensor>> arrays_;
+};
+
+}  // namespace lithe::core
+
+#endif  // LITHE_RUNTIME_CORE_TRANSACTION_H_

@@ -1,0 +1,110 @@
+#include "lithe/variable.h"
+
+#include "runtime/core/executable.h"
+#include "runtime/values/errors.h"
+#include "runtime/values/format.h"
+#include "runtime/values/tensor_access.h"
+#include "runtime/values/variable_state.h"
+
+namespace lithe {
+namespace {
+
+using internal::LockRequest;
+using internal::VariableState;
+
+std::atomic<int64_t> next_id = 0;
+std::atomic<core::VariableObserver*> variable_observer = nullptr;
+
+std::vector<LockRequest> RequestsFor(absl::Span<const Variable> variables,
+                                     bool exclusive) {
+  std::vector<LockRequest> requests;
+  for (const Variable& variable : variables) {
+    requests.push_back({&VariableState::Of(variable), exclusive});
+  }
+  return internal::InLockOrder(std::move(requests));
+}
+
+}  // namespace
+
+std::vector<LockRequest> internal::InLockOrder(
+    std::vector<LockRequest> requests) {
+  // Of two requests for one variable, the exclusive one comes first and stays.
+  std::ranges::sort(requests, {}, [](const LockRequest& request) {
+    return std::pair(request.variable->id, !request.exclusive);
+  });
+  auto repeats = std::ranges::unique(requests, {}, &LockRequest::variable);
+  requests.erase(repeats.begin(), repeats.end());
+  return requests;
+}
+
+void core::SetVariableObserver(VariableObserver* observer) {
+  variable_observer = observer;
+}
+
+Variable::Variable(std::string name, const Tensor& initial_value,
+                   VariableOptions options, std::source_location loc)
+    : state_(std::make_shared<VariableState>()) {
+  state_->name = std::move(name);
+  state_->dtype = initial_value.dtype();
+  state_->shape.assign(initial_value.shape().begin(),
+                       initial_value.shape().end());
+  state_->id = next_id++;
+  state_->value = initial_value.Clone();
+  set_trainable(options.trainable);
+  if (core::VariableObserver* observer = variable_observer)
+    observer(*this, loc);
+}
+
+const std::string& Variable::name() const { return state_->name; }
+DType Variable::dtype() const { return state_->dtype; }
+ShapeView Variable::shape() const { return state_->shape; }
+int64_t Variable::size() const { return internal::Count(shape()); }
+int64_t Variable::id() const { return state_->id; }
+bool Variable::trainable() const { return state_->trainable; }
+
+void Variable::set_trainable(bool trainable) const {
+  state_->trainable = trainable && IsFloat(dtype());
+}
+
+Tensor Variable::Read() const { return ReadVariables({this, 1})[0]; }
+
+absl::Status Variable::Assign(const Tensor& value) const {
+  return AssignVariables({this, 1}, {&value, 1});
+}
+
+std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables) {
+  std::vector<LockRequest> requests = RequestsFor(variables, false);
+  internal::VariableLocks locks(requests);
+  std::vector<Tensor> values;
+  for (const Variable& variable : variables) {
+    values.push_back(VariableState::Of(variable).value.Clone());
+  }
+  return values;
+}
+
+absl::Status AssignVariables(absl::Span<const Variable> variables,
+                             absl::Span<const Tensor> values) {
+  if (variables.size() != values.size()) {
+    return internal::Invalid("cannot assign ", values.size(), " values to ",
+                             variables.size(), " variables");
+  }
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Variable& variable = variables[i];
+    if (values[i].dtype() != variable.dtype() ||
+        values[i].shape() != variable.shape()) {
+      return internal::Invalid(
+          "cannot assign ", values[i].TypeString(), " to variable \"",
+          variable.name(), "\", which is ",
+          internal::FormatType(variable.dtype(), variable.shape()));
+    }
+  }
+  std::vector<LockRequest> requests = RequestsFor(variables, true);
+  internal::VariableLocks locks(requests);
+  for (size_t i = 0; i < variables.size(); ++i) {
+    internal::CopyBytes(VariableState::Of(variables[i]).value.mutable_data(),
+                        values[i].data(), values[i].byte_size());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lithe
