@@ -1,0 +1,214 @@
+// Optimisers and learning-rate schedules. Make an optimiser outside the traced
+// body and use it inside; it makes its slots on first use.
+
+#ifndef LITHE_OPTIMIZERS_H_
+#define LITHE_OPTIMIZERS_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lithe/checkpoint.h"
+#include "lithe/expr.h"
+#include "lithe/module.h"
+#include "lithe/variable.h"
+
+namespace lithe {
+
+// A factor on the learning rate. It is traced into the step, as a function of
+// the number of updates so far: a float64 scalar that starts at 0.
+using Schedule = std::function<Expr(const Expr& step)>;
+
+namespace schedule {
+
+// Rises in a line to 1 at update number `steps`, then follows `then`, which
+// counts from there, or else stays.
+Schedule WarmUp(int64_t steps, Schedule then = {});
+// Rises in the same way, then falls as sqrt(warm_up_steps / update number).
+Schedule InverseSqrt(int64_t warm_up_steps);
+// Falls along half a cosine from 1 to `floor` over `steps`, and stays there.
+Schedule Cosine(int64_t steps, double floor = 0);
+// Multiplies by `factor` after every `steps`.
+Schedule Step(int64_t steps, double factor);
+
+}  // namespace schedule
+
+// What every optimiser can do.
+struct OptimizerOptions {
+  Schedule schedule;
+  // If positive, gradients are scaled down to at most this joint L2 norm.
+  double global_clipnorm = 0;
+  // Updates on every n-th step, from the mean of those steps' gradients.
+  int64_t accumulation_steps = 1;
+  // Starts the names of its variables. The default is its kind, as in "adam".
+  std::string name;
+};
+
+struct UpdateOptions {
+  // A NaN or an infinity in the loss or in a gradient fails the call, which
+  // names the variable and changes nothing.
+  bool check_finite = false;
+};
+
+// To write an optimiser, override Update().
+class Optimizer : public Stateful {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+
+  // Traces one step down the gradient of the scalar `loss`, for the variables
+  // that are trainable. A loss that reaches none of them fails the trace.
+  void Minimize(const Expr& loss, const nn::Module& model,
+                const UpdateOptions& options = {},
+                Location loc = Location::current());
+  void Minimize(const Expr& loss, const std::vector<Variable>& variables,
+                const UpdateOptions& options = {},
+                Location loc = Location::current());
+
+  // The same from a gradient for each variable. An empty one skips it.
+  void ApplyGradients(const std::vector<Expr>& gradients,
+                      const std::vector<Variable>& variables,
+                      const UpdateOptions& options = {},
+                      Location loc = Location::current());
+
+  // The rate before the schedule. It is a variable, so a change needs no trace.
+  double learning_rate() const;
+  absl::Status set_learning_rate(double rate);
+  // The number of updates so far.
+  int64_t iterations() const;
+
+  const std::string& name() const { return options_.name; }
+  // The rate, the counters and the slots made so far.
+  std::vector<Variable> variables() const;
+
+  void ListState(StateList& state) override;
+
+ protected:
+  Optimizer(std::string_view kind, double learning_rate,
+            OptimizerOptions options);
+
+  struct Step {
+    std::vector<Variable> weights;
+    std::vector<Expr> gradients;  // Accumulated and clipped.
+    Expr learning_rate;           // A float64 scalar, after the schedule.
+    Expr number;                  // A float64 scalar: 1 on the first update.
+  };
+  // Assigns each weight and its slots.
+  virtual void Update(const Step& step) = 0;
+
+  // State of the type and shape of `weight`, made on first use and named
+  // "optimiser/weight/slot".
+  Variable Slot(const Variable& weight, std::string_view slot,
+                double initial_value = 0);
+
+ private:
+  void Accumulate(Step step);
+  void ClipAndUpdate(Step step);
+
+  OptimizerOptions options_;
+  Variable learning_rate_;
+  Variable iterations_;
+  Variable accumulated_steps_;
+  std::shared_ptr<internal::VariableStore> slots_;
+};
+
+struct SgdOptions {
+  double learning_rate = 0.01;
+  double momentum = 0;
+  bool nesterov = false;
+};
+
+// m = momentum * m - rate * g; w += m.
+class Sgd : public Optimizer {
+ public:
+  explicit Sgd(const SgdOptions& sgd = {}, OptimizerOptions options = {});
+
+ protected:
+  void Update(const Step& step) override;
+
+ private:
+  SgdOptions sgd_;
+};
+
+struct AdamOptions {
+  double learning_rate = 1e-3;
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  // Keras adds epsilon to the root of the raw second moment; PyTorch and Optax
+  // add it after correcting that moment's bias.
+  bool epsilon_after_correction = false;
+};
+
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const AdamOptions& adam = {}, OptimizerOptions options = {});
+
+ protected:
+  Adam(std::string_view kind, const AdamOptions& adam, double weight_decay,
+       OptimizerOptions options);
+  void Update(const Step& step) override;
+
+ private:
+  AdamOptions adam_;
+  double weight_decay_;
+};
+
+struct AdamWOptions {
+  double learning_rate = 1e-3;
+  double weight_decay = 0.004;
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  bool epsilon_after_correction = false;
+};
+
+// w -= rate * weight_decay * w, then Adam.
+class AdamW : public Adam {
+ public:
+  explicit AdamW(const AdamWOptions& adam = {}, OptimizerOptions options = {});
+};
+
+struct RmsPropOptions {
+  double learning_rate = 1e-3;
+  double rho = 0.9;
+  double momentum = 0;
+  double epsilon = 1e-7;
+};
+
+class RmsProp : public Optimizer {
+ public:
+  explicit RmsProp(const RmsPropOptions& rms_prop = {},
+                   OptimizerOptions options = {});
+
+ protected:
+  void Update(const Step& step) override;
+
+ private:
+  RmsPropOptions rms_prop_;
+};
+
+struct AdagradOptions {
+  double learning_rate = 1e-3;
+  double initial_accumulator_value = 0.1;
+  double epsilon = 1e-7;
+};
+
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const AdagradOptions& adagrad = {},
+                   OptimizerOptions options = {});
+
+ protected:
+  void Update(const Step& step) override;
+
+ private:
+  AdagradOptions adagrad_;
+};
+
+}  // namespace lithe
+
+#endif  // LITHE_OPTIMIZERS_H_

@@ -1,0 +1,33 @@
+// Loading the weights of a PyTorch model.
+
+#ifndef LITHE_PYTORCH_H_
+#define LITHE_PYTORCH_H_
+
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "lithe/checkpoint.h"
+#include "lithe/module.h"
+
+namespace lithe {
+
+// Loads a `state_dict` that was saved as safetensors, in any float type, into a
+// model whose variables exist: build or trace it first.
+//
+// `names` maps the path of a layer from `model` to the name of its PyTorch
+// module: {{"lstm", "encoder.rnn"}, {"logits", "head"}}. For one layer of a
+// stacked LSTM or GRU, add its number, as in "encoder.rnn:1". Layouts and gate
+// orders are converted for Dense, Embedding, Conv1D, Conv2D, SimpleRnn, Gru,
+// Lstm, Bidirectional, MultiHeadAttention, BatchNorm, LayerNorm and the
+// Transformer layers. A path that names a variable is copied as it is.
+//
+// It is all or nothing, and by default every weight of both sides must be used.
+absl::StatusOr<RestoreReport> ImportPyTorch(
+    const std::string& path, nn::Module& model,
+    const std::map<std::string, std::string>& names,
+    const RestoreOptions& options = {});
+
+}  // namespace lithe
+
+#endif  // LITHE_PYTORCH_H_

@@ -1,0 +1,18 @@
+// Everything needed to define and train a model.
+
+#ifndef LITHE_TRAINING_H_
+#define LITHE_TRAINING_H_
+
+// IWYU pragma: begin_exports
+#include "lithe/attention.h"
+#include "lithe/initializers.h"
+#include "lithe/layers.h"
+#include "lithe/lithe.h"
+#include "lithe/losses.h"
+#include "lithe/metrics.h"
+#include "lithe/module.h"
+#include "lithe/optimizers.h"
+#include "lithe/recurrent.h"
+// IWYU pragma: end_exports
+
+#endif  // LITHE_TRAINING_H_
