@@ -120,6 +120,10 @@ class OpContext {
 
  private:
   friend class Tracer;
+  friend struct Origin;
+
+  // A line for each symbol of `sizes`, and each between brackets in `message`.
+  std::string Notes(std::string_view message, llvm::ArrayRef<ir::Size> sizes);
 
   Tracer* tracer_;
   // Those of the outermost op, of which this one may be a part.

@@ -5,12 +5,12 @@
 
 #include <string>
 
-#include "dialects/lithe/ops.h"
+#include "dialects/lithe/emitter.h"
 #include "lithe/expr.h"
 
 namespace lithe::internal {
 
-mlir::Type ElementType(DType dtype, mlir::MLIRContext* context);
+mlir::Type ElementTypeOf(DType dtype, mlir::MLIRContext* context);
 DType DTypeOf(mlir::Type element);
 // Of a tensor value.
 inline DType DTypeOf(mlir::Value value) {
@@ -66,6 +66,17 @@ struct Traced {
 
 // "f32[batch, ragged, 3]".
 std::string Describe(const Traced& value);
+// The same, where Size::Varying() stands for a ragged axis.
+std::string Describe(DType dtype, llvm::ArrayRef<ir::Size> shape);
+
+// Between `[rows + 1]` splits and `[rows]` i64 lengths.
+mlir::Value LengthsOfSplits(ir::Emitter& emit, mlir::Value splits);
+mlir::Value SplitsOfLengths(ir::Emitter& emit, mlir::Value lengths);
+
+// The same elements, with each axis ragged for which `ragged` is true. That
+// includes those that are ragged already, and not the first.
+Traced MakeRagged(ir::Emitter& emit, const Traced& x,
+                  llvm::ArrayRef<bool> ragged);
 
 }  // namespace lithe::internal
 

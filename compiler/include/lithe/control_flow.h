@@ -117,7 +117,7 @@ auto While(const State& state, Condition condition, Body body,
 // Steps along axis 0 of `inputs`, which are equally long there:
 //
 //   auto [last, all] = Scan(h0, xs, [&](Expr h, Expr x) {
-//     h = Tanh(x + MatMul(h, w));
+//     h = Tanh(x + Matmul(h, w));
 //     return std::pair(h, h);  // The next state, and this step's outputs.
 //   });
 //

@@ -8,6 +8,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -307,6 +308,10 @@ bool TraceOk();
 // Fails the trace, unless it has failed already, and returns an empty value.
 // The location and the scope are put before `message`.
 Expr FailTrace(std::string_view message, Location loc = Location::current());
+
+// Runs `undo` at the end of this thread's trace if that fails, the latest one
+// first. Outside a trace it does nothing.
+void OnTraceFailure(std::function<void()> undo);
 
 // Writes a warning to stderr, once for each trace, and adds it to
 // Function::warnings().

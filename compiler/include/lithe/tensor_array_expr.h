@@ -44,7 +44,7 @@ class TensorArrayExpr {
   bool empty() const { return node_ == nullptr; }
   DType dtype() const;
   ElementShape element_shape() const;
-  // The type, as in messages: "array of f32[?, 3]".
+  // The type, as in messages: "array<f32[?, 3]>".
   std::string ToString() const;
 
   // The number of slots, as an int64 scalar.

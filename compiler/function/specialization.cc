@@ -1,0 +1,55 @@
+#include "compiler/function/specialization.h"
+
+#include <cstdlib>
+
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/jit/jit.h"
+#include "compiler/pipeline.h"
+#include "lithe/status_macros.h"
+#include "runtime/core/cpu.h"
+
+namespace lithe::internal {
+namespace {
+
+absl::StatusOr<Backend> Resolve(Backend backend) {
+  if (backend != Backend::kDefault) return backend;
+  const char* setting = std::getenv("LITHE_BACKEND");
+  const llvm::StringRef name = setting ? setting : "";
+  if (name.empty() || name == "jit") return Backend::kJit;
+  if (name == "interpreter") return Backend::kInterpreter;
+  if (name == "finite-interpreter") return Backend::kFiniteInterpreter;
+  return absl::InvalidArgumentError(
+      "LITHE_BACKEND must be jit, interpreter or finite-interpreter, but is "
+      "\"" +
+      name.str() + "\"");
+}
+
+}  // namespace
+
+void Specialization::CompileOnce() {
+  const std::lock_guard lock(mutex_);
+  if (compiled()) return;
+  executable_ = Compile();
+  compiled_.store(true, std::memory_order_release);
+}
+
+absl::StatusOr<core::Executable> Specialization::Compile() const {
+  LITHE_ASSIGN_OR_RETURN(const Backend backend, Resolve(backend_));
+  std::unique_ptr<mlir::MLIRContext> context = CreateContext();
+  LITHE_ASSIGN_OR_RETURN(auto module, ParseModule(traced_, *context));
+  const PipelineOptions options = {.level = core::HostCpuLevel(),
+                                   .dump_folder = dump_folder_};
+  if (backend == Backend::kJit) {
+    LITHE_ASSIGN_OR_RETURN(JitCode code, JitCompile(*module, options));
+    return core::Executable::Create(traced_.interface, code.entry,
+                                    std::move(code.memory));
+  }
+  LITHE_RETURN_IF_ERROR(LowerForInterpreter(*module, options));
+  return core::Executable::Create(
+      traced_.interface,
+      CreateInterpreter(
+          std::move(context), std::move(module),
+          {.stop_at_non_finite = backend == Backend::kFiniteInterpreter}));
+}
+
+}  // namespace lithe::internal

@@ -1,0 +1,43 @@
+// One trace of a function, and its code once that is compiled.
+
+#ifndef LITHE_COMPILER_FUNCTION_SPECIALIZATION_H_
+#define LITHE_COMPILER_FUNCTION_SPECIALIZATION_H_
+
+#include <atomic>
+#include <mutex>
+
+#include "compiler/function/traced_function.h"
+
+namespace lithe::internal {
+
+class Specialization {
+ public:
+  Specialization(TracedFunction traced, const TraceOptions& options)
+      : traced_(std::move(traced)),
+        backend_(options.backend),
+        dump_folder_(options.dump_folder) {}
+
+  const TracedFunction& traced() const { return traced_; }
+  bool compiled() const { return compiled_.load(std::memory_order_acquire); }
+
+  // The first caller compiles, and the others wait for it.
+  const absl::StatusOr<core::Executable>& executable() {
+    if (!compiled()) CompileOnce();
+    return executable_;
+  }
+
+ private:
+  void CompileOnce();
+  absl::StatusOr<core::Executable> Compile() const;
+
+  const TracedFunction traced_;
+  const Backend backend_;
+  const std::string dump_folder_;
+  std::mutex mutex_;
+  std::atomic<bool> compiled_ = false;
+  absl::StatusOr<core::Executable> executable_;
+};
+
+}  // namespace lithe::internal
+
+#endif  // LITHE_COMPILER_FUNCTION_SPECIALIZATION_H_

@@ -1,0 +1,64 @@
+// What the public handles point to. A handle may outlive its trace, so whatever
+// its queries need is kept apart from the IR.
+
+#ifndef LITHE_COMPILER_TRACER_NODES_H_
+#define LITHE_COMPILER_TRACER_NODES_H_
+
+#include <optional>
+#include <string>
+
+#include "compiler/tracer/op_context.h"
+#include "lithe/tensor_array_expr.h"
+
+namespace lithe::internal {
+
+struct SizeNode {
+  // Null for a static size.
+  static const SizeNode* Of(const SizeExpr& size) { return size.node_.get(); }
+  static ir::Size ValueOf(const SizeExpr& size);
+  static SizeExpr Wrap(const ir::Size& size, uint64_t trace);
+  // What a step that failed gives: an unknown size of no trace.
+  static SizeExpr Empty() { return Wrap(ir::Size::Varying(), 0); }
+
+  ir::Size size;
+  uint64_t trace;
+};
+
+// Where a value was made.
+struct Origin {
+  static Origin Here(OpContext& op);
+  // Fails the op unless the value may be used now. Null is an empty handle.
+  static bool Check(OpContext& op, const Origin* origin);
+
+  uint64_t trace;
+  int64_t region;
+  std::string producer;
+  Location location;
+};
+
+struct ExprNode {
+  static const ExprNode* Of(const Expr& expr) { return expr.node_.get(); }
+  static Expr Wrap(ExprNode node);
+
+  Origin origin;
+  Traced value;
+  DType dtype;
+  ir::Shape shape;
+};
+
+struct ArrayNode {
+  static const ArrayNode* Of(const TensorArrayExpr& array) {
+    return array.node_.get();
+  }
+  static TensorArrayExpr Wrap(ArrayNode node);
+
+  Origin origin;
+  mlir::Value array;
+  std::optional<ir::Size> fixed_size;
+  DType dtype;
+  ir::Shape element_shape;
+};
+
+}  // namespace lithe::internal
+
+#endif  // LITHE_COMPILER_TRACER_NODES_H_
