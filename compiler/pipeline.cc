@@ -17,16 +17,11 @@ struct Step {
 };
 
 constexpr Step kSteps[] = {
-    {CreateThreadVariablesPass, true},
-    {CreateLowerRaggedPass, true},
-    {CreateSimplifyPass, false},
-    // {CreateHoistPass, false},
-    {CreateAutodiffPass, true},
-    {CreateSimplifyPass, false},
-    // {CreateHoistPass, false},
-    // {CreateSinkPass, false},
-    {CreateSimplifyPass, false},
-    {nullptr, false},
+    {CreateThreadVariablesPass, true}, {CreateLowerRaggedPass, true},
+    {CreateSimplifyPass, false},       {CreateHoistPass, false},
+    {CreateAutodiffPass, true},        {CreateSimplifyPass, false},
+    {CreateHoistPass, false},          {CreateSinkPass, false},
+    {CreateSimplifyPass, false},       {nullptr, false},
 };
 
 mlir::LogicalResult Verify(mlir::ModuleOp module) {

@@ -1,0 +1,279 @@
+// Moves work from the body of a loop to before it.
+//
+// Ensures: an invariant op runs once. In a scan, the product of a block with an
+// invariant weight, and what is added to it, is computed for all trips at once.
+//
+// Only ops that can run anywhere move: the loop may have no trips, and a check
+// stays in it. Indexing ops are copied along with their users and otherwise
+// left alone, since fusion repeats them for free. Before autodiff, this makes
+// the gradients of a hoisted product large products too.
+
+#include "compiler/passes.h"
+#include "compiler/transforms/scan_editor.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace lithe {
+namespace {
+
+using ir::ShapeOf;
+using mlir::Operation;
+using mlir::Value;
+
+// The values of a loop that are the same on every trip.
+class Invariants {
+ public:
+  Invariants(Operation* loop, IsBound outside)
+      : body_(loop->getRegion(0).front()), outside_(outside), before_(loop) {}
+
+  bool Contains(Value value) const {
+    return value.getParentBlock() != &body_ || inside_.contains(value);
+  }
+
+  // Takes the ops of the body in order. Returns whether `op` is invariant.
+  bool Visit(Operation* op) {
+    auto is_invariant = [&](Value value) { return Contains(value); };
+    if (!llvm::all_of(op->getOperands(), is_invariant) || !CanRunAnywhere(op)) {
+      return false;
+    }
+    bool bound = true;
+    ir::ForEachSymbol(op, [&](llvm::StringRef s) { bound &= outside_(s); });
+    if (bound) inside_.insert(op->getResult(0));
+    return bound;
+  }
+
+  // An equal value from before the loop.
+  Value Outside(Value value) {
+    auto is_missing = [&](Value needed) {
+      return inside_.contains(needed) && !copies_.contains(needed);
+    };
+    for (llvm::SmallVector<Value> work = {value}; !work.empty();) {
+      if (!is_missing(work.back())) {
+        work.pop_back();
+        continue;
+      }
+      Operation* op = work.back().getDefiningOp();
+      const size_t depth = work.size();
+      llvm::copy_if(op->getOperands(), std::back_inserter(work), is_missing);
+      if (work.size() == depth) before_.clone(*op, copies_);
+    }
+    return copies_.lookupOrDefault(value);
+  }
+
+ private:
+  mlir::Block& body_;
+  IsBound outside_;
+  mlir::OpBuilder before_;
+  llvm::DenseSet<Value> inside_;
+  mlir::IRMapping copies_;
+};
+
+void HoistInvariants(mlir::Block& body, Invariants& invariants) {
+  for (Operation& op : body) {
+    if (invariants.Visit(&op) && !op.hasTrait<ir::Indexing>() &&
+        !mlir::isa<ir::TapOp>(op)) {
+      op.getResult(0).replaceAllUsesWith(invariants.Outside(op.getResult(0)));
+    }
+  }
+}
+
+// A value is *row-wise* if its whole follows from the wholes of the sequences
+// by the same ops that make it from their blocks.
+class ProductHoister {
+ public:
+  ProductHoister(ScanEditor& scan, Invariants& invariants)
+      : scan_(scan), invariants_(invariants), before_(scan.scan()) {
+    row_wise_.insert_range(scan.blocks());
+  }
+
+  void Run() {
+    for (Operation* op = &scan_.body().front(); op; op = op->getNextNode()) {
+      if (auto product = mlir::dyn_cast<ir::MatmulOp>(op)) Split(product);
+      if (invariants_.Visit(op) || op->use_empty() || !IsRowWise(op)) continue;
+      row_wise_.insert(op->getResult(0));
+      if (ShouldLeave(op)) leaving_.insert(op->getResult(0));
+    }
+    if (leaving_.empty()) return;
+    ComputeWholes();
+    for (Value value : leaving_) {
+      value.replaceAllUsesWith(
+          scan_.AddSequence(wholes_[value], ir::TypeOf(value)));
+    }
+  }
+
+ private:
+  // Puts after concat(x, h) @ w its replacement x @ w[:d] + h @ w[d:], if only
+  // some of the joined parts are row-wise.
+  void Split(ir::MatmulOp product) {
+    auto concat = product.getLhs().getDefiningOp<ir::ConcatOp>();
+    auto is_row_wise = [&](Value value) { return row_wise_.contains(value); };
+    if (!concat || concat.getAxis() != 1 || concat.getType().Rank() != 2 ||
+        !ShapeOf(concat)[1].IsStatic() ||
+        !invariants_.Contains(product.getRhs()) ||
+        llvm::all_of(concat.getInputs(), is_row_wise) ||
+        llvm::none_of(concat.getInputs(), is_row_wise)) {
+      return;
+    }
+    ir::Emitter emit(product);
+    emit.setInsertionPointAfter(product);
+    ir::Size start = 0;
+    Value sum;
+    const llvm::SmallVector<Value> parts(concat.getInputs());
+    for (llvm::ArrayRef<Value> rest = parts; !rest.empty();) {
+      llvm::ArrayRef<Value> run = rest.take_while([&](Value part) {
+        return is_row_wise(part) == is_row_wise(rest[0]);
+      });
+      Value lhs = emit.Concat(run, 1);
+      const ir::Size width = ShapeOf(lhs)[1];
+      Value term =
+          emit.Matmul(lhs, emit.Slice(product.getRhs(), 0, start, width));
+      sum = sum ? emit.Add(sum, term) : term;
+      start = start + width;
+      rest = rest.drop_front(run.size());
+    }
+    product.replaceAllUsesWith(sum);
+  }
+
+  // The invariant single row that every row of `value` stretches, or null.
+  Value OneRow(Value value) {
+    if (auto broadcast = value.getDefiningOp<ir::BroadcastOp>()) {
+      value = broadcast.getInput();
+    }
+    return invariants_.Contains(value) && ShapeOf(value)[0] == 1 ? value
+                                                                 : Value();
+  }
+
+  bool IsRowWise(Operation* op) {
+    if (!CanRunAnywhere(op) || ir::TypeOf(op->getResult(0)).Rank() == 0 ||
+        !scan_.HasWhole(op->getResult(0)) ||
+        llvm::none_of(op->getOperands(),
+                      [&](Value value) { return row_wise_.contains(value); })) {
+      return false;
+    }
+    if (auto product = mlir::dyn_cast<ir::MatmulOp>(op)) {
+      return product.getType().Rank() == 2 &&
+             invariants_.Contains(product.getRhs());
+    }
+    return KeepsRowsApart(op) &&
+           llvm::all_of(op->getOperands(), [&](Value value) {
+             return row_wise_.contains(value) ||
+                    (scan_.HasWhole(value) &&
+                     (value.getDefiningOp<ir::FillOp>() || OneRow(value)));
+           });
+  }
+
+  static bool KeepsRowsApart(Operation* op) {
+    return llvm::TypeSwitch<Operation*, bool>(op)
+        .Case([](ir::ReshapeOp) { return true; })
+        .Case([](ir::BroadcastOp broadcast) {
+          return ShapeOf(broadcast)[0] == ShapeOf(broadcast.getInput())[0];
+        })
+        .Case([](ir::TransposeOp transpose) {
+          return transpose.getPermutation()[0] == 0;
+        })
+        .Case([](ir::ReduceOp reduce) {
+          return !llvm::is_contained(reduce.getAxes(), 0);
+        })
+        .Case<ir::ConcatOp, ir::CumsumOp>(
+            [](auto along) { return along.getAxis() != 0; })
+        .Case<ir::SliceOp, ir::UnsliceOp>([](auto slice) {
+          return slice.getAxis() != 0 && slice.getStart().IsStatic();
+        })
+        .Default(op->hasTrait<ir::Elementwise>());
+  }
+
+  // Other elementwise work is cheaper in the loop, where it fuses in cache.
+  bool ShouldLeave(Operation* op) {
+    if (mlir::isa<ir::MatmulOp>(op)) return true;
+    auto binary = mlir::dyn_cast<ir::BinaryOp>(op);
+    const bool adds = binary && binary.getKind() == ir::BinaryKind::kAdd;
+    return (adds || mlir::isa<ir::ReshapeOp>(op)) &&
+           llvm::any_of(op->getOperands(), [&](Value value) {
+             return leaving_.contains(value) && value.hasOneUse();
+           });
+  }
+
+  void ComputeWholes() {
+    llvm::DenseSet<Value> needed(leaving_.begin(), leaving_.end());
+    llvm::SmallVector<Operation*> ops;
+    for (Operation& op : llvm::reverse(scan_.body())) {
+      if (op.getNumResults() != 1 || !needed.contains(op.getResult(0)))
+        continue;
+      ops.push_back(&op);
+      for (Value operand : op.getOperands()) {
+        if (row_wise_.contains(operand)) needed.insert(operand);
+      }
+    }
+    for (auto [block, whole] :
+         llvm::zip(scan_.blocks(), scan_.scan().getSequences())) {
+      if (!needed.contains(block)) continue;
+      wholes_[block] =
+          before_.Reshape(whole, scan_.WholeType(block).getShape());
+    }
+    for (Operation* op : llvm::reverse(ops)) {
+      before_.setLoc(op->getLoc());
+      mlir::IRMapping operands;
+      for (Value operand : op->getOperands()) {
+        operands.map(operand, OperandForWhole(op, operand));
+      }
+      const ir::TensorType type = scan_.WholeType(op->getResult(0));
+      Value whole = before_.clone(*op, operands)->getResult(0);
+      whole.setType(type);
+      wholes_[op->getResult(0)] = whole;
+    }
+  }
+
+  Value OperandForWhole(Operation* user, Value operand) {
+    if (row_wise_.contains(operand)) return wholes_[operand];
+    if (mlir::isa<ir::MatmulOp>(user)) return invariants_.Outside(operand);
+    const ir::TensorType type = scan_.WholeType(operand);
+    if (auto fill = operand.getDefiningOp<ir::FillOp>()) {
+      return ir::FillOp::create(before_, type, fill.getValue());
+    }
+    return before_.Broadcast(invariants_.Outside(OneRow(operand)),
+                             type.getShape());
+  }
+
+  ScanEditor& scan_;
+  Invariants& invariants_;
+  ir::Emitter before_;
+  llvm::DenseSet<Value> row_wise_;
+  llvm::SetVector<Value> leaving_;
+  llvm::DenseMap<Value, Value> wholes_;
+};
+
+// A request in the body takes the blocks for constants, so it would lose its
+// way to the weight of a hoisted product.
+bool HasGradientRequest(Operation* loop) {
+  return loop
+      ->walk([](ir::GradientOp) { return mlir::WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+struct HoistPass : NamedPass<HoistPass> {
+  static constexpr char kName[] = "lithe-hoist";
+  static constexpr char kSummary[] =
+      "Moves invariant ops and products of sequences before their loop";
+
+  void runOnOperation() override {
+    ir::SymbolNamer namer(getOperation());
+    WalkInScope(getOperation(), [&](Operation* op, IsBound outside) {
+      if (!mlir::isa<ir::ScanOp, ir::WhileOp>(op)) return;
+      mlir::Block& body = op->getRegion(0).front();
+      Invariants invariants(op, outside);
+      HoistInvariants(body, invariants);
+      if (mlir::isa<ir::WhileOp>(op)) return EraseDeadOps(body, outside);
+      ScanEditor scan(mlir::cast<ir::ScanOp>(op), outside, namer);
+      if (!HasGradientRequest(op)) ProductHoister(scan, invariants).Run();
+      scan.Tidy();
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<mlir::Pass> CreateHoistPass() {
+  return std::make_unique<HoistPass>();
+}
+
+}  // namespace lithe
