@@ -1,0 +1,170 @@
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "lithe/preprocessing.h"
+#include "lithe/status_macros.h"
+
+namespace lithe {
+namespace {
+
+// Scalars, and the flat values of rows with no axis after the ragged one, are a
+// single channel.
+absl::StatusOr<Tensor> ByChannel(const RaggedTensor& ragged) {
+  const Tensor& values = ragged.values();
+  if (values.rank() > 1) return values;
+  return values.Reshape({values.size(), 1});
+}
+
+int64_t Channels(const Tensor& values) {
+  return values.rank() == 0 ? 1 : values.dim(-1);
+}
+
+absl::Status CheckChannels(const Tensor& values, size_t channels) {
+  if (IsFloat(values.dtype()) &&
+      Channels(values) == static_cast<int64_t>(channels)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "the standardiser needs floats with %d channels on the last axis, but "
+      "got %s",
+      channels, values.TypeString()));
+}
+
+// Welford's method, which stays accurate when the mean dwarfs the deviation.
+struct Moments {
+  absl::Status Add(const Value& value) {
+    if (value.array()) {
+      for (const Tensor& each : *value.array())
+        LITHE_RETURN_IF_ERROR(Add(each));
+      return absl::OkStatus();
+    }
+    LITHE_ASSIGN_OR_RETURN(const Tensor values, value.ragged()
+                                                    ? ByChannel(*value.ragged())
+                                                    : *value.tensor());
+    if (rows == 0) mean = squares = std::vector<double>(Channels(values));
+    LITHE_RETURN_IF_ERROR(CheckChannels(values, mean.size()));
+    const Tensor wide = values.Cast(kFloat64);
+    for (int64_t i = 0; i < wide.size(); ++i) {
+      const size_t channel = i % mean.size();
+      const double x = wide.data<double>()[i];
+      if (channel == 0) ++rows;
+      if (!std::isfinite(x)) {
+        return absl::InvalidArgumentError(
+            absl::StrFormat("cannot standardise: row %d has %g in channel %d",
+                            rows - 1, x, channel));
+      }
+      const double step = x - mean[channel];
+      mean[channel] += step / static_cast<double>(rows);
+      squares[channel] += step * (x - mean[channel]);
+    }
+    return absl::OkStatus();
+  }
+
+  int64_t rows = 0;
+  std::vector<double> mean;
+  std::vector<double> squares;
+};
+
+template <typename Function>
+absl::StatusOr<RaggedTensor> OnValues(const RaggedTensor& ragged,
+                                      Function function) {
+  LITHE_ASSIGN_OR_RETURN(Tensor values, ByChannel(ragged));
+  LITHE_ASSIGN_OR_RETURN(values, function(values));
+  LITHE_ASSIGN_OR_RETURN(values, values.Reshape(ragged.values().shape()));
+  return ragged.WithValues(std::move(values));
+}
+
+}  // namespace
+
+absl::StatusOr<Standardiser> Standardiser::Fit(const Value& values) {
+  return Fit(Dataset::FromExamples({{{"values", values}}}), "values");
+}
+
+absl::StatusOr<Standardiser> Standardiser::Fit(const Dataset& dataset,
+                                               const std::string& field) {
+  if (dataset.endless()) {
+    return absl::InvalidArgumentError(
+        "cannot fit a standardiser to an endless dataset; do it before Repeat");
+  }
+  Moments moments;
+  LITHE_RETURN_IF_ERROR(dataset.ForEach([&](const Fields& element) {
+    if (element.Find(field + kMaskSuffix)) {
+      return absl::InvalidArgumentError(
+          "a standardiser would count padding; fit it before PaddedBatch");
+    }
+    const absl::StatusOr<Value> value = element.Get(field);
+    return value.ok() ? moments.Add(*value) : value.status();
+  }));
+  if (moments.rows == 0) {
+    return absl::InvalidArgumentError("cannot fit a standardiser to no values");
+  }
+  Standardiser standardiser;
+  standardiser.mean_ = std::move(moments.mean);
+  for (double squares : moments.squares) {
+    standardiser.scale_.push_back(
+        squares > 0 ? std::sqrt(squares / static_cast<double>(moments.rows))
+                    : 1);
+  }
+  return standardiser;
+}
+
+absl::StatusOr<Tensor> Standardiser::Transform(const Tensor& values,
+                                               bool invert) const {
+  if (mean_.empty()) {
+    return absl::FailedPreconditionError(
+        "the standardiser is empty; fit it, or restore it from a checkpoint");
+  }
+  LITHE_RETURN_IF_ERROR(CheckChannels(values, mean_.size()));
+  LITHE_ASSIGN_OR_RETURN(Tensor result,
+                         Tensor::Uninitialized(values.dtype(), values.shape()));
+  const auto convert = [&]<typename T>(const T* from, T* to) {
+    for (int64_t i = 0; i < values.size(); ++i) {
+      const size_t c = i % mean_.size();
+      to[i] = static_cast<T>(invert ? from[i] * scale_[c] + mean_[c]
+                                    : (from[i] - mean_[c]) / scale_[c]);
+    }
+  };
+  if (values.dtype() == kFloat32) {
+    convert(values.data<float>(), result.mutable_data<float>());
+  } else {
+    convert(values.data<double>(), result.mutable_data<double>());
+  }
+  return result;
+}
+
+absl::StatusOr<Tensor> Standardiser::Apply(const Tensor& values) const {
+  return Transform(values, /*invert=*/false);
+}
+
+absl::StatusOr<RaggedTensor> Standardiser::Apply(
+    const RaggedTensor& values) const {
+  return OnValues(values, [this](const Tensor& flat) { return Apply(flat); });
+}
+
+absl::StatusOr<Tensor> Standardiser::Invert(const Tensor& values) const {
+  return Transform(values, /*invert=*/true);
+}
+
+absl::StatusOr<RaggedTensor> Standardiser::Invert(
+    const RaggedTensor& values) const {
+  return OnValues(values, [this](const Tensor& flat) { return Invert(flat); });
+}
+
+void Standardiser::ListState(StateList& state) {
+  state.AddTensor(
+      "mean_and_scale",
+      *Tensor::Stack({Tensor::Vector(mean_), Tensor::Vector(scale_)}),
+      [this](const Tensor& saved) -> absl::StatusOr<StateList::Install> {
+        if (saved.dtype() != kFloat64 || saved.rank() != 2 ||
+            saved.dim(0) != 2) {
+          return absl::InvalidArgumentError(
+              "a standardiser is f64[2, channels], not " + saved.TypeString());
+        }
+        return [this, saved] {
+          mean_ = saved.Row(0)->ToVector<double>();
+          scale_ = saved.Row(1)->ToVector<double>();
+        };
+      });
+}
+
+}  // namespace lithe
