@@ -101,9 +101,6 @@ class Expr {
   Expr(const SizeExpr& size,  // NOLINT: implicit.
        Location loc = Location::current());
 
-  // The value is not known while tracing: use Cond or While.
-  explicit operator bool() const = delete;
-
   // An empty value answers the queries below as a float32 scalar would.
   bool empty() const { return node_ == nullptr; }
   DType dtype() const;

@@ -43,6 +43,9 @@ class DeferredValues {
   // are left over; else ends the restore, so later variables start afresh.
   absl::Status Finish();
 
+  // Whether no restored value is waiting.
+  bool empty() const { return values_.empty(); }
+
  private:
   friend class internal::StateCodec;
 

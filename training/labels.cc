@@ -1,0 +1,93 @@
+#include "training/labels.h"
+
+#include "absl/strings/str_format.h"
+#include "lithe/control_flow.h"
+#include "lithe/ops.h"
+#include "training/inputs.h"
+
+namespace lithe::internal {
+namespace {
+
+bool IsOne(const Expr& x, int axis) {
+  return !x.is_ragged_axis(axis) && x.dim(axis).static_value() == 1;
+}
+
+// Whether an axis of the labels differs from that of the predictions, or would
+// broadcast against it.
+bool DimsClash(const Expr& labels, const Expr& predictions) {
+  for (int axis = 0; axis < labels.rank(); ++axis) {
+    if (IsOne(labels, axis) != IsOne(predictions, axis)) return true;
+    if (!labels.is_ragged_axis(axis) && !predictions.is_ragged_axis(axis) &&
+        ProvablyDifferent(labels.dim(axis), predictions.dim(axis))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+const char* Remedy(const Expr& labels, const Expr& predictions, int rank) {
+  if (labels.rank() == rank) return "Their sizes must be equal";
+  if (labels.rank() > rank) {
+    if (IsOne(labels, labels.rank() - 1)) return "Use Squeeze(labels, -1)";
+    return "If there is a label for each step, the model must predict at each "
+           "step: set return_sequences on its last recurrent layer. One-hot "
+           "labels go to CrossEntropy";
+  }
+  if (rank == predictions.rank() && IsOne(predictions, rank - 1)) {
+    return "Use Squeeze(predictions, -1), or ExpandDims(labels, -1)";
+  }
+  if (rank == predictions.rank() && IsInteger(labels.dtype())) {
+    return "Class ids go to SparseCrossEntropy";
+  }
+  return "If there is one label for each sequence, the model must predict once "
+         "for each: pool the steps, or turn return_sequences off";
+}
+
+bool RequireLabels(const Expr& labels, const Expr& predictions, int rank,
+                   std::string_view wanted) {
+  if (!Require(!labels.empty() && !predictions.empty(),
+               "the labels or the predictions are an empty Expr")) {
+    return false;
+  }
+  const std::string found =
+      absl::StrFormat("the labels are %s and the predictions %s",
+                      labels.ToString(), predictions.ToString());
+  if (!IsFloat(predictions.dtype())) {
+    FailTrace(
+        "the predictions must be floats, and come after the labels, but " +
+        found);
+  } else if (labels.rank() != rank || DimsClash(labels, predictions)) {
+    FailTrace(absl::StrFormat("the labels must have %s, but %s. %s", wanted,
+                              found, Remedy(labels, predictions, rank)));
+  }
+  return TraceOk();
+}
+
+}  // namespace
+
+bool RequireSameShape(const Expr& labels, const Expr& predictions) {
+  return RequireLabels(labels, predictions, predictions.rank(),
+                       "the shape of the predictions");
+}
+
+bool RequireClassIds(const Expr& labels, const Expr& predictions) {
+  return RequireLabels(
+             labels, predictions, predictions.rank() - 1,
+             "the shape of the predictions without their last axis") &&
+         Require(IsInteger(labels.dtype()),
+                 absl::StrFormat("class ids must be integers, but the labels "
+                                 "are %s: use Cast(labels, kInt32)",
+                                 labels.ToString()));
+}
+
+void AssertClassIds(const Expr& labels, const Expr& predictions,
+                    const Expr& mask) {
+  const Expr ids = FillMasked(labels, mask).flat_values();
+  const SizeExpr classes = predictions.dim(-1);
+  Assert(ids >= 0 && ids < classes,
+         "a label is {}, but there are {} classes. Number the classes from 0, "
+         "give the last layer a unit for each, and mask any padding",
+         {ids, classes});
+}
+
+}  // namespace lithe::internal

@@ -1,0 +1,128 @@
+#include "lithe/layers.h"
+
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "lithe/ops.h"
+#include "training/inputs.h"
+
+namespace lithe::nn {
+namespace {
+
+using namespace lithe::internal;  // NOLINT: the shared checks.
+
+constexpr std::string_view kEmbedding = "Embedding";
+
+struct NamedActivation {
+  std::string_view name;
+  Expr (*apply)(const Operand&);
+};
+
+constexpr NamedActivation kActivations[] = {
+    {"linear", [](const Operand& x) { return x.ToExpr(); }},
+    {"relu", Relu},
+    {"leaky_relu", [](const Operand& x) { return LeakyRelu(x); }},
+    {"elu", Elu},
+    {"gelu", [](const Operand& x) { return Gelu(x); }},
+    {"silu", Silu},
+    {"softplus", Softplus},
+    {"tanh", Tanh},
+    {"sigmoid", Sigmoid},
+    {"softmax", [](const Operand& x) { return Softmax(x); }},
+    {"log_softmax", [](const Operand& x) { return LogSoftmax(x); }},
+};
+
+}  // namespace
+
+ActivationFunction::ActivationFunction(std::string name)
+    : function_([name = std::move(name)](const Expr& x) {
+        std::vector<std::string> known;
+        for (const NamedActivation& activation : kActivations) {
+          if (activation.name == name) return activation.apply(x);
+          known.emplace_back(activation.name);
+        }
+        return FailTrace(
+            absl::StrFormat("no activation is named \"%s\"; there are %s", name,
+                            absl::StrJoin(known, ", ")));
+      }) {}
+
+Expr Dense::Forward(const Expr& x) {
+  const int64_t units = options().units;
+  if (!RequirePositive("units", units) || !RequireFeatures("Dense", x)) {
+    return {};
+  }
+  Expr y = Matmul(x.flat_values(),
+                  Weight("kernel", {x.dim(-1), units},
+                         {options().kernel_initializer, x.dtype()}));
+  if (options().use_bias) {
+    y += Weight("bias", {units}, {options().bias_initializer, x.dtype()});
+  }
+  return options().activation(x.WithFlatValues(y));
+}
+
+Expr Embedding::Forward(const Expr& ids) {
+  if (!RequirePositive("rows", options().rows) ||
+      !RequirePositive("width", options().width)) {
+    return {};
+  }
+  if (!IsInteger(ids.dtype())) {
+    return FailTrace(absl::StrFormat(
+        "Embedding takes integer ids, but its input is %s. For features, use "
+        "Dense; for ids held as floats, Cast(ids, kInt32)",
+        ids.ToString()));
+  }
+  const Expr table = Weight("embeddings", {options().rows, options().width},
+                            {options().initializer, options().dtype});
+  // A masked id may be anything, such as -1.
+  const Expr rows = Gather(table, FillMasked(ids, ids.mask()));
+  return rows.WithProducer(kEmbedding)
+      .WithMask(BothMasks(ids.mask(), options().mask_zero ? ids != 0 : Expr()));
+}
+
+Expr Masking::Forward(const Expr& x) {
+  if (x.producer() == kEmbedding) {
+    return FailTrace(
+        "Masking follows an Embedding, whose row for the padding id is learnt "
+        "and does not equal mask_value, so no step would be masked. Remove "
+        "Masking and set the Embedding's mask_zero");
+  }
+  if (!RequireFeatures("Masking", x)) return {};
+  const Expr mask =
+      BothMasks(x.mask(), ReduceAny(x != options().mask_value, -1));
+  return FillMasked(x, mask).WithMask(mask);
+}
+
+Expr Dropout::Forward(const Expr& x) {
+  const double keep = 1 - options().rate;
+  if (!RequireFraction("rate", options().rate) || keep == 1 ||
+      !RequireMode("Dropout") || CurrentMode() == Mode::kInference) {
+    return x;
+  }
+  return Select(generator_.Bernoulli(DrawShape::Like(x), keep), x * (1 / keep),
+                0);
+}
+
+Expr Flatten::Forward(const Expr& x) {
+  if (x.is_ragged() || x.rank() == 0) {
+    return FailTrace(absl::StrFormat(
+        "Flatten needs rows of one size, but its input is %s. Use global "
+        "pooling, or ToPadded",
+        x.ToString()));
+  }
+  SizeExpr rest = 1;
+  for (int axis = 1; axis < x.rank(); ++axis) rest = rest * x.dim(axis);
+  return Reshape(FillMasked(x, StepMask(x)), {x.dim(0), rest});
+}
+
+Expr RepeatVector::Forward(const Expr& x) {
+  if (!RequirePositive("count", options().count) ||
+      !Require(x.rank() == 2,
+               "RepeatVector takes [batch, features], but its input is " +
+                   x.ToString())) {
+    return {};
+  }
+  return BroadcastTo(ExpandDims(x, 1), {x.dim(0), options().count, x.dim(1)});
+}
+
+}  // namespace lithe::nn

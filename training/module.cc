@@ -1,0 +1,279 @@
+#include "lithe/module.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "lithe/function.h"
+#include "training/inputs.h"
+#include "training/variable_store.h"
+
+namespace lithe::nn {
+namespace {
+
+using internal::TypeString;
+using Entry = internal::VariableStore::Entry;
+
+// FNV-1a with a final mix, so that similar paths get unrelated streams.
+uint64_t SeedFor(uint64_t seed, std::string_view path) {
+  uint64_t hash = 0xCBF29CE484222325 ^ (seed * 0x9E3779B97F4A7C15);
+  for (unsigned char c : path) hash = (hash ^ c) * 0x100000001B3;
+  hash = (hash ^ (hash >> 32)) * 0xD6E8FEB86659FD93;
+  return hash ^ (hash >> 32);
+}
+
+void SetFans(const WeightOptions& options, init::Request& request) {
+  const std::vector<int64_t>& shape = request.shape;
+  const int rank = static_cast<int>(shape.size());
+  int64_t window = 1;
+  for (int axis = 0; axis < rank - 2; ++axis) window *= shape[axis];
+  if (rank > 0) {
+    request.fan_in = window * shape[std::max(rank - 2, 0)];
+    request.fan_out = window * shape[rank - 1];
+  }
+  if (options.fan_in > 0) request.fan_in = options.fan_in;
+  if (options.fan_out > 0) request.fan_out = options.fan_out;
+}
+
+template <typename Visit>
+void ForEachModule(const Module& module, const Visit& visit) {
+  visit(module);
+  for (const Module* child : module.children()) ForEachModule(*child, visit);
+}
+
+}  // namespace
+
+Module::Module(Module* parent, std::string name)
+    : parent_(parent),
+      name_(std::move(name)),
+      path_(parent ? parent->PathOf(name_) : name_),
+      store_(std::make_shared<internal::VariableStore>()),
+      seed_(parent ? parent->seed_ : 0),
+      trainable_(!parent || parent->trainable_) {
+  if (parent_) parent_->children_.push_back(this);
+}
+
+Module::~Module() {
+  if (parent_) std::erase(parent_->children_, this);
+  for (Module* child : children_) child->parent_ = nullptr;
+}
+
+std::string Module::PathOf(std::string_view name) const {
+  return absl::StrFormat("%s%s%s", path_,
+                         path_.empty() || name.empty() ? "" : "/", name);
+}
+
+Module& Module::Holder() {
+  return name_.empty() && parent_ ? parent_->Holder() : *this;
+}
+
+bool Module::HasWeights() const {
+  return !store_->entries().empty() ||
+         std::ranges::any_of(children_, &Module::HasWeights);
+}
+
+std::vector<Variable> Module::variables() const {
+  std::vector<Variable> all;
+  ForEachModule(*this, [&](const Module& module) {
+    for (const Entry& entry : module.store_->entries()) {
+      all.push_back(entry.variable);
+    }
+    for (const Generator& generator : module.generators_) {
+      all.push_back(generator.state());
+    }
+  });
+  return all;
+}
+
+std::vector<Variable> Module::trainable_variables() const {
+  std::vector<Variable> all = variables();
+  std::erase_if(all, [](const Variable& each) { return !each.trainable(); });
+  return all;
+}
+
+std::optional<Variable> Module::FindVariable(std::string_view path) const {
+  if (name_.empty() && parent_) return parent_->FindVariable(path);
+  const std::string name = PathOf(path);
+  for (const Variable& variable : variables()) {
+    if (variable.name() == name) return variable;
+  }
+  return std::nullopt;
+}
+
+int64_t Module::parameter_count() const {
+  int64_t count = 0;
+  for (const Variable& weight : trainable_variables()) count += weight.size();
+  return count;
+}
+
+void Module::set_trainable(bool trainable) {
+  trainable_ = trainable;
+  for (const Entry& entry : Holder().store_->entries()) {
+    if (entry.is_weight && entry.owner == reinterpret_cast<intptr_t>(this)) {
+      entry.variable.set_trainable(trainable);
+    }
+  }
+  for (Module* child : children_) child->set_trainable(trainable);
+}
+
+void Module::set_seed(uint64_t seed) {
+  seed_ = seed;
+  for (const Generator& generator : generators_) {
+    generator.Seed(SeedFor(seed, generator.state().name()));
+  }
+  for (Module* child : children_) child->set_seed(seed);
+}
+
+Generator Module::AddGenerator(std::string_view name) {
+  const std::string path = PathOf(name);
+  return generators_.emplace_back(SeedFor(seed_, path), path);
+}
+
+Expr Module::Weight(std::string_view name, const ShapeExpr& shape,
+                    const WeightOptions& options, Location loc) {
+  if (!TraceOk()) return {};
+  const std::string path = PathOf(name);
+  init::Request request{.dtype = options.dtype, .seed = SeedFor(seed_, path)};
+  for (const SizeExpr& dim : shape) {
+    if (dim.static_value().value_or(-1) < 0) {
+      return FailTrace(
+          absl::StrFormat("the variable \"%s\" needs sizes that are fixed and "
+                          "not negative, but one is %s",
+                          path, dim.ToString()),
+          loc);
+    }
+    request.shape.push_back(*dim.static_value());
+  }
+
+  const intptr_t owner = reinterpret_cast<intptr_t>(this);
+  internal::VariableStore& store = *Holder().store_;
+  if (const Entry* entry = store.Find(path); entry && entry->owner == owner) {
+    const Variable& made = entry->variable;
+    if (made.dtype() == request.dtype &&
+        made.shape() == ShapeView(request.shape)) {
+      return Expr(made, loc);
+    }
+    return FailTrace(
+        absl::StrFormat("the variable \"%s\" was made as %s, but this input "
+                        "needs %s. An input of another size or type needs a "
+                        "layer of its own",
+                        path, TypeString(made.dtype(), made.shape()),
+                        TypeString(request.dtype, request.shape)),
+        loc);
+  }
+
+  const Module* root = this;
+  while (root->parent_) root = root->parent_;
+  bool taken = false;
+  ForEachModule(*root, [&](const Module& module) {
+    taken = taken || module.store_->Find(path) != nullptr;
+  });
+  if (taken) {
+    return FailTrace(absl::StrFormat("two variables are named \"%s\": give "
+                                     "each module a name of its own",
+                                     path),
+                     loc);
+  }
+  SetFans(options, request);
+  const std::optional<Variable> variable =
+      store.Make(path, request, options.initializer,
+                 options.trainable && IsFloat(options.dtype), owner, loc);
+  if (!variable) return {};
+  if (!trainable_) variable->set_trainable(false);
+  return Expr(*variable, loc);
+}
+
+void Module::ListState(StateList& state) {
+  if (&Holder() == this) {
+    store_->ListState(state, path_, !HasWeights(), /*nested=*/false);
+  }
+  for (const Generator& generator : generators_) state.Add(generator.state());
+  for (Module* child : children_) child->ListState(state);
+}
+
+std::string Module::Summary() const {
+  using Row = std::array<std::string, 4>;
+  std::vector<Row> rows = {{"Layer", "Output", "Weights", "Parameters"}};
+  int64_t total = 0;
+  ForEachModule(*this, [&](const Module& module) {
+    std::vector<std::string> weights;
+    int64_t count = 0;
+    for (const Entry& entry : module.store_->entries()) {
+      const Variable& weight = entry.variable;
+      if (!IsFloat(weight.dtype())) continue;
+      count += weight.size();
+      weights.push_back(absl::StrFormat(
+          "%s [%s]", weight.name().substr(weight.name().rfind('/') + 1),
+          absl::StrJoin(weight.shape(), ", ")));
+    }
+    total += count;
+    if (count == 0 && (module.name_.empty() || module.output_type_.empty())) {
+      return;
+    }
+    rows.push_back({module.path_ + (module.trainable_ ? "" : " (frozen)"),
+                    module.output_type_, absl::StrJoin(weights, ", "),
+                    absl::StrCat(count)});
+  });
+  std::array<int, 4> widths = {};
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
+    }
+  }
+  std::string table;
+  for (const Row& row : rows) {
+    absl::StrAppendFormat(&table, "%-*s  %-*s  %-*s  %*s\n", widths[0], row[0],
+                          widths[1], row[1], widths[2], row[2], widths[3],
+                          row[3]);
+  }
+  const int64_t trainable = parameter_count();
+  return absl::StrFormat("%s%d parameters: %d trainable, %d not\n", table,
+                         total, trainable, total - trainable);
+}
+
+Module::Call::Call(Module& module, Location caller)
+    : module_(module), scope_("/" + module.path_, caller) {
+  if (module.parent_ == nullptr || module.name_.empty()) return;
+  if (std::ranges::count(module.parent_->children_, module.name_,
+                         &Module::name_) > 1) {
+    FailTrace(absl::StrFormat(
+        "two modules are named \"%s\": give each a name of its own",
+        module.path_));
+  }
+}
+
+Module::Call::~Call() { module_.store_->Finish(); }
+
+Expr Module::Call::Return(Expr output) {
+  if (TraceOk()) module_.output_type_ = output.ToString();
+  return output;
+}
+
+Expr Layer::operator()(const Expr& x, Location loc) {
+  Call call(*this, loc);
+  if (!internal::Require(!x.empty(), "the input is an empty Expr")) return {};
+  const Expr y = Forward(x);
+  return call.Return(y.WithMask(OutputMask(x, y)));
+}
+
+Expr Layer::OutputMask(const Expr& x, const Expr& y) {
+  const bool has_axes = y.rank() > x.mask().rank() || y.rank() == x.rank();
+  return y.mask().empty() && has_axes ? x.mask() : y.mask();
+}
+
+absl::Status Layer::Build(const Spec& input, Location loc) {
+  return Trace(
+             {input}, [&](Expr x) { (*this)(x, loc); },
+             {.mode = Mode::kInference}, loc)
+      .status();
+}
+
+Expr Sequential::Forward(const Expr& x) {
+  Expr y = x;
+  for (const std::unique_ptr<Layer>& layer : layers_) y = (*layer)(y);
+  return y;
+}
+
+}  // namespace lithe::nn

@@ -1,0 +1,261 @@
+// What all optimisers share: gradients, clipping, accumulation and slots.
+
+#include <cmath>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "lithe/control_flow.h"
+#include "lithe/gradients.h"
+#include "lithe/ops.h"
+#include "lithe/optimizers.h"
+#include "training/inputs.h"
+#include "training/variable_store.h"
+
+namespace lithe {
+namespace {
+
+using namespace lithe::internal;  // NOLINT: the shared checks.
+
+constexpr VariableOptions kNotTrained = {.trainable = false};
+
+OptimizerOptions Named(OptimizerOptions options, std::string_view kind) {
+  if (options.name.empty()) options.name = kind;
+  return options;
+}
+
+absl::Status CheckRate(double rate) {
+  if (rate >= 0 && std::isfinite(rate)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "the learning rate must be finite and not negative, but is %g", rate));
+}
+
+std::string SomeNames(const std::vector<Variable>& variables) {
+  constexpr size_t kShown = 4;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < variables.size() && i < kShown; ++i) {
+    names.push_back('"' + variables[i].name() + '"');
+  }
+  if (variables.size() > kShown) names.emplace_back("...");
+  return absl::StrJoin(names, ", ");
+}
+
+bool Fits(const Expr& gradient, const Variable& weight) {
+  if (gradient.dtype() != weight.dtype() || gradient.is_ragged() ||
+      gradient.rank() != weight.rank()) {
+    return false;
+  }
+  for (int axis = 0; axis < weight.rank(); ++axis) {
+    if (ProvablyDifferent(gradient.dim(axis), weight.shape()[axis])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void AssertFinite(const Expr& gradient, const Variable& weight) {
+  // A product with 0 is NaN just for NaN and infinity, and sums are quick.
+  Assert(ReduceSum(gradient * 0) == 0,
+         absl::StrFormat("the gradient of \"%s\" is NaN or infinite, so "
+                         "nothing was updated. Check the inputs, lower the "
+                         "learning rate, or set global_clipnorm",
+                         absl::StrReplaceAll(weight.name(), {{"{}", "{ }"}})));
+}
+
+}  // namespace
+
+Optimizer::Optimizer(std::string_view kind, double learning_rate,
+                     OptimizerOptions options)
+    : options_(Named(std::move(options), kind)),
+      learning_rate_(name() + "/learning_rate", Tensor::Scalar(learning_rate),
+                     kNotTrained),
+      iterations_(name() + "/iterations", Tensor::Scalar<int64_t>(0),
+                  kNotTrained),
+      accumulated_steps_(name() + "/accumulated_steps",
+                         Tensor::Scalar<int64_t>(0), kNotTrained),
+      slots_(std::make_shared<VariableStore>()) {}
+
+double Optimizer::learning_rate() const {
+  return *learning_rate_.Read().data<double>();
+}
+
+absl::Status Optimizer::set_learning_rate(double rate) {
+  if (absl::Status status = CheckRate(rate); !status.ok()) return status;
+  return learning_rate_.Assign(Tensor::Scalar(rate));
+}
+
+int64_t Optimizer::iterations() const {
+  return *iterations_.Read().data<int64_t>();
+}
+
+std::vector<Variable> Optimizer::variables() const {
+  std::vector<Variable> all = {learning_rate_, iterations_};
+  if (options_.accumulation_steps > 1) all.push_back(accumulated_steps_);
+  for (const auto& slot : slots_->entries()) all.push_back(slot.variable);
+  return all;
+}
+
+void Optimizer::ListState(StateList& state) {
+  for (const Variable& variable : variables()) state.Add(variable);
+  slots_->ListState(state, name(), /*may_grow=*/true, /*nested=*/true);
+}
+
+Variable Optimizer::Slot(const Variable& weight, std::string_view slot,
+                         double initial_value) {
+  // After a failure ops do nothing, so any variable serves.
+  if (!TraceOk()) return weight;
+  const std::string path =
+      absl::StrFormat("%s/%s/%s", name(), weight.name(), slot);
+  if (const VariableStore::Entry* entry = slots_->Find(path)) {
+    Require(entry->owner == weight.id(),
+            absl::StrFormat("two variables are named \"%s\". Give each model a "
+                            "name, or an optimiser, of its own",
+                            weight.name()));
+    return entry->variable;
+  }
+  const init::Request request = {{weight.shape().begin(), weight.shape().end()},
+                                 weight.dtype()};
+  return slots_
+      ->Make(path, request, init::Constant(initial_value), /*is_weight=*/false,
+             weight.id(), Location::current())
+      .value_or(weight);
+}
+
+void Optimizer::Minimize(const Expr& loss, const nn::Module& model,
+                         const UpdateOptions& options, Location loc) {
+  Minimize(loss, model.variables(), options, loc);
+}
+
+void Optimizer::Minimize(const Expr& loss,
+                         const std::vector<Variable>& variables,
+                         const UpdateOptions& options, Location loc) {
+  std::vector<Variable> reached, unreached;
+  std::vector<Expr> gradients;
+  {
+    Scope scope(name(), loc);
+    if (!Require(loss.rank() == 0 && IsFloat(loss.dtype()),
+                 absl::StrFormat("the loss must be a float scalar, but is %s: "
+                                 "reduce it first, as ReduceLoss does",
+                                 loss.ToString()))) {
+      return;
+    }
+    const std::vector<bool> reaches = GradientReaches(loss, variables);
+    if (!TraceOk()) return;
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (!variables[i].trainable()) continue;
+      (reaches[i] ? reached : unreached).push_back(variables[i]);
+    }
+    if (reached.empty()) {
+      FailTrace(
+          unreached.empty()
+              ? "there is no trainable variable. Is every layer frozen, or was "
+                "this model not called, or its layers not given it as parent?"
+              : absl::StrFormat(
+                    "the loss reaches none of the variables (%s). Compute it "
+                    "from this model's output, with no StopGradient, ArgMax, "
+                    "comparison or cast to an integer on the way",
+                    SomeNames(unreached)));
+      return;
+    }
+    if (!unreached.empty()) {
+      WarnTrace("the loss does not reach, and so does not train, " +
+                SomeNames(unreached));
+    }
+    gradients = Gradients(loss, reached);
+    if (options.check_finite) {
+      Assert(IsFinite(loss),
+             "the loss is {}, so nothing was updated. Check the inputs for "
+             "NaN, or lower the learning rate",
+             {loss});
+    }
+  }
+  ApplyGradients(gradients, reached, options, loc);
+}
+
+void Optimizer::ApplyGradients(const std::vector<Expr>& gradients,
+                               const std::vector<Variable>& variables,
+                               const UpdateOptions& options, Location loc) {
+  Scope scope(name(), loc);
+  const absl::Status rate = CheckRate(learning_rate());
+  if (!Require(rate.ok(), std::string(rate.message())) ||
+      !RequirePositive("accumulation_steps", options_.accumulation_steps) ||
+      !Require(gradients.size() == variables.size(),
+               absl::StrFormat("there are %d gradients for %d variables",
+                               gradients.size(), variables.size()))) {
+    return;
+  }
+  Step step;
+  std::set<int64_t> seen;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Variable& weight = variables[i];
+    if (gradients[i].empty() || !weight.trainable()) continue;
+    if (!seen.insert(weight.id()).second) {
+      FailTrace(absl::StrFormat("\"%s\" is listed twice", weight.name()));
+    } else if (!Fits(gradients[i], weight)) {
+      FailTrace(absl::StrFormat(
+          "\"%s\" is %s, but its gradient is %s", weight.name(),
+          TypeString(weight.dtype(), weight.shape()), gradients[i].ToString()));
+    }
+    if (options.check_finite) AssertFinite(gradients[i], weight);
+    step.weights.push_back(weight);
+    step.gradients.push_back(gradients[i]);
+  }
+  if (!Require(!step.weights.empty(), "no trainable variable has a gradient")) {
+    return;
+  }
+  if (options_.accumulation_steps > 1) {
+    Accumulate(std::move(step));
+  } else {
+    ClipAndUpdate(std::move(step));
+  }
+  slots_->Finish();
+}
+
+void Optimizer::Accumulate(Step step) {
+  const int64_t steps = options_.accumulation_steps;
+  std::vector<Variable> sums;
+  for (size_t i = 0; i < step.weights.size(); ++i) {
+    sums.push_back(Slot(step.weights[i], "gradient_sum"));
+    AssignAdd(sums[i], step.gradients[i]);
+  }
+  AssignAdd(accumulated_steps_, 1);
+  Cond(
+      accumulated_steps_ >= steps,
+      [&] {
+        for (size_t i = 0; i < sums.size(); ++i) {
+          step.gradients[i] = sums[i] * (1.0 / steps);
+          Assign(sums[i], 0);
+        }
+        Assign(accumulated_steps_, 0);
+        ClipAndUpdate(step);
+      },
+      [] {});
+}
+
+void Optimizer::ClipAndUpdate(Step step) {
+  if (const double limit = options_.global_clipnorm; limit != 0) {
+    RequirePositive("global_clipnorm", limit);
+    Expr squares = Constant(0, kFloat64);
+    for (const Expr& gradient : step.gradients) {
+      squares += Cast(ReduceSum(Square(gradient)), kFloat64);
+    }
+    const Expr scale = limit / Maximum(Sqrt(squares), limit);
+    for (Expr& gradient : step.gradients) {
+      gradient *= Cast(scale, gradient.dtype());
+    }
+  }
+  const Expr done = Cast(iterations_, kFloat64);
+  step.number = done + 1;
+  step.learning_rate = learning_rate_;
+  if (options_.schedule) {
+    const Expr factor = options_.schedule(done);
+    Require(factor.rank() == 0,
+            "a schedule must give a scalar, not " + factor.ToString());
+    step.learning_rate *= Cast(factor, kFloat64);
+  }
+  Update(step);
+  AssignAdd(iterations_, 1);
+}
+
+}  // namespace lithe
