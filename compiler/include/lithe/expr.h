@@ -86,7 +86,8 @@ bool ProvablyEqual(const SizeExpr& lhs, const SizeExpr& rhs);
 bool ProvablyDifferent(const SizeExpr& lhs, const SizeExpr& rhs);
 
 // A dense or ragged tensor in a trace. Copies are cheap and are the same value.
-// It is valid only in the trace, branch or loop body that made it.
+// It is valid only in the trace, branch or loop body that made it. It does not
+// convert to a host bool: branch with Cond or While.
 class Expr {
  public:
   // An empty value. Using it as an operand fails the trace.
