@@ -1,0 +1,214 @@
+// Times one workload as peers/measure.py does, and prints the same JSON line.
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/strings/str_cat.h"
+#include "benchmarks/workloads/peer_data.h"
+#include "benchmarks/workloads/workloads.h"
+#include "nlohmann/json.hpp"
+
+ABSL_FLAG(std::string, workloads, "benchmarks/peers/workloads.json",
+          "The file of sizes and batches");
+ABSL_FLAG(std::string, workload, "", "The name of a workload in that file");
+ABSL_FLAG(int, threads, 0, "Threads; 0 is one for each CPU");
+ABSL_FLAG(double, seconds, 3, "The least time to spend on the timed passes");
+ABSL_FLAG(bool, check, false,
+          "No timing: turn dropout off and run the first three batches");
+ABSL_FLAG(std::string, dump, "", "A folder for the IR after each pass");
+
+namespace lithe::benchmark {
+namespace {
+
+using Json = nlohmann::json;
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kCheckedBatches = 3;
+constexpr size_t kLeastPasses = 3;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double Quantile(const std::vector<double>& sorted, double share) {
+  const double place = share * (sorted.size() - 1);
+  const size_t below = static_cast<size_t>(place);
+  return std::lerp(sorted[below],
+                   sorted[std::min(below + 1, sorted.size() - 1)],
+                   place - below);
+}
+
+// Runs passes of `step(0)` to `step(steps - 1)`. The model was built from
+// `start` on.
+template <typename Step>
+absl::StatusOr<Json> Measure(Clock::time_point start, const Function& function,
+                             size_t steps, Step step) {
+  Json result;
+  for (size_t i = 0; i < steps; ++i) {
+    LITHE_RETURN_IF_ERROR(step(i));
+    if (i == 0) result["first_step_s"] = SecondsSince(start);
+  }
+  result["first_pass_s"] = SecondsSince(start);
+
+  std::vector<double> step_ms;
+  const Clock::time_point timing = Clock::now();
+  while (!absl::GetFlag(FLAGS_check) &&
+         (step_ms.size() < kLeastPasses ||
+          SecondsSince(timing) < absl::GetFlag(FLAGS_seconds))) {
+    const Clock::time_point pass = Clock::now();
+    for (size_t i = 0; i < steps; ++i) LITHE_RETURN_IF_ERROR(step(i));
+    step_ms.push_back(1e3 * SecondsSince(pass) / steps);
+  }
+  result["passes"] = step_ms.size();
+  if (!step_ms.empty()) {
+    std::ranges::sort(step_ms);
+    result["step_ms"] = Quantile(step_ms, 0.5);
+    result["step_ms_quartiles"] = {Quantile(step_ms, 0.25),
+                                   Quantile(step_ms, 0.75)};
+  }
+  result["traces"] = function.trace_count();
+  result["compiles"] = function.compile_count();
+  rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  result["peak_rss_mb"] = usage.ru_maxrss / 1024.0;
+  return result;
+}
+
+absl::StatusOr<Json> RunCall(const Json& entry) {
+  const int64_t size = entry.at("batches").at(0).at("size");
+  const int64_t repeat = entry.at("hyper").at("repeat");
+  LITHE_ASSIGN_OR_RETURN(const Tensor a, PeerFloats("batch0/x", {size}));
+  LITHE_ASSIGN_OR_RETURN(const Tensor b, PeerFloats("batch0/y", {size}));
+
+  const Clock::time_point start = Clock::now();
+  const TensorSpec vector(kFloat32, {size});
+  LITHE_ASSIGN_OR_RETURN(
+      const Function add,
+      Trace({vector, vector}, [](Expr x, Expr y) { return x + y; },
+            {.dump_folder = absl::GetFlag(FLAGS_dump)}));
+  Tensor sum;
+  LITHE_ASSIGN_OR_RETURN(Json result,
+                         Measure(start, add, std::max<int64_t>(repeat, 1),
+                                 [&](size_t) -> absl::Status {
+                                   LITHE_ASSIGN_OR_RETURN(
+                                       sum, add.Call<Tensor>(a, b));
+                                   return absl::OkStatus();
+                                 }));
+  for (int64_t i = 0; i < size; ++i) {
+    if (sum.data<float>()[i] != a.data<float>()[i] + b.data<float>()[i]) {
+      return absl::InternalError("the sum is wrong");
+    }
+  }
+  result["parameters"] = 0;
+  return result;
+}
+
+absl::StatusOr<Json> RunTraining(Workload workload, const Json& settings) {
+  const Clock::time_point start = Clock::now();
+  const std::unique_ptr<Model> model = workload.make_model();
+  Checkpoint initial;
+  LITHE_RETURN_IF_ERROR(initial.Add(*model).RestoreFromTensors(
+      std::exchange(workload.weights, {}), "the peers' weights",
+      {.allow_missing = true}));
+  Adam adam({.learning_rate = settings.at("rate"),
+             .beta_1 = settings.at("beta1"),
+             .beta_2 = settings.at("beta2"),
+             .epsilon = settings.at("epsilon"),
+             .epsilon_after_correction = true});
+  auto body = [&](std::vector<Expr> arguments) {
+    const Expr loss =
+        SparseCrossEntropy(arguments.back(), model->Logits(arguments));
+    adam.Minimize(loss, *model);
+    return loss;
+  };
+  LITHE_ASSIGN_OR_RETURN(const Function step,
+                         Trace(workload.signature, body,
+                               {.mode = Mode::kTraining,
+                                .dump_folder = absl::GetFlag(FLAGS_dump)}));
+  LITHE_RETURN_IF_ERROR(initial.CheckRestoreComplete());
+
+  const size_t steps = workload.batches.size();
+  std::vector<float> first, last(steps);
+  LITHE_ASSIGN_OR_RETURN(
+      Json result, Measure(start, step, steps, [&](size_t i) -> absl::Status {
+        LITHE_ASSIGN_OR_RETURN(last[i], step.Call<float>(workload.batches[i]));
+        if (first.size() < steps) first.push_back(last[i]);
+        return absl::OkStatus();
+      }));
+  result["parameters"] = model->parameter_count();
+  result["first_losses"] = first;
+  result["last_losses"] = last;
+  return result;
+}
+
+absl::StatusOr<Json> Run(std::istream& stream) {
+  LITHE_RETURN_IF_ERROR(SetThreadCount(absl::GetFlag(FLAGS_threads)));
+  const Json file = Json::parse(stream);
+  const std::string name = absl::GetFlag(FLAGS_workload);
+  if (!file.at("workloads").contains(name)) {
+    std::string message = "--workload must be one of:";
+    for (const auto& each : file.at("workloads").items()) {
+      absl::StrAppend(&message, " ", each.key());
+    }
+    return absl::InvalidArgumentError(message);
+  }
+  Json entry = file.at("workloads").at(name);
+  Json& batches = entry.at("batches");
+  if (batches.empty()) return absl::InvalidArgumentError("it has no batches");
+  if (absl::GetFlag(FLAGS_check)) {
+    entry.at("hyper")["dropout"] = 0.0;
+    while (batches.size() > kCheckedBatches) batches.erase(kCheckedBatches);
+  }
+  Json result;
+  if (name == "call") {
+    LITHE_ASSIGN_OR_RETURN(result, RunCall(entry));
+  } else {
+    LITHE_ASSIGN_OR_RETURN(Workload workload, PrepareWorkload(name, entry));
+    LITHE_ASSIGN_OR_RETURN(result,
+                           RunTraining(std::move(workload), file.at("adam")));
+  }
+  result["workload"] = name;
+  result["threads"] = ThreadCount();
+  return result;
+}
+
+absl::StatusOr<Json> RunFile(const std::string& path) {
+  std::ifstream stream(path);
+  if (!stream) {
+    return absl::NotFoundError(
+        absl::StrCat("cannot open ", path, "; --workloads names the file"));
+  }
+  try {
+    return Run(stream);
+  } catch (const std::exception& error) {
+    return absl::InvalidArgumentError(absl::StrCat(path, ": ", error.what()));
+  }
+}
+
+}  // namespace
+}  // namespace lithe::benchmark
+
+int main(int argc, char** argv) {
+  absl::SetProgramUsageMessage(
+      "--workloads=FILE --workload=NAME [--threads=N] [--seconds=S] [--check]");
+  if (absl::ParseCommandLine(argc, argv).size() > 1) {
+    std::cerr << "usage: lithe-benchmark " << absl::ProgramUsageMessage()
+              << '\n';
+    return 2;
+  }
+  const auto result = lithe::benchmark::RunFile(absl::GetFlag(FLAGS_workloads));
+  if (!result.ok()) {
+    std::cerr << "lithe-benchmark: " << result.status().message() << '\n';
+    return 1;
+  }
+  std::cout << result->dump() << '\n';
+  return 0;
+}

@@ -1,0 +1,151 @@
+#include "examples/common/program.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "lithe/settings.h"
+#include "lithe/status_macros.h"
+#include "nlohmann/json.hpp"
+
+ABSL_FLAG(std::string, train, "", "Training data; by default it is generated");
+ABSL_FLAG(std::string, test, "",
+          "Test data; by default a tenth of the training data is held out");
+ABSL_FLAG(int64_t, epochs, 0, "Passes over the training data");
+ABSL_FLAG(int64_t, batch, 0, "Examples in each step");
+ABSL_FLAG(uint64_t, seed, 0, "Seeds the weights, the shuffle and dropout");
+ABSL_FLAG(int, threads, 0, "Threads; 0 is one for each CPU");
+ABSL_FLAG(std::string, save, "", "Writes the trained model to this file");
+ABSL_FLAG(std::string, load, "", "Uses this saved model, and does not train");
+ABSL_FLAG(std::string, predict, "", "Prints predictions for this file");
+ABSL_FLAG(std::string, metrics_json, "", "Writes the figures to this file");
+ABSL_FLAG(std::string, curves, "", "Writes training curves to this HTML file");
+ABSL_FLAG(std::string, tensorboard, "", "A folder for TensorBoard's events");
+ABSL_FLAG(std::string, checkpoints, "",
+          "A folder to checkpoint in, and to resume from");
+
+namespace lithe::example {
+namespace {
+
+// Abseil's flag names are identifiers.
+void DashesToUnderscores(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) {
+    if (!absl::StartsWith(argv[i], "--")) continue;
+    char* name = argv[i] + 2;
+    std::replace(name, name + std::strcspn(name, "="), '-', '_');
+  }
+}
+
+absl::Status Run(const Program& program, const std::vector<char*>& positional) {
+  if (positional.size() > 1) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "\"%s\" is not a flag; a file is given as --train=FILE. See --help",
+        positional[1]));
+  }
+  const Settings settings = {.train = absl::GetFlag(FLAGS_train),
+                             .test = absl::GetFlag(FLAGS_test),
+                             .epochs = absl::GetFlag(FLAGS_epochs),
+                             .batch = absl::GetFlag(FLAGS_batch),
+                             .seed = absl::GetFlag(FLAGS_seed),
+                             .save = absl::GetFlag(FLAGS_save),
+                             .load = absl::GetFlag(FLAGS_load),
+                             .predict = absl::GetFlag(FLAGS_predict),
+                             .metrics_json = absl::GetFlag(FLAGS_metrics_json),
+                             .curves = absl::GetFlag(FLAGS_curves),
+                             .tensorboard = absl::GetFlag(FLAGS_tensorboard),
+                             .checkpoints = absl::GetFlag(FLAGS_checkpoints)};
+  const bool loads = !settings.load.empty();
+  const char* mistake =
+      settings.epochs < 1  ? "--epochs must be at least 1"
+      : settings.batch < 1 ? "--batch must be at least 1"
+      : loads && !settings.train.empty()
+          ? "--load takes the place of training: leave out --train"
+      : loads && settings.test.empty() && settings.predict.empty()
+          ? "--load needs --test or --predict"
+      : !loads && settings.train.empty() && !settings.test.empty()
+          ? "--test needs --train, or a saved model from --load"
+          : nullptr;
+  if (mistake) return absl::InvalidArgumentError(mistake);
+  LITHE_RETURN_IF_ERROR(SetThreadCount(absl::GetFlag(FLAGS_threads)));
+  return program.run(settings);
+}
+
+nlohmann::json OrNull(std::optional<double> figure) {
+  return figure ? nlohmann::json(*figure) : nlohmann::json();
+}
+
+}  // namespace
+
+int Main(int argc, char** argv, const Program& program) {
+  absl::FlagsUsageConfig usage;
+  usage.contains_help_flags = [](absl::string_view file) {
+    return absl::StrContains(file, "examples/");
+  };
+  absl::SetFlagsUsageConfig(usage);
+  absl::SetProgramUsageMessage(program.purpose);
+  absl::SetFlag(&FLAGS_epochs, program.epochs);
+  absl::SetFlag(&FLAGS_batch, program.batch);
+  DashesToUnderscores(argc, argv);
+  const absl::Status status = Run(program, absl::ParseCommandLine(argc, argv));
+  if (status.ok()) return 0;
+  absl::FPrintF(stderr, "error: %s\n", status.message());
+  return 1;
+}
+
+FitOptions FitOptionsFrom(const Settings& settings) {
+  return {.batch_size = settings.batch,
+          .epochs = settings.epochs,
+          .seed = settings.seed,
+          .curves_html = settings.curves,
+          .tensorboard_directory = settings.tensorboard,
+          .checkpoints = {.directory = settings.checkpoints}};
+}
+
+Report ReportOf(const History& history) {
+  Report report = {.train_seconds = history.train_seconds,
+                   .batch_shapes = history.distinct_batch_shapes,
+                   .traces = history.traces,
+                   .compiles = history.compiles};
+  if (!history.epochs.empty()) {
+    report.train_loss = history.epochs.back().at("loss");
+  }
+  return report;
+}
+
+absl::Status Publish(const Report& report, const Settings& settings) {
+  std::FILE* out = settings.predict.empty() ? stdout : stderr;
+  if (report.train_loss) {
+    absl::FPrintF(out,
+                  "Trained in %.2f s to a loss of %.4f\n"
+                  "Distinct batch shapes: %d, traces: %d, compiles: %d\n",
+                  report.train_seconds, *report.train_loss, report.batch_shapes,
+                  report.traces, report.compiles);
+  }
+  if (report.test_score) {
+    absl::FPrintF(out, "Held-out %s: %.4f\n", report.score_name,
+                  *report.test_score);
+  }
+  if (settings.metrics_json.empty()) return absl::OkStatus();
+  const nlohmann::json figures = {{"test_score", OrNull(report.test_score)},
+                                  {"train_loss", OrNull(report.train_loss)},
+                                  {"train_seconds", report.train_seconds},
+                                  {"batch_shapes", report.batch_shapes},
+                                  {"traces", report.traces},
+                                  {"compiles", report.compiles}};
+  std::ofstream file(settings.metrics_json);
+  if (!(file << figures.dump() << '\n' << std::flush)) {
+    return absl::UnavailableError(absl::StrFormat(
+        "cannot write %s: %s", settings.metrics_json, std::strerror(errno)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lithe::example
