@@ -119,12 +119,6 @@ std::string TypeOf(const View& view) {
   return internal::FormatType(DTypeOf(view.element), ShapeOf(view));
 }
 
-// What goes between `where` and the rest of a message.
-const char* After(std::string_view where) {
-  if (where.empty() || where.ends_with(' ')) return "";
-  return where.ends_with(':') ? " " : ": ";
-}
-
 void CheckLength(CallState& call, int64_t length) {
   if (length >= 0 && length <= kMaxLength) return;
   call.Fail([&] {
@@ -198,6 +192,22 @@ void* Add(CallState& call, void* lhs, void* rhs, int height) {
   });
 }
 
+// `item` may be null. An array inside an array is filled in its turn.
+void* FillItem(CallState& call, void* item, void* like) {
+  View view;
+  DescribeItem(like, view);
+  if (view.element == Element::kArray) {
+    void* inner = item != nullptr ? Share(static_cast<Item*>(item)->data)
+                                  : ArrayCreate(&call, 0);
+    view.data = view.owner = ArrayFill(&call, inner, view.data);
+    call.heap.Release(inner);
+    return NewItem(call, view);
+  }
+  if (item != nullptr) return Share(item);
+  MakeZeros(call, view);
+  return NewItem(call, view);
+}
+
 // Keeps the first `length` slots of `tree`.
 void* Fill(CallState& call, void* tree, void* like, int height,
            int64_t length) {
@@ -208,11 +218,7 @@ void* Fill(CallState& call, void* tree, void* like, int height,
                   length - digit * Capacity(height - 1));
     });
   }
-  if (tree != nullptr) return Share(tree);
-  View zeros;
-  DescribeItem(like, zeros);
-  MakeZeros(call, zeros);
-  return NewItem(call, zeros);
+  return like == nullptr ? Share(tree) : FillItem(call, tree, like);
 }
 
 // Calls `combine` with the trees of two arrays at one height.
@@ -255,10 +261,10 @@ void JoinTypes(CallState& call, void* array, const char* where, bool stack,
     PeekArray(&call, array, index, where, each);
     if (ShapeOf(each).subspan(stack ? 0 : 1) != shared) {
       call.Fail([&] {
-        return Invalid(where, After(where), "the elements must have one shape",
-                       stack ? "" : " after their first axis", ", but element ",
-                       index, " is ", TypeOf(each), " and element 0 is ",
-                       TypeOf(first));
+        return Invalid(where, ": element ", index, " has shape ",
+                       internal::FormatShape(ShapeOf(each)),
+                       ", but element 0 has shape ",
+                       internal::FormatShape(ShapeOf(first)));
       });
     }
     joined.dims[0] += stack ? 1 : each.dims[0];
@@ -283,11 +289,10 @@ void PeekArray(Context* context, void* handle, int64_t index, const char* where,
   if (void* item = Find(array, index)) return DescribeItem(item, element);
   CallState::Of(context).Fail([&] {
     if (index >= 0 && index < array.length) {
-      return Invalid(where, After(where), "element ", index,
-                     " of the array was never written");
+      return Invalid(where, ": element ", index, " was never written");
     }
-    return Invalid(where, After(where), "index ", index,
-                   " is out of range for an array of size ", array.length);
+    return Invalid(where, ": index ", index,
+                   " is out of range for an array of ", array.length);
   });
 }
 

@@ -163,9 +163,12 @@ void* Heap::Allocate(int64_t bytes, int children) {
 
 void Heap::Free(void* block) {
   Header* header = HeaderOf(block);
+  // A child that lies next to the block must not take it for a free one yet.
+  header->references = 1;
   for (int i = 0; i < header->children; ++i) {
     Release(static_cast<void**>(block)[i]);
   }
+  header->references = 0;
   if (guarded_) return FreeGuarded(header);
   live_bytes_ -= header->span;
 

@@ -10,10 +10,16 @@ absl::StatusOr<ListLengths> ReadOutline(const ListOutline& outline) {
   ListLengths lengths;
   std::vector<int64_t> items_left;  // In each list that is open.
   size_t number_depth = std::numeric_limits<size_t>::max();
+  int64_t numbers = 0;
   for (int64_t mark : outline) {
+    if (mark == kUnfitNumber) {
+      return Invalid("FromList: number ", numbers,
+                     " of the list does not fit the element type");
+    }
     size_t depth = items_left.size();
     if (depth > 0) --items_left.back();
     if (mark == kNumber) {
+      ++numbers;
       number_depth = std::min(number_depth, depth);
     } else {
       if (depth == lengths.size()) lengths.emplace_back();

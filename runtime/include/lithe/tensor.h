@@ -38,6 +38,8 @@ struct TensorAccess;
 // The brackets of a nested list in reading order: a list's length, or kNumber.
 using ListOutline = std::vector<int64_t>;
 inline constexpr int64_t kNumber = -1;
+// In place of kNumber, for an integer that the element type cannot hold.
+inline constexpr int64_t kUnfitNumber = -2;
 
 }  // namespace internal
 
@@ -50,7 +52,12 @@ class NestedList {
     requires std::is_arithmetic_v<Number> &&
                  (std::is_floating_point_v<T> || std::is_integral_v<Number>)
   NestedList(Number number)
-      : outline_(1, internal::kNumber), numbers_(1, static_cast<T>(number)) {}
+      : outline_(1, internal::kNumber), numbers_(1, static_cast<T>(number)) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<Number, bool>) {
+      if (std::cmp_not_equal(+numbers_[0], +number))
+        outline_[0] = internal::kUnfitNumber;
+    }
+  }
   NestedList(std::initializer_list<NestedList> items) { Add(items); }
   template <typename Item>
   NestedList(const std::vector<Item>& items) {

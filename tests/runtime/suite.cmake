@@ -1,0 +1,1 @@
+lithe_test(runtime lithe_runtime)
