@@ -16,7 +16,6 @@
 namespace lithe::core::products {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 // A row of a in one step of the depth. Six of them stay in L1.
 constexpr int64_t kMaxDepthBytes = 2048;
 // A block of b. It stays in an L2 of 512 KiB while a and c pass through.
@@ -28,6 +27,8 @@ constexpr int64_t kMaxColumnStep = 512;
 // rather than leave them to a band of their own.
 constexpr int64_t kBandRows = 48;
 constexpr int64_t kMaxBandRows = kBandRows + 12;
+// So few rows read b too seldom to repay a copy.
+constexpr int64_t kFewRows = 2 * kMainTileRows;
 // An operand that spans no more than this is in L1 whatever its strides.
 constexpr int64_t kSmallOperandBytes = 16 << 10;
 
@@ -43,7 +44,11 @@ int64_t EvenStep(int64_t size, int64_t limit) {
 
 int64_t DepthStep(const Problem& problem) {
   const bool is_f32 = problem.routines->element_bytes == sizeof(float);
-  return EvenStep(problem.k, is_f32 ? kMaxDepthBytes / 4 : kMaxDepthBytes / 8);
+  const int64_t limit = is_f32 ? kMaxDepthBytes / 4 : kMaxDepthBytes / 8;
+  // A transposed a is copied once for each step of the columns, so those are
+  // made wide, and the depth short.
+  const bool is_transposed = problem.a.row_stride == problem.routines->element_bytes;
+  return EvenStep(problem.k, is_transposed ? limit / 2 : limit);
 }
 
 int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
@@ -61,7 +66,7 @@ int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
 // to collide in the cache.
 bool ReadsBInPlace(const Problem& problem, int64_t rows, int64_t depth) {
   if (problem.b.column_stride != problem.routines->element_bytes) return false;
-  return rows <= 2 * kMainTileRows ||
+  return rows <= kFewRows ||
          depth * std::abs(problem.b.row_stride) <= kSmallOperandBytes;
 }
 
@@ -70,6 +75,11 @@ bool PacksA(const Problem& problem, int64_t depth, int64_t columns) {
   return problem.a.row_stride == problem.routines->element_bytes &&
          columns > 32 &&
          depth * std::abs(problem.a.column_stride) > 2 * kSmallOperandBytes;
+}
+
+bool IsBeyondCache(const Problem& problem) {
+  const int64_t elements = problem.m * (problem.k + problem.n) + (problem.b_strip_stride != 0 ? 0 : problem.k * problem.n);
+  return elements * problem.routines->element_bytes > kBlockBytes;
 }
 
 // Covers the columns of `tiles` with tiles of one height: the widest that there
@@ -134,8 +144,7 @@ void PackAndMultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles,
   const int64_t column_bytes = kMainTileRows * routines.element_bytes;
   tiles.tile_rows = rows / kMainTileRows;
   tiles.a_tile_stride =
-      (RoundUp(tiles.depth * column_bytes, kCacheLine) + kCacheLine) |
-      kCacheLine;
+      RoundUp(tiles.depth * column_bytes, kCacheLine) | kCacheLine;
   routines.pack_a(a, rows, tiles.depth, buffer, tiles.a_tile_stride);
   tiles.a = {buffer, routines.element_bytes, column_bytes};
   MultiplyRowsOfTiles(routines, kMainTileRows, tiles);
@@ -147,53 +156,141 @@ void PackAndMultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles,
   MultiplyRows(routines, rows - done, tiles);
 }
 
-Strips StripsOfB(const Problem& problem, Range depth, Range columns,
-                 bool in_place, char* buffer) {
+// A block of b, and the terms of c that come from it.
+struct Step {
+  Range columns;
+  Range depth;
+  bool in_place;
+};
+
+// Where the steps of a block fall.
+struct Schedule {
+  int64_t k;
+  int64_t depth_step;
+  int64_t column_step;
+  int64_t column_end;
+  // The columns of b from here on are read from a copy.
+  int64_t in_place_end;
+
+  Step StartingAt(int64_t column) const {
+    const bool in_place = column < in_place_end;
+    const int64_t end = in_place ? in_place_end : column_end;
+    return {{column, std::min(column + column_step, end)},
+            {0, depth_step},
+            in_place};
+  }
+
+  // After the last step comes one with no columns.
+  Step After(const Step& step) const {
+    if (step.depth.end == k) return StartingAt(step.columns.end);
+    return {step.columns,
+            {step.depth.end, std::min(step.depth.end + depth_step, k)},
+            step.in_place};
+  }
+};
+
+Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
+  const Routines& routines = *problem.routines;
+  const int64_t depth = DepthStep(problem);
+  // A partial vector cannot be read in place. A step of its own for the last
+  // columns pays only for a few rows.
+  int64_t in_place_end = columns.begin;
+  if (problem.b_strip_stride == 0 && ReadsBInPlace(problem, rows, depth)) {
+    if ((columns.end & ((1 << routines.lanes_log2) - 1)) == 0) {
+      in_place_end = columns.end;
+    } else if (rows <= kFewRows) {
+      in_place_end = columns.end & -kColumnAlignment;
+    }
+  }
+  return {.k = problem.k,
+          .depth_step = depth,
+          .column_step =
+              ColumnStep(columns.size(), depth * routines.element_bytes),
+          .column_end = columns.end,
+          .in_place_end = in_place_end};
+}
+
+Strips StripsOfB(const Problem& problem, const Step& step, char* buffer) {
   const Routines& routines = *problem.routines;
   const Matrix& b = problem.b;
-  char* const row = b.data + depth.begin * b.row_stride;
+  char* const row = b.data + step.depth.begin * b.row_stride;
   if (problem.b_strip_stride != 0) {
-    return {
-        row + (columns.begin >> routines.lanes_log2) * problem.b_strip_stride,
-        b.row_stride, problem.b_strip_stride};
+    const int64_t strip = step.columns.begin >> routines.lanes_log2;
+    return {row + strip * problem.b_strip_stride, b.row_stride,
+            problem.b_strip_stride};
   }
-  char* const first = row + columns.begin * b.column_stride;
+  char* const first = row + step.columns.begin * b.column_stride;
   const int64_t vector_bytes = routines.element_bytes << routines.lanes_log2;
-  if (in_place) return {first, b.row_stride, vector_bytes};
+  if (step.in_place) return {first, b.row_stride, vector_bytes};
   const Strips strips = {buffer, vector_bytes,
-                         StripStride(routines, depth.size())};
-  routines.pack_b({first, b.row_stride, b.column_stride}, depth.size(),
-                  columns.size(), strips);
+                         StripStride(routines, step.depth.size())};
+  routines.pack_b({first, b.row_stride, b.column_stride}, step.depth.size(),
+                  step.columns.size(), strips);
   return strips;
 }
 
-// One step of the depth, for one step of the columns.
-void MultiplyStep(const Problem& problem, Range rows, Range columns,
-                  Range depth, const Strips& b, char* scratch) {
+// Nothing, unless one axis of the matrix is contiguous.
+Prefetch PrefetchOf(const Matrix& matrix, Range rows, Range columns,
+                    int64_t element_bytes) {
+  if (columns.size() == 0) return {};
+  const char* first = matrix.data + rows.begin * matrix.row_stride +
+                      columns.begin * matrix.column_stride;
+  if (matrix.column_stride == element_bytes) {
+    return {first, matrix.row_stride, columns.size() * element_bytes,
+            rows.size()};
+  }
+  if (matrix.row_stride == element_bytes) {
+    return {first, matrix.column_stride, rows.size() * element_bytes,
+            columns.size()};
+  }
+  return {};
+}
+
+Range BandAt(int64_t row, Range rows) {
+  return {row, rows.end - row <= kMaxBandRows ? rows.end : row + kBandRows};
+}
+
+void MultiplyStep(const Problem& problem, Range rows, const Step& step,
+                  const Step& next, char* scratch) {
   const Routines& routines = *problem.routines;
+  const int64_t bytes = routines.element_bytes;
   const Matrix& a = problem.a;
-  const bool packs_a = PacksA(problem, depth.size(), columns.size());
   Tiles tiles;
-  tiles.b = b;
+  tiles.b = StripsOfB(problem, step, scratch);
   tiles.c_row_stride = problem.c_row_stride;
-  tiles.depth = depth.size();
-  tiles.columns = columns.size();
-  tiles.resume = depth.begin != 0;
-  for (Range band = {0, rows.begin}; band.end < rows.end;) {
-    band.begin = band.end;
-    band.end =
-        rows.end - band.end <= kMaxBandRows ? rows.end : band.end + kBandRows;
+  tiles.depth = step.depth.size();
+  tiles.columns = step.columns.size();
+  tiles.resume = step.depth.begin != 0;
+  tiles.prefetches = nullptr;
+  Prefetch prefetches[2];
+  if (IsBeyondCache(problem)) {
+    tiles.prefetches = prefetches;
+    // The hardware follows the strips of a packed b by itself.
+    prefetches[1] = problem.b_strip_stride != 0
+                        ? Prefetch{}
+                        : PrefetchOf(problem.b, next.depth, next.columns, bytes);
+  }
+  const bool packs_a = PacksA(problem, tiles.depth, tiles.columns);
+
+  for (Range band = BandAt(rows.begin, rows); band.size() != 0;
+       band = BandAt(band.end, rows)) {
+    if (tiles.prefetches != nullptr) {
+      prefetches[0] =
+          band.end < rows.end
+              ? PrefetchOf(a, BandAt(band.end, rows), step.depth, bytes)
+              : PrefetchOf(a, BandAt(rows.begin, rows), next.depth, bytes);
+    }
     tiles.a = {
-        a.data + band.begin * a.row_stride + depth.begin * a.column_stride,
+        a.data + band.begin * a.row_stride + step.depth.begin * a.column_stride,
         a.row_stride, a.column_stride};
     tiles.c = problem.c + band.begin * problem.c_row_stride +
-              columns.begin * routines.element_bytes;
+              step.columns.begin * bytes;
     if (packs_a && band.size() >= kMainTileRows) {
       PackAndMultiplyRows(routines, band.size(), tiles, scratch + kBandOffset);
     } else {
       MultiplyRows(routines, band.size(), tiles);
     }
-    if (depth.end == problem.k) RunEpilogue(problem, band, columns);
+    if (step.depth.end == problem.k) RunEpilogue(problem, band, step.columns);
   }
 }
 
@@ -223,33 +320,18 @@ int64_t ColumnStep(const Problem& problem) {
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
                    char* scratch) {
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
-  const Routines& routines = *problem.routines;
-  const int64_t depth_step = DepthStep(problem);
-  const int64_t column_step =
-      ColumnStep(columns.size(), depth_step * routines.element_bytes);
-
-  // A partial vector cannot be read in place, so the columns from
-  // `in_place_end` on are copied. Giving them a step of their own pays only for
-  // a few rows.
-  int64_t in_place_end = columns.begin;
-  if (problem.b_strip_stride == 0 &&
-      ReadsBInPlace(problem, rows.size(), depth_step)) {
-    if ((columns.end & ((1 << routines.lanes_log2) - 1)) == 0) {
-      in_place_end = columns.end;
-    } else if (rows.size() <= 2 * kMainTileRows) {
-      in_place_end = columns.end / kColumnAlignment * kColumnAlignment;
-    }
+  if (problem.m == 1 && problem.n == 1) {
+    problem.routines->dot(problem.a.data, problem.a.column_stride,
+                          problem.b.data, problem.b.row_stride, problem.k,
+                          problem.c);
+    return RunEpilogue(problem, rows, columns);
   }
-
-  for (Range step = {0, columns.begin}; step.end < columns.end;) {
-    const bool in_place = step.end < in_place_end;
-    step = {step.end, std::min(step.end + column_step,
-                               in_place ? in_place_end : columns.end)};
-    for (Range depth = {0, 0}; depth.end < problem.k;) {
-      depth = {depth.end, std::min(depth.end + depth_step, problem.k)};
-      MultiplyStep(problem, rows, step, depth,
-                   StripsOfB(problem, depth, step, in_place, scratch), scratch);
-    }
+  const Schedule schedule = MakeSchedule(problem, rows.size(), columns);
+  for (Step step = schedule.StartingAt(columns.begin);
+       step.columns.size() != 0;) {
+    const Step next = schedule.After(step);
+    MultiplyStep(problem, rows, step, next, scratch);
+    step = next;
   }
 }
 

@@ -1,8 +1,8 @@
 // Splits a product into blocks for threads.
 //
 // An element of c adds its terms one by one, in order, wherever the blocks
-// fall. The one exception is a small c with a great depth, which is summed in
-// parts whose bounds depend on the shape alone.
+// fall. The two exceptions depend on the shape alone: a small c with a great
+// depth is summed in parts, and a c of one element across vector lanes.
 
 #include "runtime/products/product.h"
 

@@ -17,6 +17,8 @@ inline constexpr int kMaxTileVectors = 8;
 // The height of the tile that large products use, on every level.
 inline constexpr int kMainTileRows = 6;
 
+inline constexpr int64_t kCacheLine = 64;
+
 struct Matrix {
   char* data;
   int64_t row_stride;
@@ -28,6 +30,17 @@ struct Strips {
   char* data;
   int64_t row_stride;
   int64_t strip_stride;
+};
+
+// Rows of memory that will be needed soon. A tile requests a line every few
+// terms, which hides their latency; in a burst they would stall it.
+struct Prefetch {
+  const char* row;
+  int64_t row_stride;
+  int64_t row_bytes;
+  int64_t rows;
+  int64_t offset;  // Of the next line in `row`.
+  
 };
 
 // A grid of equal register tiles of c.
@@ -43,6 +56,8 @@ struct Tiles {
   int64_t columns;
   // Whether the sums go on from c, rather than start at zero.
   bool resume;
+  // Null, or one for a and one for b. They advance as tiles are done.
+  Prefetch* prefetches;
 };
 
 struct Routines {
@@ -56,9 +71,12 @@ struct Routines {
   void (*pack_b)(const Matrix& b, int64_t depth, int64_t columns,
                  const Strips& to);
   // Copies a, whose columns are contiguous, to [tile][depth][kMainTileRows].
-  // Tiles are `tile_stride` apart, and need 64 spare bytes each.
+  // Tiles are `tile_stride` apart. Rows that do not fill one are left out.
   void (*pack_a)(const Matrix& a, int64_t rows, int64_t depth, char* to,
                  int64_t tile_stride);
+  // One element of c, summed across the lanes of several vectors.
+  void (*dot)(const char* a, int64_t a_stride, const char* b, int64_t b_stride,
+              int64_t depth, char* c);
   // to[i] = parts[0][i] + parts[1][i] + ..., from left to right.
   void (*add_parts)(const char* parts, int64_t part_stride, int64_t part_count,
                     int64_t elements, char* to);

@@ -6,36 +6,13 @@
 #include <cstdint>
 
 #include "runtime/products/levels/packing.h"
+#include "runtime/products/levels/sums.h"
 #include "runtime/products/levels/tiles.h"
 #include "runtime/products/levels/vector.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {
 namespace {
-
-template <typename V>
-[[gnu::always_inline]] inline void AddPartsAt(const char* parts,
-                                              int64_t part_stride,
-                                              int64_t part_count, char* to) {
-  V sum = Load<V>(parts);
-  for (int64_t part = 1; part < part_count; ++part) {
-    sum += Load<V>(parts + part * part_stride);
-  }
-  Store(to, sum);
-}
-
-template <typename T>
-void AddParts(const char* parts, int64_t part_stride, int64_t part_count,
-              int64_t elements, char* to) {
-  const int64_t bytes = elements * sizeof(T);
-  int64_t at = 0;
-  for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
-    AddPartsAt<Vector<T>>(parts + at, part_stride, part_count, to + at);
-  }
-  for (; at < bytes; at += sizeof(T)) {
-    AddPartsAt<T>(parts + at, part_stride, part_count, to + at);
-  }
-}
 
 template <typename T, int kRows = 1, int kVectors = 1>
 constexpr void ListTiles(Routines& routines) {
@@ -55,7 +32,8 @@ constexpr Routines MakeRoutines() {
                        .lanes_log2 = __builtin_ctz(kLanes<T>),
                        .pack_b = PackB<T>,
                        .pack_a = PackA<T>,
-                       .add_parts = AddParts<T>};
+                       .dot = Dot<T>,
+.add_parts = AddParts<T>};
   ListTiles<T>(routines);
   return routines;
 }

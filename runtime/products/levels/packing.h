@@ -79,9 +79,9 @@ void PackColumns(Matrix b, int64_t depth, int64_t columns, Strips to) {
   for (int64_t first = 0; first < columns; first += kLanes<T>) {
     // Spare lanes repeat the last column.
     const char* from[kLanes<T>];
-    LITHE_UNROLL for (int j = 0; j < kLanes<T>; ++j) {
-      const int64_t column = first + j < columns ? first + j : columns - 1;
-      from[j] = b.data + column * b.column_stride;
+    from[0] = b.data + first * b.column_stride;
+    LITHE_UNROLL for (int j = 1; j < kLanes<T>; ++j) {
+      from[j] = from[j - 1] + (first + j < columns ? b.column_stride : 0);
     }
     for (int64_t row = 0; row < depth - kSize; row += kSize) {
       TransposeRows<T>(from, row, to.data);
@@ -110,7 +110,7 @@ template <int kRows>
 // For contiguous rows of `row_bytes`.
 void PackRows(Matrix b, int64_t depth, int64_t row_bytes, Strips to) {
   // Several rows at a time, so that each strip gets whole cache lines.
-  constexpr int kRows = 4;
+  constexpr int kRows = 8;
   const int64_t strips = row_bytes / kVectorBytes;
   int64_t row = 0;
   for (; row + kRows <= depth; row += kRows) {
@@ -151,28 +151,37 @@ void PackB(const Matrix& b, int64_t depth, int64_t columns, const Strips& to) {
   }
 }
 
+template <typename T, int kColumns>
+[[gnu::always_inline]] inline void PackColumnsOfA(const char* from,
+                                                  int64_t column_stride,
+                                                  int64_t tiles, char* to,
+                                                  int64_t tile_stride) {
+  constexpr int kTileBytes = kMainTileRows * sizeof(T);
+  _Pragma("GCC unroll 1") for (; tiles > 0; --tiles) {
+    LITHE_UNROLL for (int i = 0; i < kColumns; ++i) {
+      __builtin_memcpy(to + i * kTileBytes, from + i * column_stride, kTileBytes);
+    }
+    from += kTileBytes;
+    to += tile_stride;
+  }
+}
+
 template <typename T>
 void PackA(const Matrix& a, int64_t rows, int64_t depth, char* to,
            int64_t tile_stride) {
+  // Several columns at a time, so that each tile gets whole cache lines.
+  constexpr int kColumns = 8;
   constexpr int kTileBytes = kMainTileRows * sizeof(T);
-  // Where two more rows can be read, one wider move does, and the next column
-  // overwrites its excess.
-  constexpr int kWideRows = 8;
-  const int64_t wide_tiles = (rows - kWideRows + kMainTileRows) / kMainTileRows;
   const int64_t tiles = rows / kMainTileRows;
-  const Matrix from = a;
-  for (int64_t column = 0; column < depth; ++column) {
-    const char* source = from.data + column * from.column_stride;
-    char* target = to + column * kTileBytes;
-    int64_t tile = 0;
-    for (; tile < wide_tiles; ++tile) {
-      __builtin_memcpy(target + tile * tile_stride, source + tile * kTileBytes,
-                       kWideRows * sizeof(T));
-    }
-    if (tile < tiles) {
-      __builtin_memcpy(target + tile * tile_stride, source + tile * kTileBytes,
-                       kTileBytes);
-    }
+  const int64_t stride = a.column_stride;
+  int64_t column = 0;
+  for (; column + kColumns <= depth; column += kColumns) {
+    PackColumnsOfA<T, kColumns>(a.data + column * stride, stride, tiles,
+                                to + column * kTileBytes, tile_stride);
+  }
+  for (; column < depth; ++column) {
+    PackColumnsOfA<T, 1>(a.data + column * stride, stride, tiles,
+                         to + column * kTileBytes, tile_stride);
   }
 }
 

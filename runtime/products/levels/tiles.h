@@ -28,6 +28,30 @@ constexpr int TileVectors(int rows) {
   CopyShortRows(to, to_stride, from, from_stride, rows, bytes);
 }
 
+[[gnu::always_inline]] inline void PrefetchToL2(const char* address) {
+  __builtin_prefetch(address, /*rw=*/0, /*locality=*/2);
+}
+
+template <int kRows, int kBytes>
+[[gnu::always_inline]] inline void PrefetchTile(const char* c, int64_t stride) {
+  LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
+    LITHE_UNROLL for (int at = 0; at < kBytes; at += kCacheLine) {
+      PrefetchToL2(c + i * stride + at);
+    }
+  }
+}
+
+[[gnu::always_inline]] inline void RequestLine(Prefetch& from) {
+  if (from.rows == 0) return;
+  PrefetchToL2(from.row + from.offset);
+  from.offset += kCacheLine;
+  if (__builtin_expect(from.offset >= from.row_bytes, 0)) {
+    from.offset = 0;
+    from.row += from.row_stride;
+    --from.rows;
+  }
+}
+
 // The multiples of a stride, each in a register of its own. If the compiler can
 // see how they are related, it rebuilds them with a chain of additions on every
 // step of the inner loop.
@@ -60,6 +84,7 @@ template <typename T, int kRows, int kVectors>
       const Vector<T> factor = Broadcast<T>(a + rows.at[i]);
       LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
         sums[i][j] = MultiplyAdd<T>(factor, row[j], sums[i][j]);
+Pin(sums[i][j]);
       }
     }
   } else {
@@ -71,65 +96,25 @@ template <typename T, int kRows, int kVectors>
       const Vector<T> factor = Load<Vector<T>>(b + strips.at[j]);
       LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
         sums[i][j] = MultiplyAdd<T>(column[i], factor, sums[i][j]);
+Pin(sums[i][j]);
       }
     }
   }
 }
 
-// One tile, whose last vector holds `last_bytes` of c.
-template <typename T, int kRows, int kVectors>
-[[gnu::always_inline]] inline void MultiplyTile(const Tiles& tiles,
-                                                const char* a, const char* b,
-                                                char* c, int64_t last_bytes) {
-  constexpr int kLast = kVectors - 1;
-  const bool whole = last_bytes >= kVectorBytes;
-  // A partial last vector passes through `edge`.
-  alignas(kVectorBytes) char edge[kRows * kVectorBytes];
-  const int64_t c_row_stride = tiles.c_row_stride;
-  char* const c_last = c + kLast * kVectorBytes;
-  char* const last = whole ? c_last : edge;
-  const int64_t last_stride = whole ? c_row_stride : kVectorBytes;
-  const auto place = [&](int i, int j) {
-    return j == kLast ? last + i * last_stride
-                      : c + i * c_row_stride + j * kVectorBytes;
-  };
-
-  Vector<T> sums[kRows][kVectors];
-  if (tiles.resume) {
-    if (!whole) {
-      __builtin_memset(edge, 0, sizeof(edge));
-      CopyLastLanes(edge, kVectorBytes, c_last, c_row_stride, kRows,
-                    last_bytes);
-    }
-    LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
-      LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
-        sums[i][j] = Load<Vector<T>>(place(i, j));
-      }
-    }
-  } else {
-    LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
-      LITHE_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = Vector<T>{};
-    }
-  }
-
-  const Offsets<kRows> rows(tiles.a.row_stride);
-  const Offsets<kVectors> strips(tiles.b.strip_stride);
-  int64_t depth = tiles.depth;
-  _Pragma("GCC unroll 1") do {
-    AddTerm<T>(a, rows, b, strips, sums);
-    a += tiles.a.column_stride;
-    b += tiles.b.row_stride;
-    asm("" : "+r"(a), "+r"(b));
-  }
-  while (--depth != 0);
-
+// Calls visit(sum, address) for each vector of a tile. The last of each row is
+// in `edge` instead of c, if that is not null.
+template <typename T, int kRows, int kVectors, typename Visit>
+[[gnu::always_inline]] inline void VisitTile(Vector<T> (&sums)[kRows][kVectors],
+                                             char* c, int64_t c_row_stride,
+                                             char* edge, Visit visit) {
   LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
     LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
-      Store(place(i, j), sums[i][j]);
+      const bool at_edge = edge != nullptr && j == kVectors - 1;
+      visit(sums[i][j], at_edge ? edge + i * kVectorBytes : c + j * kVectorBytes);
     }
-  }
-  if (!whole) {
-    CopyLastLanes(c_last, c_row_stride, edge, kVectorBytes, kRows, last_bytes);
+    c += c_row_stride;
+    asm volatile("" : "+r"(c));
   }
 }
 
@@ -137,15 +122,66 @@ template <typename T, int kRows, int kVectors>
 template <typename T, int kRows, int kVectors>
 void MultiplyTiles(const Tiles& tiles) {
   constexpr int64_t kTileBytes = kVectors * kVectorBytes;
-  const int64_t row_bytes = tiles.columns * sizeof(T);
-  for (int64_t i = 0; i < tiles.tile_rows; ++i) {
-    const char* a = tiles.a.data + i * tiles.a_tile_stride;
-    const char* b = tiles.b.data;
-    char* c = tiles.c + i * kRows * tiles.c_row_stride;
-    for (int64_t left = row_bytes; left > 0; left -= kTileBytes) {
-      MultiplyTile<T, kRows, kVectors>(tiles, a, b, c,
-                                       left - kTileBytes + kVectorBytes);
-      b += kVectors * tiles.b.strip_stride;
+  constexpr int64_t kLastOffset = kTileBytes - kVectorBytes;
+  // Only the tiles that do the bulk of a large product prefetch.
+  constexpr bool kPrefetches = kRows >= 4 && kVectors == TileVectors(kRows);
+  const auto load = [](Vector<T>& sum, char* at) { sum = Load<Vector<T>>(at); };
+  const auto store = [](Vector<T>& sum, char* at) { Store(at, sum); };
+  const Offsets<kRows> rows(tiles.a.row_stride);
+  const Offsets<kVectors> strips(tiles.b.strip_stride);
+  const int64_t a_step = tiles.a.column_stride;
+  const int64_t b_step = tiles.b.row_stride;
+  // A partial last vector passes through here.
+  alignas(kVectorBytes) char edge[kRows * kVectorBytes];
+
+  for (int64_t tile_row = 0; tile_row < tiles.tile_rows; ++tile_row) {
+    const char* const first_a = tiles.a.data + tile_row * tiles.a_tile_stride;
+    const char* first_b = tiles.b.data;
+    char* c = tiles.c + tile_row * kRows * tiles.c_row_stride;
+    for (int64_t left = tiles.columns * sizeof(T); left > 0; left -= kTileBytes) {
+      Vector<T> sums[kRows][kVectors];
+      if (__builtin_expect(!tiles.resume, 1)) {
+        VisitTile<T>(sums, c, 0, nullptr,
+                     [](Vector<T>& sum, char*) { sum = Vector<T>{}; });
+      } else if (left >= kTileBytes) {
+        VisitTile<T>(sums, c, tiles.c_row_stride, nullptr, load);
+      } else {
+        __builtin_memset(edge, 0, sizeof(edge));
+        CopyLastLanes(edge, kVectorBytes, c + kLastOffset, tiles.c_row_stride,
+                      kRows, left - kLastOffset);
+        VisitTile<T>(sums, c, tiles.c_row_stride, edge, load);
+      }
+
+      const char* a = first_a;
+      const char* b = first_b;
+      const auto add_term = [&]() __attribute__((always_inline)) {
+        AddTerm<T>(a, rows, b, strips, sums);
+        a += a_step;
+        b += b_step;
+        asm volatile("" : "+r"(a), "+r"(b));
+      };
+      int64_t depth = tiles.depth;
+      if (kPrefetches && tiles.prefetches != nullptr) {
+        Prefetch* const prefetches = tiles.prefetches;
+        PrefetchTile<kRows, kTileBytes>(c + kRows * tiles.c_row_stride,
+                                        tiles.c_row_stride);
+        for (; depth >= 8; depth -= 8) {
+          RequestLine(prefetches[0]);
+          LITHE_UNROLL for (int i = 0; i < 4; ++i) add_term();
+          RequestLine(prefetches[1]);
+          LITHE_UNROLL for (int i = 0; i < 4; ++i) add_term();
+        }
+      }
+      _Pragma("GCC unroll 1") for (; depth > 0; --depth) add_term();
+
+      if (__builtin_expect(left >= kTileBytes, 1)) {
+        VisitTile<T>(sums, c, tiles.c_row_stride, nullptr, store);
+      } else {
+        VisitTile<T>(sums, c, tiles.c_row_stride, edge, store);
+        CopyLastLanes(c + kLastOffset, tiles.c_row_stride, edge, kVectorBytes,
+                      kRows, left - kLastOffset);
+      }
+      first_b += kVectors * tiles.b.strip_stride;
       c += kTileBytes;
     }
   }

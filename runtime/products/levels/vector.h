@@ -65,6 +65,17 @@ template <typename T>
   return Load<T>(from) - Vector<T>{};
 }
 
+// Makes the compiler finish `value` here, in a register. Otherwise it may run
+// the loads of an unrolled loop so far ahead that it has to spill them.
+template <typename V>
+[[gnu::always_inline]] inline void Pin(V& value) {
+#if defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#else
+  asm volatile("" : "+v"(value));
+#endif
+}
+
 // a * b + c, rounded once on the levels that can.
 template <typename T>
 [[gnu::always_inline]] inline Vector<T> MultiplyAdd(Vector<T> a, Vector<T> b,
