@@ -33,7 +33,8 @@ constexpr int kVectorBytes = 16;
 constexpr int kRegisters = 32;
 #else
 constexpr int kVectorBytes = 16;
-constexpr int kRegisters = 16;
+// Without a fused multiply-add, the sixteenth holds each product.
+constexpr int kRegisters = 15;
 #endif
 
 template <typename T, int kBytes>
@@ -90,7 +91,7 @@ template <typename T>
   if constexpr (sizeof(T) == 4) return vfmaq_f32(c, a, b);
   if constexpr (sizeof(T) == 8) return vfmaq_f64(c, a, b);
 #else
-  return a * b + c;
+  return c + a * b;
 #endif
 }
 
