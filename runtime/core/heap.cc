@@ -11,6 +11,7 @@ namespace lithe::core {
 namespace {
 
 constexpr int64_t kSmallestMapping = int64_t{256} << 20;
+constexpr int64_t kLargeSpan = 64 << 10;
 // Where the first header of a mapping goes, so that its block is aligned.
 constexpr int64_t kFirstHeader = 32;
 // Where the links of a header are: in a free block, or before a guarded one.
@@ -115,7 +116,24 @@ bool Heap::Grow(int64_t span) {
   return false;
 }
 
-inline Heap::Header* Heap::Carve(int64_t span) {
+inline Heap::Header* Heap::TakeAside(int64_t lines) {
+  if (lines >= kAsideSpans || aside_[lines] == nullptr) return nullptr;
+  Header* header = aside_[lines];
+  Unlink(header, aside_[lines], kFreeLinks);
+  --aside_count_;
+  return header;
+}
+
+void Heap::MergeAside() {
+  for (; aside_spans_ != 0; aside_spans_ &= aside_spans_ - 1) {
+    int lines = std::countr_zero(aside_spans_);
+    while (Header* header = TakeAside(lines)) Merge(header);
+  }
+}
+
+Heap::Header* Heap::Carve(int64_t span) {
+  // A block that was set aside may divide the room that a large one needs.
+  if (span >= kLargeSpan) MergeAside();
   Header* header;
   while ((header = TakeFree(span)) == nullptr) {
     if (!Grow(span)) return nullptr;
@@ -149,7 +167,8 @@ void Heap::FreeGuarded(Header* header) {
 void* Heap::Allocate(int64_t bytes, int children) {
   if (!Affords(bytes)) return nullptr;
   int64_t span = SpanOf(bytes);
-  Header* header = guarded_ ? AllocateGuarded(bytes) : Carve(span);
+  Header* header = guarded_ ? AllocateGuarded(bytes) : TakeAside(span / 64);
+  if (header == nullptr && !guarded_) header = Carve(span);
   if (header == nullptr) return nullptr;
   header->references = 1;
   header->children = children;
@@ -163,15 +182,23 @@ void* Heap::Allocate(int64_t bytes, int children) {
 
 void Heap::Free(void* block) {
   Header* header = HeaderOf(block);
-  // A child that lies next to the block must not take it for a free one yet.
+  // Until it is merged, its neighbours must not take the block for a free one.
   header->references = 1;
   for (int i = 0; i < header->children; ++i) {
     Release(static_cast<void**>(block)[i]);
   }
-  header->references = 0;
   if (guarded_) return FreeGuarded(header);
   live_bytes_ -= header->span;
+  int64_t lines = header->span / 64;
+  if (lines >= kAsideSpans) return Merge(header);
+  if (aside_count_ == kMaxAside) MergeAside();
+  Link(header, aside_[lines], kFreeLinks);
+  aside_spans_ |= uint64_t{1} << lines;
+  ++aside_count_;
+}
 
+void Heap::Merge(Header* header) {
+  header->references = 0;
   auto absorb = [](Header* first, const Header* second) {
     first->span += second->span;
     first->is_last = second->is_last;
@@ -192,6 +219,7 @@ void Heap::Free(void* block) {
 }
 
 void Heap::FreeEverything() {
+  MergeAside();
   while (guarded_blocks_ != nullptr) FreeGuarded(guarded_blocks_);
   for (; free_groups_ != 0; free_groups_ &= free_groups_ - 1) {
     int group = std::countr_zero(free_groups_);

@@ -1,7 +1,8 @@
 // The reference-counted memory of one thread of one call.
 //
 // A two-level segregated fit over large mappings: allocation and release take
-// constant time, and free neighbours merge at once. The untouched end of a
+// constant time, and free neighbours merge at once, except that a few small
+// blocks are set aside whole for the next request. The untouched end of a
 // mapping is the largest free block and so the last choice, which keeps the
 // resident size near the peak that is live. Mappings outlast the call, since
 // the first touch of a page costs as much as a small kernel.
@@ -30,6 +31,7 @@ class Heap {
   // Frees every block, whatever its count.
   void End() {
     if (live_bytes_ != 0) FreeEverything();
+    if (aside_count_ != 0) MergeAside();
     if (peak_bytes_ > kKeptForEver) ShrinkIfOversized();
   }
 
@@ -77,6 +79,8 @@ class Heap {
 
   static constexpr int kClassBits = 4;  // 16 classes for each power of two.
   static constexpr int kGroups = 64;
+  static constexpr int kAsideSpans = 64;  // In units of 64 bytes.
+  static constexpr int kMaxAside = 32;
   static constexpr int64_t kKeptForEver = int64_t{64} << 20;
 
   static Header* HeaderOf(void* block) {
@@ -99,6 +103,9 @@ class Heap {
   Header* AllocateGuarded(int64_t bytes);
   void FreeGuarded(Header* header);
   void Free(void* block);
+  void Merge(Header* header);
+  Header* TakeAside(int64_t lines);
+  void MergeAside();
   void FreeEverything();
   void ShrinkIfOversized();
   void UnmapUnused();
@@ -110,6 +117,10 @@ class Heap {
   uint64_t free_groups_ = 0;
   int64_t recent_peak_bytes_ = 0;
   int64_t peak_bytes_ = 0;
+  // Lists by span of the blocks set aside, and a bit for each that was used.
+  int aside_count_ = 0;
+  uint64_t aside_spans_ = 0;
+  Header* aside_[kAsideSpans] = {};
   uint16_t free_classes_[kGroups] = {};
   Header* free_lists_[kGroups << kClassBits] = {};
   Header* guarded_blocks_ = nullptr;
