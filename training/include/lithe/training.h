@@ -5,6 +5,8 @@
 
 // IWYU pragma: begin_exports
 #include "lithe/attention.h"
+#include "lithe/dataset.h"
+#include "lithe/fit.h"
 #include "lithe/initializers.h"
 #include "lithe/layers.h"
 #include "lithe/lithe.h"
@@ -12,7 +14,10 @@
 #include "lithe/metrics.h"
 #include "lithe/module.h"
 #include "lithe/optimizers.h"
+#include "lithe/preprocessing.h"
+#include "lithe/readers.h"
 #include "lithe/recurrent.h"
+#include "lithe/safetensors.h"
 // IWYU pragma: end_exports
 
 #endif  // LITHE_TRAINING_H_

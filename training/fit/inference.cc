@@ -1,0 +1,112 @@
+// Evaluate and Predict.
+
+#include "lithe/fit.h"
+#include "lithe/status_macros.h"
+#include "runtime/files/file.h"
+#include "training/fit/feed.h"
+#include "training/fit/scorer.h"
+
+namespace lithe {
+namespace {
+
+// The steps of `padded` that the bool[rows, steps] `mask` marks as real.
+absl::StatusOr<RaggedTensor> RealSteps(const Tensor& padded,
+                                       const Tensor& mask) {
+  std::vector<int64_t> real;
+  std::vector<int64_t> lengths(mask.dim(0));
+  for (int64_t i = 0; i < mask.size(); ++i) {
+    if (!mask.data<bool>()[i]) continue;
+    real.push_back(i);
+    ++lengths[i / mask.dim(1)];
+  }
+  std::vector<int64_t> flat(padded.shape().begin() + 1, padded.shape().end());
+  flat[0] = mask.size();
+  LITHE_ASSIGN_OR_RETURN(Tensor values, padded.Reshape(flat));
+  LITHE_ASSIGN_OR_RETURN(values, values.Gather(real));
+  return RaggedTensor::FromLengths(std::move(values), Tensor::Vector(lengths));
+}
+
+std::vector<Expr> PredictionsAndMask(const Expr& predictions, Location loc) {
+  if (predictions.rank() == 0) {
+    FailTrace("Predict needs an output for each example, not a scalar", loc);
+  }
+  const Expr mask = predictions.mask();
+  if (mask.empty() || mask.rank() != 2 || mask.dtype() != kBool ||
+      mask.is_ragged() || predictions.is_ragged() || predictions.rank() < 2) {
+    return {predictions};
+  }
+  return {predictions, mask};
+}
+
+}  // namespace
+
+absl::StatusOr<Figures> Evaluate(ModelRef model, const Loss& loss,
+                                 const Dataset& data,
+                                 const EvaluateOptions& options, Location loc) {
+  internal::Scorer scorer(loss, options.metrics, nullptr);
+  LITHE_RETURN_IF_ERROR(scorer.Validate());
+  LITHE_ASSIGN_OR_RETURN(const Dataset batches,
+                         internal::InBatches(data, options.batch_size));
+  LITHE_ASSIGN_OR_RETURN(
+      const Function step,
+      scorer.TraceEvaluation(model, batches,
+                             {options.inputs, options.label, options.weights},
+                             options.backend, loc));
+  return scorer.Evaluate(step, batches);
+}
+
+absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
+                              const PredictOptions& options, Location loc) {
+  if (data.endless()) {
+    return absl::InvalidArgumentError(
+        "cannot predict on an endless dataset; remove Repeat, or use Take");
+  }
+  LITHE_ASSIGN_OR_RETURN(const Dataset batches,
+                         internal::InBatches(data, options.batch_size));
+  LITHE_ASSIGN_OR_RETURN(const Function step,
+                         internal::TraceModel(
+                             model, batches,
+                             {.inputs = options.inputs,
+                              .label = options.label,
+                              .needs_label = false},
+                             [&](const internal::Outcome& outcome) {
+                               return PredictionsAndMask(outcome.predictions,
+                                                         loc);
+                             },
+                             {.name = "predict",
+                              .mode = Mode::kInference,
+                              .backend = options.backend},
+                             loc));
+
+  std::vector<Tensor> dense;
+  std::vector<RaggedTensor> ragged;
+  LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {
+    const auto results = step.Call<std::vector<Value>>(batch);
+    if (!results.ok()) {
+      return internal::WithContext(
+          "batch " + std::to_string(dense.size() + ragged.size() + 1),
+          results.status());
+    }
+    const Value& output = results->front();
+    if (results->size() == 2) {
+      LITHE_ASSIGN_OR_RETURN(
+          ragged.emplace_back(),
+          RealSteps(*output.tensor(), *results->back().tensor()));
+    } else if (output.ragged()) {
+      ragged.push_back(*output.ragged());
+    } else {
+      dense.push_back(*output.tensor());
+    }
+    return absl::OkStatus();
+  }));
+  if (!ragged.empty()) return RaggedTensor::Concat(ragged);
+  if (dense.empty()) {
+    return absl::InvalidArgumentError("there is no data to predict on");
+  }
+  absl::StatusOr<Tensor> joined = Tensor::Concat(dense);
+  LITHE_RETURN_IF_ERROR(internal::WithContext(
+      "cannot join the predictions for the batches", joined.status()));
+  return joined;
+}
+
+}  // namespace lithe

@@ -1,0 +1,20 @@
+#ifndef LITHE_TRAINING_FIT_INTERRUPT_H_
+#define LITHE_TRAINING_FIT_INTERRUPT_H_
+
+namespace lithe::internal {
+
+// While any of these lives, Ctrl-C is only noted. Pressed again a second or
+// more later, it ends the process.
+class InterruptWatch {
+ public:
+  InterruptWatch();
+  InterruptWatch(const InterruptWatch&) = delete;
+  InterruptWatch& operator=(const InterruptWatch&) = delete;
+  ~InterruptWatch();
+
+  bool interrupted() const;
+};
+
+}  // namespace lithe::internal
+
+#endif  // LITHE_TRAINING_FIT_INTERRUPT_H_

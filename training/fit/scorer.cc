@@ -1,0 +1,113 @@
+#include "training/fit/scorer.h"
+
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "lithe/ops.h"
+#include "lithe/status_macros.h"
+#include "runtime/files/file.h"
+
+namespace lithe::internal {
+
+Scorer::Scorer(const Loss& loss, std::vector<Metric*> metrics,
+               std::function<Expr()> regularizer)
+    : loss_(loss),
+      metrics_(std::move(metrics)),
+      regularizer_(std::move(regularizer)) {}
+
+absl::Status Scorer::Validate() const {
+  if (loss_.reduction() == Reduction::kNone) {
+    return absl::InvalidArgumentError(
+        "the loss must be one number for a batch; use Reduction::kMean or "
+        "kSum");
+  }
+  std::set<std::string> names = {"", "loss", "batch_loss"};
+  for (const Metric* metric : metrics_) {
+    if (!metric) return absl::InvalidArgumentError("a metric is null");
+    if (names.insert(metric->name()).second &&
+        !metric->name().starts_with(kValidationPrefix)) {
+      continue;
+    }
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "the metric name \"%s\" is taken; each metric needs one of its own "
+        "that is not \"loss\" and does not start with \"%s\"",
+        metric->name(), kValidationPrefix));
+  }
+  return absl::OkStatus();
+}
+
+Expr Scorer::Score(const Outcome& outcome, Location loc) {
+  const auto& [labels, predictions, weights] = outcome;
+  const Expr losses = loss_.PerElement(labels, predictions, loc);
+  Expr loss = ReduceLoss(
+      losses, {.reduction = loss_.reduction(), .weights = weights}, loc);
+  if (regularizer_) {
+    const Expr penalty = regularizer_();
+    if (penalty.rank() != 0) {
+      return FailTrace(
+          "the regularizer must give a scalar, not " + penalty.ToString(), loc);
+    }
+    loss += penalty;
+  }
+  // A batch's mean counts for as many elements as it was taken over.
+  Expr count;
+  if (loss_.reduction() == Reduction::kMean) {
+    count = losses.rank() > 0 ? CountReal(losses, loc) : Expr(labels.dim(0));
+  }
+  mean_loss_.Update(loss, count, loc);
+  for (Metric* metric : metrics_) {
+    metric->Update(labels, predictions, weights, loc);
+  }
+  return loss;
+}
+
+Figures Scorer::Read() const {
+  Figures figures = {{"loss", mean_loss_.Result()}};
+  for (const Metric* metric : metrics_) {
+    figures[metric->name()] = metric->Result();
+  }
+  return figures;
+}
+
+void Scorer::Reset() {
+  mean_loss_.Reset();
+  for (Metric* metric : metrics_) metric->Reset();
+}
+
+absl::StatusOr<Function> Scorer::TraceEvaluation(const ModelRef& model,
+                                                 const Dataset& batches,
+                                                 const Roles& roles,
+                                                 Backend backend,
+                                                 Location loc) {
+  if (batches.endless()) {
+    return absl::InvalidArgumentError(
+        "cannot evaluate on an endless dataset; remove Repeat, or use Take");
+  }
+  const auto finish = [&](const Outcome& outcome) {
+    Score(outcome, loc);
+    return std::vector<Expr>();
+  };
+  return TraceModel(
+      model, batches, roles, finish,
+      {.name = "evaluate", .mode = Mode::kInference, .backend = backend}, loc);
+}
+
+absl::StatusOr<Figures> Scorer::Evaluate(const Function& step,
+                                         const Dataset& batches) {
+  Reset();
+  int64_t count = 0;
+  LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {
+    return WithContext("batch " + std::to_string(++count), step.Call(batch));
+  }));
+  if (count == 0) {
+    return absl::InvalidArgumentError("there is no data to evaluate on");
+  }
+  return Read();
+}
+
+void Scorer::ListState(StateList& state) {
+  mean_loss_.ListState(state);
+  for (Metric* metric : metrics_) metric->ListState(state);
+}
+
+}  // namespace lithe::internal
