@@ -2,3 +2,9 @@ lithe_sources(sources workloads)
 add_executable(lithe-benchmark ${sources})
 target_link_libraries(lithe-benchmark PRIVATE lithe_training absl::flags_parse
                       nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+add_executable(product_sweep product_sweep.cc)
+target_link_libraries(product_sweep PRIVATE lithe_runtime absl::flags
+                                            absl::flags_parse)
+# Its measure of the machine's peak needs fused multiply-adds in registers.
+target_compile_options(product_sweep PRIVATE -O2 -ffp-contract=fast)

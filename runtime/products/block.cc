@@ -29,6 +29,10 @@ constexpr int64_t kBandRows = 48;
 constexpr int64_t kMaxBandRows = kBandRows + 12;
 // So few rows read b too seldom to repay a copy.
 constexpr int64_t kFewRows = 2 * kMainTileRows;
+// Rows this far apart have a page, and a few sets of L1, nearly to themselves.
+constexpr int64_t kWideRowBytes = 2048;
+// The rows of a wide b that the hardware can prefetch at once.
+constexpr int64_t kStreamedRows = 16;
 // An operand that spans no more than this is in L1 whatever its strides.
 constexpr int64_t kSmallOperandBytes = 16 << 10;
 
@@ -47,7 +51,8 @@ int64_t DepthStep(const Problem& problem) {
   const int64_t limit = is_f32 ? kMaxDepthBytes / 4 : kMaxDepthBytes / 8;
   // A transposed a is copied once for each step of the columns, so those are
   // made wide, and the depth short.
-  const bool is_transposed = problem.a.row_stride == problem.routines->element_bytes;
+  const bool is_transposed =
+      problem.a.row_stride == problem.routines->element_bytes;
   return EvenStep(problem.k, is_transposed ? limit / 2 : limit);
 }
 
@@ -72,13 +77,18 @@ bool ReadsBInPlace(const Problem& problem, int64_t rows, int64_t depth) {
 
 // Likewise for a. Only a transposed a is ever scattered.
 bool PacksA(const Problem& problem, int64_t depth, int64_t columns) {
-  return problem.a.row_stride == problem.routines->element_bytes &&
-         columns > 32 &&
-         depth * std::abs(problem.a.column_stride) > 2 * kSmallOperandBytes;
+  if (problem.a.row_stride != problem.routines->element_bytes) return false;
+  const int64_t stride = std::abs(problem.a.column_stride);
+  // With such a stride, all columns compete for a few sets of the cache.
+  const bool collides = stride % kWideRowBytes == 0;
+  return depth * stride > 2 * kSmallOperandBytes &&
+         columns > (collides ? 8 : 32);
 }
 
 bool IsBeyondCache(const Problem& problem) {
-  const int64_t elements = problem.m * (problem.k + problem.n) + (problem.b_strip_stride != 0 ? 0 : problem.k * problem.n);
+  const int64_t elements =
+      problem.m * (problem.k + problem.n) +
+      (problem.b_strip_stride != 0 ? 0 : problem.k * problem.n);
   return elements * problem.routines->element_bytes > kBlockBytes;
 }
 
@@ -191,7 +201,7 @@ struct Schedule {
 
 Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
   const Routines& routines = *problem.routines;
-  const int64_t depth = DepthStep(problem);
+  int64_t depth = DepthStep(problem);
   // A partial vector cannot be read in place. A step of its own for the last
   // columns pays only for a few rows.
   int64_t in_place_end = columns.begin;
@@ -201,13 +211,18 @@ Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
     } else if (rows <= kFewRows) {
       in_place_end = columns.end & -kColumnAlignment;
     }
+    // Going far down a wide b would touch a page for each line.
+    const int64_t stride = std::abs(problem.b.row_stride);
+    if (stride >= kWideRowBytes && depth * stride > kBlockBytes) {
+      depth = std::min(depth, kStreamedRows);
+    }
   }
-  return {.k = problem.k,
-          .depth_step = depth,
-          .column_step =
-              ColumnStep(columns.size(), depth * routines.element_bytes),
-          .column_end = columns.end,
-          .in_place_end = in_place_end};
+  return {
+      .k = problem.k,
+      .depth_step = depth,
+      .column_step = ColumnStep(columns.size(), depth * routines.element_bytes),
+      .column_end = columns.end,
+      .in_place_end = in_place_end};
 }
 
 Strips StripsOfB(const Problem& problem, const Step& step, char* buffer) {
@@ -266,9 +281,10 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   if (IsBeyondCache(problem)) {
     tiles.prefetches = prefetches;
     // The hardware follows the strips of a packed b by itself.
-    prefetches[1] = problem.b_strip_stride != 0
-                        ? Prefetch{}
-                        : PrefetchOf(problem.b, next.depth, next.columns, bytes);
+    prefetches[1] =
+        problem.b_strip_stride != 0
+            ? Prefetch{}
+            : PrefetchOf(problem.b, next.depth, next.columns, bytes);
   }
   const bool packs_a = PacksA(problem, tiles.depth, tiles.columns);
 

@@ -276,7 +276,8 @@ TYPED_TEST(ProductTest, SeveralStepsOfEachLoop) {
   for (const Shape& shape :
        {Shape{113, 37, 601}, Shape{5, 601, 530}, Shape{62, 300, 515},
         Shape{1, 1030, 70}, Shape{97, 1100, 9}, Shape{1100, 1, 600},
-        Shape{2000, 41, 11}, Shape{55, 64, 300}, Shape{1, 1, 700}}) {
+        Shape{2000, 41, 11}, Shape{55, 64, 300}, Shape{1, 1, 700},
+        Shape{512, 20, 40}}) {
     this->Check(shape, 8, 5);
   }
 }
@@ -291,7 +292,7 @@ TYPED_TEST(ProductTest, SmallOutputWithGreatDepth) {
 TYPED_TEST(ProductTest, Batches) {
   for (const Shape& shape : {Shape{33, 29, 16, 2, 4}, Shape{29, 16, 33, 8, 1},
                              Shape{70, 90, 50, 1, 3}, Shape{21, 1, 17, 3, 5},
-                             Shape{2, 3, 4, 40, 30}}) {
+                             Shape{2, 3, 4, 40, 30}, Shape{1, 1, 45, 3, 7}}) {
     this->Check(shape, 8, 4);
   }
 }
