@@ -19,18 +19,20 @@ namespace lithe::internal {
 using Flat = std::vector<AnyExpr>;
 using FlatBody = std::function<Flat(const Flat&)>;
 
-// Nest<T>::Type is T with each Variable, Tensor or size replaced by an Expr.
+// Nest<T>::Type is T with each operand that is not an Expr replaced by one.
 template <typename T>
 struct Nest {
-  static_assert(std::convertible_to<T, Expr>,
+  static_assert(std::convertible_to<T, Operand>,
                 "expected an Expr, a TensorArrayExpr, or a std::tuple, pair, "
                 "array or vector of them");
   using Type = Expr;
   static Expr Convert(const T& value, Location loc) {
     if constexpr (std::same_as<T, Expr>) {
       return value;
+    } else if constexpr (std::same_as<T, int64_t>) {
+      return Operand(value, loc).ToExpr(kInt64);
     } else {
-      return Expr(value, loc);
+      return Operand(value, loc).ToExpr();
     }
   }
 };

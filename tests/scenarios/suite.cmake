@@ -1,0 +1,1 @@
+lithe_test(scenarios lithe_compiler)

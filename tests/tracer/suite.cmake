@@ -1,0 +1,1 @@
+lithe_test(tracer lithe_compiler)
