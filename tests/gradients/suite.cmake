@@ -1,0 +1,1 @@
+lithe_test(gradients lithe_compiler)
