@@ -37,14 +37,17 @@ Spec ReadSpec(const Attribute& argument) {
   throw std::runtime_error("unknown kind \"" + kind + "\"");
 }
 
-// The spec of `example` with every dim unknown.
-Spec AnySizes(const Value& example) {
-  Spec tight = example.ToSpec();
-  std::vector<Dim> dims = tight.dims();
-  for (Dim& dim : dims) {
-    if (!dim.is_ragged()) dim = None;
+// A spec that both fit. Only an array keeps static dims: those of a tensor can
+// be checked when the call runs, but those of elements are part of the type.
+Spec Widen(const Spec& lhs, const Spec& rhs) {
+  std::vector<Dim> dims = lhs.dims();
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    bool keep = dims[axis].is_ragged() ||
+                (lhs.kind() == Spec::Kind::kTensorArray && axis > 0 &&
+                 dims[axis] == rhs.dims().at(axis));
+    if (!keep) dims[axis] = None;
   }
-  return Spec(tight.kind(), "", tight.dtype(), dims);
+  return Spec(lhs.kind(), "", lhs.dtype(), dims);
 }
 
 // One case. Its function takes the inputs, then a cotangent for each float
@@ -119,7 +122,8 @@ class Case {
         Value example = ReadValue(cotangents[i]);
         // An empty array does not show the rank of its elements.
         if (example.array() && example.array()->empty()) continue;
-        specs.try_emplace(i, AnySizes(example));
+        Spec& spec = specs.try_emplace(i, example.ToSpec()).first->second;
+        spec = Widen(spec, example.ToSpec());
       }
     }
     return specs;
