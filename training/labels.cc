@@ -1,8 +1,6 @@
 #include "training/labels.h"
 
 #include "absl/strings/str_format.h"
-#include "lithe/control_flow.h"
-#include "lithe/ops.h"
 #include "training/inputs.h"
 
 namespace lithe::internal {
@@ -78,16 +76,6 @@ bool RequireClassIds(const Expr& labels, const Expr& predictions) {
                  absl::StrFormat("class ids must be integers, but the labels "
                                  "are %s: use Cast(labels, kInt32)",
                                  labels.ToString()));
-}
-
-void AssertClassIds(const Expr& labels, const Expr& predictions,
-                    const Expr& mask) {
-  const Expr ids = FillMasked(labels, mask).flat_values();
-  const SizeExpr classes = predictions.dim(-1);
-  Assert(ids >= 0 && ids < classes,
-         "a label is {}, but there are {} classes. Number the classes from 0, "
-         "give the last layer a unit for each, and mask any padding",
-         {ids, classes});
 }
 
 }  // namespace lithe::internal

@@ -14,10 +14,6 @@ bool RequireSameShape(const Expr& labels, const Expr& predictions);
 // Float predictions [..., classes], and integer labels [...].
 bool RequireClassIds(const Expr& labels, const Expr& predictions);
 
-// Fails the call at a real label outside [0, classes).
-void AssertClassIds(const Expr& labels, const Expr& predictions,
-                    const Expr& mask);
-
 }  // namespace lithe::internal
 
 #endif  // LITHE_TRAINING_LABELS_H_

@@ -90,7 +90,6 @@ Expr SparseCrossEntropy(const Expr& labels, const Expr& predictions,
       !RequireScale(predictions, mask, options)) {
     return {};
   }
-  AssertClassIds(labels, predictions, mask);
   const Expr logits = ClassLogits(predictions, options);
   Expr losses = SparseSoftmaxCrossEntropy(FillMasked(labels, mask), logits);
   if (const double share = options.label_smoothing; share > 0) {

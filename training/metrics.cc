@@ -1,5 +1,6 @@
 #include "lithe/metrics.h"
 
+#include "lithe/control_flow.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
 #include "training/labels.h"
@@ -37,8 +38,12 @@ Expr ClassHits(const Expr& labels, const Expr& predictions) {
     return Cast(ArgMax(labels) == ArgMax(predictions), predictions.dtype());
   }
   if (!RequireClassIds(labels, predictions)) return {};
-  AssertClassIds(labels, predictions,
-                 BothMasks(labels.mask(), predictions.mask()));
+  const Expr ids =
+      FillMasked(labels, BothMasks(labels.mask(), predictions.mask()))
+          .flat_values();
+  Assert(ids >= 0 && ids < predictions.dim(-1),
+         "a label is {}, but there are {} classes: number them from 0",
+         {ids, predictions.dim(-1)});
   return Cast(Cast(labels, kInt64) == ArgMax(predictions), predictions.dtype());
 }
 

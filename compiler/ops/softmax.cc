@@ -132,7 +132,9 @@ Expr SparseSoftmaxCrossEntropy(const Operand& labels, const Operand& logits) {
   llvm::ArrayRef<ir::Size> shape = ir::ShapeOf(scores.value.values);
   Value checked = CheckIndices(
       op, matched.values, shape.back(),
-      "label {v0} at position {i} is out of range for {s0} classes");
+      "label {v0} at position {i} is out of range for {s0} classes; number "
+      "the classes from 0, give the logits a unit for each, and mask any "
+      "padding");
   auto groups = Groups::Along(op, scores, -1);
   if (!groups) return {};
 
