@@ -31,8 +31,7 @@ void ConnectScan(ir::ScanOp op, Dependences& graph) {
 Value LastSum(Value value) {
   for (Value next = value; next.hasOneUse();) {
     Operation* user = *next.user_begin();
-    auto binary = mlir::dyn_cast<ir::BinaryOp>(user);
-    const bool adds = binary && binary.getKind() == ir::BinaryKind::kAdd;
+    const bool adds = IsBinary(user, ir::BinaryKind::kAdd);
     if (user->getBlock() != value.getParentBlock() ||
         !(adds || mlir::isa<ir::ReshapeOp>(user))) {
       break;

@@ -1,7 +1,8 @@
 // Moves work from the body of a loop to before it.
 //
 // Ensures: an invariant op runs once. In a scan, the product of a block with an
-// invariant weight, and what is added to it, is computed for all trips at once.
+// invariant weight, and what is added to it, is computed for all trips at once,
+// and so is state that only counts.
 //
 // Only ops that can run anywhere move: the loop may have no trips, and a check
 // stays in it. Indexing ops are copied along with their users and otherwise
@@ -74,6 +75,56 @@ void HoistInvariants(mlir::Block& body, Invariants& invariants) {
         !mlir::isa<ir::TapOp>(op)) {
       op.getResult(0).replaceAllUsesWith(invariants.Outside(op.getResult(0)));
     }
+  }
+}
+
+// The invariants that each trip adds to an integer scalar of the state, if that
+// is all that happens to it.
+llvm::SmallVector<Value> CounterSteps(Value state, Value next,
+                                      const Invariants& invariants) {
+  auto type = mlir::dyn_cast<ir::TensorType>(state.getType());
+  if (!type || type.IsFloat() || type.Rank() != 0) return {};
+  llvm::SmallVector<Value> steps;
+  while (next != state) {
+    if (!IsBinary(next.getDefiningOp(), ir::BinaryKind::kAdd)) return {};
+    mlir::OperandRange terms = next.getDefiningOp()->getOperands();
+    const int step = invariants.Contains(terms[1]);
+    if (!invariants.Contains(terms[step])) return {};
+    steps.push_back(terms[step]);
+    next = terms[1 - step];
+  }
+  return steps;
+}
+
+// Turns counters into sequences. The state of a random generator is one, and
+// would otherwise keep a map from running in parallel.
+void HoistCounters(ScanEditor& scan, Invariants& invariants) {
+  ir::ScanOp loop = scan.scan();
+  const ir::Size trips = loop.getTrips();
+  for (size_t i = 0; i < scan.states(); ++i) {
+    Value state = scan.body().getArgument(i);
+    mlir::OpOperand& next = scan.yield()->getOpOperand(i);
+    ir::Emitter emit(loop);
+    Value step;
+    for (Value part : CounterSteps(state, next.get(), invariants)) {
+      part = invariants.Outside(part);
+      step = step ? emit.Add(step, part) : part;
+    }
+    if (!step) continue;
+    auto after = [&, init = loop.getInits()[i]](Value done) {
+      done = emit.Cast(done, ir::TypeOf(step).getElement());
+      Value advance = emit.Mul(done, emit.Broadcast(step, ShapeOf(done)));
+      return emit.Add(emit.Broadcast(init, ShapeOf(done)), advance);
+    };
+    loop.getResult(i).replaceAllUsesWith(after(emit.SizeValue(trips)));
+    Value done = emit.Iota({trips}, 0);
+    if (loop.getReverse()) {
+      done = emit.Sub(emit.Broadcast(emit.SizeValue(trips - 1), {trips}), done);
+    }
+    Value block = scan.AddSequence(after(done), BlockType(state.getType()));
+    emit.setInsertionPointToStart(&scan.body());
+    state.replaceAllUsesWith(emit.Reshape(block, {}));
+    next.set(state);
   }
 }
 
@@ -185,8 +236,7 @@ class ProductHoister {
   // Other elementwise work is cheaper in the loop, where it fuses in cache.
   bool ShouldLeave(Operation* op) {
     if (mlir::isa<ir::MatmulOp>(op)) return true;
-    auto binary = mlir::dyn_cast<ir::BinaryOp>(op);
-    const bool adds = binary && binary.getKind() == ir::BinaryKind::kAdd;
+    const bool adds = IsBinary(op, ir::BinaryKind::kAdd);
     return (adds || mlir::isa<ir::ReshapeOp>(op)) &&
            llvm::any_of(op->getOperands(), [&](Value value) {
              return leaving_.contains(value) && value.hasOneUse();
@@ -264,6 +314,7 @@ struct HoistPass : NamedPass<HoistPass> {
       HoistInvariants(body, invariants);
       if (mlir::isa<ir::WhileOp>(op)) return EraseDeadOps(body, outside);
       ScanEditor scan(mlir::cast<ir::ScanOp>(op), outside, namer);
+      HoistCounters(scan, invariants);
       if (!HasGradientRequest(op)) ProductHoister(scan, invariants).Run();
       scan.Tidy();
     });

@@ -8,6 +8,11 @@
 
 namespace lithe {
 
+inline bool IsBinary(mlir::Operation* op, ir::BinaryKind kind) {
+  auto binary = mlir::dyn_cast_if_present<ir::BinaryOp>(op);
+  return binary && binary.getKind() == kind;
+}
+
 // The value that `value` is a reshape of, or else itself.
 mlir::Value BeforeReshapes(mlir::Value value);
 

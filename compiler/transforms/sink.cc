@@ -17,11 +17,6 @@ using ir::ShapeOf;
 using mlir::Operation;
 using mlir::Value;
 
-bool IsBinary(Operation* op, ir::BinaryKind kind) {
-  auto binary = mlir::dyn_cast<ir::BinaryOp>(op);
-  return binary && binary.getKind() == kind;
-}
-
 bool IsZero(Value value) {
   auto fill = value.getDefiningOp<ir::FillOp>();
   auto number =

@@ -57,10 +57,7 @@ class Threader {
       if (auto read = mlir::dyn_cast<ir::ReadVariableOp>(op)) {
         ThreadRead(read);
       } else if (auto assign = mlir::dyn_cast<ir::AssignVariableOp>(op)) {
-        ir::Emitter emit(assign);
-        current_[assign.getVariable()] =
-            ir::StopGradientOp::create(emit, assign.getValue());
-        assign.erase();
+        ThreadAssign(assign);
       } else if (auto request = mlir::dyn_cast<ir::GradientOp>(op)) {
         ThreadRequest(request);
       } else if (op.getNumRegions() > 0) {
@@ -79,6 +76,16 @@ class Threader {
     }
     read.replaceAllUsesWith(value);
     read.erase();
+  }
+
+  void ThreadAssign(ir::AssignVariableOp assign) {
+    ir::Emitter emit(assign);
+    Value value = assign.getValue();
+    if (ir::TypeOf(value).IsFloat()) {
+      value = ir::StopGradientOp::create(emit, value);
+    }
+    current_[assign.getVariable()] = value;
+    assign.erase();
   }
 
   void ThreadRequest(ir::GradientOp request) {

@@ -185,6 +185,24 @@ TEST_P(GradientTest, VariableGradientSumsOverReadsAndSkipsAssigns) {
   EXPECT_EQ(v.Read().Item<double>().value(), 210);
 }
 
+TEST_P(GradientTest, CountersInEitherDirection) {
+  for (bool reverse : {false, true}) {
+    Check({Floats({None}), Integers()},
+          [&](Expr xs, Expr step) {
+            auto [last, all] =
+                Scan(step * 2, xs,
+                     [&](Expr count, Expr x) {
+                       Expr half_way = 1 + count;
+                       return std::pair(half_way + step,
+                                        Sin(x * Cast(half_way, kFloat64)));
+                     },
+                     {.reverse = reverse});
+            return Concat({all, Ones({1}, kFloat64)}) * Cast(last, kFloat64);
+          },
+          {{Random({4}), Count(-2)}, {Random({0}), Count(3)}});
+  }
+}
+
 TEST_P(GradientTest, VariablesInARaggedScan) {
   const Variable w("w", Random({2, 2}));
   const Variable steps("steps", Tensor::Scalar(0.0));
