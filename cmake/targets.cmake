@@ -36,14 +36,20 @@ function(lithe_library name)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# Lets a target include MLIR and the dialects, through one precompiled header.
+# lithe_use_mlir(<target> [PRECOMPILE <header>]) lets a target include MLIR and
+# the dialects, through its own precompiled header or that of the dialects.
 function(lithe_use_mlir name)
+  cmake_parse_arguments(arg "" PRECOMPILE "" ${ARGN})
   target_include_directories(${name} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
                              ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
   target_link_libraries(${name} PRIVATE MLIR LLVM)
   add_dependencies(${name} lithe_tablegen)
   if(NOT name STREQUAL "lithe_dialects")
     target_link_libraries(${name} PRIVATE lithe_dialects)
+  endif()
+  if(arg_PRECOMPILE)
+    target_precompile_headers(${name} PRIVATE ${arg_PRECOMPILE})
+  else()
     target_precompile_headers(${name} REUSE_FROM lithe_dialects)
   endif()
   # Programs would get -fPIE, which a -fPIC precompiled header rejects.

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
+#include "runtime/core/context.h"
 
 namespace lithe {
 
@@ -28,6 +29,14 @@ std::unique_ptr<mlir::Pass> CreateSimplifyPass();
 std::unique_ptr<mlir::Pass> CreateHoistPass();
 std::unique_ptr<mlir::Pass> CreateAutodiffPass();
 std::unique_ptr<mlir::Pass> CreateSinkPass();
+std::unique_ptr<mlir::Pass> CreateLowerProductsPass();
+std::unique_ptr<mlir::Pass> CreateSplitReductionsPass();
+std::unique_ptr<mlir::Pass> CreatePrepareFusionPass();
+std::unique_ptr<mlir::Pass> CreateFusePass();
+std::unique_ptr<mlir::Pass> CreatePlanBuffersPass();
+std::unique_ptr<mlir::Pass> CreateReleaseBuffersPass();
+std::unique_ptr<mlir::Pass> CreateCodegenPass(core::CpuLevel level);
+std::unique_ptr<mlir::Pass> CreateLowerToLlvmPass();
 
 }  // namespace lithe
 

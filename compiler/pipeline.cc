@@ -5,24 +5,41 @@
 #include "dialects/lithe/verify.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 namespace lithe {
 namespace {
 
-using PassFactory = std::unique_ptr<mlir::Pass> (*)();
+using PassFactory = std::function<std::unique_ptr<mlir::Pass>()>;
 
-struct Step {
-  PassFactory create;
-  bool for_interpreter;
-};
+#ifdef NDEBUG
+constexpr bool kVerifyEachPass = false;
+#else
+constexpr bool kVerifyEachPass = true;
+#endif
 
-constexpr Step kSteps[] = {
-    {CreateThreadVariablesPass, true}, {CreateLowerRaggedPass, true},
-    {CreateSimplifyPass, false},       {CreateHoistPass, false},
-    {CreateAutodiffPass, true},        {CreateSimplifyPass, false},
-    {CreateHoistPass, false},          {CreateSinkPass, false},
-    {CreateSimplifyPass, false},       {nullptr, false},
-};
+std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
+  return {
+      CreateThreadVariablesPass,
+      CreateLowerRaggedPass,
+      CreateSimplifyPass,
+      CreateHoistPass,
+      CreateAutodiffPass,
+      CreateSimplifyPass,
+      CreateHoistPass,
+      CreateSinkPass,
+      CreateSimplifyPass,
+      CreateLowerProductsPass,
+      CreateSplitReductionsPass,
+      CreatePrepareFusionPass,
+      CreateFusePass,
+      CreatePlanBuffersPass,
+      CreateReleaseBuffersPass,
+      [level] { return CreateCodegenPass(level); },
+      CreateLowerToLlvmPass,
+  };
+}
 
 mlir::LogicalResult Verify(mlir::ModuleOp module) {
   if (mlir::failed(mlir::verify(module))) return mlir::failure();
@@ -32,8 +49,19 @@ mlir::LogicalResult Verify(mlir::ModuleOp module) {
   return mlir::success();
 }
 
-absl::Status Run(mlir::ModuleOp module, const PipelineOptions& options,
-                 bool for_interpreter) {
+absl::Status Dump(mlir::ModuleOp module, const std::string& path) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error);
+  if (error) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot write ", path, ": ", error.message()));
+  }
+  module.print(file);
+  return absl::OkStatus();
+}
+
+absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
+                 const PipelineOptions& options) {
   std::string errors;
   llvm::raw_string_ostream stream(errors);
   mlir::ScopedDiagnosticHandler handler(
@@ -43,27 +71,23 @@ absl::Status Run(mlir::ModuleOp module, const PipelineOptions& options,
   if (mlir::failed(Verify(module))) {
     return absl::InvalidArgumentError("the program is not valid:" + errors);
   }
-  int index = 0;
-  for (const Step& step : kSteps) {
-    if (!step.create || (for_interpreter && !step.for_interpreter)) continue;
-    mlir::PassManager passes(module.getContext(),
-                             mlir::ModuleOp::getOperationName(),
-                             mlir::PassManager::Nesting::Implicit);
-    passes.enableVerifier(false);
-    std::unique_ptr<mlir::Pass> pass = step.create();
+  for (auto [index, create] : llvm::enumerate(passes)) {
+    std::unique_ptr<mlir::Pass> pass = create();
     std::string name = pass->getArgument().str();
-    passes.addPass(std::move(pass));
-    bool ran = mlir::succeeded(passes.run(module));
+    mlir::PassManager manager(module.getContext(),
+                              mlir::ModuleOp::getOperationName(),
+                              mlir::PassManager::Nesting::Implicit);
+    manager.enableVerifier(false);
+    manager.addPass(std::move(pass));
+    bool ran = mlir::succeeded(manager.run(module));
     if (!options.dump_folder.empty()) {
-      std::error_code error;
-      llvm::raw_fd_ostream file(
-          absl::StrFormat("%s/%02d-%s.mlir", options.dump_folder, ++index,
-                          name),
-          error);
-      module.print(file);
+      absl::Status dumped =
+          Dump(module, absl::StrFormat("%s/%02d-%s.mlir", options.dump_folder,
+                                       index + 1, name));
+      if (!dumped.ok()) return dumped;
     }
-    if (!ran || mlir::failed(Verify(module))) {
-      return absl::InternalError(name + " failed:" + errors);
+    if (!ran || (kVerifyEachPass && mlir::failed(Verify(module)))) {
+      return absl::InternalError(absl::StrCat(name, " failed:", errors));
     }
   }
   return absl::OkStatus();
@@ -72,14 +96,18 @@ absl::Status Run(mlir::ModuleOp module, const PipelineOptions& options,
 }  // namespace
 
 void RegisterPasses() {
-  for (const Step& step : kSteps) {
-    if (step.create) mlir::registerPass(step.create);
+  for (const PassFactory& create : CompilerPasses(core::CpuLevel::kX86V3)) {
+    mlir::registerPass(create);
   }
 }
 
 void RegisterDialects(mlir::DialectRegistry& registry) {
   registry.insert<ir::LitheDialect, kernel::KernelDialect,
                   mlir::func::FuncDialect>();
+  // The dialects of generated code, so that every dump parses again.
+  CreateCodegenPass(core::CpuLevel::kX86V3)->getDependentDialects(registry);
+  mlir::registerBuiltinDialectTranslation(registry);
+  mlir::registerLLVMDialectTranslation(registry);
 }
 
 std::unique_ptr<mlir::MLIRContext> CreateContext() {
@@ -93,12 +121,15 @@ std::unique_ptr<mlir::MLIRContext> CreateContext() {
 
 absl::Status LowerForInterpreter(mlir::ModuleOp module,
                                  const PipelineOptions& options) {
-  return Run(module, options, /*for_interpreter=*/true);
+  return Run(
+      module,
+      {CreateThreadVariablesPass, CreateLowerRaggedPass, CreateAutodiffPass},
+      options);
 }
 
 absl::Status LowerToLlvm(mlir::ModuleOp module,
                          const PipelineOptions& options) {
-  return Run(module, options, /*for_interpreter=*/false);
+  return Run(module, CompilerPasses(options.level), options);
 }
 
 }  // namespace lithe

@@ -32,5 +32,4 @@ lithe_generate(kernel ops op)
 add_custom_target(lithe_tablegen DEPENDS ${generated_files})
 
 lithe_library(lithe_dialects FOLDERS lithe kernel)
-lithe_use_mlir(lithe_dialects)
-target_precompile_headers(lithe_dialects PRIVATE precompiled.h)
+lithe_use_mlir(lithe_dialects PRECOMPILE precompiled.h)

@@ -1,0 +1,72 @@
+// Short ways to emit the llvm dialect's integers, pointers and memory accesses.
+
+#ifndef LITHE_COMPILER_CODEGEN_BUILDER_H_
+#define LITHE_COMPILER_CODEGEN_BUILDER_H_
+
+#include "dialects/lithe/ops.h"
+#include "runtime/core/context.h"
+
+namespace lithe::codegen {
+
+// What an element is in memory: a bool takes a byte.
+mlir::Type StoredType(mlir::Type element);
+int64_t ElementBytes(mlir::Type element);
+core::Element ElementOf(mlir::Type element);
+
+enum class Arithmetic {
+  kAdd,
+  kSub,
+  kMul,
+  kUnsignedDiv,
+  kUnsignedRem,
+  kSignedDiv,
+  kMin,
+  kMax,
+  kAnd,
+  kEqual,
+  kUnsignedLess,
+  // Stops at a number too large to allocate, instead of wrapping.
+  kSaturatingMul,
+};
+
+class Builder : public mlir::ImplicitLocOpBuilder {
+ public:
+  using Value = mlir::Value;
+  using mlir::ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  virtual ~Builder() = default;
+
+  mlir::Type PointerType();
+
+  virtual Value Int(int64_t value);
+  // On integers or vectors of them.
+  virtual Value Compute(Arithmetic kind, Value lhs, Value rhs);
+  Value Add(Value lhs, Value rhs) {
+    return Compute(Arithmetic::kAdd, lhs, rhs);
+  }
+  Value Sub(Value lhs, Value rhs) {
+    return Compute(Arithmetic::kSub, lhs, rhs);
+  }
+  Value Mul(Value lhs, Value rhs) {
+    return Compute(Arithmetic::kMul, lhs, rhs);
+  }
+
+  Value Evaluate(const ir::Size& size,
+                 llvm::function_ref<Value(llvm::StringRef)> symbol,
+                 Arithmetic multiply);
+
+  // The address of element `index`, which may be a vector of indices.
+  Value ElementAddress(Value base, mlir::Type element, Value index);
+  // Fields of the runtime's structs, and arguments of kernels.
+  Value FieldAddress(Value base, size_t offset);
+  Value LoadField(mlir::Type type, Value base, size_t offset);
+  void StoreField(Value value, Value base, size_t offset);
+
+  // Starts an llvm.func that returns nothing, at the end of `module`, and moves
+  // the insertion point into it.
+  mlir::Block* BeginFunction(mlir::ModuleOp module, llvm::StringRef name,
+                             llvm::ArrayRef<mlir::Type> parameters);
+};
+
+}  // namespace lithe::codegen
+
+#endif  // LITHE_COMPILER_CODEGEN_BUILDER_H_

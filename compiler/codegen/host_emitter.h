@@ -1,0 +1,120 @@
+// Emits the code that runs between kernels: sizes, control flow and calls of
+// the runtime's services. Its parts are host_emitter.cc (values and services),
+// host_ops.cc (ops without regions) and host_control.cc (branches and loops).
+
+#ifndef LITHE_COMPILER_CODEGEN_HOST_EMITTER_H_
+#define LITHE_COMPILER_CODEGEN_HOST_EMITTER_H_
+
+#include <cstddef>
+
+#include "compiler/codegen/loop_builder.h"
+#include "compiler/codegen/module_emitter.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+// The place of a service in the runtime's table.
+#define LITHE_SERVICE(name) offsetof(::lithe::core::Services, name)
+
+namespace lithe::codegen {
+
+class HostEmitter {
+ public:
+  // Emits a core::Entry named `name`.
+  static void EmitEntry(ModuleEmitter& module, mlir::func::FuncOp function,
+                        llvm::StringRef name);
+
+ private:
+  using Value = mlir::Value;
+
+  struct Buffer {
+    Value data;
+    Value owner;
+  };
+
+  // Starts a function whose first parameter is the context.
+  HostEmitter(ModuleEmitter& module, mlir::Location location,
+              llvm::StringRef name, llvm::ArrayRef<mlir::Type> more_parameters);
+  void EndFunction();
+
+  // Sizes.
+  Value SizeOf(const ir::Size& size);
+  Values SizesOf(llvm::ArrayRef<ir::Size> sizes);
+  Value BytesOf(ir::TensorType type);
+  // Whether `dim` has a symbol to bind.
+  bool Binds(const ir::Size& dim) const;
+  void Bind(const ir::Size& dim, Value value);
+  // Forgets afterwards what `emit` bound and evaluated.
+  void InScope(llvm::function_ref<void()> emit);
+
+  // Memory that lasts until the next op, for the arguments of a service.
+  Value Reserve(size_t bytes);
+  Value List(llvm::ArrayRef<Value> values);
+  void StoreList(llvm::ArrayRef<Value> values, Value base, size_t offset);
+  Value Address(llvm::StringRef symbol);
+  Value Text(llvm::StringRef text);
+  // Dims that are not bound yet are 0.
+  void StoreType(mlir::Type type, Value view);
+  Value ViewOf(Value value, Value view = {});
+  Value ViewOfType(mlir::Type type);
+  void DefineFromView(Value value, Value view);
+  Value Message(llvm::StringRef text, llvm::ArrayRef<ir::Size> sizes,
+                mlir::ValueRange shown);
+
+  Value Call(size_t service, llvm::ArrayRef<Value> arguments,
+             mlir::Type result = {});
+  Value CallForPointer(size_t service, llvm::ArrayRef<Value> arguments);
+  Value Data(Value value) const { return buffers_.at(value).data; }
+  Value LoadScalar(Value value);
+  void DefineOwned(Value value, Value block) {
+    buffers_[value] = {block, block};
+  }
+  void DefineBorrowed(Value value, Value data) {
+    buffers_[value] = {data, null_};
+  }
+  Value Allocate(Value value);
+
+  void EmitOps(mlir::Block& block);
+  void Emit(mlir::Operation* op);
+  bool EmitBufferOp(mlir::Operation* op);
+  bool EmitEffect(mlir::Operation* op);
+  bool EmitAlgorithm(mlir::Operation* op);
+  bool EmitArrayOp(mlir::Operation* op);
+  void EmitConstant(ir::ConstantOp op);
+  void EmitRequire(kernel::RequireOp op);
+  void EmitFused(kernel::FusedOp op);
+  Value ProductOf(mlir::Type element, llvm::ArrayRef<ir::Size> dims);
+  void StoreMatrices(Value data, mlir::Type element,
+                     llvm::ArrayRef<ir::Size> layout, Value matrices);
+
+  // A dim that a branch or loop passes along with its buffers.
+  struct PassedDim {
+    size_t value;
+    int axis;
+  };
+  using PassedDims = llvm::SmallVector<PassedDim>;
+  void FindPassedDims(mlir::TypeRange types, PassedDims& dims) const;
+  Values Pass(mlir::ValueRange values, const PassedDims& dims);
+  void Receive(mlir::ValueRange values, const PassedDims& dims,
+               mlir::ValueRange passed);
+  void EmitCond(ir::CondOp op);
+  void EmitWhile(ir::WhileOp op);
+  void EmitScan(ir::ScanOp op);
+  void EmitParallelScan(ir::ScanOp op);
+  void EmitTrip(ir::ScanOp op, Value trip);
+
+  ModuleEmitter& module_;
+  Builder builder_;
+  mlir::Block* entry_;
+  Value services_;
+  Value null_;
+  Value frame_;
+  size_t frame_used_ = 0;
+  size_t frame_size_ = 0;
+  llvm::DenseMap<Value, Buffer> buffers_;
+  // Symbols, and the expressions that have been evaluated, by their text.
+  llvm::StringMap<Value> sizes_;
+  std::vector<std::string> size_history_;
+};
+
+}  // namespace lithe::codegen
+
+#endif  // LITHE_COMPILER_CODEGEN_HOST_EMITTER_H_

@@ -1,0 +1,424 @@
+#include "compiler/codegen/kernel_emitter.h"
+
+#include "compiler/codegen/evaluator.h"
+#include "compiler/codegen/row_plan.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace lithe::codegen {
+namespace {
+
+namespace LLVM = mlir::LLVM;
+using ir::Size;
+using mlir::Value;
+
+// A kernel of one row is shared among threads in pieces of this many columns.
+constexpr int64_t kPieceColumns = 256;
+
+int NativeLanes(core::CpuLevel level) {
+  if (level == core::CpuLevel::kX86V4) return 16;
+  return level == core::CpuLevel::kX86V3 ? 8 : 4;
+}
+
+// Part of a row. Without `begin` and `end` it is the whole row; with them, it
+// starts at a multiple of the lanes, and ends at one or at the width.
+struct Span {
+  Value row;
+  Size width;
+  Value begin;
+  Value end;
+};
+
+class KernelEmitter {
+ public:
+  KernelEmitter(mlir::ModuleOp module, const std::string& name,
+                const CanonicalKernel& kernel, core::CpuLevel level)
+      : op_(kernel.op.get()),
+        is_epilogue_(kernel.is_epilogue),
+        lanes_(NativeLanes(level)),
+        builder_(op_.getLoc(), op_.getContext()),
+        launch_{name, op_.getRows()} {
+    mlir::Type pointer = builder_.PointerType();
+    mlir::Type integer = builder_.getI64Type();
+    mlir::Block* entry = builder_.BeginFunction(
+        module, name, {pointer, integer, integer, integer, integer, pointer});
+    builder_.BeginBody(entry);
+    row_begin_ = entry->getArgument(1);
+    row_end_ = entry->getArgument(2);
+    column_begin_ = entry->getArgument(3);
+    column_end_ = entry->getArgument(4);
+    scratch_ = entry->getArgument(5);
+
+    size_t offset = 0;
+    auto load = [&](size_t count, mlir::Type type) {
+      Values values;
+      for (; values.size() < count; offset += sizeof(int64_t)) {
+        values.push_back(
+            builder_.LoadField(type, entry->getArgument(0), offset));
+      }
+      return values;
+    };
+    Values inputs = load(op_.getBody().getNumArguments(), pointer);
+    outputs_ = load(op_.Yielded().size(), pointer);
+    values_.emplace(builder_, level, load(kernel.sizes.size(), integer));
+    for (auto [argument, data] :
+         llvm::zip(op_.getBody().getArguments(), inputs)) {
+      values_->SetInput(argument, data);
+    }
+  }
+
+  Launch Emit() {
+    if (auto scatter = op_.Find<ir::ScatterOp>()) {
+      EmitScatter(scatter);
+    } else if (auto segments = op_.Find<ir::SegmentReduceOp>()) {
+      EmitSegmentReduce(segments);
+    } else if (auto blocks = op_.Find<kernel::BlockReduceOp>()) {
+      EmitBlockReduce(blocks);
+    } else {
+      EmitMap();
+    }
+    LLVM::ReturnOp::create(builder_, mlir::ValueRange());
+    return launch_;
+  }
+
+ private:
+  using ColumnBody = llvm::function_ref<Values(const Position&, Values)>;
+
+  Size CostOf(const Size& elements) const {
+    return Size::FloorDiv(elements * VectorCost(op_), 8) + 4;
+  }
+
+  void ForEachRow(Value begin, Value end,
+                  llvm::function_ref<void(Value)> body) {
+    builder_.For(begin, end, 1, {}, [&](Value row, const Values&) {
+      body(row);
+      return Values();
+    });
+  }
+
+  // Runs `body` on full vectors, then on what is left: a narrower vector if the
+  // width is static, else a masked one.
+  Values ForEachVector(const Span& span, int lanes, Values carried,
+                       ColumnBody body) {
+    const Size& width = span.width;
+    if (width == 1) return body({.row = span.row}, carried);
+    auto at = [&](Value column, int count) {
+      return Position{span.row, column, width, count};
+    };
+    bool known = width.IsStatic() && !span.begin;
+    Value begin = span.begin ? span.begin : builder_.Int(0);
+    Value end = span.end ? span.end : values_->SizeOf(width);
+    Value tail =
+        known ? builder_.Int(width.constant() / lanes * lanes)
+              : builder_.Compute(Arithmetic::kAnd, end, builder_.Int(-lanes));
+    if (!known || width.constant() >= 2 * int64_t{lanes}) {
+      carried = builder_.For(
+          begin, tail, lanes, carried, [&](Value column, Values values) {
+            return body(at(column, lanes), std::move(values));
+          });
+    } else if (width.constant() >= lanes) {
+      carried = body(at(begin, lanes), carried);
+    }
+    if (Size::DivideExactly(width, lanes)) return carried;
+    int left =
+        width.IsStatic() ? static_cast<int>(width.constant() % lanes) : lanes;
+    if (known) return body(at(tail, left), carried);
+    return builder_.If(
+        builder_.Compute(Arithmetic::kUnsignedLess, tail, end), carried,
+        [&](Values values) {
+          // Reads of the tail must stay inside this branch.
+          Position last = at(LLVM::FreezeOp::create(builder_, tail), left);
+          if (!width.IsStatic())
+            last.mask = LanesBelow(builder_.Sub(end, tail), lanes);
+          return body(last, std::move(values));
+        });
+  }
+
+  void ForEachVector(const Span& span,
+                     llvm::function_ref<void(const Position&)> body) {
+    ForEachVector(span, lanes_, {}, [&](const Position& at, const Values&) {
+      body(at);
+      return Values();
+    });
+  }
+
+  Value LanesBelow(Value count, int lanes) {
+    mlir::Type narrow = builder_.getI32Type();
+    Value limit = builder_.Hoisted({count}, [&] {
+      return LLVM::TruncOp::create(builder_, narrow, count);
+    });
+    return builder_.Compute(Arithmetic::kUnsignedLess,
+                            builder_.LaneNumbers(narrow, lanes), limit);
+  }
+
+  Value Identity(ir::Reduction kind, Value like, int lanes) {
+    return builder_.Constant(
+        ReductionIdentity(kind, ir::TypeOf(like).getElement()), lanes);
+  }
+
+  // Lanes `first` to `first + count` of `lhs` followed by `rhs`.
+  Value Lanes(Value lhs, Value rhs, int first, int count) {
+    if (count == 1) {
+      return LLVM::ExtractElementOp::create(builder_, lhs, builder_.Int(first));
+    }
+    llvm::SmallVector<int32_t> picked(count);
+    for (int lane = 0; lane < count; ++lane) {
+      picked[lane] = std::min(first + lane, LanesOf(lhs));
+    }
+    return LLVM::ShuffleVectorOp::create(builder_, lhs, rhs, picked);
+  }
+
+  // `value` in a vector of `lanes`, with the identity where `at` has nothing.
+  Value PadWithIdentity(ir::Reduction kind, Value input, const Position& at,
+                        int lanes) {
+    Value value = builder_.Repeat(values_->Evaluate(input, at), at.lanes);
+    if (at.mask) {
+      return LLVM::SelectOp::create(builder_, at.mask, value,
+                                    Identity(kind, input, lanes));
+    }
+    if (at.lanes == lanes) return value;
+    if (at.lanes == 1) {
+      return LLVM::InsertElementOp::create(
+          builder_, Identity(kind, input, lanes), value, builder_.Int(0));
+    }
+    return Lanes(value, Identity(kind, input, at.lanes), 0, lanes);
+  }
+
+  struct Reduction {
+    ir::Reduction kind;
+    Value input;
+  };
+
+  // One number for each reduction. `also` runs at each position.
+  Values ReduceSpan(const Span& span, llvm::ArrayRef<Reduction> reductions,
+                    llvm::function_ref<void(const Position&)> also) {
+    // Two vectors at a time hide the latency of the accumulator.
+    int lanes = std::max(lanes_, 16);
+    if (span.width.IsStatic() && span.width.constant() < 4 * int64_t{lanes}) {
+      lanes = std::min<int>(lanes_, llvm::PowerOf2Ceil(span.width.constant()));
+    }
+    Values totals = llvm::map_to_vector(reductions, [&](const Reduction& it) {
+      return Identity(it.kind, it.input, lanes);
+    });
+    totals = ForEachVector(
+        span, lanes, totals, [&](const Position& at, Values sums) {
+          for (auto [sum, it] : llvm::zip(sums, reductions)) {
+            sum = values_->Combine(
+                it.kind, sum, PadWithIdentity(it.kind, it.input, at, lanes));
+          }
+          also(at);
+          return sums;
+        });
+    for (auto [total, it] : llvm::zip(totals, reductions)) {
+      for (int half = lanes / 2; half > 0; half /= 2) {
+        Value low = Lanes(total, total, 0, half);
+        total = values_->Combine(it.kind, low, Lanes(total, total, half, half));
+      }
+    }
+    return totals;
+  }
+
+  void EmitRowLoop(const RowLoop& loop, const Span& span) {
+    Values kept_data;
+    for (Value value : loop.kept) {
+      kept_data.push_back(
+          builder_.ElementAddress(scratch_, builder_.getI8Type(),
+                                  values_->SizeOf(launch_.scratch_bytes)));
+      Size bytes = loop.width * ElementBytes(ir::TypeOf(value).getElement());
+      launch_.scratch_bytes =
+          launch_.scratch_bytes + Size::FloorDiv(bytes + 63, 64) * 64;
+    }
+    auto store = [&](const Position& at) {
+      Position in_scratch = at;
+      in_scratch.row = builder_.Int(0);
+      for (auto [value, data] : llvm::zip(loop.kept, kept_data)) {
+        values_->Store(values_->Evaluate(value, at), data, in_scratch);
+      }
+      // Every read comes before any write, which may be to the same memory.
+      Values stored = llvm::map_to_vector(loop.stores, [&](const RowStore& it) {
+        return values_->Evaluate(it.value, at);
+      });
+      for (auto [value, it] : llvm::zip(stored, loop.stores)) {
+        Position to = at;
+        to.width = op_.getWidths()[it.result];
+        to.column = builder_.Add(at.column ? at.column : builder_.Int(0),
+                                 values_->SizeOf(it.offset));
+        values_->Store(value, outputs_[it.result], to);
+      }
+    };
+    if (loop.reductions.empty()) {
+      ForEachVector(span, store);
+    } else {
+      auto reductions =
+          llvm::map_to_vector(loop.reductions, [](ir::ReduceOp it) {
+            return Reduction{it.getKind(), it.getInput()};
+          });
+      for (auto [reduce, total] :
+           llvm::zip(loop.reductions, ReduceSpan(span, reductions, store))) {
+        values_->SetReduced(reduce->getResult(0), total);
+      }
+    }
+    for (auto [value, data] : llvm::zip(loop.kept, kept_data)) {
+      values_->SetKeptRow(value, span.row, loop.width, data);
+    }
+  }
+
+  void EmitMap() {
+    llvm::SmallVector<RowLoop> loops = PlanRow(op_);
+    const Size& width = loops.front().width;
+    bool one_loop = loops.size() == 1 && loops.front().reductions.empty();
+    if (op_.getRows() == 1 && one_loop && width != 1 && !is_epilogue_) {
+      Value piece = builder_.Int(kPieceColumns);
+      launch_.rows = Size::FloorDiv(width + kPieceColumns - 1, kPieceColumns);
+      launch_.cost_per_row = CostOf(kPieceColumns);
+      return EmitRowLoop(
+          loops.front(),
+          {builder_.Int(0), width, builder_.Mul(row_begin_, piece),
+           builder_.Compute(Arithmetic::kMin, builder_.Mul(row_end_, piece),
+                            values_->SizeOf(width))});
+    }
+    Size widest = 0;
+    for (const RowLoop& loop : loops) widest = Size::Max(widest, loop.width);
+    launch_.cost_per_row = CostOf(Size::Max(widest, 8)) + 8 * loops.size();
+    ForEachRow(row_begin_, row_end_, [&](Value row) {
+      for (const RowLoop& loop : loops) {
+        Span span = {row, loop.width};
+        if (is_epilogue_) span = {row, loop.width, column_begin_, column_end_};
+        EmitRowLoop(loop, span);
+      }
+    });
+  }
+
+  // Combines row `from` of `input` into row `to` of the result.
+  void Accumulate(ir::Reduction kind, Value input, Value from, Value to) {
+    ForEachVector({from, op_.getWidths().front()}, [&](const Position& at) {
+      Position target = at;
+      target.row = to;
+      Value value = builder_.Repeat(values_->Evaluate(input, at), at.lanes);
+      Value total = values_->Load(outputs_.front(),
+                                  ir::TypeOf(input).getElement(), target);
+      values_->Store(values_->Combine(kind, total, value), outputs_.front(),
+                     target);
+    });
+  }
+
+  void ReduceRows(ir::Reduction kind, Value input, Value row, Value begin,
+                  Value end) {
+    ForEachVector({row, op_.getWidths().front()}, [&](const Position& at) {
+      values_->Store(Identity(kind, input, at.lanes), outputs_.front(), at);
+    });
+    ForEachRow(begin, end,
+               [&](Value from) { Accumulate(kind, input, from, row); });
+  }
+
+  void SetCostOfRows(Value input) {
+    Size per_row =
+        Size::FloorDiv(ir::ShapeOf(input).front(), op_.getRows()) + 1;
+    launch_.cost_per_row = per_row * CostOf(op_.getWidths().front());
+  }
+
+  void EmitSegmentReduce(ir::SegmentReduceOp reduce) {
+    SetCostOfRows(reduce.getInput());
+    // Segments differ in length, so threads need finer blocks to stay even.
+    launch_.max_blocks_per_thread = 16;
+    ForEachRow(row_begin_, row_end_, [&](Value row) {
+      Value next = builder_.Add(row, builder_.Int(1));
+      ReduceRows(reduce.getKind(), reduce.getInput(), row,
+                 values_->EvaluateIndex(reduce.getSplits(), {.row = row}),
+                 values_->EvaluateIndex(reduce.getSplits(), {.row = next}));
+    });
+  }
+
+  void EmitBlockReduce(kernel::BlockReduceOp reduce) {
+    Value input = reduce.getInput();
+    const Size& length = ir::ShapeOf(input).front();
+    bool along = op_.getWidths().front() == 1;
+    SetCostOfRows(input);
+    if (along) launch_.cost_per_row = CostOf(reduce.getBlock());
+    ForEachRow(row_begin_, row_end_, [&](Value row) {
+      Value block = values_->SizeOf(reduce.getBlock());
+      Value begin = builder_.Mul(row, block);
+      Value end = builder_.Compute(Arithmetic::kMin, builder_.Add(begin, block),
+                                   values_->SizeOf(length));
+      if (!along) return ReduceRows(reduce.getKind(), input, row, begin, end);
+      Values total = ReduceSpan({builder_.Int(0), length, begin, end},
+                                {{reduce.getKind(), input}}, [](auto&) {});
+      values_->Store(total.front(), outputs_.front(), {.row = row});
+    });
+  }
+
+  // Each thread owns some rows of the result and goes through all the updates,
+  // so repeated indices combine in order.
+  void EmitScatter(ir::ScatterOp scatter) {
+    SetCostOfRows(scatter.getUpdates());
+    launch_.max_blocks_per_thread = 1;
+    Value first = row_begin_;
+    if (Value base = values_->InputData(scatter.getBase())) {
+      Value in_place =
+          builder_.Compute(Arithmetic::kEqual, base, outputs_.front());
+      first = LLVM::SelectOp::create(builder_, in_place, row_end_, first);
+    }
+    const Size& width = op_.getWidths().front();
+    if (scatter.getBase().getDefiningOp<ir::FillOp>() && width.IsStatic()) {
+      FillRows(scatter.getBase());
+    } else {
+      ForEachRow(first, row_end_, [&](Value row) {
+        ForEachVector({row, width}, [&](const Position& at) {
+          values_->Store(values_->Evaluate(scatter.getBase(), at),
+                         outputs_.front(), at);
+        });
+      });
+    }
+    Value updates = values_->SizeOf(ir::ShapeOf(scatter.getIndices()).front());
+    ForEachRow(builder_.Int(0), updates, [&](Value update) {
+      Value row = values_->EvaluateIndex(scatter.getIndices(), {.row = update});
+      Value owned = builder_.Compute(Arithmetic::kUnsignedLess,
+                                     builder_.Sub(row, row_begin_),
+                                     builder_.Sub(row_end_, row_begin_));
+      builder_.If(owned, {}, [&](const Values&) {
+        Accumulate(scatter.getKind(), scatter.getUpdates(), update, row);
+        return Values();
+      });
+    });
+  }
+
+  // Fills this block's rows as one run, which spares each row its tail.
+  void FillRows(Value fill) {
+    Value width = values_->SizeOf(op_.getWidths().front());
+    Value begin = builder_.Mul(row_begin_, width);
+    Value end = builder_.Mul(row_end_, width);
+    Value value = values_->Evaluate(fill, {.row = begin});
+    Value tail = builder_.Sub(
+        end, builder_.Compute(Arithmetic::kAnd, builder_.Sub(end, begin),
+                              builder_.Int(lanes_ - 1)));
+    for (int lanes : {lanes_, 1}) {
+      builder_.For(lanes == 1 ? tail : begin, lanes == 1 ? end : tail, lanes,
+                   {}, [&](Value index, const Values&) {
+                     values_->Store(value, outputs_.front(),
+                                    {builder_.Int(0), index, 1, lanes});
+                     return Values();
+                   });
+    }
+  }
+
+  kernel::FusedOp op_;
+  bool is_epilogue_;
+  int lanes_;
+  LoopBuilder builder_;
+  Launch launch_;
+  std::optional<Evaluator> values_;
+  Values outputs_;
+  Value row_begin_;
+  Value row_end_;
+  Value column_begin_;
+  Value column_end_;
+  Value scratch_;
+};
+
+}  // namespace
+
+Launch EmitKernel(mlir::ModuleOp module, const std::string& name,
+                  const CanonicalKernel& kernel, core::CpuLevel level) {
+  return KernelEmitter(module, name, kernel, level).Emit();
+}
+
+}  // namespace lithe::codegen

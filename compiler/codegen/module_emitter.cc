@@ -1,0 +1,58 @@
+#include "compiler/codegen/module_emitter.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace lithe::codegen {
+namespace {
+
+// The last few distinct operations, which say in a profile what a kernel does.
+std::string Describe(kernel::FusedOp op) {
+  constexpr size_t kMaxWords = 4;
+  llvm::SetVector<llvm::StringRef> words;
+  for (mlir::Operation& member :
+       llvm::reverse(op.getBody().front().without_terminator())) {
+    if (words.size() == kMaxWords) break;
+    if (auto unary = mlir::dyn_cast<ir::UnaryOp>(member)) {
+      words.insert(ir::stringifyUnaryKind(unary.getKind()));
+    } else if (auto binary = mlir::dyn_cast<ir::BinaryOp>(member)) {
+      words.insert(ir::stringifyBinaryKind(binary.getKind()));
+    } else if (words.empty() || !member.hasTrait<ir::Indexing>()) {
+      words.insert(member.getName().stripDialect());
+    }
+  }
+  return llvm::join(llvm::reverse(words), "_");
+}
+
+}  // namespace
+
+std::string ModuleEmitter::UniqueName(llvm::StringRef stem) {
+  return "lithe." + stem.str() + "." + std::to_string(names_++);
+}
+
+const Launch& ModuleEmitter::Kernel(const CanonicalKernel& kernel) {
+  auto [entry, is_new] = kernels_.try_emplace(kernel.key);
+  if (is_new) {
+    entry->second =
+        EmitKernel(module_, UniqueName(Describe(*kernel.op)), kernel, level_);
+    module_.getBody()->back().setAttr(
+        kKernelAttribute, mlir::UnitAttr::get(module_.getContext()));
+  }
+  return entry->second;
+}
+
+std::string ModuleEmitter::Constant(llvm::StringRef bytes) {
+  std::string& name = constants_[bytes];
+  if (name.empty()) {
+    name = UniqueName("constant");
+    auto builder = mlir::OpBuilder::atBlockBegin(module_.getBody());
+    mlir::LLVM::GlobalOp::create(
+        builder, module_.getLoc(),
+        mlir::LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
+        /*isConstant=*/true, mlir::LLVM::Linkage::Private, name,
+        builder.getStringAttr(bytes), /*alignment=*/8);
+  }
+  return name;
+}
+
+}  // namespace lithe::codegen

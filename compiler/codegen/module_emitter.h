@@ -1,0 +1,39 @@
+// What the functions of one generated module share: kernels and constants.
+
+#ifndef LITHE_COMPILER_CODEGEN_MODULE_EMITTER_H_
+#define LITHE_COMPILER_CODEGEN_MODULE_EMITTER_H_
+
+#include <map>
+
+#include "compiler/codegen/kernel_emitter.h"
+
+namespace lithe::codegen {
+
+// Marks the llvm.func of a kernel. The rest only calls services, and is not
+// worth optimising.
+inline constexpr char kKernelAttribute[] = "lithe.kernel";
+
+class ModuleEmitter {
+ public:
+  ModuleEmitter(mlir::ModuleOp module, core::CpuLevel level)
+      : module_(module), level_(level) {}
+
+  mlir::ModuleOp module() const { return module_; }
+  core::CpuLevel level() const { return level_; }
+
+  std::string UniqueName(llvm::StringRef stem);
+  // Each emits its argument unless it has seen an equal one.
+  const Launch& Kernel(const CanonicalKernel& kernel);
+  std::string Constant(llvm::StringRef bytes);
+
+ private:
+  mlir::ModuleOp module_;
+  core::CpuLevel level_;
+  int names_ = 0;
+  std::map<std::vector<uintptr_t>, Launch> kernels_;
+  llvm::StringMap<std::string> constants_;
+};
+
+}  // namespace lithe::codegen
+
+#endif  // LITHE_COMPILER_CODEGEN_MODULE_EMITTER_H_

@@ -1,0 +1,25 @@
+// Which ops a kernel can hold.
+
+#ifndef LITHE_COMPILER_FUSION_FUSABLE_H_
+#define LITHE_COMPILER_FUSION_FUSABLE_H_
+
+#include "dialects/kernel/ops.h"
+
+namespace lithe::fusion {
+
+// Ops that generated loops compute. A product joins a kernel too, but reads its
+// operands from memory.
+inline bool IsFusable(mlir::Operation* op) {
+  return op->hasTrait<ir::Elementwise>() || op->hasTrait<ir::Indexing>() ||
+         mlir::isa<ir::RandomBitsOp, ir::ReduceOp, ir::SegmentReduceOp,
+                   ir::ScatterOp, ir::ConcatOp, kernel::BlockReduceOp>(op);
+}
+
+// Ops that cost nothing to repeat in each user. A gather costs a second load.
+inline bool IsFree(mlir::Operation* op) {
+  return op->hasTrait<ir::Indexing>() && !mlir::isa<ir::GatherOp>(op);
+}
+
+}  // namespace lithe::fusion
+
+#endif  // LITHE_COMPILER_FUSION_FUSABLE_H_

@@ -1,0 +1,286 @@
+#include "compiler/fusion/group.h"
+
+#include "compiler/codegen/elementwise.h"
+#include "dialects/kernel/route.h"
+
+namespace lithe::fusion {
+namespace {
+
+using ir::Size;
+using kernel::Route;
+using mlir::Operation;
+using mlir::Value;
+
+// Keeps the time to compile a kernel, and the depth of its graph, bounded.
+constexpr size_t kMaxMembers = 200;
+// An op this cheap may be computed for this many different positions.
+constexpr int kCheapCost = 2;
+constexpr size_t kMaxCheapAccesses = 4;
+
+bool CombinesRows(Operation* op) {
+  return mlir::isa<ir::SegmentReduceOp, kernel::BlockReduceOp, ir::ScatterOp>(
+      op);
+}
+
+// The rows and the width of a kernel that has `op` as its root.
+std::pair<Size, Size> DomainOf(Operation* op) {
+  llvm::ArrayRef<Size> shape = ir::ShapeOf(op->getResult(0));
+  size_t axis = 1;
+  if (auto concat = mlir::dyn_cast<ir::ConcatOp>(op)) {
+    axis = concat.getAxis();
+  } else if (mlir::isa<ir::ReduceOp>(op)) {
+    axis = shape.size();
+  } else if (!CombinesRows(op)) {
+    axis = *kernel::FirstColumnAxis(shape, kernel::NaturalWidth(shape));
+  }
+  return {ir::Product(shape.take_front(axis)),
+          ir::Product(shape.drop_front(axis))};
+}
+
+bool UpdatesVariable(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation* user) {
+    return mlir::isa<ir::AssignVariableOp>(user) ||
+           (mlir::isa<kernel::ViewOp>(user) &&
+            UpdatesVariable(user->getResult(0)));
+  });
+}
+
+bool AllOwn(llvm::ArrayRef<Access> accesses) {
+  return accesses.size() == 1 && accesses.front().kind == Access::kOwn;
+}
+
+bool CanRoute(Operation* op, const Access& access) {
+  if (kernel::KeepsPosition(op)) return true;
+  if (access.kind == Access::kScattered) return false;
+  return mlir::isa<ir::RandomBitsOp>(op) ||
+         kernel::RouteOf(op, access.width) != Route::kMisaligned;
+}
+
+}  // namespace
+
+Group::Group(Operation* root, int position)
+    : root_(root),
+      position_(position),
+      rows_(DomainOf(root).first),
+      is_map_(!CombinesRows(root)) {
+  AddRoot(root);
+}
+
+bool Group::CanAddRoot(Operation* op) const {
+  if (!is_map_ || product_ || CombinesRows(op) ||
+      mlir::isa<kernel::ProductOp>(op) || members_.size() >= kMaxMembers) {
+    return false;
+  }
+  auto [rows, width] = DomainOf(op);
+  if (rows != rows_) return false;
+  // One row is shared among threads by columns, which needs one width.
+  if (rows == 1 && (!HasOneWidth(width) || has_concat_)) return false;
+  // An update that stands alone can run in place, in the commit.
+  return rows * width == 1 ||
+         updates_variable_ == UpdatesVariable(op->getResult(0));
+}
+
+void Group::AddRoot(Operation* op) {
+  Read(op->getResult(0), {Access::kOwn, DomainOf(op).second});
+  Absorb(op, /*stored=*/true);
+}
+
+bool Group::HasOneWidth(const Size& width) const {
+  return llvm::all_of(output_widths_,
+                      [&](auto& output) { return output.second == width; });
+}
+
+bool Group::CanAbsorbReduce(llvm::ArrayRef<Access> accesses) const {
+  if (product_ || !AllOwn(accesses)) return false;
+  const Size& width = accesses.front().width;
+  return width == 1 || (HasOneWidth(width) && !has_reduce_ && !has_concat_);
+}
+
+bool Group::CanAbsorbProduct(kernel::ProductOp product,
+                             llvm::ArrayRef<Access> accesses) const {
+  // A product can fail, so it must not draw an update out of the commit.
+  if (product_ || has_reduce_ || has_concat_ || updates_variable_) return false;
+  llvm::ArrayRef<Size> dims = product.getDims();
+  return dims.size() == 3 && dims[1] != 1 && AllOwn(accesses) &&
+         accesses.front().width == dims[1] && HasOneWidth(dims[1]);
+}
+
+bool Group::CanAbsorb(Operation* op, bool stored, bool free) const {
+  Value result = op->getResult(0);
+  llvm::ArrayRef<Access> accesses = accesses_.at(result);
+  if (stored && !AllOwn(accesses)) return false;
+  if (members_.size() >= (free ? 2 : 1) * kMaxMembers) return false;
+  if (CombinesRows(op) || mlir::isa<ir::ConcatOp>(op)) return false;
+  if (mlir::isa<ir::ReduceOp>(op)) return CanAbsorbReduce(accesses);
+  if (auto product = mlir::dyn_cast<kernel::ProductOp>(op)) {
+    return CanAbsorbProduct(product, accesses);
+  }
+  if (!llvm::all_of(accesses, [&](auto& it) { return CanRoute(op, it); })) {
+    return false;
+  }
+  // Results of another width would keep a product from running the kernel.
+  if (stored && product_ && !HasOneWidth(accesses.front().width)) return false;
+  if (free || ir::TypeOf(result).Count() == 1) return true;
+
+  bool cheap = op->hasTrait<ir::Elementwise>() &&
+               codegen::ElementwiseCost(op) <= kCheapCost;
+  if (accesses.size() > (cheap ? kMaxCheapAccesses : 1)) return false;
+  return llvm::all_of(accesses, [&](const Access& access) {
+    // If the rows did not line up, the op's own broadcasts could not follow.
+    return access.kind <= Access::kMoved &&
+           kernel::FirstColumnAxis(ir::ShapeOf(result), access.width);
+  });
+}
+
+void Group::MakeEachElementARow() {
+  rows_ = rows_ * output_widths_.front().second;
+  for (auto& [value, width] : output_widths_) width = 1;
+  for (auto& [value, accesses] : accesses_) {
+    for (Access& access : accesses) {
+      // What was read once for each row is now read for each element.
+      if (access.kind == Access::kOwn && access.width == 1) {
+        access.kind = Access::kRepeated;
+      }
+      access.width = 1;
+    }
+  }
+}
+
+void Group::Absorb(Operation* op, bool stored) {
+  Value result = op->getResult(0);
+  if (mlir::isa<ir::ReduceOp>(op)) {
+    if (accesses_.at(result).front().width != 1) MakeEachElementARow();
+    has_reduce_ = true;
+  }
+  has_concat_ |= mlir::isa<ir::ConcatOp>(op);
+  members_.push_back(op);
+  llvm::SmallVector<Access, 1> accesses = accesses_.at(result);
+  if (auto product = mlir::dyn_cast<kernel::ProductOp>(op)) {
+    product_ = product;
+    stored = true;
+  }
+  if (stored) {
+    output_widths_[result] = accesses.front().width;
+    updates_variable_ |= UpdatesVariable(result);
+  }
+  for (const Access& access : accesses) ReadOperands(op, access);
+}
+
+void Group::Read(Value value, const Access& access) {
+  llvm::SmallVector<Access, 1>& accesses = accesses_[value];
+  if (!llvm::is_contained(accesses, access)) accesses.push_back(access);
+}
+
+void Group::ReadOperands(Operation* op, const Access& access) {
+  auto other = [&](Access::Kind kind, const Size& width) {
+    return Access{std::max(kind, access.kind), width, ++paths_};
+  };
+  if (kernel::KeepsPosition(op)) {
+    for (Value operand : op->getOperands()) Read(operand, access);
+    return;
+  }
+  if (auto concat = mlir::dyn_cast<ir::ConcatOp>(op)) {
+    for (Value input : concat.getInputs()) {
+      Read(input,
+           {Access::kOwn,
+            ir::Product(ir::ShapeOf(input).drop_front(concat.getAxis()))});
+    }
+    return;
+  }
+  if (op->getNumOperands() == 0) return;
+  Value input = op->getOperand(0);
+  if (mlir::isa<ir::ReduceOp>(op)) {
+    return Read(input, {Access::kOwn, ir::ShapeOf(input).back()});
+  }
+  if (mlir::isa<kernel::ProductOp>(op)) return;
+  if (mlir::isa<ir::RandomBitsOp>(op)) {
+    return Read(input, other(Access::kRepeated, 1));
+  }
+  if (CombinesRows(op)) {
+    // A block of single elements is read as part of one long row.
+    bool along = mlir::isa<kernel::BlockReduceOp>(op) && access.width == 1;
+    Size width = along ? ir::ShapeOf(input).front() : access.width;
+    for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
+      // The second operand is splits or indices.
+      Read(operand, index == 1 ? other(Access::kRepeated, 1)
+                               : other(Access::kMoved, width));
+    }
+    return;
+  }
+
+  Route route = kernel::RouteOf(op, access.width);
+  int first =
+      *kernel::FirstColumnAxis(ir::ShapeOf(op->getResult(0)), access.width);
+  Size width = ir::Product(ir::ShapeOf(input).drop_front(first));
+  if (auto gather = mlir::dyn_cast<ir::GatherOp>(op)) {
+    Read(gather.getIndices(), route == Route::kScattered && first == 0
+                                  ? access
+                                  : other(Access::kRepeated, 1));
+  }
+  if (route == Route::kScattered) {
+    return Read(input, other(Access::kScattered, 1));
+  }
+  bool same_row = llvm::none_of(
+      llvm::seq(first), [&](int axis) { return kernel::MovesAxis(op, axis); });
+  if (route == Route::kOneElement && same_row && rows_ != 1 &&
+      access.kind == Access::kOwn) {
+    return Read(input, {Access::kOwn, 1});
+  }
+  bool repeats = mlir::isa<ir::BroadcastOp, ir::GatherOp>(op);
+  Read(input, other(repeats ? Access::kRepeated : Access::kMoved, width));
+}
+
+llvm::SmallVector<std::pair<Value, Value>> Group::Build() const {
+  llvm::SmallPtrSet<Operation*, 16> inside(members_.begin(), members_.end());
+  llvm::SetVector<Value> inputs;
+  for (Operation* member : llvm::reverse(members_)) {
+    for (Value operand : member->getOperands()) {
+      if (!inside.contains(operand.getDefiningOp())) inputs.insert(operand);
+    }
+  }
+  llvm::SmallVector<bool> overwritable;
+  for (Value input : inputs) {
+    overwritable.push_back(!product_ && AllOwn(accesses_.at(input)));
+  }
+  // A product reads memory, even if the kernel also computes that value.
+  if (product_) inputs.insert_range(product_->getOperands());
+  overwritable.resize(inputs.size());
+
+  llvm::SmallVector<Value> outputs;
+  ir::Shape widths;
+  for (auto& [value, width] : output_widths_) {
+    if (value.getDefiningOp() == product_) continue;
+    outputs.insert(outputs.begin(), value);
+    widths.insert(widths.begin(), width);
+  }
+  if (product_) {
+    outputs.push_back(product_->getResult(0));
+    widths.push_back(output_widths_.lookup(outputs.back()));
+  }
+
+  mlir::ImplicitLocOpBuilder builder((product_ ? product_ : root_)->getLoc(),
+                                     root_);
+  auto fused = kernel::FusedOp::create(
+      builder, mlir::ValueRange(outputs).getTypes(), inputs.getArrayRef(),
+      mlir::ValueRange(), rows_, widths, overwritable);
+  mlir::Block* body = builder.createBlock(&fused.getBody());
+  mlir::IRMapping arguments;
+  for (Value input : inputs) {
+    arguments.map(input, body->addArgument(input.getType(), input.getLoc()));
+  }
+  mlir::IRMapping mapping = arguments;
+  for (Operation* member : llvm::reverse(members_)) {
+    Operation* copy =
+        builder.clone(*member, member == product_ ? arguments : mapping);
+    mapping.map(member->getResult(0), copy->getResult(0));
+  }
+  ir::YieldOp::create(builder, llvm::map_to_vector(outputs, [&](Value output) {
+                        return mapping.lookup(output);
+                      }));
+  return llvm::map_to_vector(
+      llvm::zip(outputs, fused.getResults()), [](auto pair) {
+        return std::pair<Value, Value>(std::get<0>(pair), std::get<1>(pair));
+      });
+}
+
+}  // namespace lithe::fusion

@@ -1,0 +1,112 @@
+#include "compiler/planning/buffers.h"
+
+namespace lithe::planning {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+
+// The value that `value` is another name for, or null.
+Value AliasOf(Value value) {
+  auto result = mlir::dyn_cast<mlir::OpResult>(value);
+  if (!result) return {};
+  unsigned index = result.getResultNumber();
+  return llvm::TypeSwitch<Operation*, Value>(result.getOwner())
+      .Case<kernel::ViewOp, ir::CheckOp>([](auto op) { return op.getInput(); })
+      .Case([&](ir::BarrierOp op) { return op.getInputs()[index]; })
+      .Case([&](kernel::FusedOp op) {
+        return op.getBuffers().empty() ? Value() : op.getBuffers()[index];
+      })
+      .Default(Value());
+}
+
+}  // namespace
+
+Value RootOf(Value value) {
+  while (Value alias = AliasOf(value)) value = alias;
+  return value;
+}
+
+bool IsWhole(Value value) {
+  for (; Value alias = AliasOf(value); value = alias) {
+    auto view = value.getDefiningOp<kernel::ViewOp>();
+    if (view && ir::TypeOf(value).Count() != ir::TypeOf(alias).Count()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool IsPrefixState(ir::ScanOp scan, size_t index) {
+  auto type = mlir::dyn_cast<ir::TensorType>(
+      scan.getBody().getArgument(index).getType());
+  return type && type.Rank() > 0 &&
+         llvm::is_contained(scan.getSegments(), type.getShape().front());
+}
+
+bool IsOwned(Value root) {
+  if (auto argument = mlir::dyn_cast<mlir::BlockArgument>(root)) {
+    Operation* parent = argument.getOwner()->getParentOp();
+    auto scan = mlir::dyn_cast<ir::ScanOp>(parent);
+    if (!scan) return mlir::isa<ir::WhileOp>(parent);
+    return argument.getArgNumber() < scan.getInits().size() &&
+           !IsPrefixState(scan, argument.getArgNumber());
+  }
+  return !mlir::isa<ir::ConstantOp, ir::ReadVariableOp, ir::BindSizeOp,
+                    kernel::ResultOp, kernel::OutputBlockOp, kernel::StagedOp>(
+      root.getDefiningOp());
+}
+
+bool Consumes(mlir::OpOperand& use) {
+  Operation* user = use.getOwner();
+  size_t index = use.getOperandNumber();
+  bool yields = mlir::isa<ir::YieldOp>(user);
+  Operation* parent = yields ? user->getParentOp() : user;
+  if (auto scan = mlir::dyn_cast<ir::ScanOp>(parent)) {
+    return index < scan.getInits().size() &&
+           !(yields && IsPrefixState(scan, index));
+  }
+  // The first operand is the condition.
+  if (mlir::isa<ir::WhileOp>(parent)) return index > 0;
+  return yields && mlir::isa<ir::CondOp>(parent);
+}
+
+llvm::DenseSet<Value> FindSharedRoots(Operation* function) {
+  llvm::DenseSet<Value> shared;
+  auto share = [&](Value value) {
+    Value root = RootOf(value);
+    // A block of a sequence is part of that sequence.
+    while (shared.insert(root).second) {
+      auto argument = mlir::dyn_cast<mlir::BlockArgument>(root);
+      if (!argument) break;
+      auto scan =
+          mlir::dyn_cast<ir::ScanOp>(argument.getOwner()->getParentOp());
+      if (!scan || argument.getArgNumber() < scan.getInits().size()) break;
+      root = RootOf(scan.getOperand(argument.getArgNumber()));
+    }
+  };
+  function->walk([&](Operation* op) {
+    bool keeps =
+        mlir::isa<ir::ArrayWriteOp, ir::ArrayUnstackOp, ir::ArraySplitOp>(op);
+    for (mlir::OpOperand& use : op->getOpOperands()) {
+      if (keeps || Consumes(use)) share(use.get());
+    }
+  });
+  return shared;
+}
+
+llvm::DenseMap<Value, Operation*> FindLastUsers(mlir::Block* block) {
+  llvm::DenseMap<Value, Operation*> last_users;
+  for (Operation& op : *block) {
+    op.walk<mlir::WalkOrder::PreOrder>([&](Operation* nested) {
+      for (Value operand : nested->getOperands()) {
+        last_users[RootOf(operand)] = &op;
+      }
+      return mlir::isa<kernel::FusedOp>(nested) ? mlir::WalkResult::skip()
+                                                : mlir::WalkResult::advance();
+    });
+  }
+  return last_users;
+}
+
+}  // namespace lithe::planning
