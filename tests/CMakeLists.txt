@@ -1,3 +1,6 @@
+# Optimising test code would double the time to build it, and gain nothing.
+add_compile_options(-O0)
+
 # One GoogleTest program for each folder, all on one precompiled header.
 add_library(lithe_test_main OBJECT test_main.cc)
 target_link_libraries(lithe_test_main PUBLIC GTest::gmock absl::statusor)
