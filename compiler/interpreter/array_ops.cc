@@ -1,23 +1,17 @@
 // Interprets the ops of array_ops.td.
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/non_finite.h"
 #include "compiler/interpreter/scalar.h"
 #include "compiler/interpreter/tensor_ops.h"
 #include "lithe/status_macros.h"
+#include "runtime/core/array_errors.h"
 
 namespace lithe::interpreter {
 namespace {
 
 using mlir::dyn_cast;
 using mlir::isa;
-
-absl::Status Unwritten(llvm::StringRef where, int64_t index) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(where.str(), ": element ", index, " was never written"));
-}
 
 absl::StatusOr<Value> Add(mlir::Operation* op, const Value& lhs,
                           const Value& rhs, const Evaluator::Call& call) {
@@ -44,23 +38,24 @@ absl::StatusOr<Value> Add(mlir::Operation* op, const Value& lhs,
   return sum;
 }
 
-// `value` is null for an unwritten slot.
-absl::StatusOr<Value> Fill(const Value* value, const Value& like,
+absl::StatusOr<Value> ZerosLike(const Value& like, Memory& memory) {
+  const Tensor* tensor = std::get_if<Tensor>(&like);
+  if (tensor == nullptr) return Array();
+  return memory.Zeros(tensor->element, tensor->dims);
+}
+
+absl::StatusOr<Value> Fill(const Array& array, const Array& like,
                            Memory& memory) {
-  if (const Tensor* tensor = std::get_if<Tensor>(&like)) {
-    if (value != nullptr) return *value;
-    return memory.Zeros(tensor->element, tensor->dims);
-  }
-  const Array array = value ? std::get<Array>(*value) : Array();
-  Array filled(std::get<Array>(like).length());
+  Array filled(like.length());
   array.ForEach([&](int64_t index, const Value& element) {
     if (index < filled.length()) filled = filled.Write(index, element);
   });
   absl::Status status;
-  std::get<Array>(like).ForEach([&](int64_t index, const Value& element) {
-    absl::StatusOr<Value> slot = Fill(array.Find(index), element, memory);
-    status.Update(slot.status());
-    if (slot.ok()) filled = filled.Write(index, *slot);
+  like.ForEach([&](int64_t index, const Value& element) {
+    if (array.Find(index) != nullptr) return;
+    const absl::StatusOr<Value> zeros = ZerosLike(element, memory);
+    status.Update(zeros.status());
+    if (zeros.ok()) filled = filled.Write(index, *zeros);
   });
   LITHE_RETURN_IF_ERROR(status);
   return filled;
@@ -93,7 +88,9 @@ absl::StatusOr<std::vector<Tensor>> WrittenElements(const Array& array,
   std::vector<Tensor> elements;
   for (int64_t i = 0; i < array.length(); ++i) {
     const Value* element = array.Find(i);
-    if (element == nullptr) return Unwritten(where, i);
+    if (element == nullptr) {
+      return core::MissingElement(where.str(), i, array.length());
+    }
     elements.push_back(std::get<Tensor>(*element));
   }
   return elements;
@@ -104,8 +101,11 @@ absl::StatusOr<Values> Evaluator::RunArrayOp(mlir::Operation* op,
   auto array = [&] { return std::get<Array>(operands[0]); };
   auto tensor = [&](int i) { return std::get<Tensor>(operands[i]); };
   if (isa<ir::ArrayCreateOp>(op)) {
-    if (tensor(0).scalar() < 0) return Broken(op, "the length is negative");
-    return Values{Array(tensor(0).scalar())};
+    const int64_t length = tensor(0).scalar();
+    if (length < 0 || length > core::kMaxArrayLength) {
+      return core::BadArrayLength(length);
+    }
+    return Values{Array(length)};
   }
   if (isa<ir::ArraySizeOp>(op)) {
     LITHE_ASSIGN_OR_RETURN(Tensor size, call_.memory.Zeros(Element::kI64, {}));
@@ -119,16 +119,17 @@ absl::StatusOr<Values> Evaluator::RunArrayOp(mlir::Operation* op,
       return Read(read, array(), index);
     }
     if (isa<ir::ArrayEraseOp>(op)) return Values{array().Erase(index)};
-    if (index == INT64_MAX) {
-      return absl::ResourceExhaustedError("a length does not fit in 64 bits");
+    if (index >= core::kMaxArrayLength) {
+      return core::BadArrayLength(index + (index == core::kMaxArrayLength));
     }
     return Values{array().Write(index, operands[2])};
   }
   if (isa<ir::ArrayAddOp, ir::ArrayFillOp>(op)) {
-    LITHE_ASSIGN_OR_RETURN(Value result,
-                           isa<ir::ArrayAddOp>(op)
-                               ? Add(op, operands[0], operands[1], call_)
-                               : Fill(&operands[0], operands[1], call_.memory));
+    LITHE_ASSIGN_OR_RETURN(
+        Value result,
+        isa<ir::ArrayAddOp>(op)
+            ? Add(op, operands[0], operands[1], call_)
+            : Fill(array(), std::get<Array>(operands[1]), call_.memory));
     return Values{result};
   }
   if (auto stack = dyn_cast<ir::ArrayStackOp>(op)) {
@@ -149,10 +150,7 @@ absl::StatusOr<Values> Evaluator::Read(ir::ArrayReadOp op, const Array& array,
                                        int64_t index) {
   if (const Value* element = array.Find(index)) return Values{*element};
   if (const std::optional<llvm::StringRef> where = op.getWhere()) {
-    if (index < array.length()) return Unwritten(*where, index);
-    return absl::InvalidArgumentError(
-        absl::StrCat(where->str(), ": index ", index,
-                     " is out of range for an array of ", array.length()));
+    return core::MissingElement(where->str(), index, array.length());
   }
   const mlir::Type type = op.getResult().getType();
   if (isa<ir::ArrayType>(type)) return Values{Array()};
@@ -172,10 +170,8 @@ absl::StatusOr<Values> Evaluator::Join(mlir::Operation* op, const Array& array,
   std::vector<int64_t> splits = {0};
   for (auto [i, element] : llvm::enumerate(elements)) {
     if (row_dims(element) != row_dims(elements[0])) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          where.str(), ": element ", i, " has shape [",
-          absl::StrJoin(element.dims, ", "), "], but element 0 has shape [",
-          absl::StrJoin(elements[0].dims, ", "), "]"));
+      return core::UnequalElements(where.str(), i, element.dims,
+                                   elements[0].dims);
     }
     splits.push_back(splits.back() + (stacks ? 1 : element.dims[0]));
   }

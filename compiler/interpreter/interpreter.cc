@@ -2,10 +2,8 @@
 
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/non_finite.h"
-#include "compiler/interpreter/scalar.h"
 #include "lithe/status_macros.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "runtime/core/message.h"
 
 namespace lithe {
 namespace interpreter {
@@ -36,9 +34,9 @@ class ModuleInterpreter : public core::Interpreter {
     LITHE_ASSIGN_OR_RETURN(Values results,
                            evaluator.RunBlock(body, std::move(arguments)));
     outcome.results.clear();
-    for (const Value& result : results) {
+    for (auto [result, number] : llvm::zip(results, outcome.result_numbers)) {
       LITHE_ASSIGN_OR_RETURN(outcome.results.emplace_back(),
-                             Export(result, &body.back()));
+                             Export(result, number, &body.back()));
     }
     return absl::OkStatus();
   }
@@ -61,13 +59,14 @@ class ModuleInterpreter : public core::Interpreter {
     return array;
   }
 
-  static absl::StatusOr<lithe::Value> Export(const Value& result,
+  static absl::StatusOr<lithe::Value> Export(const Value& result, int number,
                                              mlir::Operation* terminator) {
     if (const Tensor* tensor = std::get_if<Tensor>(&result)) {
       return ToHost(*tensor);
     }
     LITHE_ASSIGN_OR_RETURN(std::vector<Tensor> elements,
-                           WrittenElements(std::get<Array>(result), "result"));
+                           WrittenElements(std::get<Array>(result),
+                                           "result " + std::to_string(number)));
     TensorArray array;
     for (const Tensor& element : elements) {
       LITHE_RETURN_IF_ERROR(CheckUse(element, terminator));

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/core/array_errors.h"
 #include "runtime/core/call_state.h"
 #include "runtime/core/views.h"
 #include "runtime/values/errors.h"
@@ -23,8 +24,7 @@ using internal::Invalid;
 
 constexpr int kBits = 3;
 constexpr int kFanOut = 1 << kBits;
-constexpr int kMaxHeight = 20;
-constexpr int64_t kMaxLength = int64_t{1} << (kBits * kMaxHeight);
+static_assert(kMaxArrayLength <= int64_t{1} << (62 / kBits * kBits));
 
 // In each of these, the pointers that hold a reference come first.
 struct Array {
@@ -120,11 +120,8 @@ std::string TypeOf(const View& view) {
 }
 
 void CheckLength(CallState& call, int64_t length) {
-  if (length >= 0 && length <= kMaxLength) return;
-  call.Fail([&] {
-    return Invalid("a tensor array can have up to ", kMaxLength,
-                   " elements, but this one would have ", length);
-  });
+  if (length >= 0 && length <= kMaxArrayLength) return;
+  call.Fail([&] { return BadArrayLength(length); });
 }
 
 void* Find(const Array& array, int64_t index) {
@@ -261,10 +258,7 @@ void JoinTypes(CallState& call, void* array, const char* where, bool stack,
     PeekArray(&call, array, index, where, each);
     if (ShapeOf(each).subspan(stack ? 0 : 1) != shared) {
       call.Fail([&] {
-        return Invalid(where, ": element ", index, " has shape ",
-                       internal::FormatShape(ShapeOf(each)),
-                       ", but element 0 has shape ",
-                       internal::FormatShape(ShapeOf(first)));
+        return UnequalElements(where, index, ShapeOf(each), ShapeOf(first));
       });
     }
     joined.dims[0] += stack ? 1 : each.dims[0];
@@ -287,13 +281,8 @@ void PeekArray(Context* context, void* handle, int64_t index, const char* where,
                View& element) {
   const Array& array = AsArray(handle);
   if (void* item = Find(array, index)) return DescribeItem(item, element);
-  CallState::Of(context).Fail([&] {
-    if (index >= 0 && index < array.length) {
-      return Invalid(where, ": element ", index, " was never written");
-    }
-    return Invalid(where, ": index ", index,
-                   " is out of range for an array of ", array.length);
-  });
+  CallState::Of(context).Fail(
+      [&] { return MissingElement(where, index, array.length); });
 }
 
 void* ArrayCreate(Context* context, int64_t length) {

@@ -56,6 +56,8 @@ class Interpreter {
     std::vector<Value> results;
     // Arrives with an empty entry for each variable; set those assigned.
     std::vector<std::optional<Tensor>> assigned;
+    // Arrives with the number of the result that each leaf belongs to.
+    std::vector<int> result_numbers;
   };
 
   virtual ~Interpreter() = default;

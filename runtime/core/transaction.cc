@@ -213,6 +213,9 @@ absl::Status Transaction::Interpret() {
   }
   Interpreter::Outcome outcome;
   outcome.assigned.resize(uses.size());
+  for (const auto& leaf : program_->result_leaves) {
+    outcome.result_numbers.push_back(leaf.result);
+  }
   LITHE_RETURN_IF_ERROR(program_->interpreter->Run(inputs, variables, outcome));
   LITHE_RETURN_IF_ERROR(CheckCancelled());
 

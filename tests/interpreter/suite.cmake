@@ -1,0 +1,1 @@
+lithe_test(interpreter lithe_compiler)
