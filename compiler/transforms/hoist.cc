@@ -69,12 +69,43 @@ class Invariants {
   mlir::IRMapping copies_;
 };
 
-void HoistInvariants(mlir::Block& body, Invariants& invariants) {
-  for (Operation& op : body) {
-    if (invariants.Visit(&op) && !op.hasTrait<ir::Indexing>() &&
-        !mlir::isa<ir::TapOp>(op)) {
-      op.getResult(0).replaceAllUsesWith(invariants.Outside(op.getResult(0)));
+// `value`, with a gradient that is exactly zero unless the loop has a trip.
+// Hoisted code runs regardless, and its slope may be infinite just then, as
+// that of x / count is.
+Value GradientOnlyIfRun(Operation* loop, Value value) {
+  ir::Emitter emit(loop);
+  Value runs;
+  if (auto scan = mlir::dyn_cast<ir::ScanOp>(loop)) {
+    if (ir::ProveAtMost(1, scan.getTrips()) == ir::Truth::kTrue) return value;
+    Value trips = emit.SizeValue(scan.getTrips());
+    runs = emit.Compare(ir::Predicate::kGt, trips, emit.SizeValue(0));
+  } else {
+    runs = mlir::cast<ir::WhileOp>(loop).getCondition();
+  }
+  Value constant = ir::StopGradientOp::create(emit, value);
+  return emit.Select(emit.Broadcast(runs, ShapeOf(value)), value, constant);
+}
+
+void HoistInvariants(Operation* loop, Invariants& invariants,
+                     bool before_autodiff) {
+  llvm::DenseSet<Value> hoisted;
+  for (Operation& op : loop->getRegion(0).front()) {
+    if (!invariants.Visit(&op) || op.hasTrait<ir::Indexing>() ||
+        mlir::isa<ir::TapOp>(op)) {
+      continue;
     }
+    Value result = op.getResult(0);
+    for (mlir::OpOperand& operand : op.getOpOperands()) {
+      Value value = operand.get();
+      if (before_autodiff && ir::TypeOf(result).IsFloat() &&
+          ir::TypeOf(value).IsFloat() && !hoisted.contains(value) &&
+          !value.getDefiningOp<ir::FillOp>()) {
+        operand.set(GradientOnlyIfRun(loop, invariants.Outside(value)));
+      }
+    }
+    Value copy = invariants.Outside(result);
+    hoisted.insert(copy);
+    result.replaceAllUsesWith(copy);
   }
 }
 
@@ -292,10 +323,8 @@ class ProductHoister {
   llvm::DenseMap<Value, Value> wholes_;
 };
 
-// A request in the body takes the blocks for constants, so it would lose its
-// way to the weight of a hoisted product.
-bool HasGradientRequest(Operation* loop) {
-  return loop
+bool HasGradientRequest(Operation* root) {
+  return root
       ->walk([](ir::GradientOp) { return mlir::WalkResult::interrupt(); })
       .wasInterrupted();
 }
@@ -307,14 +336,17 @@ struct HoistPass : NamedPass<HoistPass> {
 
   void runOnOperation() override {
     ir::SymbolNamer namer(getOperation());
+    const bool before_autodiff = HasGradientRequest(getOperation());
     WalkInScope(getOperation(), [&](Operation* op, IsBound outside) {
       if (!mlir::isa<ir::ScanOp, ir::WhileOp>(op)) return;
       mlir::Block& body = op->getRegion(0).front();
       Invariants invariants(op, outside);
-      HoistInvariants(body, invariants);
+      HoistInvariants(op, invariants, before_autodiff);
       if (mlir::isa<ir::WhileOp>(op)) return EraseDeadOps(body, outside);
       ScanEditor scan(mlir::cast<ir::ScanOp>(op), outside, namer);
       HoistCounters(scan, invariants);
+      // A request in the body takes the blocks for constants, so it would lose
+      // its way to the weight of a hoisted product.
       if (!HasGradientRequest(op)) ProductHoister(scan, invariants).Run();
       scan.Tidy();
     });

@@ -54,6 +54,21 @@ TEST_P(GradientTest, DataDecidesTheTripCount) {
               testing::ElementsAre(405, 40, 1));
 }
 
+TEST_P(GradientTest, InvariantOfALoopWithNoTripsGivesNoNan) {
+  Check({Floats({None}), Floats({})},
+        [](Expr xs, Expr w) {
+          Expr count = Cast(xs.dim(0), kFloat64);
+          Expr y = Repeat(xs.dim(0), w,
+                          [&](Expr, Expr h) { return h * Sin(w / count); });
+          return Scan(y, xs,
+                      [&](Expr h, Expr x) {
+                        return std::pair(h + x * (w / count), std::tuple());
+                      })
+              .first;
+        },
+        {{Random({0}), Random({})}, {Random({3}), Random({})}});
+}
+
 TEST_P(GradientTest, GrowingStateToThirdOrder) {
   for (int order = 0; order < 3; ++order) {
     Check({Floats({None}), Integers()},

@@ -56,3 +56,22 @@ func.func @changing_size_is_not_invariant(%go: !flag, %x: !any) -> !flag {
   } : (!flag, !any) -> !lithe.tensor<[last, 2], f32>
   return %go : !flag
 }
+
+// CHECK-LABEL: func @no_gradient_unless_the_loop_runs
+// CHECK-SAME:    (%[[GO:[^:]+]]: {{.*}}, %[[W:[^:]+]]:
+// CHECK-NEXT:    %[[CONSTANT:.+]] = lithe.stop_gradient %[[W]]
+// CHECK:         %[[GUARDED:.+]] = lithe.select %{{.+}}, %[[W]], %[[CONSTANT]]
+// CHECK-NEXT:    %[[ROOT:.+]] = lithe.unary sqrt %[[GUARDED]]
+// CHECK-NEXT:    lithe.unary log %[[ROOT]]
+// CHECK-NEXT:    lithe.while %[[GO]]
+func.func @no_gradient_unless_the_loop_runs(%go: !flag, %w: !m) -> !m {
+  %out = lithe.while %go state(%w) {
+  ^bb0(%h: !m):
+    %root = lithe.unary sqrt %w : !m
+    %log = lithe.unary log %root : !m
+    %next = lithe.binary add %h, %log : !m
+    lithe.yield %go, %next : !flag, !m
+  } : (!flag, !m) -> !m
+  %d = lithe.gradient of(%out) times(%w) for(%w) [] : (!m, !m, !m) -> !m
+  return %d : !m
+}
