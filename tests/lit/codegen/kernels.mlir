@@ -1,0 +1,39 @@
+// DEFINE: %{plan} = lithe-opt %s --split-input-file --lithe-fuse --lithe-plan-buffers --lithe-release-buffers
+// RUN: %{plan} --lithe-codegen=level=x86-64-v3 | FileCheck %s -DLANES=8
+// RUN: %{plan} --lithe-codegen=level=x86-64-v4 | FileCheck %s -DLANES=16
+// RUN: %{plan} --lithe-codegen=level=neon | FileCheck %s -DLANES=4
+// RUN: not lithe-opt %s --split-input-file --lithe-codegen 2>&1 | FileCheck %s --check-prefix=EARLY
+
+// EARLY: is not ready for code generation
+
+// Two shapes share one kernel, of full vectors and then a masked tail.
+// CHECK-LABEL: llvm.func @equal_kernels_are_emitted_once
+// CHECK-COUNT-2: llvm.mlir.addressof @lithe.neg.0
+// CHECK:       llvm.func @lithe.neg.0
+// CHECK:         scf.for
+// CHECK:           llvm.fneg %{{.+}} : vector<[[LANES]]xf32>
+// CHECK:         scf.if
+// CHECK:           llvm.intr.masked.store
+// CHECK-NOT:   llvm.func @lithe.neg
+func.func @equal_kernels_are_emitted_once(%x: !lithe.tensor<[n], f32>, %y: !lithe.tensor<[m, 3], f32>)
+    -> (!lithe.tensor<[n], f32>, !lithe.tensor<[m, 3], f32>) {
+  %a = lithe.unary neg %x : !lithe.tensor<[n], f32>
+  %b = lithe.unary neg %y : !lithe.tensor<[m, 3], f32>
+  return %a, %b : !lithe.tensor<[n], f32>, !lithe.tensor<[m, 3], f32>
+}
+
+// -----
+
+!x = !lithe.tensor<[n, 50], f32>
+
+// CHECK-LABEL: llvm.func @a_static_tail_needs_no_mask
+// CHECK-NOT:     masked
+// CHECK:         llvm.fadd %{{.+}} : vector<[[LANES]]xf32>
+// CHECK-NOT:     masked
+// CHECK:         llvm.fadd %{{.+}} : vector<2xf32>
+// CHECK-NOT:     masked
+func.func @a_static_tail_needs_no_mask(%x: !x, %b: !lithe.tensor<[1, 50], f32>) -> !x {
+  %bias = lithe.broadcast %b : (!lithe.tensor<[1, 50], f32>) -> !x
+  %y = lithe.binary add %x, %bias : !x
+  return %y : !x
+}
