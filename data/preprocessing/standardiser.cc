@@ -7,21 +7,15 @@
 namespace lithe {
 namespace {
 
-// Scalars, and the flat values of rows with no axis after the ragged one, are a
-// single channel.
-absl::StatusOr<Tensor> ByChannel(const RaggedTensor& ragged) {
-  const Tensor& values = ragged.values();
-  if (values.rank() > 1) return values;
-  return values.Reshape({values.size(), 1});
-}
-
 int64_t Channels(const Tensor& values) {
   return values.rank() == 0 ? 1 : values.dim(-1);
 }
 
 absl::Status CheckChannels(const Tensor& values, size_t channels) {
+  // A vector can be a sequence of one channel.
   if (IsFloat(values.dtype()) &&
-      Channels(values) == static_cast<int64_t>(channels)) {
+      (Channels(values) == static_cast<int64_t>(channels) ||
+       (channels == 1 && values.rank() == 1))) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError(absl::StrFormat(
@@ -38,9 +32,8 @@ struct Moments {
         LITHE_RETURN_IF_ERROR(Add(each));
       return absl::OkStatus();
     }
-    LITHE_ASSIGN_OR_RETURN(const Tensor values, value.ragged()
-                                                    ? ByChannel(*value.ragged())
-                                                    : *value.tensor());
+    Tensor values = value.ragged() ? value.ragged()->values() : *value.tensor();
+    if (one_channel) values = *values.Reshape({values.size(), 1});
     if (rows == 0) mean = squares = std::vector<double>(Channels(values));
     LITHE_RETURN_IF_ERROR(CheckChannels(values, mean.size()));
     const Tensor wide = values.Cast(kFloat64);
@@ -60,6 +53,7 @@ struct Moments {
     return absl::OkStatus();
   }
 
+  bool one_channel = false;
   int64_t rows = 0;
   std::vector<double> mean;
   std::vector<double> squares;
@@ -68,7 +62,9 @@ struct Moments {
 template <typename Function>
 absl::StatusOr<RaggedTensor> OnValues(const RaggedTensor& ragged,
                                       Function function) {
-  LITHE_ASSIGN_OR_RETURN(Tensor values, ByChannel(ragged));
+  // With no axis after the ragged one, there is a single channel.
+  Tensor values = ragged.values();
+  if (values.rank() == 1) values = *values.Reshape({values.size(), 1});
   LITHE_ASSIGN_OR_RETURN(values, function(values));
   LITHE_ASSIGN_OR_RETURN(values, values.Reshape(ragged.values().shape()));
   return ragged.WithValues(std::move(values));
@@ -86,7 +82,10 @@ absl::StatusOr<Standardiser> Standardiser::Fit(const Dataset& dataset,
     return absl::InvalidArgumentError(
         "cannot fit a standardiser to an endless dataset; do it before Repeat");
   }
-  Moments moments;
+  LITHE_ASSIGN_OR_RETURN(const Signature spec, dataset.signature({field}));
+  // A last axis that varies counts steps, not channels.
+  Moments moments = {.one_channel = spec[0].rank() > 0 &&
+                                    !spec[0].dims().back().is_static()};
   LITHE_RETURN_IF_ERROR(dataset.ForEach([&](const Fields& element) {
     if (element.Find(field + kMaskSuffix)) {
       return absl::InvalidArgumentError(

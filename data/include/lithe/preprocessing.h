@@ -71,7 +71,8 @@ class Vocabulary : public Stateful {
 };
 
 // Shifts and scales each channel, which is a position on the last axis, to mean
-// 0 and population deviation 1. A constant channel is only shifted.
+// 0 and population deviation 1. A constant channel is only shifted. Sequences
+// of scalars, whose last axis varies in length, are one channel.
 class Standardiser : public Stateful {
  public:
   Standardiser() = default;

@@ -1,0 +1,1 @@
+lithe_test(data lithe_data)

@@ -1,0 +1,1 @@
+lithe_test(fit lithe_training)
