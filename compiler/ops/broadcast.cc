@@ -130,7 +130,7 @@ std::optional<Aligned> Align(OpContext& op, ArrayRef<Named> operands,
                      ShapeOf(operand.value.values).take_back(own_axes));
     return StretchValues(
         op, operand.value,
-        {own, aligned.levels, operand.role + " and " + widest->role, found});
+        {own, aligned.levels, widest->role + " and " + operand.role, found});
   };
   // The widest goes first: the others rely on it having the full rank.
   Value widest_values = stretch(*widest);
@@ -150,7 +150,7 @@ Traced Stretch(OpContext& op, const Named& x, ArrayRef<Size> shape,
     return op.Fail("cannot remove axes, but " + found(0));
   }
   Value values = StretchValues(
-      op, x.value, {shape, levels, x.role + " and the target", found});
+      op, x.value, {shape, levels, "the target and " + x.role, found});
   return {values, levels};
 }
 

@@ -134,7 +134,7 @@ Levels FlattenRagged(OpContext& op, Equation& equation,
     fits = SameRaggedAxes(value.ragged, first->value.ragged);
     if (!fits) continue;
     value = op.MatchRows(value, first->value.ragged,
-                         operand.role + " and " + first->role);
+                         first->role + " and " + operand.role);
     if (!op.ok()) return {};
   }
   if (fits) return first->value.ragged;

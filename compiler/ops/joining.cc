@@ -59,7 +59,7 @@ Traced Conform(OpContext& op, const Named& part, const Named& model, int axis,
   size_t shared = PlaceOf(levels, axis).level;
   if (shared > 0) {
     x = op.MatchRows(x, levels.take_front(shared),
-                     part.role + " and " + model.role);
+                     model.role + " and " + part.role);
   }
   Shape wanted = model.value.shape();
   for (int other : llvm::seq<int>(

@@ -191,7 +191,7 @@ Traced MatchLeading(OpContext& op, const Named& part, const Named& whole,
     result = op.MatchRows(
         result,
         llvm::ArrayRef(whole.value.ragged).take_front(result.ragged.size()),
-        part.role + " and " + whole.role);
+        whole.role + " and " + part.role);
   }
   for (int axis : llvm::seq<int>(first, dims.size())) {
     result.values = op.MatchDim(

@@ -104,7 +104,7 @@ AnyTraced Conform(OpContext& op, const AnyTraced& value, const AnyTraced& like,
   }
 
   Traced result =
-      op.MatchRows(value, like.ragged, what + " and the value it stands for");
+      op.MatchRows(value, like.ragged, "the expected value and " + what);
   for (size_t i = like.is_ragged(); i < dims.size(); ++i) {
     const int axis = like.flat_axis() + i;
     result.values =

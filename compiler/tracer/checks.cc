@@ -150,11 +150,11 @@ Traced OpContext::MatchRows(const Traced& x, llvm::ArrayRef<RaggedAxis> rows,
       guarded = CheckSizes(guarded, own.outer[i], Predicate::kEq, dim,
                            absl::StrCat(sides, " must match on axis ",
                                         ragged_axis - wanted.outer.size() + i,
-                                        ", but have {s0} against {s1}"));
+                                        ", but have {s1} against {s0}"));
     }
     if (ir::ProveEqual(own.total, wanted.total) == Truth::kFalse) {
       Fail(std::string(what) + " must have equal rows, but have " +
-           own.total.ToString() + " against " + wanted.total.ToString() +
+           wanted.total.ToString() + " against " + own.total.ToString() +
            " elements");
     }
     if (!ok()) return {};

@@ -114,7 +114,7 @@ class OpContext {
                          std::string_view what);
   // `x` with `rows` as its leading ragged axes, of which it has at least as
   // many. Unequal row lengths fail the call, naming the row. `what` names the
-  // two sides: "lhs and rhs".
+  // two sides, that of `rows` first: "lhs and rhs".
   Traced MatchRows(const Traced& x, llvm::ArrayRef<RaggedAxis> rows,
                    std::string_view what);
 

@@ -8,7 +8,8 @@
 namespace lithe::harness {
 namespace {
 
-LITHE_SUITE_ON_BOTH_BACKENDS(Language);
+class Language : public OnBackend {};
+LITHE_ON_BOTH_BACKENDS(Language);
 
 const TensorSpec kVector("x", kFloat32, {None});
 
@@ -135,8 +136,8 @@ TEST_P(Language, S11EqualRowsBuiltSeparately) {
   const RaggedTensor a = Rows({{1, 2}, {3}});
   EXPECT_TRUE(
       Gives(add, {a, Rows({{10, 20}, {30}})}, {Rows({{11, 22}, {33}})}));
-  EXPECT_TRUE(
-      Fails(add.Call(a, Rows({{10}, {20, 30}})), {"row 0", "2 against 1"}));
+  EXPECT_TRUE(Fails(add.Call(a, Rows({{10}, {20, 30}})),
+                    {"lhs and rhs", "row 0", "2 against 1"}));
 }
 
 TEST_P(Language, S13AListInAListOut) {

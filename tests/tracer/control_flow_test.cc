@@ -8,7 +8,8 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-LITHE_SUITE_ON_BOTH_BACKENDS(ControlFlow);
+class ControlFlow : public OnBackend {};
+LITHE_ON_BOTH_BACKENDS(ControlFlow);
 
 const TensorSpec kFlag(kBool, {});
 const TensorSpec kVector(kFloat32, {"n"});

@@ -11,7 +11,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-LITHE_SUITE_ON_BOTH_BACKENDS(Functions);
+class Functions : public OnBackend {};
+LITHE_ON_BOTH_BACKENDS(Functions);
 
 const TensorSpec kX("x", kFloat32, {"n"});
 const TensorSpec kY("y", kFloat32, {"n"});

@@ -108,9 +108,8 @@ class OnBackend : public testing::TestWithParam<Backend> {
 
 }  // namespace lithe::harness
 
-// Declares a suite whose tests run on the JIT and on the interpreter.
-#define LITHE_SUITE_ON_BOTH_BACKENDS(Suite)                            \
-  class Suite : public ::lithe::harness::OnBackend {};                 \
+// Runs the tests of a subclass of OnBackend on the JIT and on the interpreter.
+#define LITHE_ON_BOTH_BACKENDS(Suite)                                  \
   INSTANTIATE_TEST_SUITE_P(                                            \
       , Suite, testing::Values(Backend::kJit, Backend::kInterpreter),  \
       [](const testing::TestParamInfo<Backend>& backend) {             \

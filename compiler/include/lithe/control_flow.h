@@ -58,7 +58,8 @@ Flat TraceMap(const Flat& inputs, const FlatBody& body, Location loc);
 template <typename State, typename Inputs, typename Body>
 auto ScanNests(Stepper& stepper, const State& state, const Inputs& inputs,
                Body& body, const ScanOptions& options, Location loc) {
-  using Returned = decltype(CallForNest(loc, body, state, inputs));
+  const auto row = RowForm(inputs);
+  using Returned = decltype(CallForNest(loc, body, state, row));
   static_assert(std::tuple_size_v<Returned> == 2,
                 "the body must return std::pair(next_state, outputs)");
   std::tuple_element_t<1, Returned> outputs;
@@ -66,7 +67,7 @@ auto ScanNests(Stepper& stepper, const State& state, const Inputs& inputs,
       Flatten(state), Flatten(inputs),
       [&](const Flat& current, const Flat& slices) {
         Returned step = CallForNest(loc, body, Unflatten(state, current),
-                                    Unflatten(inputs, slices));
+                                    Unflatten(row, slices));
         outputs = std::get<1>(step);
         return Step{Flatten(std::get<0>(step)), Flatten(outputs)};
       },
@@ -148,17 +149,18 @@ auto RaggedScan(const State& state, const Inputs& inputs, Body body,
 
 // Applies `body` to each row (index of axis 0) of `inputs`, in parallel where
 // it can, and stacks the results. The inputs have equally many rows, and may be
-// dense, or ragged with different lengths. `body` may take the parts of a tuple
-// as separate parameters.
+// dense, arrays, or ragged with different lengths. `body` may take the parts of
+// a tuple as separate parameters.
 //
 // A result whose first dim differs from row to row is ragged. If that dim is
 // the length of an input's row, it has that input's rows.
 template <typename Inputs, typename Body>
 auto Map(const Inputs& inputs, Body body, Location loc = Location::current()) {
-  const auto like = internal::ToNest(inputs, loc);
+  const auto whole = internal::ToNest(inputs, loc);
+  const auto like = internal::RowForm(whole);
   decltype(internal::Spread(loc, body, like)) outputs;
   internal::Flat results = internal::TraceMap(
-      internal::Flatten(like),
+      internal::Flatten(whole),
       [&](const internal::Flat& rows) {
         outputs = internal::Spread(loc, body, internal::Unflatten(like, rows));
         return internal::Flatten(outputs);

@@ -89,6 +89,31 @@ struct Nest<std::vector<T>> {
   }
 };
 
+// A nest of empty values in the form of one row of `nest`, in which an Expr
+// stands for an element of each array.
+template <typename T>
+auto RowForm(const T& nest) {
+  if constexpr (std::same_as<T, TensorArrayExpr>) {
+    return Expr();
+  } else if constexpr (std::convertible_to<T, AnyExpr>) {
+    return T();
+  } else if constexpr (requires { nest.capacity(); }) {
+    std::vector<decltype(RowForm(nest[0]))> rows;
+    for (const auto& part : nest) rows.push_back(RowForm(part));
+    return rows;
+  } else if constexpr (requires { nest.first; }) {
+    return std::pair(RowForm(nest.first), RowForm(nest.second));
+  } else if constexpr (requires { nest.begin(); }) {
+    std::array<decltype(RowForm(nest[0])), std::tuple_size_v<T>> rows;
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = RowForm(nest[i]);
+    return rows;
+  } else {
+    return std::apply(
+        [](const auto&... part) { return std::make_tuple(RowForm(part)...); },
+        nest);
+  }
+}
+
 // Visits each Expr, TensorArrayExpr and AnyExpr of a nest, in order.
 template <typename T, typename Visit>
 void ForEachValue(T& nest, const Visit& visit) {
