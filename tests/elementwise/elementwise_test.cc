@@ -1,0 +1,144 @@
+// The generated code of elementwise ops, over the whole range of their inputs.
+
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "lithe/function.h"
+#include "lithe/ops.h"
+
+namespace lithe {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+// Compiles `body` for two vectors of T, and calls it.
+template <typename Result, typename T, typename Body>
+std::vector<Result> Evaluate(Body body, const std::vector<T>& x,
+                             const std::vector<T>& y) {
+  const absl::StatusOr<Function> function =
+      Trace({TensorSpec("x", kDTypeOf<T>, {"n"}),
+             TensorSpec("y", kDTypeOf<T>, {"n"})},
+            body, {.backend = Backend::kJit});
+  const absl::StatusOr<Tensor> result =
+      function.ok()
+          ? function->Call<Tensor>(Tensor::Vector(x), Tensor::Vector(y))
+          : function.status();
+  EXPECT_TRUE(result.ok()) << result.status();
+  return result.ok() ? result->ToVector<Result>() : std::vector<Result>();
+}
+
+// Normal floats of every size, and those where a formula is most strained.
+std::vector<float> SampleFloats() {
+  std::vector<float> sample = {0, 1, -1, kInfinity, -kInfinity, kNan,
+                               std::numeric_limits<float>::max(),
+                               // Either side of the overflow of exp.
+                               88.7228317f, 88.7228394f,
+                               // Very near multiples of pi / 2.
+                               0x1.921fb6p+1f, 0x1.f9cbe2p+7f, 0x1.f37c8ap+95f};
+  for (uint64_t bits = 0; bits >> 32 == 0; bits += 20'011) {
+    const float x = std::bit_cast<float>(static_cast<uint32_t>(bits));
+    if (std::isnormal(x)) sample.push_back(x);
+  }
+  return sample;
+}
+
+double UlpsApart(float actual, double expected) {
+  const float rounded = static_cast<float>(expected);
+  if (std::isnan(rounded)) return std::isnan(actual) ? 0 : kInfinity;
+  if (std::isinf(rounded)) return actual == rounded ? 0 : kInfinity;
+  if (actual == 0 && std::abs(expected) < 0x1p-125) return 0;
+  return std::abs(actual - expected) /
+         std::ldexp(1.0, std::max(std::ilogb(expected), -126) - 23);
+}
+
+struct MathCase {
+  const char* name;
+  Expr (*op)(const Operand&);
+  double (*exact)(double);
+  double ulps;
+  bool within_one = false;
+};
+
+class MathTest : public testing::TestWithParam<MathCase> {
+ protected:
+  template <typename T>
+  static std::vector<T> Apply(const std::vector<T>& x) {
+    return Evaluate<T>([](Expr x, Expr) { return GetParam().op(x); }, x, x);
+  }
+};
+
+TEST_P(MathTest, Float32IsWithinAFewUlps) {
+  const std::vector<float> x = SampleFloats();
+  const std::vector<float> y = Apply(x);
+  ASSERT_EQ(y.size(), x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_LE(UlpsApart(y[i], GetParam().exact(x[i])), GetParam().ulps)
+        << x[i] << " gave " << y[i];
+    ASSERT_FALSE(GetParam().within_one && std::abs(y[i]) > 1) << x[i];
+  }
+}
+
+TEST_P(MathTest, Float64IsLibm) {
+  const std::vector<double> x = {1e-200, 1e-9, 0.3, 1, 2.5, 17, 400};
+  const std::vector<double> y = Apply(x);
+  ASSERT_EQ(y.size(), x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    EXPECT_DOUBLE_EQ(y[i], GetParam().exact(x[i])) << x[i];
+  }
+}
+
+double ExactSigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+INSTANTIATE_TEST_SUITE_P(, MathTest,
+                         testing::Values(MathCase{"Exp", Exp, exp, 3},
+                                         MathCase{"Expm1", Expm1, expm1, 2},
+                                         MathCase{"Log", Log, log, 2},
+                                         MathCase{"Log1p", Log1p, log1p, 2},
+                                         MathCase{"Sin", Sin, sin, 2, true},
+                                         MathCase{"Cos", Cos, cos, 2, true},
+                                         MathCase{"Tanh", Tanh, tanh, 3, true},
+                                         MathCase{"Sigmoid", Sigmoid,
+                                                  ExactSigmoid, 4, true},
+                                         MathCase{"Erf", Erf, erf, 6, true}),
+                         [](const auto& info) { return info.param.name; });
+
+TEST(ElementwiseTest, CastToIntegerSaturates) {
+  using Limits = std::numeric_limits<int32_t>;
+  const std::vector<float> x = {-1.9f,          1.9f,      kNan,
+                                0x1.fffffep30f, 0x1p31f,   -0x1p31f,
+                                -3e9f,          kInfinity, -kInfinity};
+  EXPECT_EQ(
+      Evaluate<int32_t>([](Expr x, Expr) { return Cast(x, kInt32); }, x, x),
+      (std::vector<int32_t>{-1, 1, 0, 2147483520, Limits::max(), Limits::min(),
+                            Limits::min(), Limits::max(), Limits::min()}));
+}
+
+TEST(ElementwiseTest, IntegerDivisionRoundsDownAndWraps) {
+  constexpr int32_t kLowest = std::numeric_limits<int32_t>::min();
+  const std::vector<int32_t> x = {7, -7, 7, -7, -6, 5, kLowest};
+  const std::vector<int32_t> y = {2, 2, -2, -2, 3, -1, -1};
+  EXPECT_EQ(
+      Evaluate<int32_t>([](Expr x, Expr y) { return FloorDiv(x, y); }, x, y),
+      (std::vector<int32_t>{3, -4, -4, 3, -2, -5, kLowest}));
+  EXPECT_EQ(
+      Evaluate<int32_t>([](Expr x, Expr y) { return FloorMod(x, y); }, x, y),
+      (std::vector<int32_t>{1, 1, -1, -1, 0, 0, 0}));
+}
+
+TEST(ElementwiseTest, ExtremesPropagateNanFromEitherSide) {
+  const std::vector<float> x = {kNan, 1, kInfinity}, y = {1, kNan, -kInfinity};
+  for (Expr (*op)(const Operand&, const Operand&) : {&Maximum, &Minimum}) {
+    EXPECT_EQ(Evaluate<int32_t>([&](Expr x, Expr y) { return IsNan(op(x, y)); },
+                                x, y),
+              (std::vector<int32_t>{1, 1, 0}));
+  }
+}
+
+}  // namespace
+}  // namespace lithe

@@ -1,0 +1,1 @@
+lithe_test(elementwise lithe_compiler)
