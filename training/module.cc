@@ -128,7 +128,8 @@ void Module::set_seed(uint64_t seed) {
 
 Generator Module::AddGenerator(std::string_view name) {
   const std::string path = PathOf(name);
-  return generators_.emplace_back(SeedFor(seed_, path), path);
+  return generators_.emplace_back(SeedFor(seed_, path), path,
+                                  Location::current());
 }
 
 Expr Module::Weight(std::string_view name, const ShapeExpr& shape,

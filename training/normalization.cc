@@ -2,6 +2,7 @@
 // derived one needs two.
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "lithe/control_flow.h"
 #include "lithe/gradients.h"
 #include "lithe/layers.h"
@@ -44,7 +45,8 @@ Normalized NormalizeBatch(const Expr& x, const Expr& gamma, const Expr& beta,
   return {output, mean, variance};
 }
 
-void WarnOfOneValue(const Expr& x, const Expr& count, const Variable& warned) {
+void WarnOfOneValue(const std::string& path, const Expr& x, const Expr& count,
+                    const Variable& warned) {
   constexpr std::string_view kWarning =
       "BatchNorm got a single value for each feature, so its output is beta "
       "and it blocks the gradient to the layers before it. Use larger batches, "
@@ -57,7 +59,9 @@ void WarnOfOneValue(const Expr& x, const Expr& count, const Variable& warned) {
   Cond(
       count == 1 && !Expr(warned),
       [&] {
-        Print(absl::StrFormat("warning: %s", kWarning));
+        Print(absl::StrFormat("warning: in %s: %s",
+                              absl::StrReplaceAll(path, {{"{}", "{ }"}}),
+                              kWarning));
         Assign(warned, true);
       },
       [] {});
@@ -89,7 +93,7 @@ Expr BatchNorm::Forward(const Expr& x) {
 
   const Expr count = x.mask().empty() ? Expr(ElementCount(x) / shape[0])
                                       : FloorDiv(CountReal(x), shape[0]);
-  WarnOfOneValue(x, count, *FindVariable("warned"));
+  WarnOfOneValue(path(), x, count, *FindVariable("warned"));
   const Normalized batch =
       NormalizeBatch(x, gamma, beta, count, options().epsilon);
   const Expr rate = Cast(count > 0, x.dtype()) * (1 - options().momentum);

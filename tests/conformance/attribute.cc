@@ -42,6 +42,14 @@ DType Attribute::Type() const {
   throw std::runtime_error("unknown dtype \"" + name + "\"");
 }
 
+Padding Attribute::PaddingKind() const {
+  const std::string name = String();
+  if (name == "valid") return Padding::kValid;
+  if (name == "same") return Padding::kSame;
+  if (name == "causal") return Padding::kCausal;
+  throw std::runtime_error("unknown padding \"" + name + "\"");
+}
+
 Document::Document(const std::string& path) {
   std::ifstream file(path);
   if (!file) throw std::runtime_error("cannot open " + path);

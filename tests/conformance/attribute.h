@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lithe/dtype.h"
+#include "lithe/nn_ops.h"
 #include "nlohmann/json_fwd.hpp"
 
 namespace lithe::conformance {
@@ -34,6 +35,8 @@ class Attribute {
   std::string String() const;
   // "float32" and the like.
   DType Type() const;
+  // "valid", "same" or "causal".
+  Padding PaddingKind() const;
   template <typename T = int64_t>
   std::vector<T> Ints() const {
     std::vector<T> numbers;

@@ -44,19 +44,11 @@ Program BySegment(Expr (*op)(const Operand&, const Operand&, const SizeExpr&)) {
   };
 }
 
-Padding ReadPadding(Attrs attrs) {
-  std::string name = attrs["padding"].String();
-  if (name == "valid") return Padding::kValid;
-  if (name == "same") return Padding::kSame;
-  if (name == "causal") return Padding::kCausal;
-  throw std::runtime_error("unknown padding \"" + name + "\"");
-}
-
 Program Pool(Expr (*op)(const Operand&, const PoolOptions&)) {
   return [op](In in, Attrs attrs) {
     return op(in[0], {.window = attrs["window"].Ints(),
                       .strides = attrs["strides"].Ints(),
-                      .padding = ReadPadding(attrs)});
+                      .padding = attrs["padding"].PaddingKind()});
   };
 }
 
@@ -272,14 +264,14 @@ Programs Neural() {
          return Conv(in[0], in[1],
                      {.strides = {attrs["stride"].Int()},
                       .dilations = {attrs["dilation"].Int()},
-                      .padding = ReadPadding(attrs)});
+                      .padding = attrs["padding"].PaddingKind()});
        }},
       {"conv2d",
        [](In in, Attrs attrs) {
          return Conv(in[0], in[1],
                      {.strides = attrs["strides"].Ints(),
                       .dilations = attrs["dilations"].Ints(),
-                      .padding = ReadPadding(attrs)});
+                      .padding = attrs["padding"].PaddingKind()});
        }},
   };
 }
