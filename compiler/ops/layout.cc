@@ -29,6 +29,25 @@ using ir::Size;
 using llvm::ArrayRef;
 using mlir::Value;
 
+// The dim that `known` needs to hold as many elements as `old_dims`. Equal dims
+// cancel first, so that a batch of 0 on both sides leaves no doubt.
+Size InferDim(OpContext& op, Shape old_dims, ArrayRef<Size> known) {
+  Size divisor = 1;
+  for (const Size& dim : known) {
+    if (Size* same = llvm::find(old_dims, dim); same != old_dims.end()) {
+      old_dims.erase(same);
+    } else {
+      divisor = divisor * dim;
+    }
+  }
+  if (divisor == 0) {
+    return op.Fail("a dim of -1 beside a dim of 0 could be anything");
+  }
+  Size elements = ir::Product(old_dims);
+  return Size::DivideExactly(elements, divisor)
+      .value_or(Quotient(elements, divisor));
+}
+
 // Reshapes the last `count` axes of the flat values of `x`.
 Traced ReshapeLast(OpContext& op, const Named& x, int count,
                    const ShapeExpr& given) {
@@ -52,12 +71,7 @@ Traced ReshapeLast(OpContext& op, const Named& x, int count,
   ArrayRef<Size> old_dims = ShapeOf(values);
   Size elements = ir::Product(old_dims.take_back(count));
   if (left_over != dims.end()) {
-    Size known = ir::Product(dims);
-    if (known == 0) {
-      return op.Fail("a dim of -1 beside a dim of 0 could be anything");
-    }
-    *left_over = Size::DivideExactly(elements, known)
-                     .value_or(Quotient(elements, known));
+    *left_over = InferDim(op, Shape(old_dims.take_back(count)), dims);
   }
   Shape shape = Join(old_dims.drop_back(count), dims);
   return x.value.WithValues(op.CheckSizes(values, elements, ir::Predicate::kEq,

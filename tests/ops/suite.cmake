@@ -1,0 +1,1 @@
+lithe_test(ops lithe_compiler)
