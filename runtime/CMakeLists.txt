@@ -1,4 +1,4 @@
-lithe_library(lithe_runtime FOLDERS core values products files
+lithe_library(lithe_runtime FOLDERS core values products files profiler
               PUBLIC lithe_specs absl::function_ref Threads::Threads
               PRIVATE absl::str_format)
 

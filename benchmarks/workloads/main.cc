@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "benchmarks/workloads/peer_data.h"
 #include "benchmarks/workloads/workloads.h"
+#include "lithe/profiler.h"
 #include "nlohmann/json.hpp"
 
 ABSL_FLAG(std::string, workloads, "benchmarks/peers/workloads.json",
@@ -23,6 +24,8 @@ ABSL_FLAG(int, threads, 0, "Threads; 0 is one for each CPU");
 ABSL_FLAG(double, seconds, 3, "The least time to spend on the timed passes");
 ABSL_FLAG(bool, check, false,
           "No timing: turn dropout off and run the first three batches");
+ABSL_FLAG(int, profile, 0,
+          "Profile some passes, and print this many rows to standard error");
 ABSL_FLAG(std::string, dump, "", "A folder for the IR after each pass");
 
 namespace lithe::benchmark {
@@ -66,6 +69,14 @@ absl::StatusOr<Json> Measure(Clock::time_point start, const Function& function,
     const Clock::time_point pass = Clock::now();
     for (size_t i = 0; i < steps; ++i) LITHE_RETURN_IF_ERROR(step(i));
     step_ms.push_back(1e3 * SecondsSince(pass) / steps);
+  }
+  if (const int rows = absl::GetFlag(FLAGS_profile); rows > 0) {
+    Profiler profiler;
+    const size_t passes = std::max<size_t>(step_ms.size() / 2, 1);
+    for (size_t i = 0; i < passes * steps; ++i)
+      LITHE_RETURN_IF_ERROR(step(i % steps));
+    std::cerr << profiler.Table(ProfileBy::kKernel, rows) << "for "
+              << passes * steps << " steps\n";
   }
   result["passes"] = step_ms.size();
   if (!step_ms.empty()) {

@@ -1,5 +1,6 @@
 #include "compiler/codegen/host_emitter.h"
 
+#include "dialects/lithe/origin.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace lithe::codegen {
@@ -160,13 +161,26 @@ void HostEmitter::DefineFromView(Value value, Value view) {
   }
 }
 
-Value HostEmitter::Message(llvm::StringRef text, llvm::ArrayRef<Size> sizes,
-                           mlir::ValueRange shown) {
-  Value views = Reserve(shown.size() * sizeof(View));
-  for (auto [index, value] : llvm::enumerate(shown)) {
+Value HostEmitter::ViewsOf(mlir::ValueRange values) {
+  Value views = Reserve(values.size() * sizeof(View));
+  for (auto [index, value] : llvm::enumerate(values)) {
     ViewOf(value, builder_.FieldAddress(views, index * sizeof(View)));
   }
-  return List({Text(text), List(SizesOf(sizes)), views});
+  return views;
+}
+
+Value HostEmitter::Message(llvm::StringRef text, llvm::ArrayRef<Size> sizes,
+                           mlir::ValueRange shown) {
+  return List({Text(text), List(SizesOf(sizes)), ViewsOf(shown)});
+}
+
+void HostEmitter::SetSite(llvm::StringRef work) {
+  ir::Origin origin = ir::OriginOf(builder_.getLoc());
+  std::string site =
+      absl::StrCat(origin.line, "\t", origin.scope, "\t",
+                   origin.is_gradient ? "gradient: " : "", work.str());
+  builder_.StoreField(Text(site), entry_->getArgument(0),
+                      offsetof(core::Context, site));
 }
 
 Value HostEmitter::Call(size_t service, llvm::ArrayRef<Value> arguments,

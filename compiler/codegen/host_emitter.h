@@ -54,10 +54,14 @@ class HostEmitter {
   // Dims that are not bound yet are 0.
   void StoreType(mlir::Type type, Value view);
   Value ViewOf(Value value, Value view = {});
+  Value ViewsOf(mlir::ValueRange values);
   Value ViewOfType(mlir::Type type);
   void DefineFromView(Value value, Value view);
   Value Message(llvm::StringRef text, llvm::ArrayRef<ir::Size> sizes,
                 mlir::ValueRange shown);
+
+  // Tells the profiler what the next service does for the current op.
+  void SetSite(llvm::StringRef work);
 
   Value Call(size_t service, llvm::ArrayRef<Value> arguments,
              mlir::Type result = {});

@@ -1,6 +1,7 @@
 // Host code for the ops that have no control flow.
 
 #include "compiler/codegen/host_emitter.h"
+#include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -14,6 +15,20 @@ using mlir::Operation;
 using mlir::Value;
 
 namespace {
+
+// Such as "product_add_max [n, 64, 3]".
+std::string Describe(kernel::FusedOp op) {
+  auto list = [](llvm::ArrayRef<Size> sizes) {
+    return " [" +
+           llvm::join(llvm::map_range(sizes, std::mem_fn(&Size::ToString)),
+                      ", ") +
+           "]";
+  };
+  auto product = op.Find<kernel::ProductOp>();
+  return KernelSummary(op) + list(product
+                                      ? product.getDims()
+                                      : ir::ShapeOf(op.getResults().back()));
+}
 
 // A type switch that says whether a case matched.
 class Cases {
@@ -166,6 +181,14 @@ bool HostEmitter::EmitEffect(Operation* op) {
         Call(LITHE_SERVICE(print),
              {Message(it.getMessage(), it.getSizes(), it.getShown())});
       })
+      .On([&](ir::AllReduceOp it) {
+        Values outputs = llvm::map_to_vector(
+            it.getResults(), [&](Value result) { return Allocate(result); });
+        SetSite("all_reduce");
+        Call(LITHE_SERVICE(all_reduce),
+             {SizeOf(std::ssize(outputs)), ViewsOf(it.getInputs()),
+              List(outputs)});
+      })
       .On([&](kernel::CommitOp) { Call(LITHE_SERVICE(begin_commit), {}); })
       .Matched();
 }
@@ -201,6 +224,7 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
         Value product = ProductOf(element, {0, shape[1], shape[0]});
         StoreMatrices(Data(it.getInput()), element, it.getLayout(),
                       builder_.FieldAddress(product, offsetof(Product, b)));
+        SetSite("pack");
         DefineOwned(it, CallForPointer(LITHE_SERVICE(pack), {product}));
       })
       .Matched();
@@ -304,6 +328,7 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
     buffers_[result] = Buffer(buffers_.at(buffer));
   }
   auto product = op.Find<kernel::ProductOp>();
+  SetSite(Describe(op));
   Value function = null_;
   Value arguments = null_;
   if (!product || op.getNumResults() > 1) {

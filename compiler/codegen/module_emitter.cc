@@ -4,15 +4,14 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace lithe::codegen {
-namespace {
 
-// The last few distinct operations, which say in a profile what a kernel does.
-std::string Describe(kernel::FusedOp op) {
+std::string KernelSummary(kernel::FusedOp op) {
   constexpr size_t kMaxWords = 4;
   llvm::SetVector<llvm::StringRef> words;
   for (mlir::Operation& member :
        llvm::reverse(op.getBody().front().without_terminator())) {
-    if (words.size() == kMaxWords) break;
+    if (words.size() >= kMaxWords && !mlir::isa<kernel::ProductOp>(member))
+      continue;
     if (auto unary = mlir::dyn_cast<ir::UnaryOp>(member)) {
       words.insert(ir::stringifyUnaryKind(unary.getKind()));
     } else if (auto binary = mlir::dyn_cast<ir::BinaryOp>(member)) {
@@ -24,8 +23,6 @@ std::string Describe(kernel::FusedOp op) {
   return llvm::join(llvm::reverse(words), "_");
 }
 
-}  // namespace
-
 std::string ModuleEmitter::UniqueName(llvm::StringRef stem) {
   return "lithe." + stem.str() + "." + std::to_string(names_++);
 }
@@ -33,8 +30,8 @@ std::string ModuleEmitter::UniqueName(llvm::StringRef stem) {
 const Launch& ModuleEmitter::Kernel(const CanonicalKernel& kernel) {
   auto [entry, is_new] = kernels_.try_emplace(kernel.key);
   if (is_new) {
-    entry->second =
-        EmitKernel(module_, UniqueName(Describe(*kernel.op)), kernel, level_);
+    entry->second = EmitKernel(module_, UniqueName(KernelSummary(*kernel.op)),
+                               kernel, level_);
     module_.getBody()->back().setAttr(
         kKernelAttribute, mlir::UnitAttr::get(module_.getContext()));
   }

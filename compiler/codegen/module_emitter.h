@@ -13,6 +13,9 @@ namespace lithe::codegen {
 // worth optimising.
 inline constexpr char kKernelAttribute[] = "lithe.kernel";
 
+// The last few distinct operations, which say in a profile what a kernel does.
+std::string KernelSummary(kernel::FusedOp op);
+
 class ModuleEmitter {
  public:
   ModuleEmitter(mlir::ModuleOp module, core::CpuLevel level)

@@ -36,6 +36,17 @@ def Lithe_PrintOp : Lithe_Op<"print", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = Typed<"$message `(` $shown `)` $sizes">.format;
 }
 
+def Lithe_AllReduceOp : Lithe_Op<"all_reduce", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Sums each input over the processes of a job, in rank order";
+  let description = [{
+    Shapes are static, and elements are not i1. Every process must reach the op,
+    so it may not stand in a region. With one process it copies its inputs.
+  }];
+  let arguments = (ins Variadic<Lithe_Tensor>:$inputs);
+  let results = (outs Variadic<Lithe_Tensor>:$results);
+  let assemblyFormat = Typed<"$inputs">.format;
+}
+
 // Variables have static shapes, and are numbered by the function's own list.
 // Once they are threaded, a function reads each at most once, at its start, and
 // assigns each at most once, at its end.

@@ -63,6 +63,22 @@ mlir::LogicalResult PrintOp::verify() {
                                getShown().size()));
 }
 
+mlir::LogicalResult AllReduceOp::verify() {
+  const auto summable = [](mlir::Value input) {
+    return !TypeOf(input).getElement().isInteger(1) &&
+           llvm::all_of(ShapeOf(input), std::mem_fn(&Size::IsStatic));
+  };
+  const Rules rules(*this);
+  return success(
+      rules.Require(llvm::equal(getOperandTypes(), getResultTypes()),
+                    "results need the types of the inputs") &&
+      rules.Require(llvm::all_of(getInputs(), summable),
+                    "inputs need static shapes, and may not be i1") &&
+      rules.Require(
+          !mlir::isa<LitheDialect>((*this)->getParentOp()->getDialect()),
+          "may not stand in a region"));
+}
+
 mlir::LogicalResult ReadVariableOp::verify() {
   return success(VerifyVariable(Rules(*this), getVariable(), getResult()));
 }

@@ -24,6 +24,8 @@ std::atomic<bool>& GuardMemory() {
 
 }  // namespace
 
+constinit thread_local Observer* current_observer = nullptr;
+
 void InjectFailure(int64_t nth) { points_until_failure = nth; }
 bool InjectedFailureIsPending() { return points_until_failure > 0; }
 void SetGuardMemory(bool on) { GuardMemory() = on; }
@@ -36,6 +38,8 @@ void CallState::Begin() {
   heap.Begin(MemoryLimit(), GuardMemory().load(std::memory_order_relaxed));
   workers = ThreadCount();
   cancel_scope = CancelScope::Current();
+  observer = current_observer;
+  services = observer != nullptr ? &observer->services : &kServices;
 }
 
 void CallState::BeginTrips(const CallState& parent) {
@@ -45,6 +49,8 @@ void CallState::BeginTrips(const CallState& parent) {
   inputs = parent.inputs;
   variables = parent.variables;
   cancel_scope = parent.cancel_scope;
+  observer = parent.observer;
+  services = parent.services;
 }
 
 void CallState::End() {

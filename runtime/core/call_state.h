@@ -21,6 +21,12 @@ class Transaction;
 
 extern const Services kServices;
 
+// Stands in for the usual services in the calls that one thread makes.
+struct Observer {
+  Services services;
+};
+extern constinit thread_local Observer* current_observer;
+
 // Aligned so that the states of two workers share no cache line.
 struct alignas(128) CallState : Context {
   CallState() : Context{sizeof(Context), &kServices, nullptr, nullptr} {}
@@ -62,6 +68,7 @@ struct alignas(128) CallState : Context {
   int workers = 1;
   const CancelScope* cancel_scope = nullptr;
   Transaction* transaction = nullptr;
+  Observer* observer = nullptr;
 
   // A block of `scratch_bytes` for each worker, held until the call ends.
   std::vector<void*> scratch;
@@ -71,6 +78,7 @@ struct alignas(128) CallState : Context {
   std::vector<std::unique_ptr<CallState>> trip_states;
   // In such a state: the running or failed trip, and the lowest that failed.
   int64_t trip = 0;
+  int parallel_trips = 1;
   const std::atomic<int64_t>* lowest_failed_trip = nullptr;
 
   absl::Status error;

@@ -167,12 +167,17 @@ struct Services {
   void* (*array_add)(Context*, void* lhs, void* rhs);
   void* (*array_fill)(Context*, void* array, void* like);
   // `values` comes in with the result type for an empty array. With null
-  // `splits` the elements are stacked on a new axis, else joined on their first.
+  // `splits` the elements are stacked on a new axis, else joined on their
+  // first.
   void (*array_concat)(Context*, void* array, const char* where, View* values,
                        View* splits);
   // With null `splits` each element drops the first axis.
   void* (*array_split)(Context*, const View* values, const int64_t* splits,
                        int64_t rows);
+
+  // The caller allocates the outputs.
+  void (*all_reduce)(Context*, int64_t count, const View* inputs,
+                     void* const* outputs);
 };
 
 // The start of the runtime's state for one thread of one call.
@@ -181,6 +186,9 @@ struct Context {
   const Services* services;
   const View* inputs;      // One for each argument leaf.
   void* const* variables;  // The current data of each variable.
+  // For the profiler, generated code says here what the next kernel or product
+  // is: its source line, its layer and its work, separated by tabs.
+  const char* site = nullptr;
 };
 
 }  // namespace lithe::core

@@ -73,6 +73,7 @@ absl::Status RunTripsInParallel(CallState& call, Trip* trip,
   for (int worker = 0; worker < workers; ++worker) {
     call.trip_states[worker]->BeginTrips(call);
     call.trip_states[worker]->lowest_failed_trip = &lowest_failed;
+    call.trip_states[worker]->parallel_trips = std::min(workers, AllowedCpus());
   }
 
   EvenBlocks split(trips, blocks);

@@ -74,6 +74,18 @@ void* StageVariable(Context* context, int64_t index) {
   return CallState::Of(context).transaction->StageVariable(index);
 }
 
+void AllReduce(Context* context, int64_t count, const View* inputs,
+               void* const* outputs) {
+  for (int64_t index = 0; index < count; ++index) {
+    const View& input = inputs[index];
+    bool wide =
+        input.element == Element::kF64 || input.element == Element::kI64;
+    Copy(context, outputs[index], input.data,
+         CallState::Of(context).CheckedByteSize(wide ? 8 : 4, input.rank,
+                                                input.dims));
+  }
+}
+
 void BeginCommit(Context* context) {
   CallState::Of(context).FailurePoint();
   Poll(context);
@@ -113,6 +125,7 @@ constinit const Services kServices = {
     .array_fill = ArrayFill,
     .array_concat = ArrayConcat,
     .array_split = ArraySplit,
+    .all_reduce = AllReduce,
 };
 
 }  // namespace lithe::core

@@ -1,0 +1,25 @@
+// What an op's location says about the user's code.
+
+#ifndef LITHE_DIALECTS_LITHE_ORIGIN_H_
+#define LITHE_DIALECTS_LITHE_ORIGIN_H_
+
+#include <string>
+
+#include "mlir/IR/Location.h"
+
+namespace lithe::ir {
+
+// The tracer writes NameLoc("scope: Op", file and line), and autodiff wraps
+// that in NameLoc("gradient"). Any part may be missing.
+struct Origin {
+  std::string line;   // "model.cc:41"
+  std::string scope;  // "decoder/1"
+  std::string op;     // "Add"
+  bool is_gradient = false;
+};
+
+Origin OriginOf(mlir::Location location);
+
+}  // namespace lithe::ir
+
+#endif  // LITHE_DIALECTS_LITHE_ORIGIN_H_
