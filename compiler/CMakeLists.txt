@@ -11,3 +11,18 @@ lithe_library(lithe_backend FOLDERS . fusion planning codegen jit
 lithe_use_mlir(lithe_backend PRECOMPILE codegen/precompiled.h)
 lithe_stage(lithe_compiler FOLDERS tracer function ops
             PUBLIC lithe_runtime PRIVATE lithe_backend lithe_interpreter)
+
+# The code cache is keyed by everything that decides what code a module gives.
+file(GLOB_RECURSE deciding CONFIGURE_DEPENDS ../dialects/* pipeline.* autodiff/*
+     transforms/* fusion/* planning/* codegen/* jit/*)
+list(APPEND deciding ${PROJECT_SOURCE_DIR}/runtime/core/context.h)
+list(JOIN deciding "\n" lines)
+file(CONFIGURE OUTPUT deciding.txt CONTENT "${lines}")
+add_custom_command(
+  OUTPUT digest.cc
+  COMMAND ${CMAKE_COMMAND} -DLIST=deciding.txt -DOUTPUT=digest.cc -P
+          ${PROJECT_SOURCE_DIR}/cmake/compiler_digest.cmake
+  DEPENDS ${deciding})
+target_sources(lithe_backend PRIVATE digest.cc)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/digest.cc
+                            PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -30,6 +30,7 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateHoistPass,
       CreateSinkPass,
       CreateSimplifyPass,
+      CreateCompactScattersPass,
       CreateLowerProductsPass,
       CreateSplitReductionsPass,
       CreatePrepareFusionPass,

@@ -29,17 +29,7 @@ struct Part {
 
 std::unique_ptr<llvm::TargetMachine> CreateMachine(core::CpuLevel level,
                                                    bool optimise) {
-  static std::once_flag initialised;
-  std::call_once(initialised, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-  });
+  InitializeTargets();
   constexpr const char* kCpus[] = {"x86-64", "x86-64-v3", "x86-64-v4",
                                    "generic"};
   llvm::Triple triple(level == core::CpuLevel::kNeon
@@ -119,6 +109,20 @@ std::vector<mlir::OwningOpRef<mlir::ModuleOp>> TakeKernels(
 }
 
 }  // namespace
+
+void InitializeTargets() {
+  static std::once_flag initialised;
+  std::call_once(initialised, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  });
+}
 
 absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
                                                          core::CpuLevel level,

@@ -12,6 +12,9 @@
 
 namespace lithe::codegen {
 
+// Registers LLVM's back ends, once.
+void InitializeTargets();
+
 enum class CodeFormat { kObject, kAssembly, kLlvmIr };
 
 // Position-independent code for Linux, in several parts that are compiled side

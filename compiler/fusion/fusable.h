@@ -15,6 +15,12 @@ inline bool IsFusable(mlir::Operation* op) {
                    ir::ScatterOp, ir::ConcatOp, kernel::BlockReduceOp>(op);
 }
 
+// Ops that make each row from several, and so end the kernel that they are in.
+inline bool CombinesRows(mlir::Operation* op) {
+  return mlir::isa<ir::SegmentReduceOp, kernel::BlockReduceOp, ir::ScatterOp>(
+      op);
+}
+
 // Ops that cost nothing to repeat in each user. A gather costs a second load.
 inline bool IsFree(mlir::Operation* op) {
   return op->hasTrait<ir::Indexing>() && !mlir::isa<ir::GatherOp>(op);

@@ -1,6 +1,7 @@
 #include "compiler/fusion/group.h"
 
 #include "compiler/codegen/elementwise.h"
+#include "compiler/fusion/fusable.h"
 #include "dialects/kernel/route.h"
 
 namespace lithe::fusion {
@@ -16,11 +17,6 @@ constexpr size_t kMaxMembers = 200;
 // An op this cheap may be computed for this many different positions.
 constexpr int kCheapCost = 2;
 constexpr size_t kMaxCheapAccesses = 4;
-
-bool CombinesRows(Operation* op) {
-  return mlir::isa<ir::SegmentReduceOp, kernel::BlockReduceOp, ir::ScatterOp>(
-      op);
-}
 
 // The rows and the width of a kernel that has `op` as its root.
 std::pair<Size, Size> DomainOf(Operation* op) {

@@ -6,8 +6,8 @@
 // - No fusable op has a result, or reads an operand, that is statically empty.
 // - A free op is in the block of each kernel that reads it.
 // - An op that reads memory gets a view where a reshape or slice needs no copy.
-// - Fusable ops come as early as their operands allow, so that those between
-//   two products are neighbours.
+// - Fusable ops and checks come as early as their operands allow, so that the
+//   ops between two products are neighbours.
 
 #include "compiler/fusion/fusable.h"
 #include "compiler/fusion/strided_view.h"
@@ -124,9 +124,16 @@ void ScheduleEarly(mlir::Block* block) {
   llvm::DenseMap<Operation*, size_t> run_of;
   llvm::StringMap<size_t> run_of_symbol;
   size_t earliest = 0;
+  size_t last_effect = 0;
   for (Operation& op : llvm::make_early_inc_range(*block)) {
-    if (!IsFusable(&op) && !mlir::isa<ir::ConstantOp>(op)) {
+    bool is_check = mlir::isa<ir::CheckOp>(op);
+    bool moves = (IsFusable(&op) && !CombinesRows(&op)) || is_check ||
+                 mlir::isa<ir::ConstantOp>(op) ||
+                 (mlir::isa<kernel::ViewOp>(op) && op.hasOneUse() &&
+                  mlir::isa<ir::CheckOp>(*op.user_begin()));
+    if (!moves) {
       run_of[&op] = run_ends.size();
+      if (!mlir::isMemoryEffectFree(&op)) last_effect = run_ends.size();
       if (mlir::isa<kernel::RequireOp>(op)) earliest = run_ends.size();
       if (ir::CanBindSymbols(&op)) {
         ir::ForEachSymbol(&op, [&](llvm::StringRef name) {
@@ -136,7 +143,8 @@ void ScheduleEarly(mlir::Block* block) {
       run_ends.push_back(&op);
       continue;
     }
-    size_t run = earliest;
+    // Checks keep their order, so the same one fails first.
+    size_t run = is_check ? last_effect : earliest;
     for (Value operand : op.getOperands()) {
       run = std::max(run, run_of.lookup(operand.getDefiningOp()));
     }
@@ -150,6 +158,7 @@ void ScheduleEarly(mlir::Block* block) {
     }
     run_ends[run] = &op;
     run_of[&op] = run;
+    if (is_check) last_effect = run;
   }
 }
 

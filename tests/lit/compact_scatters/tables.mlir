@@ -1,0 +1,25 @@
+// RUN: lithe-opt %s --lithe-compact-scatters | FileCheck %s
+
+!table = !lithe.tensor<[30000, 50], f32>
+!ids = !lithe.tensor<[n], i32>
+!rows = !lithe.tensor<[n, 50], f32>
+
+// CHECK-LABEL: func @a_table_that_elementwise_ops_read_is_a_gather
+// CHECK:         %[[FIRST:.+]] = lithe.scatter min {{.*}} -> !lithe.tensor<[30000], i64>
+// CHECK:         %[[SUMS:.+]] = lithe.scatter sum {{.*}} -> !lithe.tensor<[n + 1, 50], f32>
+// CHECK:         %[[TABLE:.+]] = lithe.gather %[[SUMS]], %[[FIRST]]
+// CHECK:         lithe.binary sub %arg0, %[[TABLE]]
+func.func @a_table_that_elementwise_ops_read_is_a_gather(%w: !table, %ids: !ids, %rows: !rows) -> !table {
+  %zeros = lithe.fill 0.0 : f32 -> !table
+  %g = lithe.scatter sum %zeros, %ids, %rows : (!table, !ids, !rows) -> !table
+  %next = lithe.binary sub %w, %g : !table
+  return %next : !table
+}
+
+// CHECK-LABEL: func @a_table_that_is_needed_whole_stays
+// CHECK-NOT:     lithe.gather
+func.func @a_table_that_is_needed_whole_stays(%ids: !ids, %rows: !rows) -> !table {
+  %zeros = lithe.fill 0.0 : f32 -> !table
+  %g = lithe.scatter sum %zeros, %ids, %rows : (!table, !ids, !rows) -> !table
+  return %g : !table
+}
