@@ -180,6 +180,37 @@ void ConvLstm(Builder& b) {
   }
 }
 
+void Conv2d(Builder& b) {
+  const Sizes filters = b.Hyper<Sizes>("filters");
+  const int64_t side = b.Hyper("side"), features = b.Hyper("features"),
+                kernel = b.Hyper("kernel"), classes = b.Hyper("classes");
+  b.workload.make_model = Stacked([=](nn::Sequential& model) {
+    for (size_t i = 0; i < filters.size(); ++i) {
+      model.Add<nn::Conv2D>(StrCat("conv", i), {.filters = filters[i],
+                                                .kernel_size = {kernel, kernel},
+                                                .padding = Padding::kSame,
+                                                .activation = "relu"});
+      model.Add<nn::MaxPooling>(StrCat("pool", i), {.window = {2, 2}});
+    }
+    model.Add<nn::Flatten>("flatten");
+    model.Add<nn::Dense>("out", {.units = classes});
+  });
+  int64_t width = features;
+  for (size_t i = 0; i < filters.size(); width = filters[i++]) {
+    b.Kernel(StrCat("conv", i), {kernel, kernel, width, filters[i]});
+  }
+  const int64_t pooled = side >> filters.size();
+  b.Kernel("out", {pooled * pooled * width, classes});
+  b.workload.signature = {
+      TensorSpec("x", kFloat32, {"batch", side, side, features}),
+      TensorSpec("labels", kInt32, {"batch"})};
+  for (const Json& batch : b.batches()) {
+    const int64_t size = batch.at("size");
+    b.workload.batches.push_back(
+        {b.Floats({size, side, side, features}), b.Labels(size)});
+  }
+}
+
 // Relu layers of `widths`, with a maximum over each set before layer `pool_at`.
 void DenseStack(Builder& b, const Sizes& widths,
                 std::optional<size_t> pool_at) {
@@ -332,7 +363,8 @@ absl::StatusOr<Workload> PrepareWorkload(const std::string& name,
   const std::map<std::string, void (*)(Builder&)> known = {
       {"tagger", Tagger},        {"stacked_lstm", StackedLstm},
       {"conv_lstm", ConvLstm},   {"transformer", Transformer},
-      {"point_sets", PointSets}, {"mlp", Mlp}};
+      {"point_sets", PointSets}, {"mlp", Mlp},
+      {"conv2d", Conv2d}};
   if (!known.contains(name)) {
     return absl::InvalidArgumentError(
         StrCat("no model is written for the workload \"", name, "\""));
