@@ -126,6 +126,7 @@ Dataset Batched(const Dataset& input, int64_t size, Batcher batcher) {
         absl::StrFormat("a batch needs a size of 1 or more, not %d", size));
   }
   Stage stage = Stage::After(input);
+  stage.batched = true;
   if (stage.size >= 0) {
     stage.size =
         stage.size / size + (!batcher.drop_remainder && stage.size % size != 0);
@@ -311,6 +312,7 @@ Dataset Dataset::Window(int64_t size, WindowOptions options) const {
     stage.size =
         stage.size < span ? 0 : (stage.size - span) / options.shift + 1;
   }
+  stage.batched = false;
   stage.signature = [=] { return Describe(input, batcher, size); };
   stage.open = [=](uint64_t epoch, int64_t start) {
     return MakeCursor(
@@ -338,6 +340,7 @@ Dataset Dataset::Window(int64_t size, WindowOptions options) const {
 
 Dataset Dataset::Unbatch() const {
   Stage stage = Stage::After(*this);
+  stage.batched = false;
   if (!endless()) stage.size = internal::kUnknownSize;
   stage.signature = [input = *this]() -> absl::StatusOr<Signature> {
     LITHE_ASSIGN_OR_RETURN(const Signature batch, input.signature());

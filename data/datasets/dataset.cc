@@ -44,6 +44,8 @@ bool Dataset::endless() const { return stage_->size == internal::kEndless; }
 
 bool Dataset::varies_by_epoch() const { return stage_->varies_by_epoch; }
 
+bool Dataset::batched() const { return stage_->batched; }
+
 absl::Status Dataset::ForEach(
     const std::function<absl::Status(const Fields&)>& visit,
     int64_t epoch) const {

@@ -63,6 +63,7 @@ class Stage {
   absl::Status status;
   int64_t size = kUnknownSize;
   bool varies_by_epoch = false;
+  bool batched = false;
   std::function<absl::StatusOr<Signature>()> signature;
   // Does no work: errors come from the cursor. `start` may be past the end.
   std::function<CursorPtr(uint64_t epoch, int64_t start)> open;

@@ -176,7 +176,14 @@ TEST(Fit, ExplainsMistakes) {
   EXPECT_ERROR(
       fit(Dataset::FromTensors({{"x", List({{1}})}, {"label", List({1})}}), {}),
       "set {.batch_size");
-  EXPECT_ERROR(fit(Doubling(), {}), "set {.batch_size");
+  EXPECT_ERROR(
+      fit(Doubling().Batch(2, {.drop_remainder = true}), {.batch_size = 2}),
+      "second batch axis");
+  // Each element is also a valid batch, so this one can only be a warning.
+  testing::internal::CaptureStderr();
+  EXPECT_OK(fit(Doubling(), {}).status());
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr("may have no batch axis"));
   EXPECT_ERROR(fit(batches.Repeat(), {}), "steps_per_epoch");
   EXPECT_ERROR(fit(batches.Take(0), {}), "no data to train on");
   EXPECT_ERROR(fit(batches, {.validation_fraction = 20}), "from 0 to below 1");

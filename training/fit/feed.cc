@@ -74,6 +74,7 @@ std::string BatchAdvice(const Signature& signature) {
 }  // namespace
 
 bool IsBatched(const Dataset& data) {
+  if (data.batched()) return true;
   const absl::StatusOr<Signature> signature = data.signature();
   return signature.ok() &&
          std::ranges::any_of(*signature, [](const Spec& spec) {
@@ -117,6 +118,11 @@ absl::StatusOr<Function> TraceModel(
   }
 
   const auto body = [&](std::vector<Expr> arguments) {
+    // Many models also run on a lone example, and would quietly do so.
+    if (!IsBatched(batches) && !signature[0].dims()[0].is_unknown()) {
+      WarnTrace("the data may have no batch axis: " + BatchAdvice(signature),
+                loc);
+    }
     std::map<std::string, Expr> by_name;
     for (size_t i = 0; i < arguments.size(); ++i) {
       by_name[signature[i].name()] = arguments[i];

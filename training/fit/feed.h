@@ -27,7 +27,7 @@ struct Outcome {
   Expr weights;
 };
 
-// Whether a batching step made the elements of `data`.
+// Whether a batching step made the elements, or their first dim is "batch".
 bool IsBatched(const Dataset& data);
 
 // `data` itself if `batch_size` is 0.

@@ -153,6 +153,8 @@ class Dataset {
   bool endless() const;
   // Whether a shuffle or a random map makes epochs differ.
   bool varies_by_epoch() const;
+  // Whether one of the batching steps made the elements.
+  bool batched() const;
 
   // Each stops at the first error.
   absl::Status ForEach(const std::function<absl::Status(const Fields&)>& visit,
