@@ -59,9 +59,9 @@ void WarnOfOneValue(const std::string& path, const Expr& x, const Expr& count,
   Cond(
       count == 1 && !Expr(warned),
       [&] {
-        Print(absl::StrFormat("warning: in %s: %s",
+        Print(absl::StrFormat("warning: %s%s%s",
                               absl::StrReplaceAll(path, {{"{}", "{ }"}}),
-                              kWarning));
+                              path.empty() ? "" : ": ", kWarning));
         Assign(warned, true);
       },
       [] {});
