@@ -29,6 +29,7 @@ std::unique_ptr<mlir::Pass> CreateSimplifyPass();
 std::unique_ptr<mlir::Pass> CreateHoistPass();
 std::unique_ptr<mlir::Pass> CreateAutodiffPass();
 std::unique_ptr<mlir::Pass> CreateSinkPass();
+std::unique_ptr<mlir::Pass> CreateSkipZeroRowsPass();
 std::unique_ptr<mlir::Pass> CreateCompactScattersPass();
 std::unique_ptr<mlir::Pass> CreateLowerProductsPass();
 std::unique_ptr<mlir::Pass> CreateSplitReductionsPass();

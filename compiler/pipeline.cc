@@ -29,6 +29,7 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateSimplifyPass,
       CreateHoistPass,
       CreateSinkPass,
+      CreateSkipZeroRowsPass,
       CreateSimplifyPass,
       CreateCompactScattersPass,
       CreateLowerProductsPass,

@@ -38,6 +38,12 @@ Value Evaluator::Linear(const Position& at) {
 }
 
 Values Evaluator::SplitIndex(Value index, llvm::ArrayRef<Size> dims) {
+  if (auto joined = joined_.find(index);
+      joined != joined_.end() && llvm::ArrayRef(joined->second.dims) == dims &&
+      llvm::all_of(joined->second.indices,
+                   [&](Value each) { return builder_.IsInScope(each); })) {
+    return joined->second.indices;
+  }
   Values indices(dims.size());
   for (size_t axis = dims.size(); axis-- > 1;) {
     Value dim =
@@ -54,6 +60,9 @@ Value Evaluator::JoinIndices(llvm::ArrayRef<Value> indices,
   Value index = builder_.Int(0);
   for (auto [each, dim] : llvm::zip(indices, dims)) {
     index = builder_.Add(builder_.Mul(index, SizeOf(dim)), each);
+  }
+  if (!llvm::is_contained(indices, index)) {
+    joined_.try_emplace(index, Joined{Values(indices), ir::Shape(dims)});
   }
   return index;
 }

@@ -77,6 +77,12 @@ class Evaluator {
   llvm::DenseMap<Value, Value> inputs_;
   llvm::DenseMap<Value, Value> reduced_;
   llvm::DenseMap<Value, KeptRow> kept_rows_;
+  // What each joined index was made of, which spares dividing it up again.
+  struct Joined {
+    Values indices;
+    ir::Shape dims;
+  };
+  llvm::DenseMap<Value, Joined> joined_;
   // Memory to read in place of elements that do not exist.
   Value harmless_;
 };

@@ -14,6 +14,12 @@ int LanesOf(Value value) {
   return vector ? static_cast<int>(vector.getNumElements()) : 1;
 }
 
+bool LoopBuilder::IsInScope(Value value) const {
+  return llvm::any_of(scopes_, [&](const Scope& scope) {
+    return scope.block == value.getParentBlock();
+  });
+}
+
 size_t LoopBuilder::DepthOf(Value value) const {
   size_t depth = 0;
   while (scopes_[depth].block != value.getParentBlock()) ++depth;

@@ -35,6 +35,8 @@ class LoopBuilder : public Builder {
   Value Repeat(Value value, int lanes);
   Value LaneNumbers(mlir::Type integer, int lanes);
 
+  bool IsInScope(Value value) const;
+
   // Runs `emit` in the outermost scope that has all `inputs`, skipping nulls.
   Value Hoisted(llvm::ArrayRef<Value> inputs, llvm::function_ref<Value()> emit);
   // Runs `emit` unless a scope that is still open has seen `key`.

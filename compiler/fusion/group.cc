@@ -41,6 +41,17 @@ bool UpdatesVariable(Value value) {
   });
 }
 
+// An unslice computes its operand for its zeros too, which matters unless they
+// are only a margin.
+bool Spreads(Operation* op) {
+  auto unslice = mlir::dyn_cast<ir::UnsliceOp>(op);
+  if (!unslice) return false;
+  Size length = ir::ShapeOf(unslice.getInput())[unslice.getAxis()];
+  Size margin = ir::ShapeOf(unslice)[unslice.getAxis()] - length;
+  return !margin.IsStatic() ||
+         ir::ProveAtMost(2 * margin, length) == ir::Truth::kFalse;
+}
+
 bool AllOwn(llvm::ArrayRef<Access> accesses) {
   return accesses.size() == 1 && accesses.front().kind == Access::kOwn;
 }
@@ -222,7 +233,7 @@ void Group::ReadOperands(Operation* op, const Access& access) {
       access.kind == Access::kOwn) {
     return Read(input, {Access::kOwn, 1});
   }
-  bool repeats = mlir::isa<ir::BroadcastOp, ir::GatherOp>(op);
+  bool repeats = mlir::isa<ir::BroadcastOp, ir::GatherOp>(op) || Spreads(op);
   Read(input, other(repeats ? Access::kRepeated : Access::kMoved, width));
 }
 
