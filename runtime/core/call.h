@@ -16,7 +16,7 @@
 namespace lithe::core {
 
 // Work of fewer cycles than this is not worth a second thread.
-inline constexpr int64_t kMinParallelCost = 10'000;
+inline constexpr int64_t kMinParallelCost = 32'000;
 
 // The threads that ParallelFor may use. It is fixed for the whole call, and 1
 // inside a parallel trip.
