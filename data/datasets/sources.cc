@@ -38,11 +38,17 @@ Dataset Indexed(int64_t size, Signature signature,
 }
 
 absl::StatusOr<Fields> ReadFields(
-    const std::string& path, const std::map<std::string, std::string>& splits) {
+    const std::string& path, const std::map<std::string, std::string>& splits,
+    const std::vector<std::string>& wanted) {
   LITHE_ASSIGN_OR_RETURN(const Safetensors file, ReadSafetensors(path));
   Fields all;
   for (const auto& [name, tensor] : file.tensors) all.Set(name, tensor);
-  Fields fields = all;
+  Fields fields = wanted.empty() ? all : Fields();
+  for (const std::string& name : wanted) {
+    const auto value = all.Get(name);
+    LITHE_RETURN_IF_ERROR(WithContext(path, value.status()));
+    fields.Set(name, *value);
+  }
   for (const auto& [name, splits_name] : splits) {
     const auto values = all.Get<Tensor>(name);
     const auto offsets = all.Get<Tensor>(splits_name);
@@ -157,10 +163,11 @@ Dataset Dataset::FromGenerator(
 }
 
 Dataset Dataset::FromSafetensors(
-    const std::string& path, const std::map<std::string, std::string>& splits) {
-  absl::StatusOr<Fields> fields = ReadFields(path, splits);
-  return fields.ok() ? FromTensors(*std::move(fields))
-                     : Stage::Failed(fields.status());
+    const std::string& path, const std::map<std::string, std::string>& splits,
+    const std::vector<std::string>& fields) {
+  absl::StatusOr<Fields> read = ReadFields(path, splits, fields);
+  return read.ok() ? FromTensors(*std::move(read))
+                   : Stage::Failed(read.status());
 }
 
 Dataset Dataset::FromNpy(const std::map<std::string, std::string>& paths) {

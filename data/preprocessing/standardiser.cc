@@ -140,6 +140,25 @@ absl::StatusOr<RaggedTensor> Standardiser::Apply(
   return OnValues(values, [this](const Tensor& flat) { return Apply(flat); });
 }
 
+absl::StatusOr<Dataset> Standardiser::Apply(const Dataset& dataset,
+                                            const std::string& field) const {
+  const auto apply = [self = *this,
+                      field](Fields element) -> absl::StatusOr<Fields> {
+    LITHE_ASSIGN_OR_RETURN(Value value, element.Get(field));
+    if (value.ragged()) {
+      LITHE_ASSIGN_OR_RETURN(value, self.Apply(*value.ragged()));
+    } else {
+      LITHE_ASSIGN_OR_RETURN(const Tensor dense, value.As<Tensor>());
+      LITHE_ASSIGN_OR_RETURN(value, self.Apply(dense));
+    }
+    return element.Set(field, std::move(value));
+  };
+  LITHE_ASSIGN_OR_RETURN(const Signature signature, dataset.signature());
+  const Dataset result = dataset.Map(apply, signature);
+  LITHE_RETURN_IF_ERROR(result.Take(1).ToVector());
+  return result;
+}
+
 absl::StatusOr<Tensor> Standardiser::Invert(const Tensor& values) const {
   return Transform(values, /*invert=*/true);
 }

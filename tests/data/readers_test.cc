@@ -181,6 +181,11 @@ TEST(Standardiser, UsesThePopulationDeviationOfEachChannel) {
   const Dataset examples = Dataset::FromTensors({{"x", series}});
   EXPECT_EQ(Standardiser::Fit(examples, "x")->scale(), standardiser.scale());
   EXPECT_ERROR(Standardiser::Fit(examples.PaddedBatch(2), "x"), "padding");
+  EXPECT_EQ(standardiser.Apply(examples, "x")->ToVector().value(),
+            Dataset::FromTensors({{"x", standard}}).ToVector().value());
+  EXPECT_ERROR(
+      standardiser.Apply(Dataset::FromTensors({{"x", List({{1, 2, 3}})}}), "x"),
+      "2 channels");
   EXPECT_ERROR(standardiser.Apply(List({1, 2, 3})), "2 channels");
   EXPECT_ERROR(Standardiser::Fit(List({{1}, {NAN}})), "row 1 has nan");
   EXPECT_ERROR(Standardiser().Apply(series), "empty");

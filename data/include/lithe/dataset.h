@@ -95,10 +95,12 @@ class Dataset {
       Signature signature,
       std::function<absl::StatusOr<Generator>(int64_t epoch)> start);
   // FromTensors, over a file's tensors. `splits` maps each ragged field to the
-  // tensor that holds its row splits.
+  // tensor that holds its row splits. If `fields` are given, any other tensor
+  // is ignored.
   static Dataset FromSafetensors(
       const std::string& path,
-      const std::map<std::string, std::string>& splits = {});
+      const std::map<std::string, std::string>& splits = {},
+      const std::vector<std::string>& fields = {});
   // FromTensors, over a .npy file for each field.
   static Dataset FromNpy(const std::map<std::string, std::string>& paths);
   // Joins the fields of datasets, which must be of one length.

@@ -88,6 +88,9 @@ class Standardiser : public Stateful {
 
   absl::StatusOr<Tensor> Apply(const Tensor& values) const;
   absl::StatusOr<RaggedTensor> Apply(const RaggedTensor& values) const;
+  // To one field of each element. A field that does not fit is an error now.
+  absl::StatusOr<Dataset> Apply(const Dataset& dataset,
+                                const std::string& field) const;
   // Back to the original units.
   absl::StatusOr<Tensor> Invert(const Tensor& values) const;
   absl::StatusOr<RaggedTensor> Invert(const RaggedTensor& values) const;
