@@ -9,7 +9,7 @@
 #include "training/fit/clock.h"
 #include "training/fit/feed.h"
 #include "training/fit/interrupt.h"
-#include "training/fit/saved_history.h"
+#include "training/fit/saved_count.h"
 #include "training/fit/scorer.h"
 
 namespace lithe {
@@ -149,7 +149,8 @@ class FitRun {
                .batches = options.steps_per_epoch > 0
                               ? options.steps_per_epoch
                               : batches_.training.size()},
-        saved_history_(history_, state_.batch) {
+        saved_history_(history_),
+        saved_batch_("batch", state_.batch) {
     if (options.progress) callbacks_.push_back(&progress_bar_);
     callbacks_.push_back(&option_callbacks_);
     for (Callback* each : options.callbacks) callbacks_.push_back(each);
@@ -231,7 +232,8 @@ class FitRun {
         .Add(scorer_)
         .Add(train_.variables())
         .Add("fit", iterator_)
-        .Add("fit", saved_history_);
+        .Add("fit", saved_history_)
+        .Add("fit", saved_batch_);
     for (size_t i = 0; i < options_.callbacks.size(); ++i) {
       checkpoint.Add("fit/callbacks/" + std::to_string(i),
                      *options_.callbacks[i]);
@@ -340,7 +342,8 @@ class FitRun {
   std::vector<Callback*> callbacks_;
   History history_;
   FitState state_;
-  internal::SavedHistory saved_history_;
+  SavedHistory saved_history_;
+  internal::SavedCount saved_batch_;
   Function train_;
   Function validate_;
   std::optional<CheckpointManager> manager_;

@@ -1,11 +1,11 @@
-#include "training/fit/saved_history.h"
-
 #include <string>
 
+#include "lithe/history.h"
 #include "lithe/safetensors.h"
 #include "lithe/status_macros.h"
+#include "training/fit/saved_count.h"
 
-namespace lithe::internal {
+namespace lithe {
 namespace {
 
 // The figures are a safetensors file of their own, with an f64[epochs, 2] for
@@ -48,17 +48,7 @@ void SavedHistory::ListState(StateList& state) {
                    LITHE_ASSIGN_OR_RETURN(auto epochs, Parse(saved));
                    return [this, epochs] { history_.epochs = epochs; };
                  });
-  state.AddTensor(
-      "counters", Tensor::Vector<int64_t>({history_.steps, batch_}),
-      [this](const Tensor& saved) -> Loaded {
-        if (saved.size() != 2) {
-          return absl::InvalidArgumentError("it is not a fit's two counters");
-        }
-        return [this, counters = saved.ToVector<int64_t>()] {
-          history_.steps = counters[0];
-          batch_ = counters[1];
-        };
-      });
+  internal::SavedCount("steps", history_.steps).ListState(state);
 }
 
-}  // namespace lithe::internal
+}  // namespace lithe

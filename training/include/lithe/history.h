@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "lithe/checkpoint.h"
 
 namespace lithe {
 
@@ -39,6 +40,18 @@ struct History {
 
   // One figure for each epoch; NaN where an epoch lacks it.
   std::vector<double> Curve(const std::string& name) const;
+};
+
+// Puts the `epochs` and `steps` of a history, which must outlive it, in a
+// Checkpoint, so that a loop of your own keeps its curves when it resumes.
+class SavedHistory : public Stateful {
+ public:
+  explicit SavedHistory(History& history) : history_(history) {}
+
+  void ListState(StateList& state) override;
+
+ private:
+  History& history_;
 };
 
 // A page that needs no script and no other file: a chart for each figure, with
