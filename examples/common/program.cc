@@ -1,8 +1,11 @@
 #include "examples/common/program.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <vector>
 
@@ -44,6 +47,28 @@ void DashesToUnderscores(int argc, char** argv) {
   }
 }
 
+// A mistake in an output's path is better found before training than after.
+absl::Status CheckOutput(const std::string& path, const Settings& settings) {
+  if (path.empty()) return absl::OkStatus();
+  std::error_code ignored;
+  for (const std::string& input :
+       {settings.train, settings.test, settings.predict}) {
+    if (std::filesystem::equivalent(path, input, ignored)) {
+      return absl::InvalidArgumentError(
+          path + " is an input, and would be overwritten");
+    }
+  }
+  if (std::filesystem::is_directory(path, ignored)) {
+    return absl::InvalidArgumentError(path + " is a folder; name a file in it");
+  }
+  const auto folder = std::filesystem::path(path).parent_path() / ".";
+  if (access(path.c_str(), W_OK) == 0 || access(folder.c_str(), W_OK) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError(
+      absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
+}
+
 absl::Status Run(const Program& program, const std::vector<char*>& positional) {
   if (positional.size() > 1) {
     return absl::InvalidArgumentError(absl::StrFormat(
@@ -74,6 +99,10 @@ absl::Status Run(const Program& program, const std::vector<char*>& positional) {
           ? "--test needs --train, or a saved model from --load"
           : nullptr;
   if (mistake) return absl::InvalidArgumentError(mistake);
+  for (const std::string& path :
+       {settings.save, settings.metrics_json, settings.curves}) {
+    LITHE_RETURN_IF_ERROR(CheckOutput(path, settings));
+  }
   LITHE_RETURN_IF_ERROR(SetThreadCount(absl::GetFlag(FLAGS_threads)));
   return program.run(settings);
 }
@@ -107,6 +136,19 @@ FitOptions FitOptionsFrom(const Settings& settings) {
           .curves_html = settings.curves,
           .tensorboard_directory = settings.tensorboard,
           .checkpoints = {.directory = settings.checkpoints}};
+}
+
+Dataset HoldOut(Dataset& data, uint64_t seed) {
+  const int64_t count = data.size().value_or(0) / 10;
+  const Dataset shuffled = data.Shuffle({.seed = seed}).Cache();
+  data = shuffled.Skip(count);
+  return shuffled.Take(count);
+}
+
+absl::Status InFile(const std::string& path, const absl::Status& status) {
+  if (status.ok()) return status;
+  return absl::Status(status.code(),
+                      absl::StrFormat("%s: %s", path, status.message()));
 }
 
 Report ReportOf(const History& history) {

@@ -49,6 +49,12 @@ int Main(int argc, char** argv, const Program& program);
 // The options of Fit() that come from flags.
 FitOptions FitOptionsFrom(const Settings& settings);
 
+// Moves a random tenth of the examples out of `data`.
+Dataset HoldOut(Dataset& data, uint64_t seed);
+
+// Puts "`path`: " before the message of an error.
+absl::Status InFile(const std::string& path, const absl::Status& status);
+
 // What did not happen, such as training after --load, is left empty.
 struct Report {
   // What the score is, for people.

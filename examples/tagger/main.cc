@@ -15,6 +15,7 @@ ABSL_FLAG(int, word_column, 0,
           "Counts from 1; by default CoNLL-U's word, or else the first");
 ABSL_FLAG(int, tag_column, 0,
           "Counts from 1; by default CoNLL-U's UPOS, or else the last");
+ABSL_FLAG(std::string, encoding, "UTF-8", "Of files with no byte-order mark");
 
 namespace lithe::example {
 namespace {
@@ -52,7 +53,8 @@ absl::StatusOr<ConllFile> Read(const std::string& path, bool tagged = true) {
   if (path.empty()) return ConllFile();
   return ReadConll(path, {.word_column = absl::GetFlag(FLAGS_word_column),
                           .tag_column = absl::GetFlag(FLAGS_tag_column),
-                          .read_tags = tagged});
+                          .read_tags = tagged,
+                          .encoding = absl::GetFlag(FLAGS_encoding)});
 }
 
 // Moves the last tenth of the sentences out of `file`.

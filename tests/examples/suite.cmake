@@ -1,0 +1,16 @@
+if(TARGET example-tagger)
+  add_executable(test-examples examples/examples_test.cc)
+  target_link_libraries(test-examples PRIVATE lithe_test_main lithe_training
+                                              nlohmann_json::nlohmann_json)
+  target_precompile_headers(test-examples REUSE_FROM lithe_test_main)
+  target_compile_definitions(
+    test-examples PRIVATE EXAMPLES_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  # A test for each program, so that they run side by side.
+  set(names tagger stacked-lstm conv-lstm point-sets transformer)
+  set(fixtures Tagger StackedLstm ConvLstm PointSets Transformer)
+  foreach(name fixture IN ZIP_LISTS names fixtures)
+    add_dependencies(test-examples example-${name})
+    add_test(NAME example-${name} COMMAND test-examples --gtest_brief=1
+                                          --gtest_filter=${fixture}.*)
+  endforeach()
+endif()
