@@ -42,7 +42,13 @@ function(lithe_use_mlir name)
   cmake_parse_arguments(arg "" PRECOMPILE "" ${ARGN})
   target_include_directories(${name} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
                              ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
-  target_link_libraries(${name} PRIVATE MLIR LLVM)
+  foreach(library MLIR LLVM)
+    # An installation names the file, so its users need no headers of LLVM.
+    get_target_property(file ${library} LOCATION)
+    file(REAL_PATH ${file} file)
+    target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:${library}>
+                                          $<INSTALL_INTERFACE:${file}>)
+  endforeach()
   add_dependencies(${name} lithe_tablegen)
   if(NOT name STREQUAL "lithe_dialects")
     target_link_libraries(${name} PRIVATE lithe_dialects)

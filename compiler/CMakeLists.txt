@@ -26,3 +26,12 @@ add_custom_command(
 target_sources(lithe_backend PRIVATE digest.cc)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/digest.cc
                             PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+lithe_stage(lithe_aot FOLDERS aot
+            PUBLIC lithe_compiler PRIVATE lithe_backend lithe_schemas)
+# Each generated header holds a copy of the C interface.
+set(c_api ${PROJECT_SOURCE_DIR}/runtime/include/lithe/c_api.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${c_api})
+file(READ ${c_api} c_api_text)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/c_api_text.inc
+     CONTENT "R\"text(@c_api_text@)text\"\n" @ONLY)

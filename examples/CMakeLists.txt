@@ -15,3 +15,6 @@ foreach(main ${mains})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE lithe_example_common)
 endforeach()
+
+add_subdirectory(aot_tagger)
+add_subdirectory(line_fit)

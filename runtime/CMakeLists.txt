@@ -1,4 +1,4 @@
-lithe_library(lithe_runtime FOLDERS core values products files profiler
+lithe_library(lithe_runtime FOLDERS core values products files profiler abi
               PUBLIC lithe_specs absl::function_ref Threads::Threads
               PRIVATE absl::str_format)
 

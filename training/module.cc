@@ -7,22 +7,16 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lithe/function.h"
+#include "lithe/internal/seed.h"
 #include "training/inputs.h"
 #include "training/variable_store.h"
 
 namespace lithe::nn {
 namespace {
 
+using internal::SeedFor;
 using internal::TypeString;
 using Entry = internal::VariableStore::Entry;
-
-// FNV-1a with a final mix, so that similar paths get unrelated streams.
-uint64_t SeedFor(uint64_t seed, std::string_view path) {
-  uint64_t hash = 0xCBF29CE484222325 ^ (seed * 0x9E3779B97F4A7C15);
-  for (unsigned char c : path) hash = (hash ^ c) * 0x100000001B3;
-  hash = (hash ^ (hash >> 32)) * 0xD6E8FEB86659FD93;
-  return hash ^ (hash >> 32);
-}
 
 void SetFans(const WeightOptions& options, init::Request& request) {
   const std::vector<int64_t>& shape = request.shape;

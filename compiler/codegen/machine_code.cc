@@ -20,13 +20,6 @@ namespace {
 
 namespace LLVM = mlir::LLVM;
 
-struct Part {
-  // Declared first, so that it outlives the module.
-  std::unique_ptr<llvm::LLVMContext> context;
-  std::unique_ptr<llvm::Module> module;
-  bool optimise;
-};
-
 std::unique_ptr<llvm::TargetMachine> CreateMachine(core::CpuLevel level,
                                                    bool optimise) {
   InitializeTargets();
@@ -48,10 +41,9 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(core::CpuLevel level,
       optimise ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 }
 
-std::string Compile(Part& part, core::CpuLevel level, CodeFormat format) {
-  std::unique_ptr<llvm::TargetMachine> machine =
-      CreateMachine(level, part.optimise);
-  llvm::Module& module = *part.module;
+std::string Compile(llvm::Module& module, core::CpuLevel level,
+                    CodeFormat format, bool optimise) {
+  std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(level, optimise);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   for (llvm::Function& function : module) {
@@ -65,7 +57,7 @@ std::string Compile(Part& part, core::CpuLevel level, CodeFormat format) {
   // Kernels are emitted hoisted, shared and vectorised, so LLVM's own pipelines
   // would find little to do.
   llvm::legacy::PassManager passes;
-  if (part.optimise) {
+  if (optimise) {
     passes.add(llvm::createEarlyCSEPass());
     passes.add(llvm::createCFGSimplificationPass());
   }
@@ -140,18 +132,17 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
   std::mutex mlir_mutex;  // The MLIR context is for one thread at a time.
   auto work = [&] {
     for (size_t index = next++; index < sources.size(); index = next++) {
-      Part part{std::make_unique<llvm::LLVMContext>(), nullptr,
-                sources[index] != module};
+      llvm::LLVMContext context;
+      std::unique_ptr<llvm::Module> part;
       {
         std::lock_guard lock(mlir_mutex);
-        part.module = mlir::translateModuleToLLVMIR(
-            sources[index], *part.context, "lithe",
-            /*disableVerification=*/true);
+        part = mlir::translateModuleToLLVMIR(sources[index], context, "lithe",
+                                             /*disableVerification=*/true);
       }
-      if (part.module == nullptr) {
+      if (part == nullptr) {
         failed = true;
       } else {
-        code[index] = Compile(part, level, format);
+        code[index] = Compile(*part, level, format, sources[index] != module);
       }
     }
   };
@@ -162,6 +153,11 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
   for (std::thread& helper : helpers) helper.join();
   if (failed) return absl::InternalError("could not translate to LLVM IR");
   return code;
+}
+
+std::string EmitData(llvm::Module& module, core::CpuLevel level,
+                     CodeFormat format) {
+  return Compile(module, level, format, /*optimise=*/false);
 }
 
 }  // namespace lithe::codegen

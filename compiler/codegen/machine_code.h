@@ -10,6 +10,10 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "runtime/core/context.h"
 
+namespace llvm {
+class Module;
+}
+
 namespace lithe::codegen {
 
 // Registers LLVM's back ends, once.
@@ -24,6 +28,10 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
                                                          core::CpuLevel level,
                                                          CodeFormat format,
                                                          int threads);
+
+// The same for a module that holds only constants.
+std::string EmitData(llvm::Module& module, core::CpuLevel level,
+                     CodeFormat format);
 
 }  // namespace lithe::codegen
 

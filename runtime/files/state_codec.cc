@@ -242,5 +242,14 @@ absl::Status StateCodec::CheckNothingDeferred() const {
                                        " was not used in full:" + lines);
 }
 
+std::vector<std::pair<std::string, Variable>> StateCodec::NamedVariables()
+    const {
+  std::vector<std::pair<std::string, Variable>> variables;
+  for (const StateList::Entry& entry : state_.entries_) {
+    if (entry.variable) variables.emplace_back(entry.name, *entry.variable);
+  }
+  return variables;
+}
+
 }  // namespace internal
 }  // namespace lithe

@@ -28,6 +28,9 @@ class StateCodec {
 
   absl::Status CheckNothingDeferred() const;
 
+  // Each variable that is listed, with its name in a checkpoint.
+  std::vector<std::pair<std::string, Variable>> NamedVariables() const;
+
  private:
   using Entries = std::map<std::string_view, const StateList::Entry*>;
   struct Plan;

@@ -12,7 +12,7 @@
 #include "lithe/safetensors.h"
 #include "tests/conformance/run_case.h"
 
-ABSL_FLAG(std::string, backend, "jit", "jit or interpreter");
+ABSL_FLAG(std::string, backend, "jit", "jit, aot or interpreter");
 ABSL_FLAG(std::string, family, "", "Run only the cases of NAME.json");
 ABSL_FLAG(std::string, case, "", "Run only the cases whose name contains this");
 ABSL_FLAG(std::string, dump, "", "A folder for the IR after each pass");
@@ -24,7 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kUsage[] =
-    "lithe-conformance DIR [--backend=jit|interpreter] [--family=NAME] "
+    "lithe-conformance DIR [--backend=jit|aot|interpreter] [--family=NAME] "
     "[--case=TEXT]";
 
 struct Tally {
@@ -71,7 +71,8 @@ absl::Status RunFamily(const fs::path& file, TraceOptions options,
     }
     if (absl::GetFlag(FLAGS_verbose)) std::puts(options.name.c_str());
     std::fflush(stdout);
-    tally.Add(options.name, RunCase(description, data->tensors, options));
+    tally.Add(options.name, RunCase(description, data->tensors, options,
+                                    absl::GetFlag(FLAGS_backend) == "aot"));
   }
   return absl::OkStatus();
 } catch (const std::exception& error) {
@@ -80,13 +81,15 @@ absl::Status RunFamily(const fs::path& file, TraceOptions options,
 
 int Main(const std::vector<char*>& arguments) {
   std::string backend = absl::GetFlag(FLAGS_backend);
-  if (arguments.size() != 2 || (backend != "jit" && backend != "interpreter")) {
+  if (arguments.size() != 2 ||
+      (backend != "jit" && backend != "aot" && backend != "interpreter")) {
     std::fprintf(stderr, "usage: %s\n", kUsage);
     return 2;
   }
-  TraceOptions options{
-      .backend = backend == "jit" ? Backend::kJit : Backend::kInterpreter,
-      .dump_folder = absl::GetFlag(FLAGS_dump)};
+  TraceOptions options{.backend = backend == "interpreter"
+                                      ? Backend::kInterpreter
+                                      : Backend::kJit,
+                       .dump_folder = absl::GetFlag(FLAGS_dump)};
 
   Tally tally;
   for (const fs::path& file : FindFamilies(arguments[1])) {

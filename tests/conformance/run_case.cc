@@ -6,6 +6,7 @@
 
 #include "lithe/gradients.h"
 #include "lithe/status_macros.h"
+#include "tests/conformance/ahead_of_time.h"
 #include "tests/conformance/compare.h"
 #include "tests/conformance/registry.h"
 
@@ -59,15 +60,21 @@ class Case {
         tensors_(tensors),
         calls_(description["calls"].Items()) {}
 
-  absl::Status Run(const TraceOptions& options) {
+  absl::Status Run(const TraceOptions& options, bool ahead_of_time) {
     if (calls_.empty()) return Failure("the case has no calls");
     LITHE_ASSIGN_OR_RETURN(Function function, TraceCase(options));
     for (const std::string& name : description_["weights"].Names()) {
       LITHE_RETURN_IF_ERROR(
           Weight(name).Assign(ReadTensor(description_["weights"][name])));
     }
+    Caller call = [&](const std::vector<Value>& arguments) {
+      return function.Call<std::vector<Value>>(arguments);
+    };
+    if (ahead_of_time) {
+      LITHE_ASSIGN_OR_RETURN(call, CompileAheadOfTime(function));
+    }
     for (size_t i = 0; i < calls_.size(); ++i) {
-      auto results = function.Call<std::vector<Value>>(Arguments(calls_[i]));
+      auto results = call(Arguments(calls_[i]));
       absl::Status status =
           results.ok() ? Check(calls_[i], *results) : results.status();
       if (status.ok()) continue;
@@ -274,9 +281,9 @@ class Case {
 }  // namespace
 
 absl::Status RunCase(const Attribute& description, const Tensors& tensors,
-                     const TraceOptions& options) {
+                     const TraceOptions& options, bool ahead_of_time) {
   try {
-    return Case(description, tensors).Run(options);
+    return Case(description, tensors).Run(options, ahead_of_time);
   } catch (const std::exception& error) {
     return Failure(std::string("cannot run the case: ") + error.what());
   }

@@ -17,7 +17,7 @@ using Tensors = std::map<std::string, Tensor>;
 // Traces the case once, then makes and checks its calls in order. `tensors` are
 // those of its family. A case that is malformed fails.
 absl::Status RunCase(const Attribute& description, const Tensors& tensors,
-                     const TraceOptions& options);
+                     const TraceOptions& options, bool ahead_of_time);
 
 }  // namespace lithe::conformance
 

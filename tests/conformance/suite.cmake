@@ -1,10 +1,10 @@
 lithe_sources(conformance_sources conformance)
 add_executable(lithe-conformance ${conformance_sources})
 target_link_libraries(
-  lithe-conformance PRIVATE lithe_training absl::flags absl::flags_parse
+  lithe-conformance PRIVATE Lithe::lithe absl::flags absl::flags_parse
                             absl::str_format nlohmann_json::nlohmann_json)
 
-foreach(backend interpreter jit)
+foreach(backend interpreter jit aot)
   foreach(family ops ragged control_flow layers optimizers models)
     add_test(NAME conformance-${backend}-${family}
              COMMAND lithe-conformance ${CMAKE_CURRENT_SOURCE_DIR}/reference/cases

@@ -39,13 +39,13 @@ class Example {
   }
 
   // On the generated data. The model is saved as "model".
-  void ExpectToLearn(const std::string& flags, double least_score) {
+  void ExpectToLearn(const std::string& flags, double least_score, int compiles = 1) {
     Run(flags + " --save=model --metrics-json=figures");
     const auto figures = nlohmann::json::parse(Read("figures"));
     EXPECT_GE(figures.at("test_score").get<double>(), least_score);
     EXPECT_GT(figures.at("batch_shapes").get<int>(), 10);
-    EXPECT_EQ(figures.at("traces").get<int>(), 1);
-    EXPECT_EQ(figures.at("compiles").get<int>(), 1);
+    EXPECT_EQ(figures.at("traces").get<int>(), compiles);
+    EXPECT_EQ(figures.at("compiles").get<int>(), compiles);
   }
 
   // What the saved model makes of a file with this text.
@@ -93,6 +93,16 @@ TEST(Tagger, LearnsSavesAndPredicts) {
   example.ExpectToLearn("--epochs=4", 0.97);
   EXPECT_EQ(example.Predict("we\nwatch\nthe\nwatch\n.\n"),
             "we\tPRON\nwatch\tVERB\nthe\tDET\nwatch\tNOUN\n.\tPUNCT\n\n");
+}
+
+TEST(AotTagger, LearnsResumesSavesAndPredicts) {
+  Example example("aot-tagger");
+  example.ExpectToLearn("--epochs=4", 0.97, /*compiles=*/0);
+  EXPECT_EQ(example.Predict("we\nwatch\nthe\nwatch\n.\n"),
+            "we\tPRON\nwatch\tVERB\nthe\tDET\nwatch\tNOUN\n.\tPUNCT\n\n");
+  example.Run("--epochs=2 --checkpoints=run");
+  example.Run("--epochs=4 --checkpoints=run --save=resumed");
+  EXPECT_TRUE(example.Read("resumed") == example.Read("model"));
 }
 
 TEST(StackedLstm, LearnsSavesAndPredicts) {

@@ -4,12 +4,12 @@
 #include <tuple>
 
 #include "absl/strings/str_format.h"
+#include "data/history/clock.h"
+#include "data/history/saved_count.h"
 #include "lithe/status_macros.h"
 #include "runtime/files/file.h"
-#include "training/fit/clock.h"
 #include "training/fit/feed.h"
 #include "training/fit/interrupt.h"
-#include "training/fit/saved_count.h"
 #include "training/fit/scorer.h"
 
 namespace lithe {

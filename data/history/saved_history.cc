@@ -1,9 +1,9 @@
 #include <string>
 
+#include "data/history/saved_count.h"
 #include "lithe/history.h"
 #include "lithe/safetensors.h"
 #include "lithe/status_macros.h"
-#include "training/fit/saved_count.h"
 
 namespace lithe {
 namespace {

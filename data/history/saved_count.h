@@ -1,5 +1,5 @@
-#ifndef LITHE_TRAINING_FIT_SAVED_COUNT_H_
-#define LITHE_TRAINING_FIT_SAVED_COUNT_H_
+#ifndef LITHE_DATA_HISTORY_SAVED_COUNT_H_
+#define LITHE_DATA_HISTORY_SAVED_COUNT_H_
 
 #include <cstdint>
 
@@ -31,4 +31,4 @@ class SavedCount : public Stateful {
 
 }  // namespace lithe::internal
 
-#endif  // LITHE_TRAINING_FIT_SAVED_COUNT_H_
+#endif  // LITHE_DATA_HISTORY_SAVED_COUNT_H_

@@ -1,5 +1,5 @@
-#ifndef LITHE_TRAINING_FIT_CLOCK_H_
-#define LITHE_TRAINING_FIT_CLOCK_H_
+#ifndef LITHE_DATA_HISTORY_CLOCK_H_
+#define LITHE_DATA_HISTORY_CLOCK_H_
 
 #include <chrono>
 
@@ -13,4 +13,4 @@ double Seconds() {
 
 }  // namespace lithe::internal
 
-#endif  // LITHE_TRAINING_FIT_CLOCK_H_
+#endif  // LITHE_DATA_HISTORY_CLOCK_H_

@@ -7,11 +7,11 @@
 #include <atomic>
 
 #include "absl/strings/str_format.h"
+#include "data/history/clock.h"
 #include "lithe/history.h"
 #include "lithe/status_macros.h"
 #include "runtime/files/crc32c.h"
 #include "runtime/files/file.h"
-#include "training/fit/clock.h"
 
 namespace lithe {
 namespace {

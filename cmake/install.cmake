@@ -1,0 +1,64 @@
+# What `cmake --install` copies, and the Debian packages that `cpack` makes. No
+# installed file holds the prefix, so an installation can be moved.
+
+include(CMakePackageConfigHelpers)
+set(config_folder lib/cmake/Lithe)
+
+# lithe_install(<component> TARGETS <target>... HEADERS <folder>...)
+function(lithe_install component)
+  cmake_parse_arguments(arg "" "" "TARGETS;HEADERS" ${ARGN})
+  install(TARGETS ${arg_TARGETS} EXPORT lithe-${component}
+          ARCHIVE DESTINATION lib COMPONENT ${component}
+          RUNTIME DESTINATION bin COMPONENT ${component}
+          INCLUDES DESTINATION include)
+  install(EXPORT lithe-${component} NAMESPACE Lithe::
+          DESTINATION ${config_folder} COMPONENT ${component})
+  list(TRANSFORM arg_HEADERS APPEND /include/)
+  install(DIRECTORY ${arg_HEADERS} DESTINATION include COMPONENT ${component})
+endfunction()
+
+lithe_install(runtime TARGETS lithe_specs lithe_runtime lithe_data
+              lithe_standalone HEADERS specs runtime data)
+write_basic_package_version_file(LitheConfigVersion.cmake
+                                 COMPATIBILITY SameMajorVersion)
+install(FILES cmake/LitheConfig.cmake cmake/LitheAddLibrary.cmake
+              ${PROJECT_BINARY_DIR}/LitheConfigVersion.cmake
+        DESTINATION ${config_folder} COMPONENT runtime)
+install(FILES ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_standalone.a
+              ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_pic.a
+        DESTINATION lib COMPONENT runtime)
+file(GLOB notices third_party/NOTICE*)
+install(FILES LICENSE ${notices} DESTINATION share/doc/lithe-runtime
+        COMPONENT runtime)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "libabsl-dev, libcsv-dev")
+set(CPACK_COMPONENT_RUNTIME_DESCRIPTION
+    "What a compiled library needs: the runtime, its C ABI and datasets.")
+
+if(LITHE_BUILD_COMPILER)
+  set_target_properties(lithe PROPERTIES INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+  lithe_install(compiler TARGETS lithe_schemas lithe_dialects lithe_transforms
+                lithe_interpreter lithe_backend lithe_compiler lithe_aot
+                lithe_training lithe_everything lithe HEADERS compiler training)
+  install(DIRECTORY docs/ DESTINATION share/doc/lithe COMPONENT compiler)
+  set(CPACK_DEBIAN_COMPILER_PACKAGE_NAME lithe)
+  set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS
+      "lithe-runtime (= ${PROJECT_VERSION}), libmlir-22, libllvm22, libprotobuf-dev")
+  set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS "g++, cmake")
+  set(CPACK_COMPONENT_COMPILER_DESCRIPTION
+      "The tracer, the JIT, layers and optimisers, and the lithe command.")
+endif()
+
+if(TARGET lithe_mpi)
+  lithe_install(mpi TARGETS lithe_mpi HEADERS distributed)
+  set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS
+      "lithe-runtime (= ${PROJECT_VERSION}), libopenmpi-dev")
+  set(CPACK_COMPONENT_MPI_DESCRIPTION "Data-parallel training over MPI.")
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME lithe)
+set(CPACK_PACKAGE_CONTACT "The Lithe authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler for training steps on CPUs")
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+include(CPack)
