@@ -14,6 +14,9 @@ using mlir::Value;
 
 // Keeps the time to compile a kernel, and the depth of its graph, bounded.
 constexpr size_t kMaxMembers = 200;
+// Each buffer needs a pointer. With far more of them than registers, LLVM's
+// allocator takes quadratic time.
+constexpr size_t kMaxBuffers = 48;
 // An op this cheap may be computed for this many different positions.
 constexpr int kCheapCost = 2;
 constexpr size_t kMaxCheapAccesses = 4;
@@ -73,9 +76,16 @@ Group::Group(Operation* root, int position)
   AddRoot(root);
 }
 
+bool Group::IsFull() const {
+  // Each member is read once, as an operand or as an output.
+  size_t inputs = accesses_.size() - members_.size();
+  return members_.size() >= kMaxMembers ||
+         inputs + output_widths_.size() >= kMaxBuffers;
+}
+
 bool Group::CanAddRoot(Operation* op) const {
   if (!is_map_ || product_ || CombinesRows(op) ||
-      mlir::isa<kernel::ProductOp>(op) || members_.size() >= kMaxMembers) {
+      mlir::isa<kernel::ProductOp>(op) || IsFull()) {
     return false;
   }
   auto [rows, width] = DomainOf(op);
@@ -116,7 +126,7 @@ bool Group::CanAbsorb(Operation* op, bool stored, bool free) const {
   Value result = op->getResult(0);
   llvm::ArrayRef<Access> accesses = accesses_.at(result);
   if (stored && !AllOwn(accesses)) return false;
-  if (members_.size() >= (free ? 2 : 1) * kMaxMembers) return false;
+  if (free ? members_.size() >= 2 * kMaxMembers : IsFull()) return false;
   if (CombinesRows(op) || mlir::isa<ir::ConcatOp>(op)) return false;
   if (mlir::isa<ir::ReduceOp>(op)) return CanAbsorbReduce(accesses);
   if (auto product = mlir::dyn_cast<kernel::ProductOp>(op)) {

@@ -49,6 +49,7 @@ class Group {
  private:
   void Read(mlir::Value value, const Access& access);
   void ReadOperands(mlir::Operation* op, const Access& access);
+  bool IsFull() const;
   bool HasOneWidth(const ir::Size& width) const;
   bool CanAbsorbReduce(llvm::ArrayRef<Access> accesses) const;
   bool CanAbsorbProduct(kernel::ProductOp product,
