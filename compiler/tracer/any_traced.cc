@@ -1,7 +1,9 @@
 #include "compiler/tracer/any_traced.h"
 
 #include "absl/strings/str_cat.h"
+#include "compiler/tracer/limits.h"
 #include "compiler/tracer/nodes.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "compiler/tracer/tracer.h"
 
 namespace lithe::internal {
@@ -57,6 +59,17 @@ mlir::Value GetCondition(OpContext& op, const Operand& condition) {
                    Describe(flag));
   }
   return flag;
+}
+
+void RunUnlessEndless(llvm::function_ref<void()> body) {
+  thread_local int depth = 0;
+  // Stays set on the way out, or a recursion that forks would take for ever.
+  thread_local bool endless = false;
+  endless = depth > 0 && (endless || depth > kMaxNesting);
+  if (endless) return;
+  ++depth;
+  const llvm::scope_exit leave([] { --depth; });
+  body();
 }
 
 mlir::Value Identity(ir::Emitter& emit, mlir::Value value, mlir::Type type) {

@@ -45,11 +45,14 @@ Traced JoinElements(OpContext& op, const AnyTraced& array);
 // A bool scalar.
 mlir::Value GetCondition(OpContext& op, const Operand& condition);
 
+// Runs `body`, unless it is part of a recursion that seems not to end.
+void RunUnlessEndless(llvm::function_ref<void()> body);
+
 // What an op with a body does once the trace has failed. The body still runs,
 // on empty values, so that a std::vector of results has its usual length.
 template <typename Result, typename... Parameters>
 Failed SkipBody(const std::function<Result(const Parameters&...)>& body) {
-  body(Parameters()...);
+  RunUnlessEndless([&] { body(Parameters()...); });
   return {};
 }
 

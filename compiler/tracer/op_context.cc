@@ -7,6 +7,7 @@
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
+#include "lithe/spec.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"
@@ -91,6 +92,7 @@ OpContext::OpContext(std::string_view name, Location location)
   location_ = tracer_->Blame(location);
   outermost_ = true;
   tracer_->set_active_op(this);
+  if (ok()) tracer_->Admit(*this);
 }
 
 OpContext::~OpContext() {
@@ -187,6 +189,11 @@ int OpContext::GetAxis(int64_t axis, int rank) {
 
 Expr OpContext::Result(const Traced& value) {
   if (!ok() || !value) return {};
+  // The parts of an op may use a few more axes than its result.
+  if (outermost_ && value.rank() > kMaxRank) {
+    return Fail(absl::StrCat("the result would have ", value.rank(),
+                             " axes, but the limit is ", kMaxRank));
+  }
   Traced held = value;
   if (IsFloat(value.dtype())) held.values = HoldAlone(*this, value.values);
   return ExprNode::Wrap(

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdio>
 
+#include "absl/strings/str_cat.h"
+#include "compiler/tracer/limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 
@@ -109,6 +111,18 @@ Location Tracer::Blame(Location location) const {
 
 bool Tracer::IsOpen(int64_t region) const {
   return llvm::is_contained(open_regions_, region);
+}
+
+void Tracer::Admit(OpContext& op) {
+  if (std::ssize(open_regions_) - 1 > kMaxNesting) {
+    op.Fail(absl::StrCat("branches and loops are nested more than ", kMaxNesting,
+                         " deep. Both sides of a Cond are traced, so it cannot "
+                         "end a recursion; use While"));
+  } else if (++op_count_ > kMaxOps) {
+    op.Fail(absl::StrCat("the function has more than ", kMaxOps,
+                         " ops. A C++ loop is traced once for each trip; use "
+                         "While or Scan"));
+  }
 }
 
 ir::Size Tracer::FreshSymbol(std::string_view stem, std::string meaning) {

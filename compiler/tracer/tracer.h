@@ -89,6 +89,9 @@ class Tracer {
   int64_t region() const { return open_regions_.back(); }
   bool IsOpen(int64_t region) const;
 
+  // Counts one of the user's ops, and fails it if it is past a limit.
+  void Admit(OpContext& op);
+
   // Belongs to the current region. `stem` is any text.
   ir::Size FreshSymbol(std::string_view stem, std::string meaning);
   Symbol* FindSymbol(llvm::StringRef name);
@@ -135,6 +138,7 @@ class Tracer {
   std::vector<core::VariableUse> variables_;
   llvm::DenseMap<int64_t, int64_t> variable_numbers_;  // By Variable::id().
   bool trains_;
+  int64_t op_count_ = 0;
 };
 
 ir::TensorType VariableType(const Variable& variable,
