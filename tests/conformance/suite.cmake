@@ -11,3 +11,10 @@ foreach(backend interpreter jit aot)
                      --backend=${backend} --family=${family})
   endforeach()
 endforeach()
+
+# Guarded blocks are never reused, so this cannot stand in for the runs above.
+add_test(NAME conformance-guarded
+         COMMAND lithe-conformance ${CMAKE_CURRENT_SOURCE_DIR}/reference/cases
+                 --backend=jit)
+set_tests_properties(conformance-guarded PROPERTIES ENVIRONMENT
+                                                    LITHE_GUARD_MEMORY=1)
