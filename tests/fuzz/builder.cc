@@ -10,6 +10,8 @@ namespace lithe::fuzz {
 namespace {
 
 constexpr double kMaxElements = 100'000;
+constexpr double kMaxTrips = 120;
+constexpr int kFewRows = 5;
 constexpr int kMaxValueRank = 4;
 constexpr int64_t kMaxWidth = 70;
 
@@ -18,7 +20,12 @@ double Estimate(const SizeExpr& size) {
   if (size.static_value()) return std::max<double>(*size.static_value(), 1);
   const std::string text = size.ToString();
   const double factors = std::count(text.begin(), text.end(), '*');
-  return (text.find("rows") != text.npos ? 100 : 20) * std::pow(5, factors);
+  auto has = [&](const char* word) { return text.find(word) != text.npos; };
+  if (text.starts_with("min(")) return kFewRows;
+  const double base = has("total") || has("kept") ? 500
+                      : has("rows")               ? 100
+                                                  : 20;
+  return base * std::pow(5, factors);
 }
 
 double Estimate(const Expr& x) {
@@ -126,6 +133,11 @@ Expr Builder::NestAlone(std::span<const Step> steps,
 
 bool Builder::Affords(const Expr& x, const SizeExpr& times) const {
   return Estimate(x) * Estimate(times) * scope_.trips <= kMaxElements;
+}
+
+Expr Builder::ForLoop(const Expr& x) const {
+  const bool quick = Estimate(x.dim(0)) * scope_.trips <= kMaxTrips;
+  return quick ? x : x[Slice(0, kFewRows)];
 }
 
 void Builder::Add(const Expr& value) {

@@ -64,6 +64,9 @@ class Builder {
   // Whether a value `times` as large as `x` would still be quick to compute.
   bool Affords(const Expr& x, const SizeExpr& times = 1) const;
 
+  // `x`, or its first rows if a loop over all of them would be slow.
+  Expr ForLoop(const Expr& x) const;
+
   void Add(const Expr& value);
   void Add(const TensorArrayExpr& array) { scope_.arrays.push_back(array); }
 

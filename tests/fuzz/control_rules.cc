@@ -71,7 +71,7 @@ void GrowingLoop(Builder& b) {
 
 // Reads rows one by one, and appends to an array.
 void CollectingLoop(Builder& b) {
-  const Expr x = b.Dense(2);
+  const Expr x = b.ForLoop(b.Dense(2));
   const bool from_array = b.random().OneIn(2);
   const TensorArrayExpr source = from_array ? b.Array() : TensorArrayExpr();
   const Expr trips = from_array ? source.Size() : Expr(x.dim(0));
@@ -88,7 +88,7 @@ void CollectingLoop(Builder& b) {
 }
 
 void DenseScan(Builder& b) {
-  const Expr xs = b.Dense(1);
+  const Expr xs = b.ForLoop(b.Dense(1));
   const ShapeExpr shape = xs.shape();
   const Expr row = Zeros({shape.begin() + 1, shape.end()}, b.dtype());
   const Expr initial = row + b.Partner(row);
@@ -125,7 +125,7 @@ void Recurrence(Builder& b) {
 }
 
 void MapRows(Builder& b) {
-  const Expr xs = b.random().OneIn(3) ? b.Dense(1) : b.AnyRagged();
+  const Expr xs = b.ForLoop(b.random().OneIn(3) ? b.Dense(1) : b.AnyRagged());
   b.Add(Map(xs, [&](Expr x) {
     const Expr y = b.Nest(b.body(), {x}, xs);
     if (b.random().OneIn(3)) return b.Fit(y, Zeros({3}));
@@ -134,7 +134,7 @@ void MapRows(Builder& b) {
 }
 
 void Attention(Builder& b) {
-  const Expr xs = b.Sequences();
+  const Expr xs = b.ForLoop(b.Sequences());
   const int64_t width = xs.dim(-1).RequireStatic();
   b.Add(Map(xs, [&](Expr x) {
     const Expr query = Matmul(x, b.Weight({width, width}));

@@ -1,6 +1,7 @@
 // lithe-fuzz: checks random programs. See docs/fuzzing.md.
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,7 +21,9 @@ ABSL_FLAG(std::string, dump, "", "A folder for the IR of the last failure");
 namespace lithe::fuzz {
 namespace {
 
-constexpr unsigned kSecondsPerProgram = 300;
+// A busy machine must not look like a hang, so the clock only ends a deadlock.
+constexpr rlimit kProcessorSeconds = {300, 301};
+constexpr unsigned kClockSeconds = 3600;
 
 // In memory that child processes share.
 struct Report {
@@ -34,7 +37,8 @@ std::string Isolated(Report& report, const std::function<std::string()>& work) {
   std::fflush(stdout);
   const pid_t child = fork();
   if (child == 0) {
-    alarm(kSecondsPerProgram);
+    setrlimit(RLIMIT_CPU, &kProcessorSeconds);
+    alarm(kClockSeconds);
     std::snprintf(report.text, sizeof(report.text), "%s", work().c_str());
     _exit(EXIT_SUCCESS);
   }
