@@ -16,7 +16,8 @@ absl::Status ExportTagger(const std::string& path) {
   const Generator generator;
   const Variable tag_count("tag_count", Tensor::Scalar(kMaxTags));
   const auto logits_of = [&](const Expr& words) {
-    return model(words) + Select(Range(kMaxTags) < tag_count, 0.0, -INFINITY);
+    return model(words) +
+           Select(Cast(Range(kMaxTags), kInt64) < tag_count, 0.0, -INFINITY);
   };
   const RaggedTensorSpec words("words", kInt32, {"batch", Ragged("length")});
 

@@ -34,8 +34,9 @@ add_test(NAME aot-needs-no-compiler
          COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:aot-client> -P
                  ${programs}/check_alone.cmake)
 
-lithe_test(aot Lithe::lithe)
-# The files, not the targets: this program has the runtime already.
+lithe_add_library(every_op EXPORT ${frozen}/every_op.lithe)
+lithe_test(aot Lithe::lithe every_op)
+# The file, not the target, which would bring a second runtime.
 target_link_libraries(test-aot PRIVATE ${sample_library})
 target_include_directories(test-aot PRIVATE ${sample_folder})
 add_dependencies(test-aot second-compile)
