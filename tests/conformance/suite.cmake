@@ -1,3 +1,7 @@
+if(NOT LITHE_BUILD_COMPILER)
+  return()
+endif()
+
 lithe_sources(conformance_sources conformance)
 add_executable(lithe-conformance ${conformance_sources})
 target_link_libraries(
