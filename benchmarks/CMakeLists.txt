@@ -1,7 +1,8 @@
 lithe_sources(sources workloads)
 add_executable(lithe-benchmark ${sources})
 target_link_libraries(lithe-benchmark PRIVATE lithe_training absl::flags_parse
-                      nlohmann_json::nlohmann_json ZLIB::ZLIB)
+                      nlohmann_json::nlohmann_json ZLIB::ZLIB
+                      $<TARGET_NAME_IF_EXISTS:lithe_mpi>)
 
 add_executable(product_sweep product_sweep.cc)
 target_link_libraries(product_sweep PRIVATE lithe_runtime absl::flags

@@ -3,7 +3,8 @@ add_library(lithe_example_common STATIC ${sources})
 target_link_libraries(
   lithe_example_common
   PUBLIC lithe_training absl::flags absl::str_format
-  PRIVATE absl::flags_parse nlohmann_json::nlohmann_json)
+  PRIVATE absl::flags_parse nlohmann_json::nlohmann_json
+          $<TARGET_NAME_IF_EXISTS:lithe_mpi>)
 
 # Each other folder is a program: point_sets/ builds example-point-sets.
 file(GLOB mains CONFIGURE_DEPENDS */main.cc)

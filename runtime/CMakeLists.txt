@@ -1,9 +1,9 @@
-lithe_library(lithe_runtime FOLDERS core values products files profiler abi
+lithe_library(lithe_runtime FOLDERS core values products files profiler abi ranks
               PUBLIC lithe_specs absl::function_ref Threads::Threads
               PRIVATE absl::str_format)
 
 # Compiled code spends its time here, so even a debug build optimises it.
-lithe_sources(hot_sources core values products)
+lithe_sources(hot_sources core values products ranks)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
 
 include(products/products.cmake OPTIONAL)

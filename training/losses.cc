@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "lithe/control_flow.h"
+#include "lithe/distributed.h"
 #include "lithe/nn_ops.h"
 #include "training/inputs.h"
 #include "training/labels.h"
@@ -28,8 +29,16 @@ Expr Reduce(const Expr& losses, const Expr& mask, const LossOptions& options) {
   weighted = FillMasked(weighted, mask).WithMask(mask);
   if (options.reduction == Reduction::kNone) return weighted;
   const Expr sum = ReduceSum(weighted.flat_values());
-  if (options.reduction == Reduction::kSum) return sum;
-  return sum / Cast(Maximum(CountReal(weighted), 1), sum.dtype());
+  const bool is_part = DiffersByRank(sum);
+  if (options.reduction == Reduction::kSum) {
+    return is_part ? AllReduce(sum) : sum;
+  }
+  Require(!is_part || losses.rank() > 0,
+          "a mean over the ranks needs a loss for each element, so that each "
+          "rank counts for as many as it has, but the loss is a scalar");
+  std::vector totals = {sum, CountReal(weighted)};
+  if (is_part) totals = AllReduce(totals);
+  return totals[0] / Cast(Maximum(totals[1], 1), sum.dtype());
 }
 
 // Checks the predictions of a cross-entropy against what the options say.

@@ -1,6 +1,7 @@
 #include "lithe/metrics.h"
 
 #include "lithe/control_flow.h"
+#include "lithe/distributed.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
 #include "training/labels.h"
@@ -14,14 +15,19 @@ using namespace lithe::internal;  // NOLINT: the shared checks.
 void AddToMean(const std::vector<Variable>& totals, const Expr& values,
                const Expr& weights) {
   auto total = [&](const Expr& each) {
-    return ReduceLoss(
-        each, {.reduction = Reduction::kSum,
-               .mask = values.mask(),
-               .weights = weights.empty() ? weights : Cast(weights, kFloat64)});
+    return ReduceSum(
+        ReduceLoss(each, {.reduction = Reduction::kNone,
+                          .mask = values.mask(),
+                          .weights = weights.empty() ? weights
+                                                     : Cast(weights, kFloat64)})
+            .flat_values());
   };
-  AssignAdd(totals[0], total(Cast(values, kFloat64)));
-  AssignAdd(totals[1], weights.empty() ? Cast(CountReal(values), kFloat64)
-                                       : total(OnesLike(values, kFloat64)));
+  std::vector sums = {total(Cast(values, kFloat64)),
+                      weights.empty() ? Cast(CountReal(values), kFloat64)
+                                      : total(OnesLike(values, kFloat64))};
+  if (DiffersByRank(sums[0])) sums = AllReduce(sums);
+  AssignAdd(totals[0], sums[0]);
+  AssignAdd(totals[1], sums[1]);
 }
 
 double MeanOf(const std::vector<double>& totals) {

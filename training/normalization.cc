@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "lithe/control_flow.h"
+#include "lithe/distributed.h"
 #include "lithe/gradients.h"
 #include "lithe/layers.h"
 #include "lithe/losses.h"
@@ -18,23 +19,27 @@ struct Normalized {
   Expr output, mean, variance;
 };
 
-// `count` is the number of real steps.
+// `count` is the number of real steps. With `is_part`, other ranks have the
+// rest of them.
 Normalized NormalizeBatch(const Expr& x, const Expr& gamma, const Expr& beta,
-                          const Expr& count, double epsilon) {
+                          const Expr& count, double epsilon, bool is_part) {
   const Expr mask = x.mask();
   const Expr share = 1 / Cast(Maximum(count, 1), x.dtype());
   auto sum = [&](const Expr& values) {
     const Expr flat = FillMasked(values, mask).flat_values();
-    return ReduceSum(flat, AxisRange(0, flat.rank() - 1));
+    const Expr own = ReduceSum(flat, AxisRange(0, flat.rank() - 1));
+    return is_part ? AllReduce(own) : own;
   };
   const Expr mean = sum(x) * share;
   const Expr centred = x - mean;
   const Expr variance = sum(Square(centred)) * share;
   const Expr inverse = Rsqrt(variance + epsilon);
   const Expr scale = inverse * gamma;
-  const Expr output = CustomGradient(
-      {x, gamma, beta}, FillMasked(centred * scale + beta, mask),
-      [&](const Expr& g) {
+  const Expr plain = FillMasked(centred * scale + beta, mask);
+  // A gradient rule may not sum over ranks.
+  if (is_part) return {plain, mean, variance};
+  const Expr output =
+      CustomGradient({x, gamma, beta}, plain, [&](const Expr& g) {
         const Expr d_beta = sum(g);
         const Expr d_gamma = sum(g * centred) * inverse;
         const Expr d_x =
@@ -52,7 +57,7 @@ void WarnOfOneValue(const std::string& path, const Expr& x, const Expr& count,
       "and it blocks the gradient to the layers before it. Use larger batches, "
       "drop the last short one, or use LayerNorm";
   const std::optional<int64_t> elements = ElementCount(x).static_value();
-  if (elements && x.mask().empty()) {
+  if (elements && x.mask().empty() && !DiffersByRank(x)) {
     if (elements == x.dim(-1).static_value()) WarnTrace(kWarning);
     return;
   }
@@ -91,11 +96,13 @@ Expr BatchNorm::Forward(const Expr& x) {
     return (x - mean) * (Rsqrt(variance + options().epsilon) * gamma) + beta;
   }
 
-  const Expr count = x.mask().empty() ? Expr(ElementCount(x) / shape[0])
-                                      : FloorDiv(CountReal(x), shape[0]);
+  Expr count = x.mask().empty() ? Expr(ElementCount(x) / shape[0])
+                                : FloorDiv(CountReal(x), shape[0]);
+  const bool is_part = DiffersByRank(x);
+  if (is_part) count = AllReduce(count);
   WarnOfOneValue(path(), x, count, *FindVariable("warned"));
   const Normalized batch =
-      NormalizeBatch(x, gamma, beta, count, options().epsilon);
+      NormalizeBatch(x, gamma, beta, count, options().epsilon, is_part);
   const Expr rate = Cast(count > 0, x.dtype()) * (1 - options().momentum);
   Assign(*FindVariable("moving_mean"), mean + (batch.mean - mean) * rate);
   Assign(*FindVariable("moving_variance"),

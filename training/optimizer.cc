@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "lithe/control_flow.h"
+#include "lithe/distributed.h"
 #include "lithe/gradients.h"
 #include "lithe/ops.h"
 #include "lithe/optimizers.h"
@@ -137,7 +138,10 @@ void Optimizer::Minimize(const Expr& loss,
     if (!Require(loss.rank() == 0 && IsFloat(loss.dtype()),
                  absl::StrFormat("the loss must be a float scalar, but is %s: "
                                  "reduce it first, as ReduceLoss does",
-                                 loss.ToString()))) {
+                                 loss.ToString())) ||
+        !Require(!DiffersByRank(loss),
+                 "the loss covers this rank's batch alone. Reduce a loss for "
+                 "each element with ReduceLoss, or sum with AllReduce")) {
       return;
     }
     const std::vector<bool> reaches = GradientReaches(loss, variables);

@@ -17,6 +17,10 @@
 #include "lithe/profiler.h"
 #include "nlohmann/json.hpp"
 
+#ifdef LITHE_HAS_MPI
+#include "lithe/mpi.h"
+#endif
+
 ABSL_FLAG(std::string, workloads, "benchmarks/peers/workloads.json",
           "The file of sizes and batches");
 ABSL_FLAG(std::string, workload, "", "The name of a workload in that file");
@@ -26,6 +30,8 @@ ABSL_FLAG(bool, check, false,
           "No timing: turn dropout off and run the first three batches");
 ABSL_FLAG(int, profile, 0,
           "Profile some passes, and print this many rows to standard error");
+ABSL_FLAG(bool, distributed, false,
+          "Under mpirun: the ranks share out the rows of each batch");
 ABSL_FLAG(std::string, dump, "", "A folder for the IR after each pass");
 
 namespace lithe::benchmark {
@@ -63,9 +69,12 @@ absl::StatusOr<Json> Measure(Clock::time_point start, const Function& function,
 
   std::vector<double> step_ms;
   const Clock::time_point timing = Clock::now();
-  while (!absl::GetFlag(FLAGS_check) &&
-         (step_ms.size() < kLeastPasses ||
-          SecondsSince(timing) < absl::GetFlag(FLAGS_seconds))) {
+  while (!absl::GetFlag(FLAGS_check)) {
+    LITHE_ASSIGN_OR_RETURN(
+        const bool more,
+        OnAnyRank(step_ms.size() < kLeastPasses ||
+                  SecondsSince(timing) < absl::GetFlag(FLAGS_seconds)));
+    if (!more) break;
     const Clock::time_point pass = Clock::now();
     for (size_t i = 0; i < steps; ++i) LITHE_RETURN_IF_ERROR(step(i));
     step_ms.push_back(1e3 * SecondsSince(pass) / steps);
@@ -77,6 +86,20 @@ absl::StatusOr<Json> Measure(Clock::time_point start, const Function& function,
       LITHE_RETURN_IF_ERROR(step(i % steps));
     std::cerr << profiler.Table(ProfileBy::kKernel, rows) << "for "
               << passes * steps << " steps\n";
+  }
+  if (absl::GetFlag(FLAGS_distributed) && !step_ms.empty()) {
+    const Profiler profiler;
+    const Clock::time_point passes = Clock::now();
+    for (size_t i = 0; i < kLeastPasses * steps; ++i) {
+      LITHE_RETURN_IF_ERROR(step(i % steps));
+    }
+    const double in_all = SecondsSince(passes);
+    double summing = 0;
+    for (const ProfileEntry& entry : profiler.Entries()) {
+      if (entry.work.ends_with("all_reduce")) summing += entry.seconds;
+    }
+    // It includes the wait for a rank that has more to do.
+    result["communication_share"] = summing / in_all;
   }
   result["passes"] = step_ms.size();
   if (!step_ms.empty()) {
@@ -122,7 +145,27 @@ absl::StatusOr<Json> RunCall(const Json& entry) {
   return result;
 }
 
+absl::Status KeepShareOfThisRank(Workload& workload) {
+  for (Spec& spec : workload.signature) {
+    std::vector<Dim> dims = spec.dims();
+    dims[0] = "batch";
+    spec = Spec(spec.kind(), spec.name(), spec.dtype(), dims);
+  }
+  for (std::vector<Value>& batch : workload.batches) {
+    for (Value& value : batch) {
+      LITHE_ASSIGN_OR_RETURN(const std::vector<Fields> share,
+                             Dataset::FromExamples({Fields{{"rows", value}}})
+                                 .ShardBatches(RankCount(), ThisRank())
+                                 .ToVector());
+      value = share[0][0].value;
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Json> RunTraining(Workload workload, const Json& settings) {
+  const bool distributed = absl::GetFlag(FLAGS_distributed);
+  if (distributed) LITHE_RETURN_IF_ERROR(KeepShareOfThisRank(workload));
   const Clock::time_point start = Clock::now();
   const std::unique_ptr<Model> model = workload.make_model();
   Checkpoint initial;
@@ -143,7 +186,8 @@ absl::StatusOr<Json> RunTraining(Workload workload, const Json& settings) {
   LITHE_ASSIGN_OR_RETURN(const Function step,
                          Trace(workload.signature, body,
                                {.mode = Mode::kTraining,
-                                .dump_folder = absl::GetFlag(FLAGS_dump)}));
+                                .dump_folder = absl::GetFlag(FLAGS_dump),
+                                .distributed = distributed}));
   LITHE_RETURN_IF_ERROR(initial.CheckRestoreComplete());
 
   const size_t steps = workload.batches.size();
@@ -188,6 +232,7 @@ absl::StatusOr<Json> Run(std::istream& stream) {
   }
   result["workload"] = name;
   result["threads"] = ThreadCount();
+  if (absl::GetFlag(FLAGS_distributed)) result["ranks"] = RankCount();
   return result;
 }
 
@@ -215,11 +260,20 @@ int main(int argc, char** argv) {
               << '\n';
     return 2;
   }
+#ifdef LITHE_HAS_MPI
+  std::optional<lithe::MpiJob> job;
+  if (absl::GetFlag(FLAGS_distributed)) job.emplace();
+#else
+  if (absl::GetFlag(FLAGS_distributed)) {
+    std::cerr << "lithe-benchmark: --distributed needs a build with MPI\n";
+    return 2;
+  }
+#endif
   const auto result = lithe::benchmark::RunFile(absl::GetFlag(FLAGS_workloads));
   if (!result.ok()) {
     std::cerr << "lithe-benchmark: " << result.status().message() << '\n';
     return 1;
   }
-  std::cout << result->dump() << '\n';
+  if (lithe::ThisRank() == 0) std::cout << result->dump() << '\n';
   return 0;
 }

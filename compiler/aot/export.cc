@@ -85,9 +85,12 @@ class Exporter {
     const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
     LITHE_ASSIGN_OR_RETURN(auto module, ParseModule(*traced, *context));
     auto function = *module->getOps<mlir::func::FuncOp>().begin();
-    // A generator is a variable that is read as the key of a draw.
+    // A generator is a variable that is read as the key of a draw. A
+    // distributed function adds its rank's offset to that.
     function.walk([&](ir::RandomBitsOp draw) {
-      auto read = draw.getKey().getDefiningOp<ir::ReadVariableOp>();
+      mlir::Value key = draw.getKey();
+      if (auto sum = key.getDefiningOp<ir::BinaryOp>()) key = sum.getLhs();
+      auto read = key.getDefiningOp<ir::ReadVariableOp>();
       if (!read) return;
       const int use = static_cast<int>(read.getVariable());
       graph_

@@ -208,9 +208,31 @@ void ConnectCheck(ir::CheckOp op, Dependences& graph) {
 
 void PullCheck(ir::CheckOp op, Pullback& p) { p.Give(op.getInput(), p.Of(op)); }
 
+void ConnectAllReduce(ir::AllReduceOp op, Dependences& graph) {
+  graph.ConnectPairs(op.getInputs(), op.getResults());
+}
+
+// Each rank's input reaches the result on every rank.
+void PullAllReduce(ir::AllReduceOp op, Pullback& p) {
+  llvm::SmallVector<Value> inputs, cotangents;
+  for (auto [input, result] : llvm::zip(op.getInputs(), op.getResults())) {
+    Value cotangent = p.Of(result);
+    if (!cotangent || !p.IsActive(input)) continue;
+    inputs.push_back(input);
+    cotangents.push_back(cotangent);
+  }
+  if (inputs.empty()) return;
+  auto sums = ir::AllReduceOp::create(
+      p, mlir::ValueRange(cotangents).getTypes(), cotangents);
+  for (auto [input, sum] : llvm::zip(inputs, sums.getResults())) {
+    p.Give(input, Value(sum));
+  }
+}
+
 }  // namespace
 
 void AttachTensorRules(mlir::MLIRContext& context) {
+  AttachRule<ir::AllReduceOp, PullAllReduce, ConnectAllReduce>(context);
   AttachRule<ir::BroadcastOp, PullBroadcast>(context);
   AttachRule<ir::ReshapeOp, PullReshape>(context);
   AttachRule<ir::TransposeOp, PullTranspose>(context);

@@ -4,6 +4,8 @@
 #include "compiler/function/function_state.h"
 #include "compiler/pipeline.h"
 #include "lithe/status_macros.h"
+#include "runtime/ranks/state.h"
+#include "runtime/ranks/votes.h"
 
 namespace lithe {
 namespace {
@@ -54,6 +56,15 @@ template <typename Call>
 absl::Status Dispatch(FunctionState* state, const CallArguments& arguments,
                       const Call& call) {
   if (state == nullptr) return EmptyFunction();
+  if (state->options().distributed) {
+    if (!state->declared()) {
+      return absl::InvalidArgumentError(
+          "a distributed function needs a declared signature, so that every "
+          "rank runs the same code; use Trace, not TraceOnCall");
+    }
+    return core::ShareFailure(
+        [&] { return call(*state->declared(), arguments); });
+  }
   if (state->declared()) return call(*state->declared(), arguments);
   std::vector<Value> in_order;
   if (arguments.fields) {
@@ -129,6 +140,7 @@ std::vector<Variable> Function::variables() const {
   const std::shared_ptr<const TracedFunction> traced = Latest(*this);
   std::vector<Variable> variables;
   for (const core::VariableUse& use : traced->interface.variables) {
+    if (core::IsRankVariable(use.variable)) continue;
     if (use.read || use.assigned) variables.push_back(use.variable);
   }
   return variables;
@@ -179,6 +191,7 @@ Function TraceLater(Body body, const TraceOptions& options, Location loc) {
 
 Function MakeFunction(TracedFunction traced, TraceOptions options) {
   options.name = traced.interface.name;
+  options.distributed = core::FindRankVariable(traced.interface.variables) >= 0;
   return FunctionState::Wrap(
       std::make_shared<FunctionState>(std::move(traced), options));
 }

@@ -232,6 +232,11 @@ internal::Flat Function::Splice(const internal::Flat& arguments,
   if (state_ == nullptr) {
     return OpContext("Apply", loc).Fail("the Function is empty");
   }
+  if (state_->options().distributed) {
+    return OpContext("Apply", loc)
+        .Fail(
+            "a distributed function cannot be part of another; call its body");
+  }
   internal::Flat results =
       state_->declared()
           ? internal::CopyTrace(state_->declared()->traced(), arguments, loc)

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/pipeline.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/distributed.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/status_macros.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -174,11 +175,13 @@ std::vector<int> MatchedAxes(Tracer& tracer, const AnyTraced& argument) {
 }
 
 // Fills in `function`, and all of `traced` but its text.
-absl::Status BuildBody(mlir::func::FuncOp function, const Body& body, Mode mode,
-                       Location loc, TracedFunction& traced) {
+absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
+                       const TraceOptions& options, Location loc,
+                       TracedFunction& traced) {
   const Signature& signature = traced.interface.signature;
   mlir::Block* entry = function.addEntryBlock();
-  Tracer tracer(entry, mode, loc);
+  Tracer tracer(entry, options.mode, loc);
+  if (options.distributed) BeginDistributed(tracer);
   OpContext op("Trace", loc);
   std::vector<Spec::Kind> kinds;
   for (const Spec& spec : signature) kinds.push_back(spec.kind());
@@ -197,6 +200,7 @@ absl::Status BuildBody(mlir::func::FuncOp function, const Body& body, Mode mode,
   const Flat handles = AllResults(op, arguments);
   tracer.set_active_op(nullptr);
   const AnyTracedList results = GetAll(op, body.run(handles));
+  EndDistributed(op);
   LITHE_RETURN_IF_ERROR(tracer.status());
 
   llvm::SmallVector<Value> leaves;
@@ -259,7 +263,7 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
 
   TracedFunction traced = {
       .interface = {.name = options.name, .signature = signature}};
-  LITHE_RETURN_IF_ERROR(BuildBody(function, body, options.mode, loc, traced));
+  LITHE_RETURN_IF_ERROR(BuildBody(function, body, options, loc, traced));
   llvm::raw_string_ostream text(traced.module_text);
   module->print(text,
                 mlir::OpPrintingFlags().enableDebugInfo().assumeVerified());

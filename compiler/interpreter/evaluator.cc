@@ -7,6 +7,7 @@
 #include "lithe/status_macros.h"
 #include "llvm/ADT/DenseSet.h"
 #include "runtime/core/message.h"
+#include "runtime/ranks/sums.h"
 
 namespace lithe::interpreter {
 namespace {
@@ -206,6 +207,7 @@ absl::StatusOr<Values> Evaluator::RunOp(mlir::Operation* op, Values operands) {
   if (auto assign = dyn_cast<ir::AssignVariableOp>(op)) {
     return RunVariableOp(op, assign.getVariable(), operands);
   }
+  if (isa<ir::AllReduceOp>(op)) return RunAllReduce(operands);
   if (isa<ir::ReshapeOp>(op)) return Reshape(op, first());
   if (isa<ir::PackRowsOp>(op)) return RunPackRows(op, first());
   if (isa<ir::BindSizeOp>(op)) {
@@ -282,6 +284,27 @@ absl::StatusOr<Values> Evaluator::RunCheckSizes(ir::CheckSizesOp op,
   LITHE_ASSIGN_OR_RETURN(std::string text,
                          Format(op.getMessage(), op.getSizes(), {}, 0));
   return absl::InvalidArgumentError(text);
+}
+
+absl::StatusOr<Values> Evaluator::RunAllReduce(const Values& operands) {
+  std::vector<lithe::Tensor> parts, sums;
+  std::vector<core::View> inputs;
+  std::vector<void*> outputs;
+  parts.reserve(operands.size());
+  for (const Value& value : operands) {
+    LITHE_ASSIGN_OR_RETURN(parts.emplace_back(),
+                           ToHost(std::get<Tensor>(value)));
+    inputs.push_back(core::ViewOf(parts.back()));
+    outputs.push_back(sums.emplace_back(parts.back().Clone()).mutable_data());
+  }
+  LITHE_RETURN_IF_ERROR(core::SumOverRanks(inputs, outputs.data()));
+  Values results;
+  for (auto [sum, part] : llvm::zip(sums, operands)) {
+    LITHE_ASSIGN_OR_RETURN(Tensor result, call_.memory.FromHost(sum));
+    result.culprit = std::get<Tensor>(part).culprit;
+    results.push_back(std::move(result));
+  }
+  return results;
 }
 
 absl::StatusOr<Values> Evaluator::RunVariableOp(mlir::Operation* op,

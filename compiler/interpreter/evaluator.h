@@ -59,6 +59,7 @@ class Evaluator {
   absl::StatusOr<Values> RunCheck(ir::CheckOp op, const Values& operands) const;
   absl::StatusOr<Values> RunCheckSizes(ir::CheckSizesOp op,
                                        const Tensor& input) const;
+  absl::StatusOr<Values> RunAllReduce(const Values& operands);
   absl::StatusOr<Values> RunVariableOp(mlir::Operation* op, size_t variable,
                                        const Values& operands);
   // With no `position`, the text of a print.

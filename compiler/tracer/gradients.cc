@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/distributed.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/control_flow.h"
 
@@ -128,15 +129,16 @@ Flat Request(const char* name, const Flat& output_handles,
   }
   auto request = ir::GradientOp::create(emit, types, ValuesOf(outputs),
                                         cotangents, ValuesOf(values), numbers);
+  const auto results = JoinGradients(op, request);
 
   size_t next_value = 0;
   size_t next_variable = values.size();
   for (auto [source, gradient] : llvm::zip_equal(sources, gradients)) {
     if (std::holds_alternative<Variable>(source)) {
-      gradient = op.Result(request->getResult(next_variable++));
+      gradient = op.Result(results[next_variable++]);
       continue;
     }
-    mlir::Value result = request->getResult(next_value);
+    mlir::Value result = results[next_value];
     const AnyTraced& like = values[next_value++];
     if (like.is_array()) {
       result =
@@ -162,6 +164,9 @@ void ForEachAntecedent(mlir::Value value,
   if (auto custom = mlir::dyn_cast<ir::CustomGradientOp>(op)) {
     llvm::for_each(custom.getInputs(), visit);
     return;
+  }
+  if (mlir::isa<ir::AllReduceOp>(op)) {
+    return visit(op->getOperand(result.getResultNumber()));
   }
   llvm::for_each(op->getOperands(), visit);
   for (mlir::Region& region : op->getRegions()) {

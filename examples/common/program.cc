@@ -15,9 +15,14 @@
 #include "absl/flags/usage_config.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "lithe/communicator.h"
 #include "lithe/settings.h"
 #include "lithe/status_macros.h"
 #include "nlohmann/json.hpp"
+
+#ifdef LITHE_HAS_MPI
+#include "lithe/mpi.h"
+#endif
 
 ABSL_FLAG(std::string, train, "", "Training data; by default it is generated");
 ABSL_FLAG(std::string, test, "",
@@ -34,6 +39,8 @@ ABSL_FLAG(std::string, curves, "", "Writes training curves to this HTML file");
 ABSL_FLAG(std::string, tensorboard, "", "A folder for TensorBoard's events");
 ABSL_FLAG(std::string, checkpoints, "",
           "A folder to checkpoint in, and to resume from");
+ABSL_FLAG(bool, distributed, false,
+          "Under mpirun: the ranks share out each batch of --batch examples");
 
 namespace lithe::example {
 namespace {
@@ -68,6 +75,21 @@ absl::Status CheckOutput(const std::string& path, const Settings& settings) {
   return absl::UnavailableError(
       absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
 }
+
+#ifdef LITHE_HAS_MPI
+absl::Status RunAsRank(const Program& program, Settings settings) {
+  const MpiJob job;
+  settings.distributed = true;
+  if (ThisRank() != 0) {
+    settings.save = settings.predict = settings.metrics_json = "";
+  }
+  return RunTogether([&] { return program.run(settings); });
+}
+#else
+absl::Status RunAsRank(const Program&, Settings) {
+  return absl::UnimplementedError("--distributed needs a build with MPI");
+}
+#endif
 
 absl::Status Run(const Program& program, const std::vector<char*>& positional) {
   if (positional.size() > 1) {
@@ -104,7 +126,9 @@ absl::Status Run(const Program& program, const std::vector<char*>& positional) {
     LITHE_RETURN_IF_ERROR(CheckOutput(path, settings));
   }
   LITHE_RETURN_IF_ERROR(SetThreadCount(absl::GetFlag(FLAGS_threads)));
-  return program.run(settings);
+  if (!absl::GetFlag(FLAGS_distributed)) return program.run(settings);
+  if (program.can_distribute) return RunAsRank(program, settings);
+  return absl::InvalidArgumentError("this example has no --distributed mode");
 }
 
 nlohmann::json OrNull(std::optional<double> figure) {
@@ -135,7 +159,8 @@ FitOptions FitOptionsFrom(const Settings& settings) {
           .seed = settings.seed,
           .curves_html = settings.curves,
           .tensorboard_directory = settings.tensorboard,
-          .checkpoints = {.directory = settings.checkpoints}};
+          .checkpoints = {.directory = settings.checkpoints},
+          .distributed = settings.distributed};
 }
 
 Dataset HoldOut(Dataset& data, uint64_t seed) {
@@ -163,6 +188,7 @@ Report ReportOf(const History& history) {
 }
 
 absl::Status Publish(const Report& report, const Settings& settings) {
+  if (ThisRank() != 0) return absl::OkStatus();
   std::FILE* out = settings.predict.empty() ? stdout : stderr;
   if (report.train_loss) {
     absl::FPrintF(out,

@@ -31,6 +31,8 @@ struct Settings {
   std::string curves;
   std::string tensorboard;
   std::string checkpoints;
+  // One rank of a job. Only rank 0 is given outputs to write.
+  bool distributed = false;
 };
 
 struct Program {
@@ -40,6 +42,8 @@ struct Program {
   int64_t epochs = 0;
   int64_t batch = 0;
   std::function<absl::Status(const Settings&)> run;
+  // Whether it takes --distributed.
+  bool can_distribute = false;
 };
 
 // Parses and checks the flags, the example's own too, runs the program, and

@@ -46,10 +46,11 @@ absl::Status Run(const Settings& settings) {
 
   if (!test.words.empty()) {
     LITHE_ASSIGN_OR_RETURN(Dataset examples, vocabularies.Encode(test));
-    LITHE_ASSIGN_OR_RETURN(
-        Figures figures,
-        Evaluate(model, SparseCrossEntropy, examples,
-                 {.batch_size = settings.batch, .metrics = {&accuracy}}));
+    LITHE_ASSIGN_OR_RETURN(Figures figures,
+                           Evaluate(model, SparseCrossEntropy, examples,
+                                    {.batch_size = settings.batch,
+                                     .metrics = {&accuracy},
+                                     .distributed = settings.distributed}));
     report.test_score = figures.at("accuracy");
   }
   LITHE_RETURN_IF_ERROR(Publish(report, settings));
@@ -66,5 +67,6 @@ int main(int argc, char** argv) {
       {.purpose = "Trains a word tagger on CoNLL-U or CoNLL column files.",
        .epochs = 10,
        .batch = 10,
-       .run = lithe::example::Run});
+       .run = lithe::example::Run,
+       .can_distribute = true});
 }

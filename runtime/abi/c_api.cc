@@ -3,6 +3,7 @@
 #include <cstring>
 #include <functional>
 #include <new>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "lithe/settings.h"
@@ -11,6 +12,9 @@
 #include "runtime/abi/exported_state.h"
 #include "runtime/abi/instance_code.h"
 #include "runtime/files/file.h"
+#include "runtime/ranks/callbacks.h"
+#include "runtime/ranks/state.h"
+#include "runtime/ranks/votes.h"
 #include "runtime/values/errors.h"
 
 struct lithe_instance {  // NOLINT: a C name.
@@ -21,6 +25,7 @@ struct lithe_instance {  // NOLINT: a C name.
 
   lithe::Instance instance;
   lithe::CancelToken token;
+  std::optional<lithe::core::CallbackCommunicator> communicator;
 };
 
 namespace {
@@ -122,6 +127,25 @@ absl::Status Call(lithe_instance& instance, const lithe_function* function,
   return absl::OkStatus();
 }
 
+// Runs `call`. The other ranks of a distributed function hear of its failure,
+// even one that comes before the function is reached.
+template <typename Body>
+absl::Status AsRank(lithe_instance& instance, const lithe_function& function,
+                    const Body& call) {
+  std::optional<lithe::CommunicatorScope> scope;
+  if (instance.communicator) scope.emplace(*instance.communicator);
+  if (lithe::core::CurrentCommunicator() == nullptr) return call();
+  const InstanceCode& code = InstanceCode::Of(instance.instance);
+  for (size_t i = 0; i < code.functions.size(); ++i) {
+    if (&code.library->functions.items[i] == &function &&
+        lithe::core::FindRankVariable(
+            code.functions[i].interface().variables) >= 0) {
+      return lithe::core::ShareFailure(call);
+    }
+  }
+  return call();
+}
+
 lithe_tensor Give(Tensor tensor) {
   return (new Owner)->Hold(Value(std::move(tensor))).as.tensor;
 }
@@ -211,7 +235,7 @@ lithe_status lithe_call(lithe_instance* instance,
                         const lithe_function* function,
                         const lithe_value* arguments, int64_t argument_count,
                         lithe_value* results, int64_t result_count) {
-  return Guard({{"the instance", instance}, {"the function", function}}, [&] {
+  const auto call = [&] {
     if (argument_count < 0 || (argument_count > 0 && arguments == nullptr)) {
       return Invalid("the arguments are null, or their count is negative");
     }
@@ -222,6 +246,31 @@ lithe_status lithe_call(lithe_instance* instance,
     if (result_count > 0 && !results) return Invalid("the results are null");
     return Call(*instance, function, absl::MakeSpan(arguments, argument_count),
                 absl::MakeSpan(results, result_count));
+  };
+  return Guard({{"the instance", instance}, {"the function", function}},
+               [&] { return AsRank(*instance, *function, call); });
+}
+
+lithe_status lithe_set_communicator(lithe_instance* instance,
+                                    const lithe_communicator* communicator) {
+  return Guard({{"the instance", instance}}, [&] {
+    if (communicator == nullptr) {
+      instance->communicator.reset();
+      return absl::OkStatus();
+    }
+    const lithe_communicator& given = *communicator;
+    if (given.size != sizeof(given) || !given.broadcast || !given.all_gather ||
+        !given.all_to_all) {
+      return Invalid(
+          "a communicator starts from LITHE_COMMUNICATOR_INIT, and needs all "
+          "three callbacks");
+    }
+    if (given.rank < 0 || given.rank >= given.rank_count) {
+      return Invalid("there is no rank ", given.rank, " among ",
+                     given.rank_count);
+    }
+    instance->communicator.emplace(given);
+    return absl::OkStatus();
   });
 }
 

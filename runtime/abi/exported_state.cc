@@ -2,6 +2,7 @@
 
 #include "lithe/internal/seed.h"
 #include "lithe/status_macros.h"
+#include "runtime/ranks/state.h"
 
 namespace lithe {
 namespace internal {
@@ -88,7 +89,9 @@ absl::Status ProgramState::ReadExtras(Checkpoint parts) const {
 }
 
 void ProgramState::ListState(StateList& state) {
-  for (const Variable& variable : variables()) state.Add(variable);
+  for (const Variable& variable : variables()) {
+    if (!core::IsRankVariable(variable)) state.Add(variable);
+  }
   state_->ListExtras(state);
 }
 

@@ -10,6 +10,8 @@
 #include "runtime/core/parallel.h"
 #include "runtime/core/transaction.h"
 #include "runtime/products/product.h"
+#include "runtime/ranks/sums.h"
+#include "runtime/ranks/votes.h"
 
 namespace lithe::core {
 namespace {
@@ -74,21 +76,28 @@ void* StageVariable(Context* context, int64_t index) {
   return CallState::Of(context).transaction->StageVariable(index);
 }
 
+// Fails the call if `work` does. Nothing with a destructor outlives the jump.
+void Require(Context* context, absl::FunctionRef<absl::Status()> work) {
+  CallState& call = CallState::Of(context);
+  call.error = work();
+  if (!call.error.ok()) call.Fail([&] { return call.error; });
+}
+
 void AllReduce(Context* context, int64_t count, const View* inputs,
                void* const* outputs) {
-  for (int64_t index = 0; index < count; ++index) {
-    const View& input = inputs[index];
-    bool wide =
-        input.element == Element::kF64 || input.element == Element::kI64;
-    Copy(context, outputs[index], input.data,
-         CallState::Of(context).CheckedByteSize(wide ? 8 : 4, input.rank,
-                                                input.dims));
-  }
+  Poll(context);
+  Require(context, [&] {
+    return SumOverRanks({inputs, static_cast<size_t>(count)}, outputs);
+  });
 }
 
 void BeginCommit(Context* context) {
-  CallState::Of(context).FailurePoint();
+  CallState& call = CallState::Of(context);
+  call.FailurePoint();
   Poll(context);
+  if (call.transaction != nullptr && call.transaction->distributed()) {
+    Require(context, [] { return Vote(Motion::kCommit); });
+  }
 }
 
 }  // namespace

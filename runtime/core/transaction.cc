@@ -10,6 +10,8 @@
 #include "runtime/core/guarded_memory.h"
 #include "runtime/core/system.h"
 #include "runtime/core/views.h"
+#include "runtime/ranks/state.h"
+#include "runtime/ranks/votes.h"
 
 namespace lithe::core {
 namespace {
@@ -50,7 +52,9 @@ std::string CountOf(size_t count, const char* noun) {
 }  // namespace
 
 Program::Program(Interface declared)
-    : interface(std::move(declared)), signature(interface.signature) {
+    : interface(std::move(declared)),
+      signature(interface.signature),
+      rank_variable(FindRankVariable(interface.variables)) {
   for (const Spec& spec : interface.signature) {
     has_array_argument |= spec.kind() == Kind::kTensorArray;
   }
@@ -211,6 +215,7 @@ absl::Status Transaction::Interpret() {
   for (const VariableUse& use : uses) {
     variables.push_back(VariableState::Of(use.variable).value);
   }
+  if (distributed()) variables[program_->rank_variable] = ranks_;
   Interpreter::Outcome outcome;
   outcome.assigned.resize(uses.size());
   for (const auto& leaf : program_->result_leaves) {
@@ -243,7 +248,7 @@ absl::Status Transaction::Interpret() {
     variable.spare = value.Clone();
     staged_.push_back(&variable);
   }
-  return absl::OkStatus();
+  return distributed() ? Vote(Motion::kCommit) : absl::OkStatus();
 }
 
 // Fails only if the code broke its contract.
@@ -292,6 +297,9 @@ absl::Status Transaction::Execute(absl::Span<Value> results) {
         variable_data_.push_back(
             VariableState::Of(use.variable).value.mutable_data());
       }
+      if (distributed()) {
+        variable_data_[program.rank_variable] = ranks_.mutable_data();
+      }
       call_.inputs = binder_.leaves();
       call_.variables = variable_data_.data();
       bool finished = call_.Try([this] {
@@ -326,16 +334,38 @@ absl::Status Transaction::Match(const Program& program, const Fields* fields) {
 
 absl::Status Transaction::Run(const Program& program, const Fields* fields,
                               absl::Span<Value> results) {
+  program_ = &program;
+  if (!distributed()) [[likely]]
+    return BindAndExecute(fields, results);
+  return ShareFailure([&] { return BindAndExecute(fields, results); });
+}
+
+absl::Status Transaction::JoinRanks() {
+  if (CurrentCommunicator() == nullptr) {
+    return absl::FailedPreconditionError(
+        "the function is distributed, but this thread is not a rank of a job. "
+        "Call it on the thread that made an MpiJob, or give it a communicator");
+  }
+  ranks_ = Tensor::Vector<int64_t>({ThisRank(), RankCount()});
+  if (program_->joined) return absl::OkStatus();
+  LITHE_RETURN_IF_ERROR(BroadcastVariables(program_->interface.variables));
+  program_->joined = true;
+  return absl::OkStatus();
+}
+
+absl::Status Transaction::BindAndExecute(const Fields* fields,
+                                         absl::Span<Value> results) {
+  const Program& program = *program_;
   if (results.size() != program.interface.results.size()) [[unlikely]] {
     return absl::InvalidArgumentError(
         absl::StrCat("the function has ",
                      CountOf(program.interface.results.size(), "result"),
                      ", but the call asks for ", results.size()));
   }
-  program_ = &program;
   call_.Begin();
   absl::Cleanup end = [this] { End(); };
   if (!binder_.Bind(program.signature, arguments_)) return Misfit(fields);
+  if (distributed()) LITHE_RETURN_IF_ERROR(JoinRanks());
   return Execute(results);
 }
 

@@ -3,6 +3,7 @@
 #ifndef LITHE_RUNTIME_CORE_TRANSACTION_H_
 #define LITHE_RUNTIME_CORE_TRANSACTION_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -31,6 +32,10 @@ struct Program {
   std::vector<internal::LockRequest> locks;
   bool has_array_argument = false;
   bool has_array_result = false;
+  // The number of the rank variable, or -1 unless the function is distributed.
+  int rank_variable;
+  // Whether a call has given this rank's variables the values of rank 0.
+  mutable std::atomic<bool> joined = false;
 
   // Either machine code or an interpreter.
   Entry* entry = nullptr;
@@ -51,12 +56,16 @@ class Transaction {
   absl::Status Run(const Program& program, const Fields* fields,
                    absl::Span<Value> results);
 
+  bool distributed() const { return program_->rank_variable >= 0; }
+
   // The services of these names. Each may fail.
   void* AllocateResult(int64_t index, int64_t rank, const int64_t* dims);
   void SetArrayResult(int64_t index, void* array);
   void* StageVariable(int64_t index);
 
  private:
+  absl::Status BindAndExecute(const Fields* fields, absl::Span<Value> results);
+  absl::Status JoinRanks();
   absl::Status Misfit(const Fields* fields) const;
   absl::Status CheckTrainableFlags() const;
   absl::Status Execute(absl::Span<Value> results);
@@ -71,6 +80,8 @@ class Transaction {
   const Program* program_ = nullptr;
   std::vector<const Value*> arguments_;
   std::vector<void*> variable_data_;
+  // What the call reads in place of the rank variable.
+  Tensor ranks_;
   // The variables whose spare buffer holds their next value.
   std::vector<internal::VariableState*> staged_;
   // For each result leaf, its tensor or the elements of its array.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lithe/status_macros.h"
+#include "runtime/ranks/votes.h"
 
 namespace lithe::internal {
 namespace {
@@ -94,6 +95,21 @@ absl::StatusOr<Dataset> InBatches(const Dataset& data, int64_t batch_size) {
   const Dataset batches = data.RaggedBatch(batch_size);
   LITHE_RETURN_IF_ERROR(batches.status());
   return batches;
+}
+
+absl::StatusOr<Dataset> ShareOfThisRank(const Dataset& batches) {
+  // Data that is already sharded, or shuffled with another seed on each rank,
+  // would silently lose examples. Its first batch gives it away.
+  LITHE_ASSIGN_OR_RETURN(const auto first, DatasetIterator(batches).Next());
+  const std::string own = first ? first->ToString() : "";
+  std::string wanted = own;
+  LITHE_RETURN_IF_ERROR(core::BroadcastText(wanted));
+  if (own != wanted) {
+    return absl::InvalidArgumentError(
+        "its first batch is not that of rank 0. Give every rank the whole "
+        "dataset and the same seed; each then takes its share of every batch");
+  }
+  return batches.ShardBatches(RankCount(), ThisRank());
 }
 
 absl::StatusOr<Function> TraceModel(

@@ -33,6 +33,9 @@ bool IsBatched(const Dataset& data);
 // `data` itself if `batch_size` is 0.
 absl::StatusOr<Dataset> InBatches(const Dataset& data, int64_t batch_size);
 
+// This rank's rows of each batch. All ranks call it, with the same `batches`.
+absl::StatusOr<Dataset> ShareOfThisRank(const Dataset& batches);
+
 // Traces the model on a batch, and then `finish`, which gives the results. The
 // function takes an element of `batches`.
 absl::StatusOr<Function> TraceModel(

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "data/history/clock.h"
 #include "data/history/saved_count.h"
+#include "lithe/communicator.h"
 #include "lithe/status_macros.h"
 #include "runtime/files/file.h"
 #include "training/fit/feed.h"
@@ -85,7 +86,19 @@ absl::StatusOr<Batches> Prepare(Dataset data, const FitOptions& options) {
         batches.validation,
         internal::InBatches(*validation, options.batch_size));
   }
+  if (!options.distributed) return batches;
+  LITHE_ASSIGN_OR_RETURN(batches.training,
+                         internal::ShareOfThisRank(batches.training));
+  if (validation) {
+    LITHE_ASSIGN_OR_RETURN(batches.validation,
+                           internal::ShareOfThisRank(*batches.validation));
+  }
   return batches;
+}
+
+// Whether this process has the fit's files and shows its progress.
+bool Leads(const FitOptions& options) {
+  return !options.distributed || ThisRank() == 0;
 }
 
 // The options that are short forms of a callback.
@@ -104,7 +117,7 @@ class OptionCallbacks : public Callback {
 
   absl::Status OnEpochEnd(FitState& state) override {
     if (options_.on_epoch_end) options_.on_epoch_end(state);
-    if (!options_.tensorboard_directory.empty()) {
+    if (!options_.tensorboard_directory.empty() && Leads(options_)) {
       LITHE_RETURN_IF_ERROR(tensorboard_.Write(state.epoch, state.figures));
     }
     return WritePage(state);
@@ -112,7 +125,8 @@ class OptionCallbacks : public Callback {
 
  private:
   absl::Status WritePage(const FitState& state) const {
-    if (options_.curves_html.empty()) return absl::OkStatus();
+    if (options_.curves_html.empty() || !Leads(options_))
+      return absl::OkStatus();
     return WriteCurvesHtml(options_.curves_html, state.history);
   }
 
@@ -151,7 +165,9 @@ class FitRun {
                               : batches_.training.size()},
         saved_history_(history_),
         saved_batch_("batch", state_.batch) {
-    if (options.progress) callbacks_.push_back(&progress_bar_);
+    if (options.progress && Leads(options)) {
+      callbacks_.push_back(&progress_bar_);
+    }
     callbacks_.push_back(&option_callbacks_);
     for (Callback* each : options.callbacks) callbacks_.push_back(each);
     if (options.handle_interrupt) interrupt_.emplace();
@@ -169,7 +185,7 @@ class FitRun {
       LITHE_RETURN_IF_ERROR(RunEpoch());
     }
     LITHE_RETURN_IF_ERROR(Save());
-    if (interrupt_ && interrupt_->interrupted()) {
+    if (interrupted_) {
       return absl::CancelledError(absl::StrFormat(
           "interrupted after step %d%s%s", history_.steps,
           manager_ ? "; run again to go on from " : "", LatestCheckpoint()));
@@ -185,9 +201,7 @@ class FitRun {
  private:
   int64_t EpochsDone() const { return std::ssize(history_.epochs); }
 
-  bool Stopping() const {
-    return state_.stop || (interrupt_ && interrupt_->interrupted());
-  }
+  bool Stopping() const { return state_.stop || interrupted_; }
 
   const std::string& LatestCheckpoint() const {
     return history_.last_checkpoint.empty() ? history_.resumed_from
@@ -198,6 +212,10 @@ class FitRun {
     for (Callback* callback : callbacks_) {
       LITHE_RETURN_IF_ERROR((callback->*event)(state_));
     }
+    interrupted_ = interrupt_ && interrupt_->interrupted();
+    if (!options_.distributed) return absl::OkStatus();
+    LITHE_ASSIGN_OR_RETURN(state_.stop, OnAnyRank(state_.stop));
+    LITHE_ASSIGN_OR_RETURN(interrupted_, OnAnyRank(interrupted_));
     return absl::OkStatus();
   }
 
@@ -214,19 +232,19 @@ class FitRun {
         train_, internal::TraceModel(model_, batches_.training, roles, finish,
                                      {.name = "train",
                                       .mode = Mode::kTraining,
-                                      .backend = options_.backend},
+                                      .backend = options_.backend,
+                                      .distributed = options_.distributed},
                                      loc));
     if (!batches_.validation) return absl::OkStatus();
-    const absl::StatusOr<Function> validate = scorer_.TraceEvaluation(
-        model_, *batches_.validation, roles, options_.backend, loc);
+    const absl::StatusOr<Function> validate =
+        scorer_.TraceEvaluation(model_, *batches_.validation, roles,
+                                options_.backend, options_.distributed, loc);
     if (validate.ok()) validate_ = *validate;
     return WithContext("validation", validate.status());
   }
 
   absl::Status Resume() {
-    const FitCheckpoints& options = options_.checkpoints;
-    if (options.directory.empty()) return absl::OkStatus();
-    Checkpoint checkpoint = options.extra;
+    Checkpoint checkpoint = options_.checkpoints.extra;
     checkpoint.Add(model_.module())
         .Add(optimizer_)
         .Add(scorer_)
@@ -238,7 +256,14 @@ class FitRun {
       checkpoint.Add("fit/callbacks/" + std::to_string(i),
                      *options_.callbacks[i]);
     }
-    manager_.emplace(std::move(checkpoint), options.directory,
+    if (Leads(options_)) LITHE_RETURN_IF_ERROR(RestoreLatest(checkpoint));
+    return options_.distributed ? BroadcastState(checkpoint) : absl::OkStatus();
+  }
+
+  absl::Status RestoreLatest(const Checkpoint& checkpoint) {
+    const FitCheckpoints& options = options_.checkpoints;
+    if (options.directory.empty()) return absl::OkStatus();
+    manager_.emplace(checkpoint, options.directory,
                      CheckpointManagerOptions{.keep = options.keep});
     LITHE_RETURN_IF_ERROR(internal::MakeDirectories(options.directory));
     LITHE_ASSIGN_OR_RETURN(const auto paths, manager_->Paths());
@@ -349,6 +374,7 @@ class FitRun {
   std::optional<CheckpointManager> manager_;
   bool unsaved_ = true;
   std::optional<internal::InterruptWatch> interrupt_;
+  bool interrupted_ = false;
   std::set<std::vector<int64_t>> shapes_;
 };
 
@@ -357,10 +383,17 @@ class FitRun {
 absl::StatusOr<History> Fit(ModelRef model, Optimizer& optimizer,
                             const Loss& loss, const Dataset& data,
                             const FitOptions& options, Location loc) {
-  LITHE_RETURN_IF_ERROR(Validate(options));
-  LITHE_ASSIGN_OR_RETURN(Batches batches, Prepare(data, options));
-  return FitRun(std::move(model), optimizer, loss, std::move(batches), options)
-      .Run(loc);
+  History history;
+  const auto run = [&]() -> absl::Status {
+    LITHE_RETURN_IF_ERROR(Validate(options));
+    LITHE_ASSIGN_OR_RETURN(Batches batches, Prepare(data, options));
+    LITHE_ASSIGN_OR_RETURN(
+        history,
+        FitRun(model, optimizer, loss, std::move(batches), options).Run(loc));
+    return absl::OkStatus();
+  };
+  LITHE_RETURN_IF_ERROR(options.distributed ? RunTogether(run) : run());
+  return history;
 }
 
 }  // namespace lithe

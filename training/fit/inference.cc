@@ -1,5 +1,6 @@
 // Evaluate and Predict.
 
+#include "lithe/communicator.h"
 #include "lithe/fit.h"
 #include "lithe/status_macros.h"
 #include "runtime/files/file.h"
@@ -38,21 +39,36 @@ std::vector<Expr> PredictionsAndMask(const Expr& predictions, Location loc) {
   return {predictions, mask};
 }
 
+absl::Status EvaluateInto(Figures& figures, const ModelRef& model,
+                          const Loss& loss, const Dataset& data,
+                          const EvaluateOptions& options, Location loc) {
+  internal::Scorer scorer(loss, options.metrics, nullptr);
+  LITHE_RETURN_IF_ERROR(scorer.Validate());
+  LITHE_ASSIGN_OR_RETURN(Dataset batches,
+                         internal::InBatches(data, options.batch_size));
+  if (options.distributed) {
+    LITHE_ASSIGN_OR_RETURN(batches, internal::ShareOfThisRank(batches));
+  }
+  LITHE_ASSIGN_OR_RETURN(
+      const Function step,
+      scorer.TraceEvaluation(model, batches,
+                             {options.inputs, options.label, options.weights},
+                             options.backend, options.distributed, loc));
+  LITHE_ASSIGN_OR_RETURN(figures, scorer.Evaluate(step, batches));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Figures> Evaluate(ModelRef model, const Loss& loss,
                                  const Dataset& data,
                                  const EvaluateOptions& options, Location loc) {
-  internal::Scorer scorer(loss, options.metrics, nullptr);
-  LITHE_RETURN_IF_ERROR(scorer.Validate());
-  LITHE_ASSIGN_OR_RETURN(const Dataset batches,
-                         internal::InBatches(data, options.batch_size));
-  LITHE_ASSIGN_OR_RETURN(
-      const Function step,
-      scorer.TraceEvaluation(model, batches,
-                             {options.inputs, options.label, options.weights},
-                             options.backend, loc));
-  return scorer.Evaluate(step, batches);
+  Figures figures;
+  const auto run = [&] {
+    return EvaluateInto(figures, model, loss, data, options, loc);
+  };
+  LITHE_RETURN_IF_ERROR(options.distributed ? RunTogether(run) : run());
+  return figures;
 }
 
 absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,

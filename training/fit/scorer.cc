@@ -74,11 +74,9 @@ void Scorer::Reset() {
   for (Metric* metric : metrics_) metric->Reset();
 }
 
-absl::StatusOr<Function> Scorer::TraceEvaluation(const ModelRef& model,
-                                                 const Dataset& batches,
-                                                 const Roles& roles,
-                                                 Backend backend,
-                                                 Location loc) {
+absl::StatusOr<Function> Scorer::TraceEvaluation(
+    const ModelRef& model, const Dataset& batches, const Roles& roles,
+    Backend backend, bool distributed, Location loc) {
   if (batches.endless()) {
     return absl::InvalidArgumentError(
         "cannot evaluate on an endless dataset; remove Repeat, or use Take");
@@ -87,9 +85,12 @@ absl::StatusOr<Function> Scorer::TraceEvaluation(const ModelRef& model,
     Score(outcome, loc);
     return std::vector<Expr>();
   };
-  return TraceModel(
-      model, batches, roles, finish,
-      {.name = "evaluate", .mode = Mode::kInference, .backend = backend}, loc);
+  return TraceModel(model, batches, roles, finish,
+                    {.name = "evaluate",
+                     .mode = Mode::kInference,
+                     .backend = backend,
+                     .distributed = distributed},
+                    loc);
 }
 
 absl::StatusOr<Figures> Scorer::Evaluate(const Function& step,

@@ -28,7 +28,7 @@ class Scorer : public Stateful {
   absl::StatusOr<Function> TraceEvaluation(const ModelRef& model,
                                            const Dataset& batches,
                                            const Roles& roles, Backend backend,
-                                           Location loc);
+                                           bool distributed, Location loc);
   // Resets the totals, and runs such a function over the batches.
   absl::StatusOr<Figures> Evaluate(const Function& step,
                                    const Dataset& batches);

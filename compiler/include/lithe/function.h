@@ -45,6 +45,10 @@ struct TraceOptions {
   std::string dump_folder;
   // Names for the arguments of a function with no declared signature.
   std::vector<std::string> argument_names;
+  // Every rank of a job calls the function at once, each on its part of a
+  // batch, and together they compute what one process would on the whole. The
+  // first call gives its variables the values of rank 0.
+  bool distributed = false;
 };
 
 namespace internal {

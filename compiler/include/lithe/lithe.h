@@ -4,7 +4,9 @@
 #define LITHE_LITHE_H_
 
 // IWYU pragma: begin_exports
+#include "lithe/communicator.h"
 #include "lithe/control_flow.h"
+#include "lithe/distributed.h"
 #include "lithe/dtype.h"
 #include "lithe/expr.h"
 #include "lithe/function.h"

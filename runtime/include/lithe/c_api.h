@@ -107,6 +107,22 @@ typedef struct lithe_instance_options {
 #define LITHE_INSTANCE_OPTIONS_INIT \
   {sizeof(lithe_instance_options), NULL, NULL, 0}
 
+/* How the ranks of a job reach each other. The fields are the methods of
+ * lithe::Communicator, and each callback gets `context` first. A transfer that
+ * fails must end the job. lithe/mpi_c_api.h fills one in for MPI. */
+typedef struct lithe_communicator {
+  size_t size;
+  void* context;
+  int32_t rank;
+  int32_t rank_count;
+  void (*broadcast)(void* context, void* data, int64_t bytes, int32_t root);
+  void (*all_gather)(void* context, void* blocks, int64_t block_bytes);
+  void (*all_to_all)(void* context, const void* sent, void* received,
+                     int64_t block_bytes);
+} lithe_communicator;
+#define LITHE_COMMUNICATOR_INIT \
+  {sizeof(lithe_communicator), NULL, 0, 1, NULL, NULL, NULL}
+
 /* Flags of a restore, which by default must fit exactly. */
 enum {
   LITHE_ALLOW_MISSING = 1,
@@ -157,6 +173,12 @@ lithe_status lithe_call(lithe_instance* instance,
  * lithe_resume(). Both are safe in a signal handler. */
 void lithe_cancel(lithe_instance* instance);
 void lithe_resume(lithe_instance* instance);
+
+/* Copies `communicator`, for the instance's distributed functions; null removes
+ * it. No call of the instance may be running. Every rank then calls those
+ * functions in the same order, one at a time. */
+lithe_status lithe_set_communicator(lithe_instance* instance,
+                                    const lithe_communicator* communicator);
 
 /* Restarts every random stream, as Module::set_seed does. */
 lithe_status lithe_seed(lithe_instance* instance, uint64_t seed);

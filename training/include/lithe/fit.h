@@ -137,6 +137,12 @@ struct FitOptions {
   // Fit returns Cancelled. Another, a second or more later, ends the process.
   bool handle_interrupt = true;
   Backend backend = Backend::kDefault;
+
+  // Every rank of a job calls Fit with the same data and options, and takes its
+  // share of each batch. They start from the state of rank 0, which alone reads
+  // and writes checkpoints and shows progress. Callbacks run on every rank, and
+  // an error or a stop on one ends the fit on all.
+  bool distributed = false;
 };
 
 // Traces one training step, with the model in training mode, and runs it over
@@ -155,6 +161,7 @@ struct EvaluateOptions {
   int64_t batch_size = 0;
   std::vector<Metric*> metrics;
   Backend backend = Backend::kDefault;
+  bool distributed = false;
 };
 
 // The loss and the metrics over all of `data`, in inference mode.
