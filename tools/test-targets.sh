@@ -42,7 +42,7 @@ if [[ ! -d $arm64/usr ]]; then
 fi
 libraries=$arm64/usr/lib/aarch64-linux-gnu
 cmake -S "$root" -B "$work/arm64" -G Ninja --log-level=WARNING \
-  --toolchain "$root/cmake/aarch64.cmake" -DCMAKE_BUILD_TYPE=Release \
+  --toolchain "$root/cmake/aarch64.cmake" \
   -DLITHE_BUILD_COMPILER=OFF -DLITHE_BUILD_TESTS=OFF \
   -Dabsl_DIR="$libraries/cmake/absl" -DLITHE_CSV_LIBRARY="$libraries/libcsv.a"
 cmake --build "$work/arm64" --parallel "$(nproc)"
