@@ -6,6 +6,7 @@
 #include "runtime/abi/instance_code.h"
 #include "runtime/core/cpu.h"
 #include "runtime/values/errors.h"
+#include "runtime/values/variable_state.h"
 
 namespace lithe {
 namespace {
@@ -42,16 +43,27 @@ absl::StatusOr<Tensor> InitialValue(const abi::Stored& stored) {
   const DType dtype = abi::FromC(static_cast<lithe_dtype>(stored.dtype));
   const ShapeView shape(stored.dims.items, stored.dims.size);
   if (stored.data.size == 0) return Tensor::Zeros(dtype, shape);
-  return Tensor::BorrowBytes(dtype, shape, stored.data.items, stored.data.size);
+  return Tensor::FromBytes(dtype, shape, stored.data.items, stored.data.size);
+}
+
+// Variable's constructor would copy `value`, and touching new pages is most of
+// the time that it takes to create an instance.
+Variable Adopt(const char* name, Tensor value, bool trainable) {
+  const Variable variable(name, Tensor::Scalar(false).Cast(value.dtype()),
+                          {.trainable = trainable});
+  internal::VariableState& state = internal::VariableState::Of(variable);
+  state.shape.assign(value.shape().begin(), value.shape().end());
+  state.value = std::move(value);
+  return variable;
 }
 
 absl::StatusOr<std::shared_ptr<ExportedState>> MakeState(
     const lithe_library& library) {
   auto state = std::make_shared<ExportedState>();
   for (const auto& [initial, trainable] : library.variables) {
-    LITHE_ASSIGN_OR_RETURN(const Tensor value, InitialValue(initial));
+    LITHE_ASSIGN_OR_RETURN(Tensor value, InitialValue(initial));
     state->variables.push_back(
-        Variable(initial.name.items, value, {.trainable = trainable != 0}));
+        Adopt(initial.name.items, std::move(value), trainable != 0));
   }
   for (const auto& [variable, seed_name] : library.generators) {
     state->generators.push_back({variable, std::string(seed_name.view())});
@@ -62,8 +74,7 @@ absl::StatusOr<std::shared_ptr<ExportedState>> MakeState(
       extra.emplace<std::string>(stored.data.view())
           .resize(stored.dims.items[0]);
     } else {
-      LITHE_ASSIGN_OR_RETURN(const Tensor value, InitialValue(stored));
-      extra = value.Clone();
+      LITHE_ASSIGN_OR_RETURN(extra, InitialValue(stored));
     }
   }
   return state;
