@@ -1,0 +1,10 @@
+# libFuzzer programs, which the "fuzzers" preset builds.
+if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+  foreach(parser Conll SeriesCsv Npy Safetensors)
+    string(TOLOWER ${parser} name)
+    add_executable(fuzz-${name} parsers/fuzzer.cc)
+    target_compile_definitions(fuzz-${name} PRIVATE LITHE_PARSER=Fuzz${parser})
+    target_link_libraries(fuzz-${name} PRIVATE lithe_data)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()
