@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/limits.h"
 #include "compiler/tracer/nodes.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "compiler/tracer/tracer.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace lithe::internal {
 

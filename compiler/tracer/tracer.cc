@@ -115,7 +115,8 @@ bool Tracer::IsOpen(int64_t region) const {
 
 void Tracer::Admit(OpContext& op) {
   if (std::ssize(open_regions_) - 1 > kMaxNesting) {
-    op.Fail(absl::StrCat("branches and loops are nested more than ", kMaxNesting,
+    op.Fail(absl::StrCat("branches and loops are nested more than ",
+                         kMaxNesting,
                          " deep. Both sides of a Cond are traced, so it cannot "
                          "end a recursion; use While"));
   } else if (++op_count_ > kMaxOps) {
