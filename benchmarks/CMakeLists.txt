@@ -9,3 +9,7 @@ target_link_libraries(product_sweep PRIVATE lithe_runtime absl::flags
                                             absl::flags_parse)
 # Its measure of the machine's peak needs fused multiply-adds in registers.
 target_compile_options(product_sweep PRIVATE -O2 -ffp-contract=fast)
+
+add_executable(op_sweep op_sweep.cc)
+target_link_libraries(op_sweep PRIVATE lithe_compiler absl::flags
+                                       absl::flags_parse absl::str_format)

@@ -1,6 +1,7 @@
 // Host code for branches and loops.
 
 #include "compiler/codegen/host_emitter.h"
+#include "compiler/codegen/row_blocks.h"
 #include "compiler/planning/buffers.h"
 #include "dialects/lithe/symbols.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -29,6 +30,10 @@ bool CanRunInParallel(ir::ScanOp scan) {
                               : mlir::WalkResult::advance();
               })
               .wasInterrupted();
+}
+
+Size RowLength(ir::TensorType type, llvm::StringRef rows) {
+  return *Size::DivideExactly(type.Count(), Size::Symbol(rows));
 }
 
 }  // namespace
@@ -132,11 +137,16 @@ void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
   auto define_block = [&](Value block, Value whole) {
     ir::TensorType type = ir::TypeOf(block);
     const auto* segment = llvm::find(op.getSegments(), type.getShape().front());
-    Value offset =
-        segment == op.getSegments().end()
-            ? builder_.Mul(trip, SizeOf(type.Count()))
-            : builder_.Mul(starts[segment - op.getSegments().begin()],
-                           SizeOf(ir::Product(type.getShape().drop_front())));
+    Value offset;
+    if (segment != op.getSegments().end()) {
+      offset = builder_.Mul(starts[segment - op.getSegments().begin()],
+                            SizeOf(ir::Product(type.getShape().drop_front())));
+    } else if (all_rows_) {
+      offset = builder_.Mul(builder_.Mul(trip, all_rows_),
+                            SizeOf(RowLength(type, rows_symbol_)));
+    } else {
+      offset = builder_.Mul(trip, SizeOf(type.Count()));
+    }
     Buffer buffer = buffers_.at(whole);
     buffer.data =
         builder_.ElementAddress(buffer.data, type.getElement(), offset);
@@ -154,7 +164,9 @@ void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
   EmitOps(body);
 }
 
-void HostEmitter::EmitParallelScan(ir::ScanOp op) {
+void HostEmitter::EmitParts(
+    ir::ScanOp op, Value count, llvm::ArrayRef<Value> extra,
+    llvm::function_ref<void(HostEmitter&, Value, Values)> emit) {
   llvm::SetVector<Value> captured;
   mlir::getUsedValuesDefinedAbove(op.getBody(), captured);
   captured.insert_range(op.getOperands());
@@ -180,7 +192,7 @@ void HostEmitter::EmitParallelScan(ir::ScanOp op) {
   for (llvm::StringRef symbol : symbols) {
     trip.Bind(Size::Symbol(symbol), pass(sizes_.at(symbol)));
   }
-  trip.EmitTrip(op, trip.entry_->getArgument(2));
+  emit(trip, trip.entry_->getArgument(2), llvm::map_to_vector(extra, pass));
   trip.EndFunction();
 
   // The work of a trip is not known here; take each kernel to touch each block.
@@ -190,16 +202,79 @@ void HostEmitter::EmitParallelScan(ir::ScanOp op) {
     elements = elements + ir::TypeOf(value).Count();
   }
   Call(LITHE_SERVICE(run_trips),
-       {Address(name), List(arguments), SizeOf(op.getTrips()),
+       {Address(name), List(arguments), count,
         SizeOf(elements * std::distance(kernels.begin(), kernels.end()))});
 }
 
-void HostEmitter::EmitScan(ir::ScanOp op) {
-  mlir::Block& body = op.getBody().front();
+void HostEmitter::EmitRowBlocks(ir::ScanOp op, const Size& rows) {
   size_t states = op.getInits().size();
-  for (Value output : op.getResults().drop_front(states)) Allocate(output);
-  if (CanRunInParallel(op)) return EmitParallelScan(op);
+  for (Value state : op.getResults().take_front(states)) Allocate(state);
+  Value blocks = Call(LITHE_SERVICE(count_row_blocks), {SizeOf(rows)},
+                      builder_.getI64Type());
+  EmitParts(
+      op, blocks, {blocks, SizeOf(op.getTrips())},
+      [&](HostEmitter& part, Value block, Values counts) {
+        Builder& builder = part.builder_;
+        llvm::StringRef symbol = part.rows_symbol_ = rows.AsSymbol();
+        part.all_rows_ = part.SizeOf(rows);
+        auto first_row = [&](Value index) {
+          return builder.Compute(Arithmetic::kUnsignedDiv,
+                                 builder.Mul(index, part.all_rows_), counts[0]);
+        };
+        // From here on the symbol counts this block's rows, and every buffer
+        // that has rows starts at the first of them.
+        Value first = first_row(block);
+        part.sizes_[symbol] =
+            builder.Sub(first_row(builder.Add(block, part.SizeOf(1))), first);
+        mlir::Block& body = op.getBody().front();
+        llvm::DenseSet<Value> moved;
+        for (auto [wholes, blocks_of] :
+             {std::pair<mlir::ValueRange, mlir::ValueRange>(
+                  op.getOperands(), body.getArguments()),
+              {op.getResults(), body.getTerminator()->getOperands()}}) {
+          for (auto [whole, piece] : llvm::zip(wholes, blocks_of)) {
+            if (!moved.insert(whole).second) continue;
+            ir::TensorType type = ir::TypeOf(piece);
+            part.DefineBorrowed(
+                whole,
+                builder.ElementAddress(
+                    part.Data(whole), type.getElement(),
+                    builder.Mul(first, part.SizeOf(RowLength(type, symbol)))));
+          }
+        }
+        Values places =
+            llvm::map_to_vector(op.getResults().take_front(states),
+                                [&](Value it) { return part.Data(it); });
+        part.EmitLoop(op, counts[1]);
+        for (auto [place, state] : llvm::zip(places, op.getResults())) {
+          part.Call(LITHE_SERVICE(copy),
+                    {place, part.Data(state), part.BytesOf(ir::TypeOf(state))});
+          part.Call(LITHE_SERVICE(release), {part.buffers_.at(state).owner});
+        }
+      });
+  for (Value init : op.getInits()) {
+    Call(LITHE_SERVICE(release), {buffers_.at(init).owner});
+  }
+}
 
+void HostEmitter::EmitScan(ir::ScanOp op) {
+  for (Value output : op.getResults().drop_front(op.getInits().size())) {
+    Allocate(output);
+  }
+  if (CanRunInParallel(op)) {
+    EmitParts(op, SizeOf(op.getTrips()), {},
+              [&](HostEmitter& part, Value trip, const Values&) {
+                part.EmitTrip(op, trip);
+              });
+  } else if (std::optional<Size> rows = IndependentRows(op)) {
+    EmitRowBlocks(op, *rows);
+  } else {
+    EmitLoop(op, SizeOf(op.getTrips()));
+  }
+}
+
+void HostEmitter::EmitLoop(ir::ScanOp op, Value trips) {
+  mlir::Block& body = op.getBody().front();
   // Prefix state stays in one buffer; other state is passed from trip to trip.
   Values inits;
   Values arguments;
@@ -221,14 +296,15 @@ void HostEmitter::EmitScan(ir::ScanOp op) {
       results.push_back(op.getResult(index));
     }
   }
-  auto loop = scf::ForOp::create(builder_, SizeOf(0), SizeOf(op.getTrips()),
-                                 SizeOf(1), Pass(inits, {}));
+  auto loop = scf::ForOp::create(builder_, SizeOf(0), trips, SizeOf(1),
+                                 Pass(inits, {}));
   InScope([&] {
     loop.getBody()->clear();
     builder_.setInsertionPointToEnd(loop.getBody());
     Receive(arguments, {}, loop.getRegionIterArgs());
     Value trip = loop.getInductionVar();
-    if (op.getReverse()) trip = builder_.Sub(SizeOf(op.getTrips() - 1), trip);
+    if (op.getReverse())
+      trip = builder_.Sub(builder_.Sub(trips, SizeOf(1)), trip);
     EmitTrip(op, trip);
     scf::YieldOp::create(builder_, Pass(yielded, {}));
   });

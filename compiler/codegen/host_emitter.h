@@ -102,8 +102,14 @@ class HostEmitter {
   void EmitCond(ir::CondOp op);
   void EmitWhile(ir::WhileOp op);
   void EmitScan(ir::ScanOp op);
-  void EmitParallelScan(ir::ScanOp op);
+  void EmitLoop(ir::ScanOp op, Value trips);
   void EmitTrip(ir::ScanOp op, Value trip);
+  void EmitRowBlocks(ir::ScanOp op, const ir::Size& rows);
+  // Runs `count` parts of a scan on the threads. `emit` writes one part, in a
+  // function of its own that knows the scan's values, and `extra` besides.
+  void EmitParts(
+      ir::ScanOp op, Value count, llvm::ArrayRef<Value> extra,
+      llvm::function_ref<void(HostEmitter&, Value part, Values extra)> emit);
 
   ModuleEmitter& module_;
   Builder builder_;
@@ -117,6 +123,9 @@ class HostEmitter {
   // Symbols, and the expressions that have been evaluated, by their text.
   llvm::StringMap<Value> sizes_;
   std::vector<std::string> size_history_;
+  // In a block of a loop's rows: their symbol, and how many all blocks have.
+  llvm::StringRef rows_symbol_;
+  Value all_rows_;
 };
 
 }  // namespace lithe::codegen

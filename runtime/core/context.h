@@ -84,6 +84,10 @@ struct Product {
   Matrices c;
 };
 
+// Below this depth, the bits of a row of a product with several columns do not
+// depend on the other rows.
+inline constexpr int64_t kMinSplitDepth = 2048;
+
 struct Context;
 
 // A compiled function.
@@ -178,6 +182,9 @@ struct Services {
   // The caller allocates the outputs.
   void (*all_reduce)(Context*, int64_t count, const View* inputs,
                      void* const* outputs);
+  // How many trips to make of a loop whose `rows` are independent. With 1, its
+  // kernels use the threads instead.
+  int64_t (*count_row_blocks)(Context*, int64_t rows);
 };
 
 // The start of the runtime's state for one thread of one call.

@@ -146,6 +146,13 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
   });
 }
 
+int64_t CountRowBlocks(Context* context, int64_t rows) {
+  // Every block reads all the weights, which fewer rows do not repay.
+  constexpr int64_t kMinRows = 8;
+  int64_t workers = std::min(WorkerCount(context), AllowedCpus());
+  return rows >= kMinRows * workers ? workers : 1;
+}
+
 void RunTrips(Context* context, Trip* trip, const int64_t* arguments,
               int64_t trips, int64_t total_cost) {
   if (trips <= 0) return;

@@ -15,6 +15,7 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
 
 void RunTrips(Context* context, Trip* trip, const int64_t* arguments,
               int64_t trips, int64_t total_cost);
+int64_t CountRowBlocks(Context* context, int64_t rows);
 
 }  // namespace lithe::core
 

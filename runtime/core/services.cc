@@ -135,6 +135,7 @@ constinit const Services kServices = {
     .array_concat = ArrayConcat,
     .array_split = ArraySplit,
     .all_reduce = AllReduce,
+    .count_row_blocks = CountRowBlocks,
 };
 
 }  // namespace lithe::core

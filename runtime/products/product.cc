@@ -24,7 +24,6 @@ constexpr int64_t kAmpleRows = 480;
 // Spare blocks let a fast thread take over from a slow one.
 constexpr int64_t kBlocksPerThread = 4;
 
-constexpr int64_t kMinSplitDepth = 2048;
 constexpr int64_t kMinPartDepth = 512;
 constexpr int64_t kMaxParts = 64;
 // Of all the parts together, which should stay in L2.

@@ -37,3 +37,36 @@ func.func @a_static_tail_needs_no_mask(%x: !x, %b: !lithe.tensor<[1, 50], f32>) 
   %y = lithe.binary add %x, %bias : !x
   return %y : !x
 }
+
+// -----
+
+!h = !lithe.tensor<[b, 8], f32>
+
+// Rows that never meet go through all trips in a function of their own.
+// CHECK-LABEL: llvm.func @independent_rows_loop_in_blocks
+// CHECK-NOT:     scf.for
+// CHECK:       llvm.func @lithe.trip
+// CHECK:         scf.for
+func.func @independent_rows_loop_in_blocks(%x: !h, %steps: !lithe.tensor<[t], f32>) -> !h {
+  %y = lithe.scan trips <t> state(%x) sequences() splits() <[]> {
+  ^bb0(%h: !h):
+    %next = lithe.unary tanh %h : !h
+    lithe.yield %next : !h
+  } : (!h) -> !h
+  return %y : !h
+}
+
+// -----
+
+!h = !lithe.tensor<[b, 8], f32>
+
+// CHECK-LABEL: llvm.func @rows_that_meet_loop_together
+// CHECK-NOT:   @lithe.trip
+func.func @rows_that_meet_loop_together(%x: !h, %steps: !lithe.tensor<[t], f32>) -> !h {
+  %y = lithe.scan trips <t> state(%x) sequences() splits() <[]> {
+  ^bb0(%h: !h):
+    %next = lithe.slice %h axis 0 start <b - 1> step -1 : (!h) -> !h
+    lithe.yield %next : !h
+  } : (!h) -> !h
+  return %y : !h
+}
