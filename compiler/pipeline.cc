@@ -11,6 +11,8 @@
 namespace lithe {
 namespace {
 
+static_assert(ir::kMaxRank <= core::kMaxInternalRank);
+
 using PassFactory = std::function<std::unique_ptr<mlir::Pass>()>;
 
 #ifdef NDEBUG

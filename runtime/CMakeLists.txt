@@ -6,5 +6,5 @@ lithe_library(lithe_runtime FOLDERS core values products files profiler abi rank
 lithe_sources(hot_sources core values products ranks)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
 
-include(products/products.cmake OPTIONAL)
-include(files/files.cmake OPTIONAL)
+include(products/products.cmake)
+include(files/files.cmake)

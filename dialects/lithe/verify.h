@@ -7,6 +7,9 @@
 
 namespace lithe::ir {
 
+// Of any tensor in the IR.
+inline constexpr int kMaxRank = 12;
+
 // Checks that every type is one that can be run, that every symbol is bound
 // before it is used, and that the values which flow into a block argument or a
 // result have its dims wherever it binds no symbol. Each op of `function` must

@@ -6,7 +6,6 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringMap.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "runtime/core/context.h"
 
 namespace lithe::ir {
 namespace {
@@ -30,7 +29,7 @@ const char* Flaw(mlir::Type type) {
       !element.isSignlessInteger(32) && !element.isSignlessInteger(64)) {
     return "has elements other than f32, f64, i32, i64 and i1";
   }
-  if (tensor.Rank() > core::kMaxInternalRank) return "has too many axes";
+  if (tensor.Rank() > kMaxRank) return "has too many axes";
   for (const Size& dim : tensor.getShape()) {
     if (dim.IsStatic() && dim.constant() < 0) return "has a negative dim";
     if (dim.IsVarying() && !in_array) {

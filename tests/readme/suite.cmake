@@ -1,0 +1,15 @@
+# The README's program is compiled as it stands, and must print what follows it.
+if(TARGET lithe_compiler)
+  set(readme_path ${PROJECT_SOURCE_DIR}/README.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${readme_path})
+  file(READ ${readme_path} readme)
+  string(REGEX MATCH "```cpp\n([^`]*)```\n\n```text\n([^`]*)```" _ "${readme}")
+  set(readme_program "${CMAKE_MATCH_1}")
+  set(readme_output "${CMAKE_MATCH_2}")
+  file(CONFIGURE OUTPUT readme.cc CONTENT "@readme_program@" @ONLY)
+  file(CONFIGURE OUTPUT readme.txt CONTENT "@readme_output@" @ONLY)
+  add_executable(readme-program ${CMAKE_CURRENT_BINARY_DIR}/readme.cc)
+  target_link_libraries(readme-program PRIVATE lithe_compiler)
+  add_test(NAME readme COMMAND bash -o pipefail -c "\"$0\" | diff - readme.txt"
+                               $<TARGET_FILE:readme-program>)
+endif()

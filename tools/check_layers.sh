@@ -1,0 +1,28 @@
+#!/bin/bash
+# Fails if a component includes a header that lies above it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+status=0
+# forbid FOLDERS PATTERN: no file in FOLDERS may include a path like PATTERN.
+forbid() {
+  # shellcheck disable=SC2086
+  if git grep -nE "^#include [\"<]($2)" -- $1; then status=1; fi
+}
+# The public headers of the given components, as a pattern.
+public() {
+  local component
+  for component; do git ls-files "$component/include"; done |
+    sed 's|.*/include/||' | paste -sd'|'
+}
+
+toolchain='llvm/|mlir/|google/protobuf/'
+forbid specs "$toolchain|runtime/|dialects/|compiler/|data/|training/|$(public runtime compiler data training)"
+forbid runtime "$toolchain|dialects/|compiler/|data/|training/|$(public compiler data training)"
+forbid data "$toolchain|dialects/|compiler/|training/|$(public compiler training)"
+forbid dialects "runtime/|compiler/|data/|training/|$(public runtime compiler data training)"
+forbid compiler "data/|training/|$(public data training)"
+forbid training "$toolchain|dialects/|compiler/"
+forbid ':(glob)*/include/**' "$toolchain"
+((status == 0)) || echo "These includes point the wrong way." >&2
+exit $status
