@@ -169,7 +169,8 @@ absl::StatusOr<Values> Evaluator::RunBlock(mlir::Block& block,
   for (mlir::Operation& op : block) {
     LITHE_ASSIGN_OR_RETURN(operands, OperandsOf(&op));
     if (&op != &block.back()) {
-      LITHE_ASSIGN_OR_RETURN(Values results, RunOp(&op, std::move(operands)));
+      LITHE_ASSIGN_OR_RETURN(Values results,
+                             RunOp(&op, std::exchange(operands, {})));
       LITHE_RETURN_IF_ERROR(Define(&op, op.getResults(), std::move(results)));
     }
     auto dead = call_.last_uses.find(&op);

@@ -40,7 +40,6 @@ struct Prefetch {
   int64_t row_bytes;
   int64_t rows;
   int64_t offset;  // Of the next line in `row`.
-  
 };
 
 // A grid of equal register tiles of c.

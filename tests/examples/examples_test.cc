@@ -39,7 +39,8 @@ class Example {
   }
 
   // On the generated data. The model is saved as "model".
-  void ExpectToLearn(const std::string& flags, double least_score, int compiles = 1) {
+  void ExpectToLearn(const std::string& flags, double least_score,
+                     int compiles = 1) {
     Run(flags + " --save=model --metrics-json=figures");
     const auto figures = nlohmann::json::parse(Read("figures"));
     EXPECT_GE(figures.at("test_score").get<double>(), least_score);

@@ -33,7 +33,7 @@ constexpr Routines MakeRoutines() {
                        .pack_b = PackB<T>,
                        .pack_a = PackA<T>,
                        .dot = Dot<T>,
-.add_parts = AddParts<T>};
+                       .add_parts = AddParts<T>};
   ListTiles<T>(routines);
   return routines;
 }

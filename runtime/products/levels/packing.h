@@ -159,7 +159,8 @@ template <typename T, int kColumns>
   constexpr int kTileBytes = kMainTileRows * sizeof(T);
   _Pragma("GCC unroll 1") for (; tiles > 0; --tiles) {
     LITHE_UNROLL for (int i = 0; i < kColumns; ++i) {
-      __builtin_memcpy(to + i * kTileBytes, from + i * column_stride, kTileBytes);
+      __builtin_memcpy(to + i * kTileBytes, from + i * column_stride,
+                       kTileBytes);
     }
     from += kTileBytes;
     to += tile_stride;

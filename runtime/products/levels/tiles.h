@@ -84,7 +84,7 @@ template <typename T, int kRows, int kVectors>
       const Vector<T> factor = Broadcast<T>(a + rows.at[i]);
       LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
         sums[i][j] = MultiplyAdd<T>(factor, row[j], sums[i][j]);
-Pin(sums[i][j]);
+        Pin(sums[i][j]);
       }
     }
   } else {
@@ -96,7 +96,7 @@ Pin(sums[i][j]);
       const Vector<T> factor = Load<Vector<T>>(b + strips.at[j]);
       LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
         sums[i][j] = MultiplyAdd<T>(column[i], factor, sums[i][j]);
-Pin(sums[i][j]);
+        Pin(sums[i][j]);
       }
     }
   }
@@ -111,7 +111,8 @@ template <typename T, int kRows, int kVectors, typename Visit>
   LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
     LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
       const bool at_edge = edge != nullptr && j == kVectors - 1;
-      visit(sums[i][j], at_edge ? edge + i * kVectorBytes : c + j * kVectorBytes);
+      visit(sums[i][j],
+            at_edge ? edge + i * kVectorBytes : c + j * kVectorBytes);
     }
     c += c_row_stride;
     asm volatile("" : "+r"(c));
@@ -138,7 +139,8 @@ void MultiplyTiles(const Tiles& tiles) {
     const char* const first_a = tiles.a.data + tile_row * tiles.a_tile_stride;
     const char* first_b = tiles.b.data;
     char* c = tiles.c + tile_row * kRows * tiles.c_row_stride;
-    for (int64_t left = tiles.columns * sizeof(T); left > 0; left -= kTileBytes) {
+    for (int64_t left = tiles.columns * sizeof(T); left > 0;
+         left -= kTileBytes) {
       Vector<T> sums[kRows][kVectors];
       if (__builtin_expect(!tiles.resume, 1)) {
         VisitTile<T>(sums, c, 0, nullptr,
