@@ -8,8 +8,8 @@
 
 // Two shapes share one kernel, of full vectors and then a masked tail.
 // CHECK-LABEL: llvm.func @equal_kernels_are_emitted_once
-// CHECK-COUNT-2: llvm.mlir.addressof @lithe.neg.0
-// CHECK:       llvm.func @lithe.neg.0
+// CHECK-COUNT-2: llvm.mlir.addressof @lithe.neg.1
+// CHECK:       llvm.func @lithe.neg.1
 // CHECK:         scf.for
 // CHECK:           llvm.fneg %{{.+}} : vector<[[LANES]]xf32>
 // CHECK:         scf.if
