@@ -61,7 +61,7 @@ def summarise(workload: str, rows: list[Row], peak_gflops: float) -> Row:
         "Ratio": f"{fastest['step_ms'] / ours:.2f}",
         "Share of peak": f"{gflops / peak_gflops:.0%}" if gflops else "",
         "First step, s": f"{best(rows, 'first_step_s', 'lithe'):.2f}",
-        "JAX's, s": f"{best(rows, 'first_step_s', 'jax'):.2f}",
+        "JAX's, s": f"{best(rows, 'first_step_s', 'jax'):.2f}".replace("nan", ""),
         "Peak RSS, MiB": f"{best(rows, 'peak_rss_mb', 'lithe'):.0f}",
         "Leanest peer's": f"{min(r['peak_rss_mb'] for r in peers):.0f}",
     }
