@@ -24,7 +24,6 @@ using internal::Selection;
 using internal::Term;
 using internal::Traced;
 using ir::Shape;
-using ir::ShapeOf;
 using ir::Size;
 using mlir::Value;
 
