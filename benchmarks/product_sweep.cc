@@ -1,13 +1,15 @@
 // Times f32 matrix products over the shapes that training meets, and prints
 // each one's share of this machine's measured multiply-add peak.
 //
-//   product_sweep [--threads=N] [--seconds=S] [--only=GROUP] [M,N,K...]
+//   product_sweep [--threads=N] [--seconds=S] [--only=GROUP] [--density=D]
+//                 [M,N,K...]
 
 #include <algorithm>
 #include <chrono>
 #include <cinttypes>
 #include <cstdint>
 #include <cstdio>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,7 @@
 
 ABSL_FLAG(int, threads, 1, "Threads for each product");
 ABSL_FLAG(double, seconds, 0.05, "Time spent on each figure");
+ABSL_FLAG(double, density, 1, "The share of the elements of a that are not 0");
 ABSL_FLAG(std::string, only, "", "Runs only the group with this name");
 
 namespace lithe::core {
@@ -134,14 +137,18 @@ double MeasurePeak([[maybe_unused]] CpuLevel level) {
 }
 
 Matrices MakeOperand(Context* context, int64_t heads, int64_t rows,
-                     int64_t columns, bool transposed) {
+                     int64_t columns, bool transposed, double density = 1) {
   if (transposed) std::swap(rows, columns);
   const bool side_by_side = heads != 0 && columns == 16;
   const int64_t row_stride = side_by_side ? 384 : columns;
   const int64_t size =
       rows * row_stride * (heads == 0 || side_by_side ? 1 : heads);
   auto* data = static_cast<float*>(Allocate(context, size * sizeof(float)));
-  for (int64_t i = 0; i < size; ++i) data[i] = (i * 37 % 101 - 50) / 64.0f;
+  std::minstd_rand random;
+  std::bernoulli_distribution is_kept(density);
+  for (int64_t i = 0; i < size; ++i) {
+    data[i] = is_kept(random) ? (i * 37 % 101 - 50.5f) / 64 : 0;
+  }
   Matrices matrices = {
       data, row_stride, 1, {side_by_side ? columns : rows * columns}};
   if (transposed) std::swap(matrices.row_stride, matrices.column_stride);
@@ -160,7 +167,8 @@ double TimeProduct(Context* context, const Shape& shape, Form form) {
       .k = k,
       .batch_rank = heads != 0,
       .batch_dims = {heads},
-      .a = MakeOperand(context, heads, m, k, form == kTransposedA),
+      .a = MakeOperand(context, heads, m, k, form == kTransposedA,
+                       absl::GetFlag(FLAGS_density)),
       .b = MakeOperand(context, heads, k, n, form == kTransposedB),
       .c = MakeOperand(context, heads, m, n, false)};
   if (form == kPackedB) {

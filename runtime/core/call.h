@@ -35,6 +35,8 @@ void* Scratch(Context* context, int worker);
 
 // A block of the call's heap with one reference, aligned to 64. May fail.
 void* Allocate(Context* context, int64_t bytes);
+// Whether the memory limit leaves room for such a block.
+bool CanAllocate(Context* context, int64_t bytes);
 void Retain(Context* context, void* block);
 void Release(Context* context, void* block);
 

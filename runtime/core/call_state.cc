@@ -108,6 +108,10 @@ void* Allocate(Context* context, int64_t bytes) {
   return call.Allocate(call.CheckedByteSize(1, 1, &bytes));
 }
 
+bool CanAllocate(Context* context, int64_t bytes) {
+  return CallState::Of(context).heap.Affords(bytes);
+}
+
 void Retain(Context*, void* block) { Heap::Retain(block); }
 
 void Release(Context* context, void* block) {

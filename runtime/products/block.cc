@@ -244,23 +244,6 @@ Strips StripsOfB(const Problem& problem, const Step& step, char* buffer) {
   return strips;
 }
 
-// Nothing, unless one axis of the matrix is contiguous.
-Prefetch PrefetchOf(const Matrix& matrix, Range rows, Range columns,
-                    int64_t element_bytes) {
-  if (columns.size() == 0) return {};
-  const char* first = matrix.data + rows.begin * matrix.row_stride +
-                      columns.begin * matrix.column_stride;
-  if (matrix.column_stride == element_bytes) {
-    return {first, matrix.row_stride, columns.size() * element_bytes,
-            rows.size()};
-  }
-  if (matrix.row_stride == element_bytes) {
-    return {first, matrix.column_stride, rows.size() * element_bytes,
-            columns.size()};
-  }
-  return {};
-}
-
 Range BandAt(int64_t row, Range rows) {
   return {row, rows.end - row <= kMaxBandRows ? rows.end : row + kBandRows};
 }
@@ -320,6 +303,22 @@ void ZeroBlock(const Problem& problem, Range rows, Range columns) {
 }
 
 }  // namespace
+
+Prefetch PrefetchOf(const Matrix& matrix, Range rows, Range columns,
+                    int64_t element_bytes) {
+  if (columns.size() == 0) return {};
+  const char* first = matrix.data + rows.begin * matrix.row_stride +
+                      columns.begin * matrix.column_stride;
+  if (matrix.column_stride == element_bytes) {
+    return {first, matrix.row_stride, columns.size() * element_bytes,
+            rows.size()};
+  }
+  if (matrix.row_stride == element_bytes) {
+    return {first, matrix.column_stride, rows.size() * element_bytes,
+            columns.size()};
+  }
+  return {};
+}
 
 int64_t StripStride(const Routines& routines, int64_t depth) {
   // An odd number of lines spreads the strips over the sets of the cache.

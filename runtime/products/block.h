@@ -29,6 +29,14 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
+inline Matrix Transposed(const Matrix& matrix) {
+  return {matrix.data, matrix.column_stride, matrix.row_stride};
+}
+
+// Nothing, unless one axis of the matrix is contiguous.
+Prefetch PrefetchOf(const Matrix& matrix, Range rows, Range columns,
+                    int64_t element_bytes);
+
 // A product of two matrices, with strides in bytes.
 struct Problem {
   const Routines* routines;

@@ -14,6 +14,7 @@
 #include "runtime/core/context.h"
 #include "runtime/products/block.h"
 #include "runtime/products/routines.h"
+#include "runtime/products/sparse.h"
 
 namespace lithe::core {
 namespace products {
@@ -42,10 +43,6 @@ const Routines& RoutinesFor(const Product& product) {
 Matrix InBytes(const Matrices& matrices, int64_t columns, int64_t bytes) {
   return {static_cast<char*>(matrices.data), matrices.row_stride * bytes,
           columns == 1 ? bytes : matrices.column_stride * bytes};
-}
-
-Matrix Transposed(const Matrix& matrix) {
-  return {matrix.data, matrix.column_stride, matrix.row_stride};
 }
 
 // The first matrix of the batch.
@@ -235,7 +232,7 @@ void Multiply(Context* context, const Product* product) {
     });
   } else if (const int64_t parts = products::DepthParts(*product); parts > 1) {
     products::MultiplyInParts(context, first, parts);
-  } else {
+  } else if (!products::MultiplyIfSparse(context, first)) {
     products::MultiplyAll(
         context, first, 1,
         [&](int64_t) -> const products::Problem& { return first; });

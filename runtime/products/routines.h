@@ -17,6 +17,9 @@ inline constexpr int kMaxTileVectors = 8;
 // The height of the tile that large products use, on every level.
 inline constexpr int kMainTileRows = 6;
 
+// The width of the panels of b that rows with many zeros are multiplied by.
+inline constexpr int kPanelVectors = 8;
+
 inline constexpr int64_t kCacheLine = 64;
 
 struct Matrix {
@@ -59,6 +62,21 @@ struct Tiles {
   Prefetch* prefetches;
 };
 
+// Contiguous rows of a, times a panel of b.
+struct SparseRows {
+  const char* a;
+  int64_t a_row_stride;
+  // For each row, the terms that are not zero.
+  const uint64_t* masks;
+  int64_t rows;
+  int64_t depth;  // From 1 to panel_depth.
+  const char* b;  // Strips, panel_strip_stride apart.
+  char* sums;     // Adjacent rows of kPanelVectors vectors.
+  bool resume;
+  Prefetch prefetch;
+  int64_t prefetches_per_row;
+};
+
 struct Routines {
   int64_t element_bytes;
   int64_t lanes_log2;
@@ -79,6 +97,19 @@ struct Routines {
   // to[i] = parts[0][i] + parts[1][i] + ..., from left to right.
   void (*add_parts)(const char* parts, int64_t part_stride, int64_t part_count,
                     int64_t elements, char* to);
+  // Writes the transpose of a matrix. Both have contiguous rows.
+  void (*transpose)(const char* from, int64_t from_stride, int64_t rows,
+                    int64_t columns, char* to, int64_t to_stride);
+
+  int64_t panel_depth;
+  int64_t panel_strip_stride;
+  // What a term of multiply_sparse costs, where a tile would take 4 cycles.
+  double sparse_term_cycles;
+  // Writes a mask for each panel_depth elements of a row.
+  void (*find_nonzeros)(const char* row, int64_t depth, uint64_t* masks,
+                        int64_t mask_stride);
+  // Skips no term if b holds an infinity or a NaN, since zero times it is NaN.
+  void (*multiply_sparse)(const SparseRows& rows);
 };
 
 struct LevelRoutines {

@@ -186,8 +186,10 @@ class ProductTest : public testing::Test {
     product.epilogue_arguments = reinterpret_cast<const int64_t*>(&product);
     EXPECT_TRUE(SetThreadCount(variant.threads).ok());
     RunProduct(product, variant.pack);
-    EXPECT_EQ(c.CountNumbers(), shape.items() * m * n);
-    return c.Read();
+    std::vector<T> values = c.Read();
+    EXPECT_EQ(c.CountNumbers(),
+              std::ranges::count_if(values, [](T x) { return x == x; }));
+    return values;
   }
 
   // Compares with a plain loop, within the rounding error that the order of
@@ -240,6 +242,42 @@ class ProductTest : public testing::Test {
             << "layouts " << variant.a << variant.b << variant.c << ", pack "
             << variant.pack << ", epilogue " << variant.epilogue << ", threads "
             << variant.threads;
+      }
+    }
+  }
+
+  // Zeros most of a or of b. A packed b is never treated as sparse, so it gives
+  // the bits that skipping must match.
+  void CheckSparse(const Shape& shape, bool in_a, bool extremes) {
+    a_ = DrawValues(shape.m * shape.k);
+    b_ = DrawValues(shape.k * shape.n);
+    std::vector<T>& sparse = in_a ? a_ : b_;
+    std::vector<T>& dense = in_a ? b_ : a_;
+    for (T& value : sparse) value *= Draw(0, 19) == 0;
+    if (extremes) {
+      // The other products underflow, to zeros of either sign.
+      for (T& value : a_) value *= std::numeric_limits<T>::min() * 1024;
+      for (T& value : b_) value *= std::numeric_limits<T>::min() * 1024;
+      for (std::vector<T>* values : {&sparse, &dense}) {
+        (*values)[Draw(0, values->size() - 1)] = INFINITY;
+        values->back() = NAN;
+      }
+    }
+    const auto same = [](T x, T y) {
+      return std::isnan(x) ? std::isnan(y) : std::memcmp(&x, &y, sizeof x) == 0;
+    };
+    for (CpuLevel level : levels_) {
+      for (int layouts = 0; layouts < 4; ++layouts) {
+        const Variant variant = {.a = layouts & 1 ? kSlicedColumns : kRows,
+                                 .b = layouts & 2 ? kColumns : kReversed,
+                                 .c = layouts == 1 ? kReversed : kSliced,
+                                 .epilogue = !extremes,
+                                 .threads = 1 + layouts};
+        EXPECT_TRUE(std::ranges::equal(
+            Compute(level, shape, variant),
+            Compute(level, shape, {.pack = true, .epilogue = !extremes}), same))
+            << shape.m << "x" << shape.n << "x" << shape.k << " on "
+            << CpuLevelName(level) << ", layouts " << layouts;
       }
     }
   }
@@ -301,6 +339,14 @@ TYPED_TEST(ProductTest, RandomShapes) {
   for (int i = 0; i < 40; ++i) {
     this->Check({this->Draw(1, 130), this->Draw(1, 130), this->Draw(1, 130)}, 3,
                 33);
+  }
+}
+
+TYPED_TEST(ProductTest, SkippingZerosChangesNoBit) {
+  for (bool extremes : {false, true}) {
+    this->CheckSparse({337, 251, 131}, /*in_a=*/true, extremes);
+    this->CheckSparse({251, 337, 131}, /*in_a=*/false, extremes);
+    this->CheckSparse({67, 256, 256}, /*in_a=*/true, extremes);
   }
 }
 

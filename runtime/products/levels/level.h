@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "runtime/products/levels/packing.h"
+#include "runtime/products/levels/sparse_rows.h"
 #include "runtime/products/levels/sums.h"
 #include "runtime/products/levels/tiles.h"
 #include "runtime/products/levels/vector.h"
@@ -33,7 +34,13 @@ constexpr Routines MakeRoutines() {
                        .pack_b = PackB<T>,
                        .pack_a = PackA<T>,
                        .dot = Dot<T>,
-                       .add_parts = AddParts<T>};
+                       .add_parts = AddParts<T>,
+                       .transpose = Transpose<T>,
+                       .panel_depth = kPanelDepth,
+                       .panel_strip_stride = kPanelStripBytes,
+                       .sparse_term_cycles = kSparseTermCycles,
+                       .find_nonzeros = FindNonzeros<T>,
+                       .multiply_sparse = MultiplySparseRows<T>};
   ListTiles<T>(routines);
   return routines;
 }

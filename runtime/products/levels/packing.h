@@ -50,8 +50,9 @@ template <typename T, int kHalf, int... kLane>
 
 // Writes rows [row, row + kSegmentLanes) of the strip of the given columns.
 template <typename T>
-[[gnu::always_inline]] inline void TransposeRows(const char* const* columns,
-                                                 int64_t row, char* strip) {
+[[gnu::always_inline]] inline void TransposeRows(
+    const char* const* columns, int64_t row, char* strip,
+    int64_t stride = kVectorBytes) {
   constexpr int kSize = kSegmentLanes<T>;
   constexpr auto kAll = std::make_integer_sequence<int, kLanes<T>>();
   Vector<T> v[kSize];
@@ -68,7 +69,7 @@ template <typename T>
     LITHE_UNROLL for (int i = 0; i < kSize; ++i) v[i] = next[i];
   }
   LITHE_UNROLL for (int i = 0; i < kSize; ++i) {
-    Store(strip + (row + i) * kVectorBytes, v[i]);
+    Store(strip + (row + i) * stride, v[i]);
   }
 }
 
@@ -88,6 +89,40 @@ void PackColumns(Matrix b, int64_t depth, int64_t columns, Strips to) {
     }
     TransposeRows<T>(from, depth - kSize, to.data);
     to.data += to.strip_stride;
+  }
+}
+
+template <typename T>
+void Transpose(const char* from, int64_t from_stride, int64_t rows,
+               int64_t columns, char* to, int64_t to_stride) {
+  constexpr int kSize = kSegmentLanes<T>;
+  // So many rows fill a line of the result, and are read side by side.
+  constexpr int kRows = kCacheLine / sizeof(T);
+  if (rows < kRows || columns < kSize) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) {
+        Store(to + j * to_stride + i * sizeof(T),
+              Load<T>(from + i * from_stride + j * sizeof(T)));
+      }
+    }
+    return;
+  }
+  // The last step of each loop overlaps the one before.
+  for (int64_t i = 0; i < rows; i += kRows) {
+    if (i > rows - kRows) i = rows - kRows;
+    for (int64_t j = 0; j < columns; j += kRows) {
+      const int64_t end = j + kRows < columns ? j + kRows : columns;
+      for (int64_t first = i; first < i + kRows; first += kLanes<T>) {
+        const char* sources[kLanes<T>];
+        LITHE_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) {
+          sources[lane] = from + (first + lane) * from_stride;
+        }
+        for (int64_t column = j; column < end; column += kSize) {
+          TransposeRows<T>(sources, column < end - kSize ? column : end - kSize,
+                           to + first * sizeof(T), to_stride);
+        }
+      }
+    }
   }
 }
 

@@ -127,7 +127,7 @@ void MultiplyTiles(const Tiles& tiles) {
   // Only the tiles that do the bulk of a large product prefetch.
   constexpr bool kPrefetches = kRows >= 4 && kVectors == TileVectors(kRows);
   const auto load = [](Vector<T>& sum, char* at) { sum = Load<Vector<T>>(at); };
-  const auto store = [](Vector<T>& sum, char* at) { Store(at, sum); };
+  const auto store = [](Vector<T>& sum, char* at) { StoreSum(at, sum); };
   const Offsets<kRows> rows(tiles.a.row_stride);
   const Offsets<kVectors> strips(tiles.b.strip_stride);
   const int64_t a_step = tiles.a.column_stride;

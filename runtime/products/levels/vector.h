@@ -8,6 +8,7 @@
 #define LITHE_RUNTIME_PRODUCTS_LEVELS_VECTOR_H_
 
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #if defined(__AVX2__)
@@ -58,6 +59,26 @@ template <typename V>
 template <typename V>
 [[gnu::always_inline]] inline void Store(char* to, V value) {
   __builtin_memcpy(to, &value, sizeof(V));
+}
+
+// Adding zero turns -0 into +0, which is the only trace that a skipped term can
+// leave in a sum.
+template <typename V>
+[[gnu::always_inline]] inline void StoreSum(char* to, V sum) {
+  Store(to, sum + V{});
+}
+
+// The bitwise or of all lanes.
+template <typename V>
+[[gnu::always_inline]] inline auto JoinLanes(V flags) {
+  using Lane = std::remove_reference_t<decltype(flags[0])>;
+  if constexpr (sizeof(V) == 2 * sizeof(Lane)) {
+    return flags[0] | flags[1];
+  } else {
+    Vector<Lane, sizeof(V) / 2> halves[2];
+    __builtin_memcpy(halves, &flags, sizeof(V));
+    return JoinLanes(halves[0] | halves[1]);
+  }
 }
 
 template <typename T>

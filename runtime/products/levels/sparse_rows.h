@@ -1,0 +1,114 @@
+// The inner loops of a product that skips the zeros of a.
+
+#ifndef LITHE_RUNTIME_PRODUCTS_LEVELS_SPARSE_ROWS_H_
+#define LITHE_RUNTIME_PRODUCTS_LEVELS_SPARSE_ROWS_H_
+
+#include <cstdint>
+
+#include "runtime/products/levels/tiles.h"
+#include "runtime/products/levels/vector.h"
+#include "runtime/products/routines.h"
+
+namespace lithe::core::products {
+namespace {
+
+// Each term reads a row of the panel of b, so all of it must stay in L1.
+constexpr int kPanelDepth = kVectorBytes == 64 ? 48 : 64;
+constexpr int kPanelStripBytes = (kPanelDepth + 1) * kVectorBytes;
+#if defined(__aarch64__)
+// Its wide cores have twice as many multiply-add units as load units.
+constexpr double kSparseTermCycles = 9;
+#else
+constexpr double kSparseTermCycles = 4.5;
+#endif
+
+template <typename T>
+[[gnu::always_inline]] inline uint64_t NonzerosOf(const char* a,
+                                                  int64_t depth) {
+  constexpr int kGroup = 16;
+  using Flags = decltype(Vector<T>{} != 0);
+  Flags lane_bits = {};
+  LITHE_UNROLL for (int i = 0; i < kLanes<T>; ++i) lane_bits[i] = 1 << i;
+  uint64_t mask = 0;
+  int64_t term = 0;
+  for (; term + kGroup <= depth; term += kGroup) {
+    Flags found = {};
+    LITHE_UNROLL for (int i = 0; i < kGroup; i += kLanes<T>) {
+      found |=
+          (Load<Vector<T>>(a + (term + i) * sizeof(T)) != 0) & (lane_bits << i);
+    }
+    mask |= static_cast<uint64_t>(JoinLanes(found)) << term;
+  }
+  for (; term < depth; ++term) {
+    mask |= uint64_t{Load<T>(a + term * sizeof(T)) != 0} << term;
+  }
+  return mask;
+}
+
+template <typename T>
+void FindNonzeros(const char* row, int64_t depth, uint64_t* masks,
+                  int64_t mask_stride) {
+  for (; depth >= kPanelDepth; depth -= kPanelDepth) {
+    *masks = NonzerosOf<T>(row, kPanelDepth);
+    row += kPanelDepth * sizeof(T);
+    masks += mask_stride;
+  }
+  if (depth > 0) *masks = NonzerosOf<T>(row, depth);
+}
+
+template <typename T>
+bool IsPanelFinite(const char* b, int64_t depth) {
+  // Zero times an infinity or a NaN is NaN.
+  Vector<T> sums[kPanelVectors] = {};
+  for (; depth > 0; --depth, b += kVectorBytes) {
+    LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+      sums[j] = MultiplyAdd<T>(Load<Vector<T>>(b + j * kPanelStripBytes),
+                               Vector<T>{}, sums[j]);
+    }
+  }
+  LITHE_UNROLL for (int j = 1; j < kPanelVectors; ++j) sums[0] += sums[j];
+  return JoinLanes(sums[0] != 0) == 0;
+}
+
+template <typename T>
+void MultiplySparseRows(const SparseRows& work) {
+  constexpr int kRowsAhead = 4;
+  const uint64_t forced = IsPanelFinite<T>(work.b, work.depth)
+                              ? 0
+                              : ~uint64_t{0} >> (64 - work.depth);
+  const char* const b = work.b;
+  const int64_t stride = work.a_row_stride;
+  const char* a = work.a;
+  char* c = work.sums;
+  Prefetch prefetch = work.prefetch;
+  for (int64_t row = 0; row < work.rows; ++row) {
+    PrefetchTile<1, kPanelDepth * sizeof(T)>(a + kRowsAhead * stride, 0);
+    for (int64_t i = 0; i < work.prefetches_per_row; ++i) RequestLine(prefetch);
+    Vector<T> sums[kPanelVectors];
+    LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+      sums[j] =
+          work.resume ? Load<Vector<T>>(c + j * kVectorBytes) : Vector<T>{};
+    }
+    _Pragma("GCC unroll 1") for (uint64_t terms = work.masks[row] | forced;
+                                 terms != 0; terms &= terms - 1) {
+      const int64_t term = __builtin_ctzll(terms);
+      const Vector<T> factor = Broadcast<T>(a + term * sizeof(T));
+      const char* from = b + term * kVectorBytes;
+      asm("" : "+r"(from));
+      LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+        sums[j] = MultiplyAdd<T>(
+            factor, Load<Vector<T>>(from + j * kPanelStripBytes), sums[j]);
+      }
+    }
+    LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+      StoreSum(c + j * kVectorBytes, sums[j]);
+    }
+    a += stride;
+    c += kPanelVectors * kVectorBytes;
+  }
+}
+
+}  // namespace
+}  // namespace lithe::core::products
+
+#endif  // LITHE_RUNTIME_PRODUCTS_LEVELS_SPARSE_ROWS_H_

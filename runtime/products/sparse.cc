@@ -1,0 +1,220 @@
+// A first pass notes the nonzero terms of each row of a, in bit masks. Then
+// each task takes some rows and a narrow panel of b, and adds those terms in
+// order. If the zeros are in b, the task computes its part of c transposed.
+
+#include "runtime/products/sparse.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "runtime/core/call.h"
+#include "runtime/products/routines.h"
+
+namespace lithe::core::products {
+namespace {
+
+// A smaller product would notice the time that sampling takes.
+constexpr double kMinTerms = 4 << 20;
+constexpr int64_t kMinSide = 32;
+// The rows of a task. They share each copy of a panel of b.
+constexpr int64_t kMaxTaskRows = 320;
+constexpr int64_t kRowsPerMaskTask = 32;
+// Skipping must promise this share of the dense time, since it leans harder on
+// the load units, which a second thread of the core may be using too.
+constexpr double kWorthwhile = 0.88;
+
+// Scratch holds a panel of b, then the sums of a task.
+constexpr int64_t kSumsOffset = 32 << 10;
+constexpr int64_t kMaxSumsBytes = kMaxTaskRows * kPanelVectors * 64;
+static_assert(kSumsOffset + kMaxSumsBytes <= kScratchBytes);
+
+struct SparseProblem : Problem {
+  // Whether c is the transpose of a @ b.
+  bool flipped = false;
+
+  int64_t bytes() const { return routines->element_bytes; }
+  int64_t panel_columns() const {
+    return int64_t{kPanelVectors} << routines->lanes_log2;
+  }
+  bool copies_a() const { return a.column_stride != bytes(); }
+};
+
+SparseProblem Flip(const Problem& problem) {
+  SparseProblem flipped = {problem, true};
+  flipped.a = Transposed(problem.b);
+  flipped.b = Transposed(problem.a);
+  std::swap(flipped.m, flipped.n);
+  flipped.transposed = !problem.transposed;
+  return flipped;
+}
+
+// The share of a's elements that are not zero, from a fixed sample.
+double SampleDensity(const SparseProblem& problem) {
+  constexpr int kSamples = 256;
+  constexpr int kFirstLook = 32;
+  int nonzeros = 0;
+  for (uint32_t i = 1; i <= kSamples; ++i) {
+    // Multiples of two irrational numbers spread evenly over a square.
+    const uint64_t row = problem.m * uint64_t{i * 0xC13FA9A9u >> 16} >> 16;
+    const uint64_t term = problem.k * uint64_t{i * 0x91E10DA5u >> 16} >> 16;
+    const char* at = problem.a.data +
+                     static_cast<int64_t>(row) * problem.a.row_stride +
+                     static_cast<int64_t>(term) * problem.a.column_stride;
+    nonzeros += problem.bytes() == sizeof(float)
+                    ? *reinterpret_cast<const float*>(at) != 0
+                    : *reinterpret_cast<const double*>(at) != 0;
+    if (i == kFirstLook && nonzeros >= kFirstLook * 7 / 8) return 1;
+  }
+  return static_cast<double>(nonzeros) / kSamples;
+}
+
+// The time with skipping over that without. The terms are cycles for each
+// element of a, fitted on AVX2.
+double RelativeTime(const SparseProblem& problem) {
+  const Routines& routines = *problem.routines;
+  if (problem.copies_a() && problem.a.row_stride != problem.bytes()) return 1;
+  const double rows = std::min(problem.m, kMaxTaskRows);
+  const double panel = routines.sparse_term_cycles * SampleDensity(problem) +
+                       77.0 / routines.panel_depth + 25 / rows +
+                       (problem.flipped ? 90.0 : 40.0) / problem.k;
+  const double sparse = DivideUp(problem.n, problem.panel_columns()) * panel +
+                        (problem.copies_a() ? 1.2 : 0.4);
+  return sparse / (0.55 * (problem.n >> routines.lanes_log2));
+}
+
+// a with contiguous rows, and a mask for each row and each panel's depth.
+struct MaskedRows {
+  char* data;
+  int64_t row_stride;
+  uint64_t* masks;
+};
+
+void FindNonzeros(const SparseProblem& problem, Range rows,
+                  const MaskedRows& a) {
+  const Routines& routines = *problem.routines;
+  if (problem.copies_a()) {
+    routines.transpose(problem.a.data + rows.begin * problem.bytes(),
+                       problem.a.column_stride, problem.k, rows.size(),
+                       a.data + rows.begin * a.row_stride, a.row_stride);
+  }
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    routines.find_nonzeros(a.data + row * a.row_stride, problem.k,
+                           a.masks + row, problem.m);
+  }
+}
+
+Matrix ResultOf(const SparseProblem& problem) {
+  const Matrix c = {problem.c, problem.c_row_stride, problem.bytes()};
+  return problem.flipped ? Transposed(c) : c;
+}
+
+void StoreSums(const SparseProblem& problem, Range rows, Range columns,
+               const char* sums) {
+  const Matrix c = ResultOf(problem);
+  char* to =
+      c.data + rows.begin * c.row_stride + columns.begin * c.column_stride;
+  const int64_t stride = problem.panel_columns() * problem.bytes();
+  if (problem.flipped) {
+    return problem.routines->transpose(sums, stride, rows.size(),
+                                       columns.size(), to, c.column_stride);
+  }
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    std::memcpy(to + row * c.row_stride, sums + row * stride,
+                columns.size() * problem.bytes());
+  }
+}
+
+void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
+                   Range rows, Range columns, char* scratch) {
+  const Routines& routines = *problem.routines;
+  const int64_t bytes = problem.bytes();
+  const Matrix& b = problem.b;
+  const Strips strips = {scratch, bytes << routines.lanes_log2,
+                         routines.panel_strip_stride};
+  if (columns.size() < problem.panel_columns()) {
+    std::memset(scratch, 0, kPanelVectors * strips.strip_stride);
+  }
+  const auto depth_from = [&](int64_t term) {
+    return Range{term, std::min(term + routines.panel_depth, problem.k)};
+  };
+  SparseRows work = {.a_row_stride = a.row_stride,
+                     .masks = a.masks + rows.begin,
+                     .rows = rows.size(),
+                     .b = scratch,
+                     .sums = scratch + kSumsOffset};
+  for (Range depth = depth_from(0); depth.size() != 0;
+       depth = depth_from(depth.end)) {
+    routines.pack_b(
+        {b.data + depth.begin * b.row_stride + columns.begin * b.column_stride,
+         b.row_stride, b.column_stride},
+        depth.size(), columns.size(), strips);
+    work.a = a.data + rows.begin * a.row_stride + depth.begin * bytes;
+    work.depth = depth.size();
+    work.resume = depth.begin != 0;
+    work.prefetch = depth.end < problem.k
+                        ? PrefetchOf(b, depth_from(depth.end), columns, bytes)
+                        : PrefetchOf(ResultOf(problem), rows, columns, bytes);
+    work.prefetches_per_row = DivideUp(
+        work.prefetch.rows * DivideUp(work.prefetch.row_bytes, kCacheLine),
+        rows.size());
+    routines.multiply_sparse(work);
+    work.masks += problem.m;
+  }
+  StoreSums(problem, rows, columns, work.sums);
+  RunEpilogue(problem, rows, columns);
+}
+
+bool Multiply(Context* context, const SparseProblem& problem) {
+  const int64_t steps = DivideUp(problem.k, problem.routines->panel_depth);
+  const int64_t mask_bytes =
+      RoundUp(steps * problem.m * sizeof(uint64_t), kCacheLine);
+  const int64_t copy_stride =
+      problem.copies_a()
+          ? RoundUp(problem.k * problem.bytes(), kCacheLine) | kCacheLine
+          : 0;
+  // The values of an operand must not decide whether a call has enough memory.
+  const int64_t needed = mask_bytes + problem.m * copy_stride;
+  if (!CanAllocate(context, needed)) return false;
+  char* memory = static_cast<char*>(Allocate(context, needed));
+  MaskedRows a = {problem.a.data, problem.a.row_stride,
+                  reinterpret_cast<uint64_t*>(memory)};
+  if (problem.copies_a()) a = {memory + mask_bytes, copy_stride, a.masks};
+
+  const auto part = [](int64_t index, int64_t step, int64_t size) {
+    return Range{index * step, std::min((index + 1) * step, size)};
+  };
+  ParallelFor(
+      context, DivideUp(problem.m, kRowsPerMaskTask), [&](int64_t task, int) {
+        FindNonzeros(problem, part(task, kRowsPerMaskTask, problem.m), a);
+      });
+  const int64_t panels = DivideUp(problem.n, problem.panel_columns());
+  const int64_t down = std::max(DivideUp(problem.m, kMaxTaskRows),
+                                DivideUp(WorkerCount(context), panels));
+  const int64_t rows = RoundUp(DivideUp(problem.m, down), kColumnAlignment);
+  ParallelFor(context, DivideUp(problem.m, rows) * panels,
+              [&](int64_t task, int worker) {
+                MultiplyPanel(
+                    problem, a, part(task / panels, rows, problem.m),
+                    part(task % panels, problem.panel_columns(), problem.n),
+                    static_cast<char*>(Scratch(context, worker)));
+              });
+  Release(context, memory);
+  return true;
+}
+
+}  // namespace
+
+bool MultiplyIfSparse(Context* context, const Problem& problem) {
+  if (problem.b_strip_stride != 0 ||
+      std::min({problem.m, problem.n, problem.k}) < kMinSide ||
+      1.0 * problem.m * problem.n * problem.k < kMinTerms) {
+    return false;
+  }
+  const SparseProblem choices[] = {{problem}, Flip(problem)};
+  const double times[] = {RelativeTime(choices[0]), RelativeTime(choices[1])};
+  const int best = times[1] < times[0];
+  return times[best] <= kWorthwhile && Multiply(context, choices[best]);
+}
+
+}  // namespace lithe::core::products
