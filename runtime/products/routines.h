@@ -17,8 +17,9 @@ inline constexpr int kMaxTileVectors = 8;
 // The height of the tile that large products use, on every level.
 inline constexpr int kMainTileRows = 6;
 
-// The width of the panels of b that rows with many zeros are multiplied by.
-inline constexpr int kPanelVectors = 8;
+// The widths of the panels of b that rows with many zeros are multiplied by.
+inline constexpr int kNarrowPanelVectors = 8;
+inline constexpr int kWidePanelVectors = 12;
 
 inline constexpr int64_t kCacheLine = 64;
 
@@ -71,7 +72,7 @@ struct SparseRows {
   int64_t rows;
   int64_t depth;  // From 1 to panel_depth.
   const char* b;  // Strips, panel_strip_stride apart.
-  char* sums;     // Adjacent rows of kPanelVectors vectors.
+  char* sums;     // Adjacent rows, as wide as the panel.
   bool resume;
   Prefetch prefetch;
   int64_t prefetches_per_row;
@@ -103,13 +104,15 @@ struct Routines {
 
   int64_t panel_depth;
   int64_t panel_strip_stride;
-  // What a term of multiply_sparse costs, where a tile would take 4 cycles.
+  // What a term costs for each vector of a panel, where a tile takes 0.5.
   double sparse_term_cycles;
   // Writes a mask for each panel_depth elements of a row.
   void (*find_nonzeros)(const char* row, int64_t depth, uint64_t* masks,
                         int64_t mask_stride);
-  // Skips no term if b holds an infinity or a NaN, since zero times it is NaN.
-  void (*multiply_sparse)(const SparseRows& rows);
+  // These skip no term if b holds an infinity or a NaN, since zero times it is
+  // NaN.
+  void (*multiply_narrow_panel)(const SparseRows& rows);
+  void (*multiply_wide_panel)(const SparseRows& rows);
 };
 
 struct LevelRoutines {

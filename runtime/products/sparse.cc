@@ -22,11 +22,11 @@ constexpr int64_t kMaxTaskRows = 320;
 constexpr int64_t kRowsPerMaskTask = 32;
 // Skipping must promise this share of the dense time, since it leans harder on
 // the load units, which a second thread of the core may be using too.
-constexpr double kWorthwhile = 0.88;
+constexpr double kWorthwhile = 0.9;
 
 // Scratch holds a panel of b, then the sums of a task.
 constexpr int64_t kSumsOffset = 32 << 10;
-constexpr int64_t kMaxSumsBytes = kMaxTaskRows * kPanelVectors * 64;
+constexpr int64_t kMaxSumsBytes = kMaxTaskRows * kWidePanelVectors * 64;
 static_assert(kSumsOffset + kMaxSumsBytes <= kScratchBytes);
 
 struct SparseProblem : Problem {
@@ -34,10 +34,33 @@ struct SparseProblem : Problem {
   bool flipped = false;
 
   int64_t bytes() const { return routines->element_bytes; }
-  int64_t panel_columns() const {
-    return int64_t{kPanelVectors} << routines->lanes_log2;
-  }
+  int64_t lanes() const { return int64_t{1} << routines->lanes_log2; }
   bool copies_a() const { return a.column_stride != bytes(); }
+};
+
+// Divides the columns evenly into panels, which are wide where they can be.
+class Panels {
+ public:
+  Panels(const SparseProblem& problem, int64_t threads)
+      : columns_(problem.n),
+        unit_(std::max(4 * problem.lanes(), kColumnAlignment)),
+        units_(DivideUp(columns_, unit_)),
+        count_(DivideUp(units_, kWidePanelVectors * problem.lanes() / unit_)) {
+    const int64_t shared_evenly = RoundUp(count_, threads);
+    if (2 * shared_evenly <= units_) count_ = shared_evenly;
+  }
+
+  int64_t count() const { return count_; }
+  Range operator[](int64_t index) const {
+    return {units_ * index / count_ * unit_,
+            std::min(units_ * (index + 1) / count_ * unit_, columns_)};
+  }
+
+ private:
+  int64_t columns_;
+  int64_t unit_;
+  int64_t units_;
+  int64_t count_;
 };
 
 SparseProblem Flip(const Problem& problem) {
@@ -74,13 +97,18 @@ double SampleDensity(const SparseProblem& problem) {
 double RelativeTime(const SparseProblem& problem) {
   const Routines& routines = *problem.routines;
   if (problem.copies_a() && problem.a.row_stride != problem.bytes()) return 1;
-  const double rows = std::min(problem.m, kMaxTaskRows);
-  const double panel = routines.sparse_term_cycles * SampleDensity(problem) +
-                       77.0 / routines.panel_depth + 25 / rows +
-                       (problem.flipped ? 90.0 : 40.0) / problem.k;
-  const double sparse = DivideUp(problem.n, problem.panel_columns()) * panel +
+  const int64_t panels = Panels(problem, 1).count();
+  const int64_t vectors =
+      std::max(RoundUp(problem.n, 4 * problem.lanes()) / problem.lanes(),
+               panels * kNarrowPanelVectors);
+  const double each_vector =
+      routines.sparse_term_cycles * SampleDensity(problem) +
+      3.0 / std::min(problem.m, kMaxTaskRows) +
+      (problem.flipped ? 11.0 : 5.0) / problem.k;
+  const double sparse = vectors * each_vector +
+                        panels * 65.0 / routines.panel_depth +
                         (problem.copies_a() ? 1.2 : 0.4);
-  return sparse / (0.55 * (problem.n >> routines.lanes_log2));
+  return sparse / (0.55 * problem.n / problem.lanes());
 }
 
 // a with contiguous rows, and a mask for each row and each panel's depth.
@@ -110,11 +138,10 @@ Matrix ResultOf(const SparseProblem& problem) {
 }
 
 void StoreSums(const SparseProblem& problem, Range rows, Range columns,
-               const char* sums) {
+               const char* sums, int64_t stride) {
   const Matrix c = ResultOf(problem);
   char* to =
       c.data + rows.begin * c.row_stride + columns.begin * c.column_stride;
-  const int64_t stride = problem.panel_columns() * problem.bytes();
   if (problem.flipped) {
     return problem.routines->transpose(sums, stride, rows.size(),
                                        columns.size(), to, c.column_stride);
@@ -132,8 +159,10 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
   const Matrix& b = problem.b;
   const Strips strips = {scratch, bytes << routines.lanes_log2,
                          routines.panel_strip_stride};
-  if (columns.size() < problem.panel_columns()) {
-    std::memset(scratch, 0, kPanelVectors * strips.strip_stride);
+  const bool is_wide = columns.size() > kNarrowPanelVectors * problem.lanes();
+  const int64_t vectors = is_wide ? kWidePanelVectors : kNarrowPanelVectors;
+  if (columns.size() < vectors * problem.lanes()) {
+    std::memset(scratch, 0, vectors * strips.strip_stride);
   }
   const auto depth_from = [&](int64_t term) {
     return Range{term, std::min(term + routines.panel_depth, problem.k)};
@@ -158,10 +187,11 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
     work.prefetches_per_row = DivideUp(
         work.prefetch.rows * DivideUp(work.prefetch.row_bytes, kCacheLine),
         rows.size());
-    routines.multiply_sparse(work);
+    (is_wide ? routines.multiply_wide_panel
+             : routines.multiply_narrow_panel)(work);
     work.masks += problem.m;
   }
-  StoreSums(problem, rows, columns, work.sums);
+  StoreSums(problem, rows, columns, work.sums, vectors * strips.row_stride);
   RunEpilogue(problem, rows, columns);
 }
 
@@ -188,16 +218,16 @@ bool Multiply(Context* context, const SparseProblem& problem) {
       context, DivideUp(problem.m, kRowsPerMaskTask), [&](int64_t task, int) {
         FindNonzeros(problem, part(task, kRowsPerMaskTask, problem.m), a);
       });
-  const int64_t panels = DivideUp(problem.n, problem.panel_columns());
+  const Panels panels(problem, WorkerCount(context));
   const int64_t down = std::max(DivideUp(problem.m, kMaxTaskRows),
-                                DivideUp(WorkerCount(context), panels));
+                                DivideUp(WorkerCount(context), panels.count()));
   const int64_t rows = RoundUp(DivideUp(problem.m, down), kColumnAlignment);
-  ParallelFor(context, DivideUp(problem.m, rows) * panels,
+  ParallelFor(context, DivideUp(problem.m, rows) * panels.count(),
               [&](int64_t task, int worker) {
-                MultiplyPanel(
-                    problem, a, part(task / panels, rows, problem.m),
-                    part(task % panels, problem.panel_columns(), problem.n),
-                    static_cast<char*>(Scratch(context, worker)));
+                MultiplyPanel(problem, a,
+                              part(task / panels.count(), rows, problem.m),
+                              panels[task % panels.count()],
+                              static_cast<char*>(Scratch(context, worker)));
               });
   Release(context, memory);
   return true;

@@ -29,18 +29,20 @@ constexpr void ListTiles(Routines& routines) {
 
 template <typename T>
 constexpr Routines MakeRoutines() {
-  Routines routines = {.element_bytes = sizeof(T),
-                       .lanes_log2 = __builtin_ctz(kLanes<T>),
-                       .pack_b = PackB<T>,
-                       .pack_a = PackA<T>,
-                       .dot = Dot<T>,
-                       .add_parts = AddParts<T>,
-                       .transpose = Transpose<T>,
-                       .panel_depth = kPanelDepth,
-                       .panel_strip_stride = kPanelStripBytes,
-                       .sparse_term_cycles = kSparseTermCycles,
-                       .find_nonzeros = FindNonzeros<T>,
-                       .multiply_sparse = MultiplySparseRows<T>};
+  Routines routines = {
+      .element_bytes = sizeof(T),
+      .lanes_log2 = __builtin_ctz(kLanes<T>),
+      .pack_b = PackB<T>,
+      .pack_a = PackA<T>,
+      .dot = Dot<T>,
+      .add_parts = AddParts<T>,
+      .transpose = Transpose<T>,
+      .panel_depth = kPanelDepth,
+      .panel_strip_stride = kPanelStripBytes,
+      .sparse_term_cycles = kSparseTermCycles,
+      .find_nonzeros = FindNonzeros<T>,
+      .multiply_narrow_panel = MultiplySparseRows<T, kNarrowPanelVectors>,
+      .multiply_wide_panel = MultiplySparseRows<T, kWidePanelVectors>};
   ListTiles<T>(routines);
   return routines;
 }

@@ -13,13 +13,13 @@ namespace lithe::core::products {
 namespace {
 
 // Each term reads a row of the panel of b, so all of it must stay in L1.
-constexpr int kPanelDepth = kVectorBytes == 64 ? 48 : 64;
-constexpr int kPanelStripBytes = (kPanelDepth + 1) * kVectorBytes;
+constexpr int kPanelDepth = kVectorBytes == 64 ? 32 : 64;
+constexpr int kPanelStripBytes = kPanelDepth * kVectorBytes + kCacheLine;
 #if defined(__aarch64__)
 // Its wide cores have twice as many multiply-add units as load units.
-constexpr double kSparseTermCycles = 9;
+constexpr double kSparseTermCycles = 1.1;
 #else
-constexpr double kSparseTermCycles = 4.5;
+constexpr double kSparseTermCycles = 0.55;
 #endif
 
 template <typename T>
@@ -56,24 +56,24 @@ void FindNonzeros(const char* row, int64_t depth, uint64_t* masks,
   if (depth > 0) *masks = NonzerosOf<T>(row, depth);
 }
 
-template <typename T>
+template <typename T, int kVectors>
 bool IsPanelFinite(const char* b, int64_t depth) {
   // Zero times an infinity or a NaN is NaN.
-  Vector<T> sums[kPanelVectors] = {};
+  Vector<T> sums[kVectors] = {};
   for (; depth > 0; --depth, b += kVectorBytes) {
-    LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
       sums[j] = MultiplyAdd<T>(Load<Vector<T>>(b + j * kPanelStripBytes),
                                Vector<T>{}, sums[j]);
     }
   }
-  LITHE_UNROLL for (int j = 1; j < kPanelVectors; ++j) sums[0] += sums[j];
+  LITHE_UNROLL for (int j = 1; j < kVectors; ++j) sums[0] += sums[j];
   return JoinLanes(sums[0] != 0) == 0;
 }
 
-template <typename T>
+template <typename T, int kVectors>
 void MultiplySparseRows(const SparseRows& work) {
   constexpr int kRowsAhead = 4;
-  const uint64_t forced = IsPanelFinite<T>(work.b, work.depth)
+  const uint64_t forced = IsPanelFinite<T, kVectors>(work.b, work.depth)
                               ? 0
                               : ~uint64_t{0} >> (64 - work.depth);
   const char* const b = work.b;
@@ -84,8 +84,8 @@ void MultiplySparseRows(const SparseRows& work) {
   for (int64_t row = 0; row < work.rows; ++row) {
     PrefetchTile<1, kPanelDepth * sizeof(T)>(a + kRowsAhead * stride, 0);
     for (int64_t i = 0; i < work.prefetches_per_row; ++i) RequestLine(prefetch);
-    Vector<T> sums[kPanelVectors];
-    LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+    Vector<T> sums[kVectors];
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
       sums[j] =
           work.resume ? Load<Vector<T>>(c + j * kVectorBytes) : Vector<T>{};
     }
@@ -95,16 +95,16 @@ void MultiplySparseRows(const SparseRows& work) {
       const Vector<T> factor = Broadcast<T>(a + term * sizeof(T));
       const char* from = b + term * kVectorBytes;
       asm("" : "+r"(from));
-      LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+      LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
         sums[j] = MultiplyAdd<T>(
             factor, Load<Vector<T>>(from + j * kPanelStripBytes), sums[j]);
       }
     }
-    LITHE_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
       StoreSum(c + j * kVectorBytes, sums[j]);
     }
     a += stride;
-    c += kPanelVectors * kVectorBytes;
+    c += kVectors * kVectorBytes;
   }
 }
 
