@@ -132,10 +132,33 @@ void Evaluator::Store(Value value, Value data, const Position& at) {
   }
   auto alignment = static_cast<uint32_t>(ElementBytes(element));
   Value address = builder_.ElementAddress(data, element, Linear(at));
-  if (at.mask) {
+  if (!at.mask) {
+    LLVM::StoreOp::create(builder_, value, address, alignment);
+  } else if (level_ == core::CpuLevel::kX86V4) {
     LLVM::MaskedStoreOp::create(builder_, value, address, at.mask, alignment);
   } else {
-    LLVM::StoreOp::create(builder_, value, address, alignment);
+    StoreInPieces(value, address, at.count);
+  }
+}
+
+// Half a vector, a quarter, and so on. Before AVX-512 a masked store is either
+// missing or, on AMD cores, several times slower than these.
+void Evaluator::StoreInPieces(Value value, Value address, Value count) {
+  mlir::Type element = mlir::getElementTypeOrSelf(value);
+  auto bits_of_count = [&](int64_t bits) {
+    return builder_.Compute(Arithmetic::kAnd, count, builder_.Int(bits));
+  };
+  for (int piece = LanesOf(value) / 2; piece > 0; piece /= 2) {
+    Value low = builder_.SomeLanes(value, value, 0, piece);
+    Value wanted = builder_.Compute(Arithmetic::kEqual, bits_of_count(piece),
+                                    builder_.Int(piece));
+    value = builder_.If(wanted, {low}, [&](const Values&) -> Values {
+      LLVM::StoreOp::create(
+          builder_, low,
+          builder_.ElementAddress(address, element, bits_of_count(-2 * piece)),
+          static_cast<uint32_t>(ElementBytes(element)));
+      return {builder_.SomeLanes(value, value, piece, piece)};
+    })[0];
   }
 }
 

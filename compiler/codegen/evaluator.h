@@ -18,6 +18,8 @@ struct Position {
   // If there are any: the lanes that may be read, and whether any may.
   mlir::Value mask;
   mlir::Value valid;
+  // In the tail of a row, how many lanes the mask has, from the first.
+  mlir::Value count;
 };
 
 class Evaluator {
@@ -26,6 +28,7 @@ class Evaluator {
 
   Evaluator(LoopBuilder& builder, core::CpuLevel level, Values sizes)
       : builder_(builder),
+        level_(level),
         elementwise_(builder, level),
         sizes_(std::move(sizes)) {}
 
@@ -69,9 +72,11 @@ class Evaluator {
                     llvm::ArrayRef<ir::Size> dims);
   Value Both(Value lhs, Value rhs);
   Value LoadAt(Value data, Value index, mlir::Type element, const Position& at);
+  void StoreInPieces(Value value, Value address, Value count);
   Value Select(Value condition, Value on_true, Value on_false);
 
   LoopBuilder& builder_;
+  core::CpuLevel level_;
   ElementwiseEmitter elementwise_;
   Values sizes_;
   llvm::DenseMap<Value, Value> inputs_;

@@ -95,42 +95,61 @@ class KernelEmitter {
     });
   }
 
-  // Runs `body` on full vectors, then on what is left: a narrower vector if the
-  // width is static, else a masked one.
-  Values ForEachVector(const Span& span, int lanes, Values carried,
-                       ColumnBody body) {
-    const Size& width = span.width;
-    if (width == 1) return body({.row = span.row}, carried);
-    auto at = [&](Value column, int count) {
-      return Position{span.row, column, width, count};
+  static bool HasKnownEnds(const Span& span) {
+    return span.width.IsStatic() && !span.begin;
+  }
+
+  Value EndOf(const Span& span) {
+    return span.end ? span.end : values_->SizeOf(span.width);
+  }
+
+  Value TailOf(const Span& span, int lanes) {
+    return HasKnownEnds(span)
+               ? builder_.Int(span.width.constant() / lanes * lanes)
+               : builder_.Compute(Arithmetic::kAnd, EndOf(span),
+                                  builder_.Int(-lanes));
+  }
+
+  Values ForEachWholeVector(const Span& span, int lanes, Values carried,
+                            ColumnBody body) {
+    auto run = [&](Value column, Values values) {
+      return body({span.row, column, span.width, lanes}, std::move(values));
     };
-    bool known = width.IsStatic() && !span.begin;
     Value begin = span.begin ? span.begin : builder_.Int(0);
-    Value end = span.end ? span.end : values_->SizeOf(width);
-    Value tail =
-        known ? builder_.Int(width.constant() / lanes * lanes)
-              : builder_.Compute(Arithmetic::kAnd, end, builder_.Int(-lanes));
-    if (!known || width.constant() >= 2 * int64_t{lanes}) {
-      carried = builder_.For(
-          begin, tail, lanes, carried, [&](Value column, Values values) {
-            return body(at(column, lanes), std::move(values));
-          });
-    } else if (width.constant() >= lanes) {
-      carried = body(at(begin, lanes), carried);
+    if (HasKnownEnds(span) && span.width.constant() < 2 * int64_t{lanes}) {
+      return span.width.constant() < lanes ? carried : run(begin, carried);
     }
+    return builder_.For(begin, TailOf(span, lanes), lanes, carried, run);
+  }
+
+  // What whole vectors leave: a narrower vector if the width is static, else a
+  // masked one.
+  Values OnTail(const Span& span, int lanes, Values carried, ColumnBody body) {
+    const Size& width = span.width;
     if (Size::DivideExactly(width, lanes)) return carried;
-    int left =
-        width.IsStatic() ? static_cast<int>(width.constant() % lanes) : lanes;
-    if (known) return body(at(tail, left), carried);
+    Position last = {span.row, TailOf(span, lanes), width, lanes};
+    if (width.IsStatic())
+      last.lanes = static_cast<int>(width.constant() % lanes);
+    if (HasKnownEnds(span)) return body(last, carried);
+    Value tail = last.column;
     return builder_.If(
-        builder_.Compute(Arithmetic::kUnsignedLess, tail, end), carried,
+        builder_.Compute(Arithmetic::kUnsignedLess, tail, EndOf(span)), carried,
         [&](Values values) {
           // Reads of the tail must stay inside this branch.
-          Position last = at(LLVM::FreezeOp::create(builder_, tail), left);
-          if (!width.IsStatic())
-            last.mask = LanesBelow(builder_.Sub(end, tail), lanes);
+          last.column = LLVM::FreezeOp::create(builder_, tail);
+          if (!width.IsStatic()) {
+            last.count = builder_.Sub(EndOf(span), tail);
+            last.mask = LanesBelow(last.count, lanes);
+          }
           return body(last, std::move(values));
         });
+  }
+
+  Values ForEachVector(const Span& span, int lanes, Values carried,
+                       ColumnBody body) {
+    if (span.width == 1) return body({.row = span.row}, carried);
+    return OnTail(span, lanes, ForEachWholeVector(span, lanes, carried, body),
+                  body);
   }
 
   void ForEachVector(const Span& span,
@@ -155,18 +174,6 @@ class KernelEmitter {
         ReductionIdentity(kind, ir::TypeOf(like).getElement()), lanes);
   }
 
-  // Lanes `first` to `first + count` of `lhs` followed by `rhs`.
-  Value Lanes(Value lhs, Value rhs, int first, int count) {
-    if (count == 1) {
-      return LLVM::ExtractElementOp::create(builder_, lhs, builder_.Int(first));
-    }
-    llvm::SmallVector<int32_t> picked(count);
-    for (int lane = 0; lane < count; ++lane) {
-      picked[lane] = std::min(first + lane, LanesOf(lhs));
-    }
-    return LLVM::ShuffleVectorOp::create(builder_, lhs, rhs, picked);
-  }
-
   // `value` in a vector of `lanes`, with the identity where `at` has nothing.
   Value PadWithIdentity(ir::Reduction kind, Value input, const Position& at,
                         int lanes) {
@@ -180,7 +187,7 @@ class KernelEmitter {
       return LLVM::InsertElementOp::create(
           builder_, Identity(kind, input, lanes), value, builder_.Int(0));
     }
-    return Lanes(value, Identity(kind, input, at.lanes), 0, lanes);
+    return builder_.SomeLanes(value, Identity(kind, input, at.lanes), 0, lanes);
   }
 
   struct Reduction {
@@ -210,8 +217,9 @@ class KernelEmitter {
         });
     for (auto [total, it] : llvm::zip(totals, reductions)) {
       for (int half = lanes / 2; half > 0; half /= 2) {
-        Value low = Lanes(total, total, 0, half);
-        total = values_->Combine(it.kind, low, Lanes(total, total, half, half));
+        Value low = builder_.SomeLanes(total, total, 0, half);
+        total = values_->Combine(it.kind, low,
+                                 builder_.SomeLanes(total, total, half, half));
       }
     }
     return totals;
@@ -223,13 +231,17 @@ class KernelEmitter {
       kept_data.push_back(
           builder_.ElementAddress(scratch_, builder_.getI8Type(),
                                   values_->SizeOf(launch_.scratch_bytes)));
-      Size bytes = loop.width * ElementBytes(ir::TypeOf(value).getElement());
+      // With room for a whole last vector, which then needs no mask.
       launch_.scratch_bytes =
-          launch_.scratch_bytes + Size::FloorDiv(bytes + 63, 64) * 64;
+          launch_.scratch_bytes +
+          Size::FloorDiv(loop.width + 15, 16) * 16 *
+              std::max<int64_t>(4,
+                                ElementBytes(ir::TypeOf(value).getElement()));
     }
     auto store = [&](const Position& at) {
       Position in_scratch = at;
       in_scratch.row = builder_.Int(0);
+      in_scratch.mask = nullptr;
       for (auto [value, data] : llvm::zip(loop.kept, kept_data)) {
         values_->Store(values_->Evaluate(value, at), data, in_scratch);
       }
@@ -288,26 +300,54 @@ class KernelEmitter {
     });
   }
 
-  // Combines row `from` of `input` into row `to` of the result.
-  void Accumulate(ir::Reduction kind, Value input, Value from, Value to) {
-    ForEachVector({from, op_.getWidths().front()}, [&](const Position& at) {
-      Position target = at;
-      target.row = to;
-      Value value = builder_.Repeat(values_->Evaluate(input, at), at.lanes);
-      Value total = values_->Load(outputs_.front(),
-                                  ir::TypeOf(input).getElement(), target);
-      values_->Store(values_->Combine(kind, total, value), outputs_.front(),
-                     target);
-    });
+  // Combines `input` at `at` into row `to` of the result.
+  void Accumulate(ir::Reduction kind, Value input, const Position& at,
+                  Value to) {
+    Position target = at;
+    target.row = to;
+    Value value = builder_.Repeat(values_->Evaluate(input, at), at.lanes);
+    Value total =
+        values_->Load(outputs_.front(), ir::TypeOf(input).getElement(), target);
+    values_->Store(values_->Combine(kind, total, value), outputs_.front(),
+                   target);
   }
 
+  // Wide rows are read one after the other, and combine in memory. Narrow ones
+  // and tails would wait there for each store, so they combine in registers.
   void ReduceRows(ir::Reduction kind, Value input, Value row, Value begin,
                   Value end) {
-    ForEachVector({row, op_.getWidths().front()}, [&](const Position& at) {
-      values_->Store(Identity(kind, input, at.lanes), outputs_.front(), at);
+    auto in_registers = [&](const Position& at, const Values&) {
+      Values total =
+          builder_.For(begin, end, 1, {Identity(kind, input, at.lanes)},
+                       [&](Value from, const Values& so_far) -> Values {
+                         Position source = at;
+                         source.row = from;
+                         Value value = builder_.Repeat(
+                             values_->Evaluate(input, source), at.lanes);
+                         return {values_->Combine(kind, so_far.front(), value)};
+                       });
+      values_->Store(total.front(), outputs_.front(), at);
+      return Values();
+    };
+    const Size& width = op_.getWidths().front();
+    if (width.IsStatic() && width.constant() <= std::min(4 * lanes_, 32)) {
+      ForEachVector({row, width}, static_cast<int>(width.constant()), {},
+                    in_registers);
+      return;
+    }
+    ForEachWholeVector(
+        {row, width}, lanes_, {}, [&](const Position& at, const Values&) {
+          values_->Store(Identity(kind, input, at.lanes), outputs_.front(), at);
+          return Values();
+        });
+    ForEachRow(begin, end, [&](Value from) {
+      ForEachWholeVector({from, width}, lanes_, {},
+                         [&](const Position& at, const Values&) {
+                           Accumulate(kind, input, at, row);
+                           return Values();
+                         });
     });
-    ForEachRow(begin, end,
-               [&](Value from) { Accumulate(kind, input, from, row); });
+    OnTail({row, width}, lanes_, {}, in_registers);
   }
 
   void SetCostOfRows(Value input) {
@@ -375,7 +415,9 @@ class KernelEmitter {
                                      builder_.Sub(row, row_begin_),
                                      builder_.Sub(row_end_, row_begin_));
       builder_.If(owned, {}, [&](const Values&) {
-        Accumulate(scatter.getKind(), scatter.getUpdates(), update, row);
+        ForEachVector({update, width}, [&](const Position& at) {
+          Accumulate(scatter.getKind(), scatter.getUpdates(), at, row);
+        });
         return Values();
       });
     });

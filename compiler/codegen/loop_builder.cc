@@ -101,6 +101,17 @@ Value LoopBuilder::LaneNumbers(mlir::Type integer, int lanes) {
   });
 }
 
+Value LoopBuilder::SomeLanes(Value lhs, Value rhs, int first, int count) {
+  if (count == 1) {
+    return LLVM::ExtractElementOp::create(*this, lhs, Int(first));
+  }
+  llvm::SmallVector<int32_t> picked(count);
+  for (int lane = 0; lane < count; ++lane) {
+    picked[lane] = std::min(first + lane, LanesOf(lhs));
+  }
+  return LLVM::ShuffleVectorOp::create(*this, lhs, rhs, picked);
+}
+
 std::optional<int64_t> LoopBuilder::ConstantOf(Value value) const {
   auto it = constants_.find(value);
   return it == constants_.end() ? std::nullopt : std::optional(it->second);

@@ -34,6 +34,8 @@ class LoopBuilder : public Builder {
   Value Constant(mlir::TypedAttr scalar, int lanes);
   Value Repeat(Value value, int lanes);
   Value LaneNumbers(mlir::Type integer, int lanes);
+  // Lanes `first` to `first + count` of `lhs` followed by `rhs`.
+  Value SomeLanes(Value lhs, Value rhs, int first, int count);
 
   bool IsInScope(Value value) const;
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "compiler/codegen/module_emitter.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -57,6 +58,10 @@ std::string Compile(llvm::Module& module, core::CpuLevel level,
   // Kernels are emitted hoisted, shared and vectorised, so LLVM's own pipelines
   // would find little to do.
   llvm::legacy::PassManager passes;
+  // Without this, LLVM takes the target to lack masked loads and indexed
+  // addresses, and spells them out lane by lane.
+  passes.add(llvm::createTargetTransformInfoWrapperPass(
+      machine->getTargetIRAnalysis()));
   if (optimise) {
     passes.add(llvm::createEarlyCSEPass());
     passes.add(llvm::createCFGSimplificationPass());

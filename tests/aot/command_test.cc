@@ -113,6 +113,7 @@ TEST_F(Command, EmitsEachKindOfListing) {
   Lithe({"compile", "my model.mlir", "--emit=stages", "--name=m"});
   EXPECT_THAT(Read("my_model.neon.0.s"), HasSubstr("fmul"));
   EXPECT_THAT(Read("my_model.x86-64-v4.0.s"), HasSubstr("zmm"));
+  EXPECT_THAT(Read("my_model.x86-64-v3.0.s"), HasSubstr("vmaskmovps"));
   EXPECT_THAT(Read("a/b/my_model.x86-64.0.ll"), HasSubstr("fmul <"));
   EXPECT_THAT(Read("m.x86-64/01-lithe-thread-variables.mlir"),
               HasSubstr("lithe.binary"));

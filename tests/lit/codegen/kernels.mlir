@@ -1,7 +1,7 @@
 // DEFINE: %{plan} = lithe-opt %s --split-input-file --lithe-fuse --lithe-plan-buffers --lithe-release-buffers
-// RUN: %{plan} --lithe-codegen=level=x86-64-v3 | FileCheck %s -DLANES=8
-// RUN: %{plan} --lithe-codegen=level=x86-64-v4 | FileCheck %s -DLANES=16
-// RUN: %{plan} --lithe-codegen=level=neon | FileCheck %s -DLANES=4
+// RUN: %{plan} --lithe-codegen=level=x86-64-v3 | FileCheck %s -DLANES=8 --check-prefixes=CHECK,PIECES
+// RUN: %{plan} --lithe-codegen=level=x86-64-v4 | FileCheck %s -DLANES=16 --check-prefixes=CHECK,V4
+// RUN: %{plan} --lithe-codegen=level=neon | FileCheck %s -DLANES=4 --check-prefixes=CHECK,PIECES
 // RUN: not lithe-opt %s --split-input-file --lithe-codegen 2>&1 | FileCheck %s --check-prefix=EARLY
 
 // EARLY: is not ready for code generation
@@ -13,7 +13,11 @@
 // CHECK:         scf.for
 // CHECK:           llvm.fneg %{{.+}} : vector<[[LANES]]xf32>
 // CHECK:         scf.if
-// CHECK:           llvm.intr.masked.store
+// CHECK:           llvm.intr.masked.load
+// V4:              llvm.intr.masked.store
+// PIECES-NOT:      llvm.intr.masked.store
+// PIECES:          llvm.store {{.+}} : vector<2xf32>
+// PIECES:          llvm.store {{.+}} : f32
 // CHECK-NOT:   llvm.func @lithe.neg
 func.func @equal_kernels_are_emitted_once(%x: !lithe.tensor<[n], f32>, %y: !lithe.tensor<[m, 3], f32>)
     -> (!lithe.tensor<[n], f32>, !lithe.tensor<[m, 3], f32>) {
@@ -69,4 +73,19 @@ func.func @rows_that_meet_loop_together(%x: !h, %steps: !lithe.tensor<[t], f32>)
     lithe.yield %next : !h
   } : (!h) -> !h
   return %y : !h
+}
+
+// -----
+
+!rows = !lithe.tensor<[4*m, 3], f32>
+!sums = !lithe.tensor<[m, 3], f32>
+
+// CHECK-LABEL: llvm.func @lithe.block_reduce
+// CHECK:         scf.for
+// CHECK:           scf.for {{.*}} iter_args({{.*}}) -> (vector<3xf32>)
+// CHECK-NOT:         llvm.store
+// CHECK:             scf.yield
+func.func @narrow_rows_combine_in_registers(%x: !rows, %sizes: !lithe.tensor<[m], f32>) -> !sums {
+  %y = kernel.block_reduce sum %x block <4> : (!rows) -> !sums
+  return %y : !sums
 }
