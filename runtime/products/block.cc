@@ -225,7 +225,8 @@ Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
       .in_place_end = in_place_end};
 }
 
-Strips StripsOfB(const Problem& problem, const Step& step, char* buffer) {
+Strips StripsOfB(const Problem& problem, const Step& step,
+                 Workspace& workspace) {
   const Routines& routines = *problem.routines;
   const Matrix& b = problem.b;
   char* const row = b.data + step.depth.begin * b.row_stride;
@@ -237,8 +238,13 @@ Strips StripsOfB(const Problem& problem, const Step& step, char* buffer) {
   char* const first = row + step.columns.begin * b.column_stride;
   const int64_t vector_bytes = routines.element_bytes << routines.lanes_log2;
   if (step.in_place) return {first, b.row_stride, vector_bytes};
-  const Strips strips = {buffer, vector_bytes,
+  const Strips strips = {workspace.memory, vector_bytes,
                          StripStride(routines, step.depth.size())};
+  if (workspace.b == first && workspace.b_depth == step.depth.size() &&
+      workspace.b_columns == step.columns.size()) {
+    return strips;
+  }
+  workspace = {workspace.memory, first, step.depth.size(), step.columns.size()};
   routines.pack_b({first, b.row_stride, b.column_stride}, step.depth.size(),
                   step.columns.size(), strips);
   return strips;
@@ -249,12 +255,12 @@ Range BandAt(int64_t row, Range rows) {
 }
 
 void MultiplyStep(const Problem& problem, Range rows, const Step& step,
-                  const Step& next, char* scratch) {
+                  const Step& next, Workspace& workspace) {
   const Routines& routines = *problem.routines;
   const int64_t bytes = routines.element_bytes;
   const Matrix& a = problem.a;
   Tiles tiles;
-  tiles.b = StripsOfB(problem, step, scratch);
+  tiles.b = StripsOfB(problem, step, workspace);
   tiles.c_row_stride = problem.c_row_stride;
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
@@ -285,7 +291,8 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
     tiles.c = problem.c + band.begin * problem.c_row_stride +
               step.columns.begin * bytes;
     if (packs_a && band.size() >= kMainTileRows) {
-      PackAndMultiplyRows(routines, band.size(), tiles, scratch + kBandOffset);
+      PackAndMultiplyRows(routines, band.size(), tiles,
+                          workspace.memory + kBandOffset);
     } else {
       MultiplyRows(routines, band.size(), tiles);
     }
@@ -332,8 +339,12 @@ int64_t ColumnStep(const Problem& problem) {
                  kColumnAlignment);
 }
 
+bool IsOneStep(const Problem& problem) {
+  return DepthStep(problem) == problem.k && ColumnStep(problem) >= problem.n;
+}
+
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
-                   char* scratch) {
+                   Workspace& workspace) {
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
   if (problem.m == 1 && problem.n == 1) {
     problem.routines->dot(problem.a.data, problem.a.column_stride,
@@ -345,7 +356,7 @@ void MultiplyBlock(const Problem& problem, Range rows, Range columns,
   for (Step step = schedule.StartingAt(columns.begin);
        step.columns.size() != 0;) {
     const Step next = schedule.After(step);
-    MultiplyStep(problem, rows, step, next, scratch);
+    MultiplyStep(problem, rows, step, next, workspace);
     step = next;
   }
 }

@@ -58,6 +58,15 @@ struct Problem {
 // The scratch that MultiplyBlock needs.
 inline constexpr int64_t kScratchBytes = 512 << 10;
 
+// A thread's scratch, for the length of one product.
+struct Workspace {
+  char* memory;
+  // The block of b that is copied there, which the next rows may need again.
+  const char* b;
+  int64_t b_depth;
+  int64_t b_columns;
+};
+
 // The distance between the strips of a packed b of `depth` rows.
 int64_t StripStride(const Routines& routines, int64_t depth);
 
@@ -65,10 +74,13 @@ int64_t StripStride(const Routines& routines, int64_t depth);
 // adds no work.
 int64_t ColumnStep(const Problem& problem);
 
+// Whether one copy of b serves all the rows.
+bool IsOneStep(const Problem& problem);
+
 // Computes a block of c, and runs the epilogue on it. The columns start at a
 // multiple of kColumnAlignment.
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
-                   char* scratch);
+                   Workspace& workspace);
 
 void RunEpilogue(const Problem& problem, Range rows, Range columns);
 

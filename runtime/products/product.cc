@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <numeric>
 
+#include "lithe/settings.h"
 #include "runtime/core/call.h"
 #include "runtime/core/context.h"
 #include "runtime/products/block.h"
@@ -22,6 +23,8 @@ namespace {
 
 // A block with this many rows repays its own copy of b many times over.
 constexpr int64_t kAmpleRows = 480;
+// If a thread's blocks share one copy, they can be two bands high.
+constexpr int64_t kFewestRows = 96;
 // Spare blocks let a fast thread take over from a slow one.
 constexpr int64_t kBlocksPerThread = 4;
 
@@ -135,8 +138,12 @@ BlockShape ChooseBlocks(const Problem& problem, int64_t count,
   // each thread finds its part of a in its own cache.
   const int64_t shares = threads / std::gcd(threads, count);
   if (problem.m >= shares * kAmpleRows) {
-    const int64_t each = problem.m / (shares * kAmpleRows);
-    return Cut(problem, shares * std::min(each, kBlocksPerThread), 1);
+    const int64_t each =
+        count == 1 && IsOneStep(problem)
+            ? std::min(problem.m / (shares * kFewestRows), 4 * kBlocksPerThread)
+            : std::min(problem.m / (shares * kAmpleRows), kBlocksPerThread);
+    const int64_t rows = DivideUp(problem.m, shares * each);
+    return {RoundUp(rows, kMainTileRows), problem.n};
   }
   BlockShape shape = CutEvenly(problem, shares);
   const int64_t step = ColumnStep(problem);
@@ -150,22 +157,29 @@ void MultiplyAll(Context* context, const Problem& problem, int64_t count,
                  Item item) {
   const int64_t threads = UsefulThreads(context, problem, count);
   if (threads == 1) {
-    char* scratch = static_cast<char*>(Scratch(context, 0));
+    Workspace workspace = {static_cast<char*>(Scratch(context, 0))};
     for (int64_t i = 0; i < count; ++i) {
-      MultiplyBlock(item(i), {0, problem.m}, {0, problem.n}, scratch);
+      MultiplyBlock(item(i), {0, problem.m}, {0, problem.n}, workspace);
     }
     return;
   }
   const BlockShape shape = ChooseBlocks(problem, count, threads);
   const int64_t across = DivideUp(problem.n, shape.columns);
   const int64_t blocks = DivideUp(problem.m, shape.rows) * across;
+  // Each is written by a thread of its own, so it gets a line of its own.
+  struct alignas(kCacheLine) {
+    Workspace workspace;
+  } workers[kMaxThreads];
+  for (int worker = 0; worker < WorkerCount(context); ++worker) {
+    workers[worker].workspace = {static_cast<char*>(Scratch(context, worker))};
+  }
   ParallelFor(context, count * blocks, [&](int64_t block, int worker) {
     const int64_t row = block % blocks / across * shape.rows;
     const int64_t column = block % across * shape.columns;
     MultiplyBlock(item(block / blocks),
                   {row, std::min(row + shape.rows, problem.m)},
                   {column, std::min(column + shape.columns, problem.n)},
-                  static_cast<char*>(Scratch(context, worker)));
+                  workers[worker].workspace);
   });
 }
 

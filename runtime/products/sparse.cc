@@ -107,7 +107,7 @@ double RelativeTime(const SparseProblem& problem) {
       (problem.flipped ? 11.0 : 5.0) / problem.k;
   const double sparse = vectors * each_vector +
                         panels * 65.0 / routines.panel_depth +
-                        (problem.copies_a() ? 1.2 : 0.4);
+                        (problem.copies_a() ? 2.0 : 0.4);
   return sparse / (0.55 * problem.n / problem.lanes());
 }
 
