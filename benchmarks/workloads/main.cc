@@ -32,6 +32,8 @@ ABSL_FLAG(int, profile, 0,
           "Profile some passes, and print this many rows to standard error");
 ABSL_FLAG(bool, distributed, false,
           "Under mpirun: the ranks share out the rows of each batch");
+ABSL_FLAG(std::string, own_cell, "",
+          "Replaces each LSTM with a cell of plain ops: joined or gates");
 ABSL_FLAG(std::string, dump, "", "A folder for the IR after each pass");
 
 namespace lithe::benchmark {
@@ -222,6 +224,11 @@ absl::StatusOr<Json> Run(std::istream& stream) {
     entry.at("hyper")["dropout"] = 0.0;
     while (batches.size() > kCheckedBatches) batches.erase(kCheckedBatches);
   }
+  const std::string cell = absl::GetFlag(FLAGS_own_cell);
+  if (!cell.empty() && cell != "joined" && cell != "gates") {
+    return absl::InvalidArgumentError("--own_cell must be joined or gates");
+  }
+  entry.at("hyper")["own_cell"] = cell;
   Json result;
   if (name == "call") {
     LITHE_ASSIGN_OR_RETURN(result, RunCall(entry));

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "benchmarks/workloads/own_cells.h"
 #include "benchmarks/workloads/peer_data.h"
 #include "nlohmann/json.hpp"
 
@@ -37,6 +38,7 @@ class Builder {
         Checked(PeerKernel(StrCat(layer, "/", stream), shape));
   }
   void Lstm(const std::string& layer, int64_t inputs, int64_t units) {
+    if (!Hyper<std::string>("own_cell").empty()) return;
     Kernel(layer, {inputs, 4 * units});
     Kernel(layer, {units, 4 * units}, 1, "recurrent_kernel");
   }
@@ -91,12 +93,24 @@ auto Stacked(std::function<void(nn::Sequential&)> add_layers) {
   };
 }
 
+void AddLstm(nn::Sequential& model, const std::string& own_cell,
+             const std::string& name, const nn::RnnOptions& options) {
+  if (own_cell == "joined") {
+    model.Add<nn::Rnn<JoinedCell>>(name, options);
+  } else if (own_cell == "gates") {
+    model.Add<nn::Rnn<GateByGateCell>>(name, options);
+  } else {
+    model.Add<nn::Lstm>(name, options);
+  }
+}
+
 void Tagger(Builder& b) {
   const int64_t words = b.Hyper("vocabulary"), width = b.Hyper("embedding"),
                 units = b.Hyper("units"), classes = b.Hyper("classes");
+  const auto cell = b.Hyper<std::string>("own_cell");
   b.workload.make_model = Stacked([=](nn::Sequential& model) {
     model.Add<nn::Embedding>("embedding", {.rows = words, .width = width});
-    model.Add<nn::Lstm>("lstm", {.units = units, .return_sequences = true});
+    AddLstm(model, cell, "lstm", {.units = units, .return_sequences = true});
     model.Add<nn::Dense>("out", {.units = classes});
   });
   b.Kernel("embedding", {words, width}, 0, "embeddings");
@@ -119,12 +133,13 @@ void StackedLstm(Builder& b) {
   const nn::DropoutOptions dropout = {b.Hyper<double>("dropout")};
   const nn::BatchNormOptions norm = {b.Hyper<double>("norm_momentum"),
                                      b.Hyper<double>("norm_epsilon")};
+  const auto cell = b.Hyper<std::string>("own_cell");
   b.workload.make_model = Stacked([=](nn::Sequential& model) {
     for (size_t i = 0; i < units.size(); ++i) {
-      model.Add<nn::Lstm>(StrCat("lstm", i),
-                          {.units = units[i],
-                           .activation = "relu",
-                           .return_sequences = i + 1 < units.size()});
+      AddLstm(model, cell, StrCat("lstm", i),
+              {.units = units[i],
+               .activation = "relu",
+               .return_sequences = i + 1 < units.size()});
       model.Add<nn::Dropout>(StrCat("dropout", i), dropout);
       model.Add<nn::BatchNorm>(StrCat("norm", i), norm);
     }
@@ -153,6 +168,7 @@ void ConvLstm(Builder& b) {
   const int64_t length = b.Hyper("length"), features = b.Hyper("features"),
                 filters = b.Hyper("filters"), units = b.Hyper("units"),
                 classes = b.Hyper("classes");
+  const auto cell = b.Hyper<std::string>("own_cell");
   b.workload.make_model = Stacked([=](nn::Sequential& model) {
     for (size_t i = 0; i < kernels.size(); ++i) {
       model.Add<nn::Conv1D>(StrCat("conv", i), {.filters = filters,
@@ -161,7 +177,7 @@ void ConvLstm(Builder& b) {
                                                 .activation = "elu"});
       model.Add<nn::MaxPooling>(StrCat("pool", i), {.window = {2}});
     }
-    model.Add<nn::Lstm>("lstm", {.units = units, .activation = "elu"});
+    AddLstm(model, cell, "lstm", {.units = units, .activation = "elu"});
     model.Add<nn::Dense>("out", {.units = classes});
   });
   for (size_t i = 0; i < kernels.size(); ++i) {

@@ -2,7 +2,7 @@
 //
 // Ensures: an invariant op runs once. In a scan, the product of a block with an
 // invariant weight, and what is added to it, is computed for all trips at once,
-// and so is state that only counts.
+// and so is state that only counts. Products that share an operand become one.
 //
 // Only ops that can run anywhere move: the loop may have no trips, and a check
 // stays in it. Indexing ops are copied along with their users and otherwise
@@ -10,6 +10,7 @@
 // the gradients of a hoisted product large products too.
 
 #include "compiler/passes.h"
+#include "compiler/transforms/merge_products.h"
 #include "compiler/transforms/scan_editor.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/IRMapping.h"
@@ -347,7 +348,10 @@ struct HoistPass : NamedPass<HoistPass> {
       HoistCounters(scan, invariants);
       // A request in the body takes the blocks for constants, so it would lose
       // its way to the weight of a hoisted product.
-      if (!HasGradientRequest(op)) ProductHoister(scan, invariants).Run();
+      if (!HasGradientRequest(op)) {
+        MergeProducts(scan.scan());
+        ProductHoister(scan, invariants).Run();
+      }
       scan.Tidy();
     });
   }

@@ -67,3 +67,24 @@ func.func @mixing_rows_keeps_the_product_inside(%xs: !xs, %h0: !h, %w: !w) -> !h
   } : (!h, !xs) -> !h
   return %last : !h
 }
+
+!u = !lithe.tensor<[2, 2], f32>
+
+// CHECK-LABEL: func @products_of_one_value_become_one
+// CHECK:         %[[BOTH:.+]] = lithe.concat
+// CHECK-NEXT:    lithe.scan
+// CHECK-NEXT:    ^bb0(%[[H:[^:]+]]:
+// CHECK-NEXT:      %[[WIDE:.+]] = lithe.matmul %[[H]], %[[BOTH]]
+// CHECK-NEXT:      %[[HU:.+]] = lithe.slice %[[WIDE]] axis 1 start <0>
+// CHECK-NEXT:      %[[HV:.+]] = lithe.slice %[[WIDE]] axis 1 start <2>
+// CHECK-NEXT:      lithe.binary sub %[[HU]], %[[HV]]
+func.func @products_of_one_value_become_one(%xs: !xs, %h0: !h, %u: !u, %v: !u) -> !h {
+  %last = lithe.scan trips <t> state(%h0) sequences() splits() <[]> {
+  ^bb0(%h: !h):
+    %hu = lithe.matmul %h, %u : (!h, !u) -> !h
+    %hv = lithe.matmul %h, %v : (!h, !u) -> !h
+    %next = lithe.binary sub %hu, %hv : !h
+    lithe.yield %next : !h
+  } : (!h) -> !h
+  return %last : !h
+}
