@@ -30,6 +30,32 @@ std::string Describe(kernel::FusedOp op) {
                                       : ir::ShapeOf(op.getResults().back()));
 }
 
+// If the kernel only transposes a stack of matrices, their count, rows and
+// columns. The runtime does that in registers, where a kernel would gather.
+std::optional<ir::Shape> PlainTransposeDims(kernel::FusedOp op) {
+  auto transposes = op.getBody().getOps<ir::TransposeOp>();
+  if (op.getNumResults() != 1 || !llvm::hasSingleElement(transposes) ||
+      op.getOverwritable().front() ||
+      !llvm::all_of(op.getBody().front().without_terminator(),
+                    llvm::IsaPred<ir::TransposeOp, ir::ReshapeOp>)) {
+    return std::nullopt;
+  }
+  ir::TransposeOp transpose = *transposes.begin();
+  if (ElementBytes(transpose.getType().getElement()) < 4) return std::nullopt;
+  llvm::ArrayRef<int64_t> order = transpose.getPermutation();
+  auto expected = llvm::to_vector(llvm::seq<int64_t>(std::ssize(order)));
+  const int64_t first = llvm::mismatch(order, expected).first - order.begin();
+  if (first == std::ssize(order)) return std::nullopt;
+  const int64_t middle = order[first];
+  std::rotate(expected.begin() + first, expected.begin() + middle,
+              expected.end());
+  if (!llvm::equal(order, expected)) return std::nullopt;
+  llvm::ArrayRef<Size> shape = ir::ShapeOf(transpose.getInput());
+  return ir::Shape{ir::Product(shape.take_front(first)),
+                   ir::Product(shape.slice(first, middle - first)),
+                   ir::Product(shape.drop_front(middle))};
+}
+
 // A type switch that says whether a case matched.
 class Cases {
  public:
@@ -329,6 +355,14 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
   }
   auto product = op.Find<kernel::ProductOp>();
   SetSite(Describe(op));
+  if (std::optional<ir::Shape> dims = PlainTransposeDims(op)) {
+    Call(LITHE_SERVICE(transpose),
+         {SizeOf(static_cast<int64_t>(module_.level())),
+          SizeOf(ElementBytes(ir::TypeOf(op.getResult(0)).getElement())),
+          List(SizesOf(*dims)), Data(op.getInputs().front()),
+          Data(op.getResult(0))});
+    return;
+  }
   Value function = null_;
   Value arguments = null_;
   if (!product || op.getNumResults() > 1) {

@@ -185,6 +185,10 @@ struct Services {
   // How many trips to make of a loop whose `rows` are independent. With 1, its
   // kernels use the threads instead.
   int64_t (*count_row_blocks)(Context*, int64_t rows);
+  // Swaps the last two of three `dims`, of elements of 4 or 8 bytes. It cannot
+  // fail.
+  void (*transpose)(Context*, CpuLevel level, int64_t element_bytes,
+                    const int64_t* dims, const void* from, void* to);
 };
 
 // The start of the runtime's state for one thread of one call.

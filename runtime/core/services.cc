@@ -10,6 +10,7 @@
 #include "runtime/core/parallel.h"
 #include "runtime/core/transaction.h"
 #include "runtime/products/product.h"
+#include "runtime/products/transpose.h"
 #include "runtime/ranks/sums.h"
 #include "runtime/ranks/votes.h"
 
@@ -136,6 +137,7 @@ constinit const Services kServices = {
     .array_split = ArraySplit,
     .all_reduce = AllReduce,
     .count_row_blocks = CountRowBlocks,
+    .transpose = Transpose,
 };
 
 }  // namespace lithe::core

@@ -33,13 +33,8 @@ constexpr int64_t kMaxParts = 64;
 // Of all the parts together, which should stay in L2.
 constexpr int64_t kMaxPartElements = 128 << 10;
 
-const Routines& RoutinesFor(const Product& product) {
-  const LevelRoutines* level = &kBaselineRoutines;
-#if defined(__x86_64__)
-  if (product.level == CpuLevel::kX86V3) level = &kX86V3Routines;
-  if (product.level == CpuLevel::kX86V4) level = &kX86V4Routines;
-#endif
-  return product.element == Element::kF32 ? level->f32 : level->f64;
+const Routines& RoutinesOf(const Product& product) {
+  return RoutinesFor(product.level, product.element == Element::kF32 ? 4 : 8);
 }
 
 // The stride of an axis of size 1 is arbitrary, so that axis is contiguous.
@@ -50,7 +45,7 @@ Matrix InBytes(const Matrices& matrices, int64_t columns, int64_t bytes) {
 
 // The first matrix of the batch.
 Problem MakeProblem(const Product& product) {
-  const Routines& routines = RoutinesFor(product);
+  const Routines& routines = RoutinesOf(product);
   const int64_t bytes = routines.element_bytes;
   Problem problem = {.routines = &routines,
                      .m = product.m,
@@ -254,7 +249,7 @@ void Multiply(Context* context, const Product* product) {
 }
 
 void* Pack(Context* context, const Product* product) {
-  const products::Routines& routines = products::RoutinesFor(*product);
+  const products::Routines& routines = products::RoutinesOf(*product);
   const int64_t n = product->n;
   const int64_t k = product->k;
   const int64_t lanes = int64_t{1} << routines.lanes_log2;

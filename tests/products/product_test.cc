@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -16,6 +17,7 @@
 #include "runtime/core/call.h"
 #include "runtime/core/context.h"
 #include "runtime/core/cpu.h"
+#include "runtime/products/transpose.h"
 
 namespace lithe::core {
 namespace {
@@ -347,6 +349,30 @@ TYPED_TEST(ProductTest, SkippingZerosChangesNoBit) {
     this->CheckSparse({337, 251, 131}, /*in_a=*/true, extremes);
     this->CheckSparse({251, 337, 131}, /*in_a=*/false, extremes);
     this->CheckSparse({67, 256, 256}, /*in_a=*/true, extremes);
+  }
+}
+
+TYPED_TEST(ProductTest, Transposes) {
+  ASSERT_TRUE(SetThreadCount(3).ok());
+  for (const auto& dims : std::vector<std::array<int64_t, 3>>{{1, 1, 9},
+                                                              {2, 0, 5},
+                                                              {3, 7, 3000},
+                                                              {2, 9000, 3},
+                                                              {40, 17, 5},
+                                                              {2, 131, 259},
+                                                              {1, 300, 129}}) {
+    const auto [items, rows, columns] = dims;
+    const auto values = this->DrawValues(items * rows * columns);
+    for (CpuLevel level : this->levels_) {
+      Operand<TypeParam> from(items, rows, columns, kRows, /*at_end=*/true);
+      Operand<TypeParam> to(items, rows, columns, kColumns, /*at_end=*/true);
+      from.Write(values);
+      EXPECT_TRUE(RunWithContext([&](Context* context) {
+                    Transpose(context, level, sizeof(TypeParam), dims.data(),
+                              from.AsMatrices(1).data, to.AsMatrices(1).data);
+                  }).ok());
+      EXPECT_TRUE(to.Read() == values) << rows << "x" << columns;
+    }
   }
 }
 

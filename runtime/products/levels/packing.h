@@ -92,18 +92,27 @@ void PackColumns(Matrix b, int64_t depth, int64_t columns, Strips to) {
   }
 }
 
+// It moves bits only, so T may stand for an integer of its size.
 template <typename T>
 void Transpose(const char* from, int64_t from_stride, int64_t rows,
                int64_t columns, char* to, int64_t to_stride) {
   constexpr int kSize = kSegmentLanes<T>;
   // So many rows fill a line of the result, and are read side by side.
   constexpr int kRows = kCacheLine / sizeof(T);
-  if (rows < kRows || columns < kSize) {
+  const auto move = [&](int64_t i, int64_t j) {
+    __builtin_memcpy(to + j * to_stride + i * sizeof(T),
+                     from + i * from_stride + j * sizeof(T), sizeof(T));
+  };
+  // A thin matrix has its long side in the inner loop.
+  if (rows < kRows) {
     for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < columns; ++j) {
-        Store(to + j * to_stride + i * sizeof(T),
-              Load<T>(from + i * from_stride + j * sizeof(T)));
-      }
+      for (int64_t j = 0; j < columns; ++j) move(i, j);
+    }
+    return;
+  }
+  if (columns < kSize) {
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int64_t i = 0; i < rows; ++i) move(i, j);
     }
     return;
   }

@@ -89,3 +89,15 @@ func.func @narrow_rows_combine_in_registers(%x: !rows, %sizes: !lithe.tensor<[m]
   %y = kernel.block_reduce sum %x block <4> : (!rows) -> !sums
   return %y : !sums
 }
+
+// -----
+
+!x = !lithe.tensor<[n, 5, m, 3], f32>
+!y = !lithe.tensor<[n, 3, 5, m], f32>
+
+// CHECK-LABEL: llvm.func @a_plain_transpose_needs_no_kernel
+// CHECK-NOT:   @lithe.transpose
+func.func @a_plain_transpose_needs_no_kernel(%x: !x) -> !y {
+  %y = lithe.transpose %x [0, 3, 1, 2] : (!x) -> !y
+  return %y : !y
+}
