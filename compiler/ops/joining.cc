@@ -23,7 +23,6 @@ using internal::Term;
 using internal::Traced;
 using internal::ValueList;
 using ir::Shape;
-using ir::ShapeOf;
 using ir::Size;
 using llvm::ArrayRef;
 using mlir::Value;
