@@ -1,6 +1,7 @@
 #include "compiler/codegen/kernel_emitter.h"
 
 #include "compiler/codegen/evaluator.h"
+#include "compiler/codegen/long_sums.h"
 #include "compiler/codegen/row_plan.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -195,8 +196,31 @@ class KernelEmitter {
     Value input;
   };
 
-  // One number for each reduction. `also` runs at each position.
-  Values ReduceSpan(const Span& span, llvm::ArrayRef<Reduction> reductions,
+  // The whole vectors of a long span: each run starts afresh, and its totals
+  // join the others'.
+  Values ReduceRuns(const Span& span, int lanes,
+                    llvm::ArrayRef<Reduction> reductions,
+                    const Values& identities, ColumnBody add) {
+    const int64_t run = kRunTerms * lanes;
+    Value tail = TailOf(span, lanes);
+    auto reduce_run = [&](Value begin, Values totals) {
+      Value end = builder_.Compute(
+          Arithmetic::kMin, builder_.Add(begin, builder_.Int(run)), tail);
+      Values parts = ForEachWholeVector({span.row, span.width, begin, end},
+                                        lanes, identities, add);
+      for (auto [total, part, it] : llvm::zip(totals, parts, reductions)) {
+        total = values_->Combine(it.kind, total, part);
+      }
+      return totals;
+    };
+    return builder_.For(span.begin ? span.begin : builder_.Int(0), tail, run,
+                        identities, reduce_run);
+  }
+
+  // One number for each reduction, over at most `longest` elements. `also` runs
+  // at each position.
+  Values ReduceSpan(const Span& span, const Size& longest,
+                    llvm::ArrayRef<Reduction> reductions,
                     llvm::function_ref<void(const Position&)> also) {
     // Two vectors at a time hide the latency of the accumulator.
     int lanes = std::max(lanes_, 16);
@@ -206,15 +230,23 @@ class KernelEmitter {
     Values totals = llvm::map_to_vector(reductions, [&](const Reduction& it) {
       return Identity(it.kind, it.input, lanes);
     });
-    totals = ForEachVector(
-        span, lanes, totals, [&](const Position& at, Values sums) {
-          for (auto [sum, it] : llvm::zip(sums, reductions)) {
-            sum = values_->Combine(
-                it.kind, sum, PadWithIdentity(it.kind, it.input, at, lanes));
-          }
-          also(at);
-          return sums;
-        });
+    auto add = [&](const Position& at, Values sums) {
+      for (auto [sum, it] : llvm::zip(sums, reductions)) {
+        sum = values_->Combine(it.kind, sum,
+                               PadWithIdentity(it.kind, it.input, at, lanes));
+      }
+      also(at);
+      return sums;
+    };
+    const int64_t run = kRunTerms * lanes;
+    bool in_runs = ir::ProveAtMost(longest, run) != ir::Truth::kTrue &&
+                   llvm::any_of(reductions, [](const Reduction& it) {
+                     return IsFloat32Sum(it.kind, it.input);
+                   });
+    totals = in_runs
+                 ? OnTail(span, lanes,
+                          ReduceRuns(span, lanes, reductions, totals, add), add)
+                 : ForEachVector(span, lanes, totals, add);
     for (auto [total, it] : llvm::zip(totals, reductions)) {
       for (int half = lanes / 2; half > 0; half /= 2) {
         Value low = builder_.SomeLanes(total, total, 0, half);
@@ -265,7 +297,8 @@ class KernelEmitter {
             return Reduction{it.getKind(), it.getInput()};
           });
       for (auto [reduce, total] :
-           llvm::zip(loop.reductions, ReduceSpan(span, reductions, store))) {
+           llvm::zip(loop.reductions,
+                     ReduceSpan(span, span.width, reductions, store))) {
         values_->SetReduced(reduce->getResult(0), total);
       }
     }
@@ -314,8 +347,8 @@ class KernelEmitter {
 
   // Wide rows are read one after the other, and combine in memory. Narrow ones
   // and tails would wait there for each store, so they combine in registers.
-  void ReduceRows(ir::Reduction kind, Value input, Value row, Value begin,
-                  Value end) {
+  void ReduceRunOfRows(ir::Reduction kind, Value input, Value row, Value begin,
+                       Value end) {
     auto in_registers = [&](const Position& at, const Values&) {
       Values total =
           builder_.For(begin, end, 1, {Identity(kind, input, at.lanes)},
@@ -350,6 +383,25 @@ class KernelEmitter {
     OnTail({row, width}, lanes_, {}, in_registers);
   }
 
+  // Reduces at most `longest` rows of `input` into `row` of the result.
+  void ReduceRows(ir::Reduction kind, Value input, Value row, Value begin,
+                  Value end, const Size& longest) {
+    auto reduce = [&](Value from, Value to) {
+      ReduceRunOfRows(kind, input, row, from, to);
+    };
+    if (!IsFloat32Sum(kind, input) ||
+        ir::ProveAtMost(longest, kRunTerms) == ir::Truth::kTrue) {
+      return reduce(begin, end);
+    }
+    const Size& width = op_.getWidths().front();
+    launch_.scratch_bytes =
+        Size::Min(Size::FloorDiv(longest, kRunTerms), 1) * width * 8;
+    Value count = values_->SizeOf(width);
+    SumInRuns(builder_, *values_,
+              {outputs_.front(), builder_.Mul(row, count), count, scratch_},
+              begin, end, builder_.Int(kRunTerms), lanes_, reduce);
+  }
+
   void SetCostOfRows(Value input) {
     Size per_row =
         Size::FloorDiv(ir::ShapeOf(input).front(), op_.getRows()) + 1;
@@ -364,7 +416,8 @@ class KernelEmitter {
       Value next = builder_.Add(row, builder_.Int(1));
       ReduceRows(reduce.getKind(), reduce.getInput(), row,
                  values_->EvaluateIndex(reduce.getSplits(), {.row = row}),
-                 values_->EvaluateIndex(reduce.getSplits(), {.row = next}));
+                 values_->EvaluateIndex(reduce.getSplits(), {.row = next}),
+                 ir::ShapeOf(reduce.getInput()).front());
     });
   }
 
@@ -379,9 +432,13 @@ class KernelEmitter {
       Value begin = builder_.Mul(row, block);
       Value end = builder_.Compute(Arithmetic::kMin, builder_.Add(begin, block),
                                    values_->SizeOf(length));
-      if (!along) return ReduceRows(reduce.getKind(), input, row, begin, end);
-      Values total = ReduceSpan({builder_.Int(0), length, begin, end},
-                                {{reduce.getKind(), input}}, [](auto&) {});
+      if (!along) {
+        return ReduceRows(reduce.getKind(), input, row, begin, end,
+                          reduce.getBlock());
+      }
+      Values total =
+          ReduceSpan({builder_.Int(0), length, begin, end}, reduce.getBlock(),
+                     {{reduce.getKind(), input}}, [](auto&) {});
       values_->Store(total.front(), outputs_.front(), {.row = row});
     });
   }
@@ -408,8 +465,32 @@ class KernelEmitter {
         });
       });
     }
-    Value updates = values_->SizeOf(ir::ShapeOf(scatter.getIndices()).front());
-    ForEachRow(builder_.Int(0), updates, [&](Value update) {
+    const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
+    auto apply = [&](Value begin, Value end) {
+      ApplyUpdates(scatter, begin, end);
+    };
+    // Any other base may be a variable, whose update cannot have scratch.
+    if (!IsFloat32Sum(scatter.getKind(), scatter.getUpdates()) ||
+        !scatter.getBase().getDefiningOp<ir::FillOp>()) {
+      return apply(builder_.Int(0), values_->SizeOf(updates));
+    }
+    // A run gives each row of the result its share of terms.
+    const Size& rows = op_.getRows();
+    const Size run = Size::Max(rows, 1) * kRunTerms;
+    launch_.scratch_bytes =
+        Size::Min(Size::FloorDiv(updates, run), 1) * rows * width * 8;
+    Value columns = values_->SizeOf(width);
+    SumInRuns(
+        builder_, *values_,
+        {outputs_.front(), builder_.Mul(row_begin_, columns),
+         builder_.Mul(builder_.Sub(row_end_, row_begin_), columns), scratch_},
+        builder_.Int(0), values_->SizeOf(updates), values_->SizeOf(run), lanes_,
+        apply);
+  }
+
+  void ApplyUpdates(ir::ScatterOp scatter, Value begin, Value end) {
+    const Size& width = op_.getWidths().front();
+    ForEachRow(begin, end, [&](Value update) {
       Value row = values_->EvaluateIndex(scatter.getIndices(), {.row = update});
       Value owned = builder_.Compute(Arithmetic::kUnsignedLess,
                                      builder_.Sub(row, row_begin_),
@@ -429,17 +510,10 @@ class KernelEmitter {
     Value begin = builder_.Mul(row_begin_, width);
     Value end = builder_.Mul(row_end_, width);
     Value value = values_->Evaluate(fill, {.row = begin});
-    Value tail = builder_.Sub(
-        end, builder_.Compute(Arithmetic::kAnd, builder_.Sub(end, begin),
-                              builder_.Int(lanes_ - 1)));
-    for (int lanes : {lanes_, 1}) {
-      builder_.For(lanes == 1 ? tail : begin, lanes == 1 ? end : tail, lanes,
-                   {}, [&](Value index, const Values&) {
-                     values_->Store(value, outputs_.front(),
-                                    {builder_.Int(0), index, 1, lanes});
-                     return Values();
-                   });
-    }
+    builder_.ForEachElement(begin, end, lanes_, [&](Value index, int lanes) {
+      values_->Store(value, outputs_.front(),
+                     {builder_.Int(0), index, 1, lanes});
+    });
   }
 
   kernel::FusedOp op_;

@@ -171,4 +171,17 @@ Values LoopBuilder::If(Value condition, Values carried,
   return branch.getResults();
 }
 
+void LoopBuilder::ForEachElement(Value begin, Value end, int lanes,
+                                 llvm::function_ref<void(Value, int)> body) {
+  Value tail =
+      Sub(end, Compute(Arithmetic::kAnd, Sub(end, begin), Int(lanes - 1)));
+  for (int step : {lanes, 1}) {
+    For(step == 1 ? tail : begin, step == 1 ? end : tail, step, {},
+        [&](Value index, const Values&) {
+          body(index, step);
+          return Values();
+        });
+  }
+}
+
 }  // namespace lithe::codegen

@@ -49,6 +49,9 @@ class LoopBuilder : public Builder {
              llvm::function_ref<Values(Value index, Values)> body);
   Values If(Value condition, Values carried,
             llvm::function_ref<Values(Values)> body);
+  // Whole vectors of `lanes`, then single elements.
+  void ForEachElement(Value begin, Value end, int lanes,
+                      llvm::function_ref<void(Value index, int lanes)> body);
 
  private:
   struct Scope {

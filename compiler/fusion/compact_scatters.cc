@@ -4,7 +4,7 @@
 // Expects: gradients expanded.
 // Ensures: such a table, if only elementwise ops read it, is a gather from the
 // summed updates and one row of zeros. Fusion then folds it into its readers,
-// and it is never written out. Sums keep their order, and so their bits.
+// and it is never written out. Sums keep their order.
 
 #include "compiler/passes.h"
 #include "dialects/lithe/emitter.h"

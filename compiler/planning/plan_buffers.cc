@@ -27,6 +27,16 @@ bool MayOverwrite(kernel::FusedOp fused, size_t input, size_t result) {
          !fused.Yielded()[result].getDefiningOp<ir::ConcatOp>();
 }
 
+// Whether the kernel is sure to ask for no scratch memory, which can fail.
+bool NeedsNoScratch(kernel::FusedOp fused) {
+  if (auto scatter = fused.Find<ir::ScatterOp>()) {
+    return !scatter.getBase().getDefiningOp<ir::FillOp>();
+  }
+  return !fused.Find<kernel::ProductOp>() && !fused.Find<ir::ReduceOp>() &&
+         !fused.Find<ir::SegmentReduceOp>() &&
+         !fused.Find<kernel::BlockReduceOp>();
+}
+
 // The assign that is the one use of `value`, if there is one.
 ir::AssignVariableOp OnlyAssignOf(Value value) {
   while (value.hasOneUse() && mlir::isa<kernel::ViewOp>(*value.user_begin())) {
@@ -55,9 +65,7 @@ class Planner {
   // them in a way that lets it be overwritten.
   bool CanRunInCommit(kernel::FusedOp fused,
                       const llvm::DenseMap<int64_t, Value>& reads) const {
-    if (fused.Find<kernel::ProductOp>() || fused.Find<ir::ReduceOp>()) {
-      return false;
-    }
+    if (!NeedsNoScratch(fused)) return false;
     for (mlir::OpResult result : fused.getResults()) {
       ir::AssignVariableOp assign = OnlyAssignOf(result);
       if (!assign) return false;

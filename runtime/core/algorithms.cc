@@ -11,17 +11,27 @@
 namespace lithe::core {
 namespace {
 
-// Sums `length` slices of `width` elements that lie `step` apart.
+// Sums `length` slices of `width` elements that lie `step` apart. Floats add up
+// as float64, in which a long sum stays accurate.
 template <typename T>
 void SumSlices(const T* in, T* out, int64_t length, int64_t width, int64_t step,
                bool exclusive) {
-  for (int64_t j = 0; j < width; ++j) out[j] = exclusive ? T{0} : in[j];
-  for (int64_t i = 1; i < length; ++i) {
-    const T* term = in + (exclusive ? i - 1 : i) * step;
-    const T* before = out + (i - 1) * step;
-    T* sum = out + i * step;
-    for (int64_t j = 0; j < width; ++j)
-      sum[j] = WrappingAdd(before[j], term[j]);
+  using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+  constexpr int64_t kColumns = 256;
+  Total totals[kColumns];
+  for (int64_t first = 0; first < width; first += kColumns) {
+    const int64_t columns = std::min(kColumns, width - first);
+    for (int64_t j = 0; j < columns; ++j) {
+      totals[j] = out[first + j] = exclusive ? T{0} : in[first + j];
+    }
+    for (int64_t i = 1; i < length; ++i) {
+      const T* term = in + (exclusive ? i - 1 : i) * step + first;
+      T* sum = out + i * step + first;
+      for (int64_t j = 0; j < columns; ++j) {
+        totals[j] = WrappingAdd<Total>(totals[j], term[j]);
+        sum[j] = static_cast<T>(totals[j]);
+      }
+    }
   }
 }
 

@@ -131,6 +131,33 @@ TEST_P(DenseOps, EmptyInput) {
             "f32[2, 0, 3]");
 }
 
+// A running float32 total of these terms is off by 1 part in 1,000.
+TEST_P(DenseOps, LongSumsStayAccurate) {
+  constexpr int64_t kTerms = 100'003;
+  auto expect_sums = [&](const Value& x, const Formula& formula,
+                         int64_t terms = kTerms,
+                         Location loc = Location::current()) {
+    const double exact = double{0.1f} * static_cast<double>(terms);
+    const Tensor sums = *Must(Evaluate({x}, formula)).tensor();
+    EXPECT_THAT(
+        sums.ToVector<double>(),
+        testing::AllOf(testing::Not(testing::IsEmpty()),
+                       testing::Each(testing::DoubleNear(exact, 1e-5 * exact))))
+        << Here(loc);
+  };
+  auto tenths = [](ShapeView shape) { return Must(Tensor::Full(shape, 0.1f)); };
+  expect_sums(tenths({2, 10 * kTerms}), FORMULA(ReduceSum(x, 1)), 10 * kTerms);
+  expect_sums(tenths({kTerms, 3}), FORMULA(Cumsum(x, 0)[-1]));
+  auto zeros = [](const Expr& x) { return Zeros({x.dim(0)}, kInt32); };
+  for (int64_t width : {1, 19}) {
+    const Tensor rows = tenths({kTerms, width});
+    expect_sums(tenths({2, kTerms, width}), FORMULA(ReduceSum(x, 1)));
+    expect_sums(rows, FORMULA(SegmentSum(x, zeros(x), 1)));
+    expect_sums(Must(RaggedTensor::FromSplits(rows, I32({0, kTerms}))),
+                FORMULA(ReduceSum(x, 1)));
+  }
+}
+
 TEST_P(DenseOps, OwnGradientsCanBeDifferentiatedAgain) {
   const Tensor logits = F64({{0.3, -1.2, 0.8}, {-0.5, 2.0, 0.1}});
   const Tensor labels = F64({{0.2, 0.5, 0.9}, {0, 1, 0}});
