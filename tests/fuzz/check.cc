@@ -81,7 +81,8 @@ bool IsFloat(const Value& value) {
 }
 
 // A program as a pure function. It takes the float arguments, the weights, then
-// the other arguments, and returns its results, then all its variables.
+// the other arguments, and returns its results, then all its variables, then a
+// hash of what it printed.
 class Runner {
  public:
   absl::Status Prepare(const Program& program, DType dtype,
@@ -112,10 +113,15 @@ class Runner {
     }
     inputs.erase(inputs.begin() + kFloatArguments, inputs.begin() + sources());
     LITHE_RETURN_IF_ERROR(AssignVariables(variables_, before));
+    std::string printed;
+    SetPrintSink([&](std::string_view line) { (printed += line) += '\n'; });
     absl::StatusOr<Values> results = instance_.function.Call<Values>(inputs);
+    SetPrintSink(nullptr);
     const std::vector<Tensor> after = ReadVariables(variables_);
     if (results.ok()) {
       results->insert(results->end(), after.begin(), after.end());
+      results->push_back(
+          Tensor::Scalar<int64_t>(std::hash<std::string>()(printed)));
     } else if (after != before) {
       return Failure("a failed call changed a variable");
     }

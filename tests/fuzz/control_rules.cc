@@ -146,6 +146,16 @@ void Recomputed(Builder& b) {
   b.Add(Recompute([&] { return b.Nest(b.body(), {}); }));
 }
 
+void Called(Builder& b) {
+  const Function callee = TraceOnCall([](Expr x, Expr y) {
+    return Cond(
+        ReduceSum(Chance(y).flat_values()) > 0, [&] { return Sin(x) * y; },
+        [&] { return x - y; });
+  });
+  const Expr x = b.Any();
+  b.Add(callee.Apply({x, BroadcastLike(b.Partner(x), x)}));
+}
+
 void Derivative(Builder& b) {
   const Expr x = b.Any();
   const Expr y = b.Nest(b.body(), {x});
@@ -182,6 +192,12 @@ void Check(Builder& b) {
   Assert(places != 8, std::string(kPlannedFailure));
 }
 
+// Integers, since the back ends round floats differently.
+void Say(Builder& b) {
+  const Expr x = b.Dense(1);
+  Print("{} rows:", {x.dim(0), Range(x.dim(-1))});
+}
+
 }  // namespace
 
 std::vector<Rule> ControlRules() {
@@ -196,10 +212,12 @@ std::vector<Rule> ControlRules() {
           {"Recomputed", Recomputed, 1, true},
           {"Derivative", Derivative, 3, true},
           {"Attention", Attention},
+          {"Called", Called},
           {"OwnGradient", OwnGradient},
           {"Stop", Stop},
           {"Update", Update, 3},
-          {"Check", Check}};
+          {"Check", Check},
+          {"Say", Say}};
 }
 
 }  // namespace lithe::fuzz

@@ -302,8 +302,11 @@ void Segments(Builder& b) {
   const Expr x = b.Dense(1);
   const SizeExpr count = b.random().Of<SizeExpr>({1, 4, x.dim(0) + 1});
   const Expr ids = FloorMod(Square(Range(x.dim(0))), count);
-  b.Add(Tame(b.random().Of({SegmentSum, SegmentMean, SegmentMax, SegmentMin})(
-      x, ids, count)));
+  if (b.random().OneIn(4)) {
+    return b.Add(SegmentSum(x, ids, count) / (x.dim(0) / count + 1));
+  }
+  b.Add(Tame(
+      b.random().Of({SegmentMean, SegmentMax, SegmentMin})(x, ids, count)));
 }
 
 void Filter(Builder& b) {
