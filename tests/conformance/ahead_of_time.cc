@@ -27,15 +27,18 @@ struct Library {
   }
 
   absl::StatusOr<std::vector<Value>> Call(const std::vector<Value>& given) {
+    LITHE_RETURN_IF_ERROR(CopyChangesIn());
     std::vector<abi::Owner> owners(given.size());
     std::vector<lithe_value> arguments;
     for (size_t i = 0; i < given.size(); ++i) {
       arguments.push_back(owners[i].Hold(given[i]));
     }
     std::vector<lithe_value> results(lithe_result_count(function));
-    LITHE_RETURN_IF_ERROR(FromC(
+    const absl::Status status = FromC(
         lithe_call(instance, function, arguments.data(), std::ssize(arguments),
-                   results.data(), std::ssize(results))));
+                   results.data(), std::ssize(results)));
+    LITHE_RETURN_IF_ERROR(CopyStateOut());
+    LITHE_RETURN_IF_ERROR(status);
     std::vector<Value> values;
     for (const lithe_value& result : results) {
       Keep(result.kind == LITHE_TENSOR          ? result.as.tensor.owner
@@ -43,6 +46,18 @@ struct Library {
                                                 : result.as.array.owner);
       LITHE_ASSIGN_OR_RETURN(values.emplace_back(), abi::FromC(result));
     }
+    return values;
+  }
+
+  // Left alone, the library goes on from its own state.
+  absl::Status CopyChangesIn() {
+    LITHE_ASSIGN_OR_RETURN(const std::string now, state.SaveToBuffer());
+    if (now == agreed) return absl::OkStatus();
+    return FromC(
+        lithe_restore_from_buffer(instance, now.data(), now.size(), 0));
+  }
+
+  absl::Status CopyStateOut() {
     const void* saved = nullptr;
     size_t size = 0;
     void* owner = nullptr;
@@ -51,7 +66,8 @@ struct Library {
     Keep(owner);
     LITHE_RETURN_IF_ERROR(state.RestoreFromBuffer(
         {static_cast<const char*>(saved), size}, {.allow_unused = true}));
-    return values;
+    LITHE_ASSIGN_OR_RETURN(agreed, state.SaveToBuffer());
+    return absl::OkStatus();
   }
 
   void Keep(void* owner) { kept.emplace_back(owner, lithe_release); }
@@ -60,6 +76,8 @@ struct Library {
   const lithe_function* function = nullptr;
   lithe_instance* instance = nullptr;
   Checkpoint state;
+  // What `state` held when it was last the same as the library's.
+  std::string agreed;
   // The values that calls gave borrow from these.
   std::vector<std::shared_ptr<void>> kept;
 };
@@ -74,6 +92,7 @@ absl::StatusOr<Caller> CompileAheadOfTime(const Function& function) {
   const absl::Cleanup remove = [&] { std::filesystem::remove_all(folder); };
   const auto library = std::make_shared<Library>();
   library->state.Add(function.variables());
+  LITHE_ASSIGN_OR_RETURN(library->agreed, library->state.SaveToBuffer());
   LITHE_RETURN_IF_ERROR(Export({{"run", function}}, folder + "/case.lithe"));
   LITHE_RETURN_IF_ERROR(aot::CompileLibrary(
       folder + "/case.lithe", {.name = "reference",

@@ -15,8 +15,8 @@ using Caller = std::function<absl::StatusOr<std::vector<Value>>(
     const std::vector<Value>&)>;
 
 // Exports `function`, compiles it to a shared library, loads that and calls it
-// through the C ABI. Each call leaves the library's state in the function's
-// variables.
+// through the C ABI. Each call starts from the function's variables, and
+// leaves the library's state in them, even if it fails.
 absl::StatusOr<Caller> CompileAheadOfTime(const Function& function);
 
 }  // namespace lithe::conformance

@@ -3,13 +3,13 @@
 
 #include <numeric>
 
-#include "tests/tracer/harness.h"
+#include "tests/scenarios/scenario.h"
 
 namespace lithe::harness {
 namespace {
 
-class Language : public OnBackend {};
-LITHE_ON_BOTH_BACKENDS(Language);
+class Language : public Scenario {};
+LITHE_IN_EVERY_FORM(Language);
 
 const TensorSpec kVector("x", kFloat32, {None});
 
@@ -20,14 +20,14 @@ Tensor OneTo(int n) {
 }
 
 TEST_P(Language, S01AnyLengthOneCompilation) {
-  Function sum = Traced({kVector}, [](Expr x) { return ReduceSum(x); });
+  Program sum = Traced({kVector}, [](Expr x) { return ReduceSum(x); });
   for (int n : {5, 1, 0, 300}) {
     EXPECT_EQ(Must(sum.Call<float>(OneTo(n))), n * (n + 1) / 2);
   }
   for (int n = 0; n <= 500; ++n) {
     ASSERT_EQ(Must(sum.Call<float>(OneTo(n))), n * (n + 1) / 2);
   }
-  EXPECT_EQ(sum.trace_count(), 1);
+  EXPECT_EQ(sum.function().trace_count(), 1);
   EXPECT_EQ(sum.compile_count(), 1);
 }
 
@@ -36,7 +36,7 @@ TEST_P(Language, S02ARetraceSaysWhy) {
   const Tensor floats = F32({{1, 2, 3}, {4, 5, 6}});
   const Tensor integers = floats.Cast(kInt32);
   Function open =
-      TraceOnCall(twice, {.backend = GetParam(), .argument_names = {"x"}});
+      TraceOnCall(twice, {.backend = backend(), .argument_names = {"x"}});
   for (const Tensor& x : {floats, integers, floats}) {
     EXPECT_TRUE(
         Gives(open, {x}, {F32({{2, 4, 6}, {8, 10, 12}}).Cast(x.dtype())}));
@@ -45,12 +45,12 @@ TEST_P(Language, S02ARetraceSaysWhy) {
   EXPECT_THAT(open.retrace_reasons(),
               testing::ElementsAre("argument \"x\": f32 to i32"));
 
-  Function declared = Traced({TensorSpec("x", kFloat32, {None, 3})}, twice);
+  Program declared = Traced({TensorSpec("x", kFloat32, {None, 3})}, twice);
   EXPECT_TRUE(Fails(declared.Call(integers), {"\"x\"", "f32", "i32"}));
 }
 
 TEST_P(Language, S03ABranchOnASize) {
-  Function f = Traced({kVector}, [](Expr x) {
+  Program f = Traced({kVector}, [](Expr x) {
     return Cond(x.dim(0) == 1, [&] { return 2 * x; }, [&] { return x; });
   });
   EXPECT_TRUE(Gives(f, {F32({5})}, {F32({10})}));
@@ -65,7 +65,7 @@ TEST_P(Language, S03ABranchOnASize) {
 }
 
 TEST_P(Language, S04ASizeThatDependsOnTheData) {
-  Function f = Traced({kVector}, [](Expr x) {
+  Program f = Traced({kVector}, [](Expr x) {
     Expr kept = BooleanMask(x, x > 0);
     Expr sum = ReduceSum(Square(kept));
     return std::tuple(kept, sum, Gradient(sum, x));
@@ -77,15 +77,15 @@ TEST_P(Language, S04ASizeThatDependsOnTheData) {
 }
 
 TEST_P(Language, S05TheFirstBatchHasOneRow) {
-  Function means = Traced({TensorSpec(kFloat32, {None, 2})},
-                          [](Expr x) { return ReduceMean(x, 0); });
+  Program means = Traced({TensorSpec(kFloat32, {None, 2})},
+                         [](Expr x) { return ReduceMean(x, 0); });
   EXPECT_TRUE(Gives(means, {F32({{2, 4}})}, {F32({2, 4})}));
   EXPECT_TRUE(Gives(means, {F32({{1, 2}, {3, 4}, {5, 9}})}, {F32({3, 5})}));
-  EXPECT_EQ(means.trace_count(), 1);
+  EXPECT_EQ(means.function().trace_count(), 1);
 }
 
 TEST_P(Language, S06TwoBatchSizesDisagree) {
-  Function f = Traced(
+  Program f = Traced(
       {TensorSpec("x", kFloat32, {"n", 3}), TensorSpec("y", kFloat32, {"n"})},
       [](Expr x, Expr y) { return ReduceSum(x, 1) - y; });
   for (auto [rows, labels] : {std::pair(4, 6), {4, 1}, {0, 1}}) {
@@ -96,26 +96,26 @@ TEST_P(Language, S06TwoBatchSizesDisagree) {
 
   std::string line;
   auto subtract = [&](Expr x, Expr y) { return line = Here(), x - y; };
-  Function unnamed =
+  Program unnamed =
       Traced({kVector, TensorSpec("y", kFloat32, {None})}, subtract);
   EXPECT_TRUE(
       Fails(unnamed.Call(F32({1, 2, 3}), F32({1})), {line + "Subtract: "}));
-  Function one = Traced({kVector, TensorSpec("y", kFloat32, {1})}, subtract);
+  Program one = Traced({kVector, TensorSpec("y", kFloat32, {1})}, subtract);
   EXPECT_TRUE(Gives(one, {F32({1, 2, 3}), F32({1})}, {F32({0, 1, 2})}));
 }
 
 TEST_P(Language, S09FlatteningAnEmptyBatch) {
-  Function flatten = Traced({TensorSpec(kFloat32, {"n", 2, 3})},
-                            [](Expr x) { return Reshape(x, {x.dim(0), -1}); });
-  EXPECT_EQ(flatten.result_specs()[0].ToString(), "f32[n, 6]");
+  Program flatten = Traced({TensorSpec(kFloat32, {"n", 2, 3})},
+                           [](Expr x) { return Reshape(x, {x.dim(0), -1}); });
+  EXPECT_EQ(flatten.function().result_specs()[0].ToString(), "f32[n, 6]");
   for (int n : {2, 1, 0}) {
     EXPECT_TRUE(Gives(flatten, {HostZeros({n, 2, 3})}, {HostZeros({n, 6})}));
   }
 }
 
 TEST_P(Language, S10EitherWidthOfSplits) {
-  Function sums = Traced({RaggedTensorSpec(kFloat32, {None, None, 3})},
-                         [](Expr x) { return ReduceSum(x, 1); });
+  Program sums = Traced({RaggedTensorSpec(kFloat32, {None, None, 3})},
+                        [](Expr x) { return ReduceSum(x, 1); });
   const Tensor values = F32({{1, 2, 3}, {4, 5, 6}, {7, 8, 9}});
   for (DType width : {kInt32, kInt64}) {
     auto groups =
@@ -123,7 +123,7 @@ TEST_P(Language, S10EitherWidthOfSplits) {
     EXPECT_TRUE(
         Gives(sums, {Must(groups)}, {F32({{5, 7, 9}, {0, 0, 0}, {7, 8, 9}})}));
   }
-  EXPECT_EQ(sums.trace_count(), 1);
+  EXPECT_EQ(sums.function().trace_count(), 1);
   EXPECT_TRUE(
       Fails(RaggedTensor::FromSplits(values, I32({0, 2, 1, 3})), {"split 2"}));
   EXPECT_TRUE(
@@ -132,7 +132,7 @@ TEST_P(Language, S10EitherWidthOfSplits) {
 
 TEST_P(Language, S11EqualRowsBuiltSeparately) {
   const RaggedTensorSpec rows(kFloat32, {None, Ragged});
-  Function add = Traced({rows, rows}, [](Expr a, Expr b) { return a + b; });
+  Program add = Traced({rows, rows}, [](Expr a, Expr b) { return a + b; });
   const RaggedTensor a = Rows({{1, 2}, {3}});
   EXPECT_TRUE(
       Gives(add, {a, Rows({{10, 20}, {30}})}, {Rows({{11, 22}, {33}})}));
@@ -141,7 +141,7 @@ TEST_P(Language, S11EqualRowsBuiltSeparately) {
 }
 
 TEST_P(Language, S13AListInAListOut) {
-  Function f = Traced(
+  Program f = Traced(
       {TensorArraySpec("list", kFloat32, {None, 2})}, [](TensorArrayExpr list) {
         auto [count, doubled] = While(
             std::tuple(int64_t{0},
@@ -161,7 +161,7 @@ TEST_P(Language, S13AListInAListOut) {
   EXPECT_EQ(std::get<1>(Must(f.Call<TensorArray, float>(doubled))), 42);
   EXPECT_TRUE(Fails(f.Call(TensorArray{F32({{1, 2}}), F32({{1, 2, 3}})}),
                     {"element 1"}));
-  EXPECT_EQ(f.trace_count(), 1);
+  EXPECT_EQ(f.function().trace_count(), 1);
 }
 
 TEST_P(Language, S14AnArrayFilledInALoop) {
@@ -175,13 +175,13 @@ TEST_P(Language, S14AnArrayFilledInALoop) {
       return array.Stack();
     });
   };
-  Function growing =
+  Program growing =
       fill([] { return TensorArrayExpr::Growing(kInt32, {}); },
            [](TensorArrayExpr a, Expr i) { return a.Append(i + 1); });
   EXPECT_TRUE(Gives(growing, {I32(3)}, {I32({1, 2, 3})}));
   EXPECT_TRUE(Gives(growing, {I32(0)}, {HostZeros({0}).Cast(kInt32)}));
 
-  Function fixed =
+  Program fixed =
       fill([] { return TensorArrayExpr::Fixed(kInt32, {}, 3); },
            [](TensorArrayExpr a, Expr i) { return a.Write(i, i + 1); });
   EXPECT_TRUE(Fails(fixed.Call(5), {"index 3", "size 3"}));
@@ -196,7 +196,7 @@ TEST_P(Language, S16AnEmptySequenceInTheBatch) {
   };
   const std::vector<Value> wanted = {F32({4.375, 1, 4.5}), F32(4.75),
                                      F32(1.625)};
-  Function ragged = Traced(
+  Program ragged = Traced(
       {RaggedTensorSpec(kFloat32, {None, Ragged}), scalar, scalar},
       [&](Expr xs, Expr w, Expr h0) {
         auto [last, none] = RaggedScan(
@@ -207,7 +207,7 @@ TEST_P(Language, S16AnEmptySequenceInTheBatch) {
   EXPECT_TRUE(
       Gives(ragged, {Rows({{1, 2, 3}, {}, {4}}), F32(0.5), F32(1)}, wanted));
 
-  Function padded = Traced(
+  Program padded = Traced(
       {TensorSpec(kFloat32, {"n", None}), TensorSpec(kInt32, {"n"}), scalar,
        scalar},
       [&](Expr xs, Expr lengths, Expr w, Expr h0) {
@@ -228,7 +228,7 @@ TEST_P(Language, S16AnEmptySequenceInTheBatch) {
 }
 
 TEST_P(Language, S17TheDataDecidesTheTripCount) {
-  Function f = Traced({TensorSpec(kFloat32, {})}, [](Expr x) {
+  Program f = Traced({TensorSpec(kFloat32, {})}, [](Expr x) {
     Expr y =
         While(x, [](Expr y) { return y < 100; }, [&](Expr y) { return y * x; });
     return std::pair(y, Gradient(y, x));
@@ -239,7 +239,7 @@ TEST_P(Language, S17TheDataDecidesTheTripCount) {
 }
 
 TEST_P(Language, S18ALoopValueThatGrows) {
-  Function f = Traced({kVector, TensorSpec(kInt32, {})}, [](Expr x, Expr k) {
+  Program f = Traced({kVector, TensorSpec(kInt32, {})}, [](Expr x, Expr k) {
     auto [count, grown] = While(
         std::tuple(0, x), [&](Expr i, Expr) { return i < k; },
         [](Expr i, Expr y) {
@@ -260,17 +260,17 @@ TEST_P(Language, S19TheSideNotTakenIsUndefined) {
       return std::pair(y, Gradient(ReduceSum(y), x));
     });
   };
-  Function branch = with_gradient([](Expr xs) {
+  Program branch = with_gradient([](Expr xs) {
     return Map(xs, [](Expr x) {
       return Cond(x > 0, [&] { return Sqrt(x); }, [&] { return ZerosLike(x); });
     });
   });
-  Function safe = with_gradient(
+  Program safe = with_gradient(
       [](Expr x) { return Select(x > 0, Sqrt(Select(x > 0, x, 1)), 0); });
-  for (const Function& f : {branch, safe}) {
+  for (const Program& f : {branch, safe}) {
     EXPECT_TRUE(Gives(f, {F32({-1, 4})}, {F32({0, 2}), F32({0, 0.25})}));
   }
-  Function plain =
+  Program plain =
       with_gradient([](Expr x) { return Select(x > 0, Sqrt(x), 0); });
   const auto [y, gradient] = Must(plain.Call<Tensor, Tensor>(F32({-1, 4})));
   EXPECT_EQ(y, F32({0, 2}));
@@ -279,7 +279,7 @@ TEST_P(Language, S19TheSideNotTakenIsUndefined) {
 
 TEST_P(Language, S22SeedsBelongToRunTime) {
   Generator generator(7);
-  Function draw = Traced({TensorSpec(kBool, {})}, [&](Expr ok) {
+  Program draw = Traced({TensorSpec(kBool, {})}, [&](Expr ok) {
     Expr numbers = generator.Uniform({8});
     Assert(ok, "told to fail");
     return numbers;
@@ -294,14 +294,14 @@ TEST_P(Language, S22SeedsBelongToRunTime) {
   EXPECT_EQ(next(), b);
   generator.Seed(8);
   EXPECT_THAT(next(), testing::Not(testing::AnyOf(a, b)));
-  EXPECT_EQ(draw.trace_count(), 1);
+  EXPECT_EQ(draw.function().trace_count(), 1);
 }
 
 TEST_P(Language, S23AnIdOnePastTheTable) {
   Variable counter("counter", I32(0));
   Variable table("table", F32({10, 20, 30}));
   std::string line;
-  Function step = Traced({TensorSpec(kInt32, {None})}, [&](Expr ids) {
+  Program step = Traced({TensorSpec(kInt32, {None})}, [&](Expr ids) {
     AssignAdd(counter, 1);
     Expr loss = (line = Here(), ReduceSum(Gather(table, ids)));
     AssignSub(table, 0.5 * Gradient(loss, table));
@@ -317,7 +317,7 @@ TEST_P(Language, S23AnIdOnePastTheTable) {
 }
 
 TEST_P(Language, S26MoreThreadsSameBits) {
-  Function f = Traced({TensorSpec(kInt32, {})}, [](Expr n) {
+  Program f = Traced({TensorSpec(kInt32, {})}, [](Expr n) {
     Expr waves = Sin(Cast(Range(n), kFloat32));
     Expr some = waves[Slice({}, 16 * 50000)];
     return std::pair(ReduceSum(waves), Matmul(Reshape(some, {16, 50000}),

@@ -60,10 +60,11 @@ inline bool AreClose(const Value& found, const Value& wanted) {
 }
 
 // Whether a call gives these results, to 1e-5.
-inline testing::AssertionResult Gives(const Function& function,
-                                      const std::vector<Value>& arguments,
-                                      const std::vector<Value>& wanted) {
-  const auto found = function.Call<std::vector<Value>>(arguments);
+template <typename Callable>
+testing::AssertionResult Gives(const Callable& function,
+                               const std::vector<Value>& arguments,
+                               const std::vector<Value>& wanted) {
+  const auto found = function.template Call<std::vector<Value>>(arguments);
   if (!found.ok()) return testing::AssertionFailure() << found.status();
   if (found->size() != wanted.size()) {
     return testing::AssertionFailure() << found->size() << " results";

@@ -18,59 +18,6 @@ std::string LossError(const Loss& loss, Value labels, Value predictions) {
                  [&](const Exprs& in) { return Exprs{loss(in[0], in[1])}; });
 }
 
-TEST(Losses, S07AColumnAgainstAVectorFailsTheTrace) {
-  const auto traced = Trace(
-      {TensorSpec(kFloat32, {"n"}), TensorSpec(kFloat32, {"n", 1})},
-      [](Expr y, Expr predicted) { return MeanSquaredError(y, predicted); });
-  EXPECT_THAT(traced.status().ToString(),
-              Says({"losses_test.cc:", "MeanSquaredError", "f32[n]",
-                    "f32[n, 1]", "Squeeze"}));
-}
-
-TEST(Losses, S08AnEmptyBatchChangesNothing) {
-  const Variable w("w", Floats({1, 2}));
-  nn::BatchNorm norm(nullptr, "norm");
-  Sgd sgd({.learning_rate = 0.1});
-  const Values batch = {Ok(Tensor::Zeros(kFloat32, {0, 2})), Tensor()};
-  const Function step = Ok(TraceFor(batch, [&](const Exprs& in) {
-    const Expr predicted = Matmul(norm(in[0]), w);
-    const Expr sum =
-        MeanSquaredError(in[1], predicted, {.reduction = Reduction::kSum});
-    const Expr mean = MeanSquaredError(in[1], predicted);
-    const Exprs results = {sum, mean, Gradient(sum, w), Gradient(mean, w)};
-    sgd.Minimize(sum, {w});
-    return results;
-  }));
-  const Variable moving_mean = norm.FindVariable("moving_mean").value();
-  ASSERT_TRUE(moving_mean.Assign(Floats({0.5, 0.5})).ok());
-  const Values results = Ok(step.Call<Values>(batch));
-  ASSERT_EQ(results.size(), 4u);
-  for (const Value& result : results) {
-    EXPECT_THAT(Elements(result), ::testing::Each(0));
-  }
-  EXPECT_THAT(Elements(w), Near({1, 2}, 0));
-  EXPECT_THAT(Elements(moving_mean), Near({0.5, 0.5}, 0));
-}
-
-TEST(Losses, S12RaggedLabels) {
-  const RaggedTensor logits = RaggedFloats({{{0, 0}, {0, kLn3}}, {{kLn3, 0}}});
-  const Values results =
-      Results({RaggedInts({{0, 1}, {1}}), logits}, [](const Exprs& in) {
-        const Expr loss = SparseCrossEntropy(in[0], in[1]);
-        return Exprs{loss, Gradient(loss, in[1])};
-      });
-  EXPECT_THAT(Elements(results[0]), Near({0.789041}));
-  EXPECT_EQ(results[1].TypeString(), logits.TypeString());
-  EXPECT_THAT(Elements(results[1]),
-              Near({-1. / 6, 1. / 6, 1. / 12, -1. / 12, .25, -.25}));
-
-  const auto per_sequence = TraceFor(
-      {Ints({0, 1}), logits},
-      [](const Exprs& in) { return Exprs{SparseCrossEntropy(in[0], in[1])}; });
-  EXPECT_THAT(per_sequence.status().ToString(),
-              Says({"SparseCrossEntropy", "one label for each sequence"}));
-}
-
 TEST(Losses, FormsOfCrossEntropyAgree) {
   const Tensor logits = Floats({{0, kLn3}, {0, 0}});
   const Tensor probabilities = Floats({{.25, .75}, {.5, .5}});

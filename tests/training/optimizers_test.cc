@@ -28,61 +28,6 @@ std::vector<double> Walk(const Function& step, const Variable& w,
   return path;
 }
 
-TEST(Optimizers, S20TheRateChangesWithNoRetrace) {
-  const Variable w = Scalar(10);
-  Sgd sgd({.learning_rate = 1});
-  const Function step = StepOf(sgd, w);
-  EXPECT_THAT(Walk(step, w, {1}), Near({9}));
-  ASSERT_TRUE(sgd.set_learning_rate(0.5).ok());
-  EXPECT_FALSE(sgd.set_learning_rate(NAN).ok());
-  EXPECT_THAT(Walk(step, w, {1}), Near({8.5}));
-  EXPECT_EQ(step.trace_count(), 1);
-}
-
-TEST(Optimizers, S21TwoModelsShareStepCode) {
-  struct Model : nn::Module {
-    explicit Model(double start) : start(start) {}
-    Function TraceStep() {
-      return Ok(Trace({}, [&] {
-        sgd.Minimize(Square(Weight("w", {}, {init::Constant(start)})), *this);
-      }));
-    }
-    double start;
-    Sgd sgd{{.learning_rate = 0.1, .momentum = 0.9}};
-  };
-  Model a(1), b(2);
-  ASSERT_TRUE(a.TraceStep().Call().ok());
-  EXPECT_THAT(Elements(a.variables().at(0)), Near({0.8}));
-  ASSERT_TRUE(b.TraceStep().Call().ok());
-  ASSERT_TRUE(a.TraceStep().Call().ok());
-  EXPECT_THAT(Elements(a.variables().at(0)), Near({0.46}));
-  EXPECT_THAT(Elements(b.variables().at(0)), Near({1.6}));
-  EXPECT_EQ(a.variables().size(), 1u);
-
-  EXPECT_THAT(ErrorOf({}, [](const Exprs&) { return Exprs{Scalar(1)}; }),
-              Says({"optimizers_test.cc:", "\"w\""}));
-}
-
-TEST(Optimizers, S24AResumeHasTheSameBits) {
-  const AdamOptions options = {.learning_rate = 0.1, .epsilon = 1e-8};
-  const Variable w = Scalar(1);
-  Adam adam(options);
-  const Function step = StepOf(adam, w);
-  EXPECT_THAT(Walk(step, w, {1, 1}), Near({0.9, 0.8}));
-  const std::string saved = Ok(Checkpoint().Add(w).Add(adam).SaveToBuffer());
-  const std::vector<double> unbroken = Walk(step, w, {-1, -1});
-  EXPECT_THAT(unbroken, Near({0.773801, 0.784298}));
-
-  for (bool restore_before_tracing : {true, false}) {
-    const Variable fresh = Scalar(1);
-    Adam resumed(options);
-    if (!restore_before_tracing) StepOf(resumed, fresh);
-    Ok(Checkpoint().Add(fresh).Add(resumed).RestoreFromBuffer(saved));
-    EXPECT_EQ(Walk(StepOf(resumed, fresh), fresh, {-1, -1}), unbroken);
-    EXPECT_EQ(resumed.iterations(), 4);
-  }
-}
-
 TEST(Optimizers, AdamTakesEitherFormOfEpsilon) {
   for (bool after : {false, true}) {
     const Variable w = Scalar(0);

@@ -157,23 +157,6 @@ TEST(Sequences, AStatefulLayerCarriesOnAndResets) {
   EXPECT_THAT(trace(None).status().ToString(), Says({"fix the batch size"}));
 }
 
-TEST(Attention, S15AQueryWithNothingToLookAt) {
-  const double ln3 = std::log(3.0);
-  // With queries of [1] and one key vector each, the keys are the scores.
-  const Values results = Results(
-      {Floats({{{0}, {ln3}, {50}}, {{0}, {ln3}, {50}}}),
-       Floats({{4}, {8}, {100}}), Ints({{{1, 1, 0}}, {{0, 0, 0}}})},
-      [](const Exprs& in) {
-        const Expr output = Matmul(
-            nn::AttentionWeights(Ones({1, 1}), in[0], {.allowed = in[2] == 1}),
-            in[1]);
-        return Exprs{output, Gradient(output, in[0]), Gradient(output, in[1])};
-      });
-  EXPECT_THAT(Elements(results[0]), Near({7, 0}));
-  EXPECT_THAT(Elements(results[1]), Near({-0.75, 0.75, 0, 0, 0, 0}));
-  EXPECT_THAT(Elements(results[2]), Near({0.25, 0.75, 0}));
-}
-
 TEST(Attention, TakesAnyMaskAndReturnsItsWeights) {
   nn::MultiHeadAttention attention(nullptr, "attention", {.heads = 2});
   const Values results = Results({Sequences()}, [&](const Exprs& in) {
