@@ -77,6 +77,7 @@ Profiler::Profiler() : recording_(std::make_unique<Recording>()) {
   services.launch = Recording::Time<&Services::launch>;
   services.multiply = Recording::Time<&Services::multiply>;
   services.pack = Recording::Time<&Services::pack>;
+  services.transpose = Recording::Time<&Services::transpose>;
   services.all_reduce = Recording::Time<&Services::all_reduce>;
   recording_->outer = std::exchange(core::current_observer, recording_.get());
 }

@@ -157,6 +157,16 @@ TEST_F(Profile, GroupsKernelsByLayerAndLineAndKeepsTheBits) {
   EXPECT_EQ(Runs(profiler.Entries()), runs + Runs(kernels));
 }
 
+TEST_F(Profile, CountsATransposeThatTheRuntimeDoes) {
+  const Function flip = Ok(Trace({TensorSpec(kFloat32, {None, None})},
+                                 [](Expr x) { return Transpose(x); },
+                                 {.backend = Backend::kJit}));
+  const Profiler profiler;
+  EXPECT_EQ(flip.Call(Ok(Tensor::Zeros(kFloat32, {5, 7}))), absl::OkStatus());
+  EXPECT_EQ(Runs(profiler.Entries()), 1);
+  EXPECT_THAT(profiler.Table(), HasSubstr("transpose"));
+}
+
 TEST_F(Profile, TracesEachTripOfAParallelMapAsJson) {
   const std::string name = "a \"b\"\\\n<script>";
   const Function gram =
