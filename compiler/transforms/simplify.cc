@@ -144,7 +144,7 @@ class Round {
       auto results = InlineRegion(op, {bound_, fresh}, rewriter_);
       return results && Erase(op, *results);
     }
-    if (!ir::CanBindSymbols(op)) {
+    if (op->getNumResults() == 1 && !ir::CanBindSymbols(op)) {
       for (auto rules : {FoldConstants, SimplifyArithmetic, SimplifyIndexing}) {
         if (mlir::Value simpler = rules(op, rewriter_)) {
           return Erase(op, simpler);

@@ -124,3 +124,13 @@ func.func @sources_of_a_gradient_keep_their_identity(%x: !vec) -> !vec {
       : (!vec, !vec, !vec, !vec) -> (!vec, !vec)
   return %g#1 : !vec
 }
+
+// CHECK-LABEL: func @an_empty_result_does_not_fold_its_siblings
+// CHECK:         %[[SUMS:.+]]:2 = lithe.all_reduce
+// CHECK-NEXT:    return %[[SUMS]]#1
+func.func @an_empty_result_does_not_fold_its_siblings(
+    %none: !lithe.tensor<[0], f32>, %x: !one) -> !one {
+  %sums:2 = lithe.all_reduce %none, %x
+      : (!lithe.tensor<[0], f32>, !one) -> (!lithe.tensor<[0], f32>, !one)
+  return %sums#1 : !one
+}
