@@ -5,8 +5,8 @@
 #include "lithe/status_macros.h"
 #include "runtime/abi/descriptor.h"
 #include "runtime/files/file.h"
-#include "runtime/files/stored_tensor.h"
 #include "runtime/values/errors.h"
+#include "runtime/values/format.h"
 
 namespace lithe::abi {
 namespace {
@@ -57,7 +57,7 @@ absl::StatusOr<Value> RaggedFromC(const lithe_ragged& ragged) {
       RaggedTensor::FromPartitions(values, std::move(partitions)));
   if (result.shape() == shape) return result;
   return Invalid("the dims after the last ragged axis are ",
-                 internal::ShapeText(uniform), ", but the values are ",
+                 internal::FormatShape(uniform), ", but the values are ",
                  values.TypeString());
 }
 

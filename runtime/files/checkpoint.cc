@@ -7,6 +7,7 @@
 #include "runtime/files/crc32c.h"
 #include "runtime/files/file.h"
 #include "runtime/files/state_codec.h"
+#include "runtime/values/format.h"
 
 namespace lithe {
 namespace {
@@ -34,7 +35,7 @@ std::string Checksum(const SafetensorsLayout& layout) {
   for (const auto& [name, tensor] : layout.tensors) {
     add(name);
     add(tensor.type->safetensors_name);
-    add(internal::ShapeText(tensor.shape));
+    add(internal::FormatShape(tensor.shape));
     add(tensor.data);
   }
   return std::to_string(crc);

@@ -5,6 +5,7 @@
 
 #include "lithe/status_macros.h"
 #include "runtime/files/file.h"
+#include "runtime/values/format.h"
 
 namespace lithe {
 namespace {
@@ -16,15 +17,11 @@ constexpr char kUnmadeKey[] = "lithe.unmade:";
 constexpr char kPartialAdvice[] =
     "\n  note: to load only what fits, restore with kPartialRestore";
 
-std::string TypeText(DType dtype, ShapeView shape) {
-  return DTypeName(dtype) + internal::ShapeText(shape);
-}
-
 // Empty if `saved` fits.
 std::string Misfit(const Tensor& saved, DType dtype, ShapeView shape) {
   if (saved.dtype() == dtype && saved.shape() == shape) return "";
-  return "it is " + TypeText(dtype, shape) + " here, but was saved as " +
-         saved.TypeString();
+  return "it is " + internal::FormatType(dtype, shape) +
+         " here, but was saved as " + saved.TypeString();
 }
 
 std::string Line(std::string_view name, std::string_view problem) {
@@ -144,7 +141,7 @@ absl::Status StateCodec::PlanEntry(const StateList::Entry& entry,
   } else {
     return absl::FailedPreconditionError(
         "it is bytes here, but was saved as " +
-        TypeText(saved.type->dtype, saved.shape));
+        FormatType(saved.type->dtype, saved.shape));
   }
   if (install) plan.installs.push_back(std::move(install));
   return absl::OkStatus();

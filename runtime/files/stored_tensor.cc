@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lithe/status_macros.h"
+#include "runtime/values/format.h"
 
 namespace lithe::internal {
 namespace {
@@ -89,12 +90,12 @@ absl::Status StoredTensor::CheckSize() const {
   int64_t bytes = type->size;
   for (int64_t dim : shape) {
     if (dim < 0 || __builtin_mul_overflow(bytes, dim, &bytes)) {
-      return absl::DataLossError("the shape " + ShapeText(shape) +
+      return absl::DataLossError("the shape " + FormatShape(shape) +
                                  " is impossible");
     }
   }
   if (bytes == std::ssize(data)) return absl::OkStatus();
-  return absl::DataLossError("the shape " + ShapeText(shape) + " needs " +
+  return absl::DataLossError("the shape " + FormatShape(shape) + " needs " +
                              std::to_string(bytes) + " bytes, but there are " +
                              std::to_string(data.size()) +
                              "; the file is cut short or damaged");
@@ -113,14 +114,6 @@ absl::StatusOr<Tensor> StoredTensor::Decode(
                                std::move(owner));
   }
   return Tensor::FromBytes(type->dtype, shape, data.data(), data.size());
-}
-
-std::string ShapeText(ShapeView shape) {
-  std::string text = "[";
-  for (int64_t dim : shape) {
-    text += (text.size() > 1 ? ", " : "") + std::to_string(dim);
-  }
-  return text + "]";
 }
 
 }  // namespace lithe::internal

@@ -43,9 +43,6 @@ struct StoredTensor {
   std::string_view data;
 };
 
-// "[2, 3]".
-std::string ShapeText(ShapeView shape);
-
 }  // namespace lithe::internal
 
 #endif  // LITHE_RUNTIME_FILES_STORED_TENSOR_H_

@@ -14,7 +14,7 @@ namespace lithe::internal {
 // A value with more elements or rows than this shows only the ends of lists.
 inline constexpr int64_t kMaxPrintedInFull = 1000;
 
-// "[2, 3]".
+// "[2, 3]". The checksum of a checkpoint covers this text, so it cannot change.
 std::string FormatShape(ShapeView shape);
 
 // "f32[2, 3]", with `negative` in place of each negative dim.
