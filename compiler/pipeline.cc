@@ -4,7 +4,6 @@
 #include "dialects/kernel/ops.h"
 #include "dialects/lithe/verify.h"
 #include "mlir/IR/Diagnostics.h"
-#include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
@@ -45,14 +44,6 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
   };
 }
 
-mlir::LogicalResult Verify(mlir::ModuleOp module) {
-  if (mlir::failed(mlir::verify(module))) return mlir::failure();
-  for (auto function : module.getOps<mlir::func::FuncOp>()) {
-    if (mlir::failed(ir::VerifySymbols(function))) return mlir::failure();
-  }
-  return mlir::success();
-}
-
 absl::Status Dump(mlir::ModuleOp module, const std::string& path) {
   std::error_code error;
   llvm::raw_fd_ostream file(path, error);
@@ -72,7 +63,7 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
       module.getContext(), [&](mlir::Diagnostic& diagnostic) {
         stream << "\n" << diagnostic.getLocation() << ": " << diagnostic;
       });
-  if (mlir::failed(Verify(module))) {
+  if (mlir::failed(ir::VerifyModule(module))) {
     return absl::InvalidArgumentError("the program is not valid:" + errors);
   }
   for (auto [index, create] : llvm::enumerate(passes)) {
@@ -90,7 +81,7 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
                                        index + 1, name));
       if (!dumped.ok()) return dumped;
     }
-    if (!ran || (kVerifyEachPass && mlir::failed(Verify(module)))) {
+    if (!ran || (kVerifyEachPass && mlir::failed(ir::VerifyModule(module)))) {
       return absl::InternalError(absl::StrCat(name, " failed:", errors));
     }
   }

@@ -22,6 +22,11 @@ forbid runtime "$toolchain|dialects/|compiler/|data/|training/|$(public compiler
 forbid data "$toolchain|dialects/|compiler/|training/|$(public compiler training)"
 forbid dialects "runtime/|compiler/|data/|training/|$(public runtime compiler data training)"
 forbid compiler "data/|training/|$(public data training)"
+forbid compiler/transforms "compiler/(autodiff|fusion|planning|codegen)/"
+forbid compiler/planning "compiler/(fusion|codegen)/"
+forbid compiler/codegen "compiler/(fusion|jit|aot)/"
+# The interpreter is the oracle for the passes, so it shares no code with them.
+forbid compiler/interpreter "compiler/(transforms|autodiff|fusion|planning|codegen)/"
 forbid training "$toolchain|dialects/|compiler/"
 forbid ':(glob)*/include/**' "$toolchain"
 ((status == 0)) || echo "These includes point the wrong way." >&2

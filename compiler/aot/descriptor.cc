@@ -170,8 +170,7 @@ std::string EmitDescriptor(const Program& program,
       module.getOrInsertGlobal(LibrarySymbol(options.name), library->getType());
   global->setConstant(true);
   global->setInitializer(library);
-  return codegen::EmitData(module, options.targets[0],
-                           codegen::CodeFormat::kObject);
+  return codegen::EmitData(module, options.targets[0]);
 }
 
 }  // namespace lithe::aot

@@ -5,6 +5,7 @@
 
 #include "compiler/aot/program.h"
 #include "compiler/tracer/traced.h"
+#include "dialects/lithe/verify.h"
 #include "lithe/status_macros.h"
 #include "runtime/abi/c_values.h"
 
@@ -367,7 +368,8 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ReadGraph(
   if (body.empty()) return absl::DataLossError("it has no ops");
   function.setType(builder.getFunctionType(body.getArgumentTypes(),
                                            body.back().getOperandTypes()));
-  LITHE_RETURN_IF_ERROR(Diagnose(context, [&] { return Verify(*module); }));
+  LITHE_RETURN_IF_ERROR(Diagnose(
+      context, [&] { return mlir::succeeded(ir::VerifyModule(*module)); }));
   return module;
 }
 

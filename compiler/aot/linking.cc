@@ -1,24 +1,17 @@
-// Writes library files, and reads their summaries back.
-
 #include "compiler/aot/linking.h"
 
 #include "absl/cleanup/cleanup.h"
 #include "compiler/aot/descriptor.h"
 #include "lithe/status_macros.h"
-#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/ArchiveWriter.h"
-#include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
-#include "runtime/core/cpu.h"
 #include "runtime/files/file.h"
-#include "runtime/values/errors.h"
 
 namespace lithe::aot {
 namespace {
 
 namespace fs = llvm::sys::fs;
-namespace object = llvm::object;
 
 // Runs the command with no shell. `log` takes its messages.
 absl::Status RunLinker(const std::vector<std::string>& command,
@@ -41,36 +34,6 @@ absl::Status RunLinker(const std::vector<std::string>& command,
       llvm::StringRef(error).split('\n').first.str());
 }
 
-std::optional<std::string> FindSummary(llvm::MemoryBufferRef bytes) {
-  const auto binary = llvm::expectedToOptional(object::createBinary(bytes));
-  if (!binary) return std::nullopt;
-  std::optional<std::string> summary;
-  if (auto* archive = llvm::dyn_cast<object::Archive>(binary->get())) {
-    llvm::Error error = llvm::Error::success();
-    for (const object::Archive::Child& child : archive->children(error)) {
-      const auto member = llvm::expectedToOptional(child.getMemoryBufferRef());
-      if (member && !summary) summary = FindSummary(*member);
-    }
-    llvm::consumeError(std::move(error));
-  } else if (auto* file = llvm::dyn_cast<object::ObjectFile>(binary->get())) {
-    for (const object::SectionRef& section : file->sections()) {
-      if (llvm::expectedToOptional(section.getName()) != kSummarySection) {
-        continue;
-      }
-      const auto text = llvm::expectedToOptional(section.getContents());
-      if (text) summary = text->rtrim('\0').str();
-    }
-  }
-  return summary;
-}
-
-absl::StatusOr<std::string> ReadSummary(const std::string& path) {
-  LITHE_ASSIGN_OR_RETURN(const std::string bytes, internal::ReadFile(path));
-  std::optional<std::string> summary = FindSummary({bytes, path});
-  if (summary) return *std::move(summary);
-  return internal::Invalid(path, ": this is not a library that lithe made");
-}
-
 }  // namespace
 
 absl::Status WriteArchive(const std::vector<std::string>& objects,
@@ -83,9 +46,10 @@ absl::Status WriteArchive(const std::vector<std::string>& objects,
   for (auto [bytes, name] : llvm::zip(objects, names)) {
     members.emplace_back(llvm::MemoryBufferRef(bytes, name));
   }
-  auto archive = llvm::writeArchiveToBuffer(
-      members, llvm::SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
-      /*Deterministic=*/true, /*Thin=*/false);
+  auto archive =
+      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab,
+                                 llvm::object::Archive::K_GNU,
+                                 /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) return absl::InternalError(llvm::toString(archive.takeError()));
   return internal::WriteFileAtomically(
       absl::StrCat(options.folder, "/lib", options.name, ".a"),
@@ -127,28 +91,6 @@ absl::Status LinkShared(const std::vector<std::string>& objects,
   LITHE_ASSIGN_OR_RETURN(const std::string library,
                          internal::ReadFile(scratch + "/" + file));
   return internal::WriteFileAtomically(options.folder + "/" + file, {library});
-}
-
-bool IsLibrary(const std::string& path) {
-  llvm::file_magic kind = llvm::file_magic::unknown;
-  return !llvm::identify_magic(path, kind) &&
-         (kind == llvm::file_magic::archive ||
-          kind == llvm::file_magic::elf_shared_object);
-}
-
-absl::StatusOr<std::string> Inspect(const std::string& path) {
-  if (IsLibrary(path)) return ReadSummary(path);
-  LITHE_ASSIGN_OR_RETURN(const Program program, ReadProgram(path));
-  return absl::StrCat(Summarize(program),
-                      "Targets: any, once compiled; this CPU runs ",
-                      core::CpuLevelName(core::HostCpuLevel()), "\n");
-}
-
-absl::StatusOr<std::string> FindLibrarySymbol(const std::string& path) {
-  LITHE_ASSIGN_OR_RETURN(const std::string summary, ReadSummary(path));
-  llvm::StringRef symbol = llvm::StringRef(summary).split('\n').first;
-  symbol.consume_front(kSymbolLabel);
-  return symbol.str();
 }
 
 }  // namespace lithe::aot

@@ -1,7 +1,5 @@
 #include "compiler/aot/program.h"
 
-#include "dialects/lithe/verify.h"
-#include "mlir/IR/Verifier.h"
 #include "runtime/values/format.h"
 
 namespace lithe::aot {
@@ -46,22 +44,6 @@ absl::Status Diagnose(mlir::MLIRContext& context,
         text << diagnostic;
       });
   return verified() ? absl::OkStatus() : absl::InvalidArgumentError(error);
-}
-
-bool Verify(mlir::ModuleOp module) {
-  return mlir::succeeded(mlir::verify(module)) &&
-         llvm::all_of(module.getOps<mlir::func::FuncOp>(),
-                      [](mlir::func::FuncOp function) {
-                        return mlir::succeeded(ir::VerifySymbols(function));
-                      });
-}
-
-std::string ModuleText(mlir::ModuleOp module) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module.print(stream,
-               mlir::OpPrintingFlags().enableDebugInfo().assumeVerified());
-  return text;
 }
 
 }  // namespace lithe::aot

@@ -46,12 +46,6 @@ std::string Summarize(const Program& program);
 absl::Status Diagnose(mlir::MLIRContext& context,
                       llvm::function_ref<bool()> verified);
 
-// Whether each function and each op of `module` is well formed.
-bool Verify(mlir::ModuleOp module);
-
-// The inverse of internal::ParseModule.
-std::string ModuleText(mlir::ModuleOp module);
-
 }  // namespace lithe::aot
 
 #endif  // LITHE_COMPILER_AOT_PROGRAM_H_

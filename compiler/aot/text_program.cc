@@ -4,6 +4,8 @@
 #include "compiler/aot/program.h"
 #include "compiler/pipeline.h"
 #include "compiler/tracer/traced.h"
+#include "dialects/lithe/module_text.h"
+#include "dialects/lithe/verify.h"
 #include "lithe/status_macros.h"
 #include "mlir/Parser/Parser.h"
 #include "runtime/files/file.h"
@@ -192,7 +194,7 @@ absl::Status AddFunction(mlir::func::FuncOp function, Program& program) {
   // Its own name could be that of a routine which generated code calls.
   copy.setName("traced");
   alone->push_back(copy);
-  program.functions.push_back({ModuleText(*alone), std::move(interface)});
+  program.functions.push_back({ir::ModuleText(*alone), std::move(interface)});
   return absl::OkStatus();
 }
 
@@ -205,7 +207,7 @@ absl::StatusOr<Program> ParseTextProgram(std::string_view text,
   mlir::OwningOpRef<mlir::ModuleOp> module;
   LITHE_RETURN_IF_ERROR(Diagnose(*context, [&] {
     module = mlir::parseSourceString<mlir::ModuleOp>(text, context.get(), path);
-    return module && Verify(*module);
+    return module && mlir::succeeded(ir::VerifyModule(*module));
   }));
   Program program;
   LITHE_RETURN_IF_ERROR(internal::WithContext(

@@ -6,6 +6,7 @@
 
 #include "compiler/autodiff/replay.h"
 #include "compiler/autodiff/rule.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::autodiff {
 namespace {
@@ -14,7 +15,7 @@ using mlir::Value;
 
 void ConnectCond(ir::CondOp op, Dependences& graph) {
   for (mlir::Region& region : op->getRegions()) {
-    graph.ConnectPairs(region.front().back().getOperands(), op.getResults());
+    graph.ConnectPairs(ir::Yielded(region), op.getResults());
   }
 }
 

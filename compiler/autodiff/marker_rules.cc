@@ -2,6 +2,7 @@
 
 #include "compiler/autodiff/replay.h"
 #include "compiler/autodiff/rule.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::autodiff {
 namespace {
@@ -54,8 +55,7 @@ void PullCustom(ir::CustomGradientOp op, Pullback& p) {
 }
 
 void ConnectRecompute(ir::RecomputeOp op, Dependences& graph) {
-  graph.ConnectPairs(op.getBody().front().back().getOperands(),
-                     op.getResults());
+  graph.ConnectPairs(ir::Yielded(op.getBody()), op.getResults());
 }
 
 void PullRecompute(ir::RecomputeOp op, Pullback& p) {

@@ -1,7 +1,7 @@
 #include "compiler/autodiff/markers.h"
 
 #include "compiler/autodiff/cotangent.h"
-#include "compiler/autodiff/replay.h"
+#include "compiler/transforms/pins.h"
 #include "compiler/transforms/regions.h"
 
 namespace lithe::autodiff {
@@ -10,32 +10,15 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-// A pin is a barrier with a number of its own under this name.
-constexpr char kPin[] = "lithe.pin";
-
-bool IsPin(Operation* op) { return op && op->hasAttr(kPin); }
-
 // Moves the body before the op, and binds the symbols that the op did.
 llvm::SmallVector<Value> Inline(ir::RecomputeOp op, IsBound is_bound,
                                 ir::SymbolNamer& namer) {
   mlir::Block& body = op.getBody().front();
   Renamer renamer(is_bound, namer);
   for (Operation& nested : body) ir::SubstituteSymbols(&nested, renamer);
-  llvm::SmallVector<Value> results(body.back().getOperands());
-  body.back().erase();
-  op->getBlock()->getOperations().splice(op->getIterator(),
-                                         body.getOperations());
+  llvm::SmallVector<Value> results = Splice(op.getBody());
   ir::Emitter emit(op);
-  llvm::StringSet<> bound;
-  for (auto [value, type] : llvm::zip(results, op.getResultTypes())) {
-    ir::ForEachBindableSymbol(type, [&](llvm::StringRef name, int axis) {
-      if (is_bound(name) || !bound.insert(name).second) return;
-      const int64_t offset =
-          mlir::cast<ir::TensorType>(type).getShape()[axis].constant();
-      emit.BindSize(emit.SizeValue(ir::ShapeOf(value)[axis] - offset),
-                    ir::Size::Symbol(name));
-    });
-  }
+  BindResultSymbols(emit, op, results, is_bound);
   for (auto [value, type] : llvm::zip(results, op.getResultTypes())) {
     value = Retype(emit, value, type);
   }
@@ -43,25 +26,6 @@ llvm::SmallVector<Value> Inline(ir::RecomputeOp op, IsBound is_bound,
 }
 
 }  // namespace
-
-void PinSources(Operation* function) {
-  int64_t pins = 0;
-  function->walk([&](ir::GradientOp request) {
-    for (mlir::OpOperand& operand : request.getSourcesMutable()) {
-      Value source = operand.get();
-      Operation* definition = source.getDefiningOp();
-      const bool is_argument =
-          !definition && source.getParentBlock()->getParentOp() == function;
-      if (is_argument || IsPin(definition)) continue;
-      mlir::OpBuilder builder(function->getContext());
-      builder.setInsertionPointAfterValue(source);
-      auto pin = ir::BarrierOp::create(
-          builder, source.getLoc(), mlir::TypeRange(source.getType()), source);
-      pin->setAttr(kPin, builder.getI64IntegerAttr(pins++));
-      source.replaceAllUsesExcept(pin.getResult(0), pin);
-    }
-  });
-}
 
 void RemoveMarkers(Operation* function, ir::SymbolNamer& namer) {
   WalkInScope(function, [&](Operation* op, IsBound is_bound) {

@@ -7,10 +7,6 @@
 
 namespace lithe::autodiff {
 
-// Gives each source of a gradient request an identity that no rewrite can merge
-// with an equal value, or see through.
-void PinSources(mlir::Operation* function);
-
 // Replaces pins, stop_gradient, tap, custom_gradient and recompute with the
 // values that they stand for.
 void RemoveMarkers(mlir::Operation* function, ir::SymbolNamer& namer);

@@ -36,13 +36,6 @@ void DropEffects(mlir::Block& block) {
 
 }  // namespace
 
-std::optional<ir::Size> Renamer::operator()(llvm::StringRef symbol) {
-  if (symbol == "?" || outside_(symbol)) return std::nullopt;
-  auto [entry, is_new] = fresh_.try_emplace(symbol);
-  if (is_new) entry->second = namer_.Fresh(symbol);
-  return entry->second;
-}
-
 Replay::Replay(Pullback& outer, mlir::Region& region)
     : Emitter(outer.getLoc(), outer.getContext()),
       outer_(outer),

@@ -4,27 +4,10 @@
 #ifndef LITHE_COMPILER_AUTODIFF_REPLAY_H_
 #define LITHE_COMPILER_AUTODIFF_REPLAY_H_
 
-#include <functional>
-
 #include "compiler/autodiff/pullback.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace lithe::autodiff {
-
-// An ir::SymbolMap that gives a fresh name to each symbol of a region's own, so
-// that its code can stand anywhere.
-class Renamer {
- public:
-  Renamer(std::function<bool(llvm::StringRef)> outside, ir::SymbolNamer& namer)
-      : outside_(std::move(outside)), namer_(namer) {}
-
-  std::optional<ir::Size> operator()(llvm::StringRef symbol);
-
- private:
-  std::function<bool(llvm::StringRef)> outside_;
-  ir::SymbolNamer& namer_;
-  llvm::StringMap<ir::Size> fresh_;
-};
 
 // Emits at the end of a new block. Use the methods in the order below.
 class Replay : public ir::Emitter {

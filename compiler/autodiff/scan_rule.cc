@@ -7,6 +7,7 @@
 #include "compiler/autodiff/replay.h"
 #include "compiler/autodiff/rule.h"
 #include "compiler/transforms/scan_editor.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::autodiff {
 namespace {
@@ -31,7 +32,7 @@ void ConnectScan(ir::ScanOp op, Dependences& graph) {
 Value LastSum(Value value) {
   for (Value next = value; next.hasOneUse();) {
     Operation* user = *next.user_begin();
-    const bool adds = IsBinary(user, ir::BinaryKind::kAdd);
+    const bool adds = ir::IsBinary(user, ir::BinaryKind::kAdd);
     if (user->getBlock() != value.getParentBlock() ||
         !(adds || mlir::isa<ir::ReshapeOp>(user))) {
       break;
@@ -195,7 +196,7 @@ class ScanGradient {
     };
     // An output is there for free.
     for (Value output : forward_.yield()->getOperands().drop_front(states_)) {
-      consider(BeforeReshapes(output));
+      consider(ir::BeforeReshapes(output));
     }
     for (Operation& op : forward_.body()) {
       if (!mlir::isa<ir::MatmulOp, ir::ReduceOp, ir::SegmentReduceOp,

@@ -1,6 +1,8 @@
 // Gradient rules of the ops that move or combine elements.
 
 #include "compiler/autodiff/rule.h"
+#include "dialects/lithe/queries.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace lithe::autodiff {
 namespace {
@@ -25,11 +27,8 @@ void PullReshape(Op op, Pullback& p) {
 }
 
 void PullTranspose(ir::TransposeOp op, Pullback& p) {
-  llvm::SmallVector<int64_t> inverse(op.getPermutation().size());
-  for (auto [to, from] : llvm::enumerate(op.getPermutation())) {
-    inverse[from] = to;
-  }
-  p.Give(op.getInput(), p.Transpose(p.Of(op), inverse));
+  p.Give(op.getInput(), p.Transpose(p.Of(op), mlir::invertPermutationVector(
+                                                  op.getPermutation())));
 }
 
 void PullSlice(ir::SliceOp op, Pullback& p) {
@@ -55,26 +54,13 @@ void PullConcat(ir::ConcatOp op, Pullback& p) {
   }
 }
 
-// The inverse of `indices`, if they are known to be a permutation.
-Value InversePermutation(Value indices) {
-  auto order = indices.getDefiningOp<ir::PackRowsOp>();
-  if (!order) return nullptr;
-  for (auto [forth, back] :
-       {std::pair(order.getRowOrder(), order.getRowPlace()),
-        std::pair(order.getTokenOrder(), order.getTokenPlace())}) {
-    if (indices == forth) return back;
-    if (indices == back) return forth;
-  }
-  return nullptr;
-}
-
 void PullGather(ir::GatherOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value input = op.getInput();
   const Value indices = op.getIndices();
   const ir::Size rows = ShapeOf(input)[0];
   auto ids = indices.getDefiningOp<ir::RowIdsOp>();
-  Value inverse = InversePermutation(indices);
+  Value inverse = ir::InverseOrder(indices);
   if (ids && ShapeOf(ids.getSplits())[0] == rows + 1) {
     p.Give(input, p.SegmentReduce(Reduction::kSum, g, ids.getSplits()));
   } else if (inverse && ShapeOf(inverse)[0] == rows) {
@@ -170,10 +156,9 @@ void PullSegmentReduce(ir::SegmentReduceOp op, Pullback& p) {
 // The matrices of which `value` is the transpose, if it is one.
 Value Untransposed(Value value) {
   auto transpose = value.getDefiningOp<ir::TransposeOp>();
-  if (!transpose) return nullptr;
-  llvm::SmallVector<int64_t> order(transpose.getPermutation());
-  if (order.size() >= 2) std::swap(order.back(), order[order.size() - 2]);
-  return llvm::is_sorted(order) ? transpose.getInput() : Value();
+  return transpose && ir::SwapsLastTwo(transpose.getPermutation())
+             ? transpose.getInput()
+             : Value();
 }
 
 void PullMatmul(ir::MatmulOp op, Pullback& p) {

@@ -5,8 +5,8 @@
 // each distinct kernel is one core::Kernel. Loops are scf ops on vectors.
 
 #include "compiler/codegen/host_emitter.h"
-#include "compiler/fusion/fusable.h"
 #include "compiler/passes.h"
+#include "dialects/kernel/fusable.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -19,7 +19,7 @@ bool IsUnfinished(mlir::Operation* op) {
     return fused.getBuffers().empty();
   }
   if (mlir::isa<kernel::FusedOp>(op->getParentOp())) return false;
-  return fusion::IsFusable(op) ||
+  return kernel::IsFusable(op) ||
          mlir::isa<ir::MatmulOp, kernel::ProductOp, ir::CheckSizesOp,
                    ir::AssignVariableOp, ir::RaggedScanOp, ir::GradientOp,
                    ir::StopGradientOp, ir::TapOp, ir::CustomGradientOp,
@@ -29,7 +29,7 @@ bool IsUnfinished(mlir::Operation* op) {
 class CodegenPass : public NamedPass<CodegenPass, mlir::ModuleOp> {
  public:
   static constexpr char kName[] = "lithe-codegen";
-  static constexpr char kSummary[] = "Emit kernels and the code between them";
+  static constexpr char kSummary[] = "Emits kernels and the code between them";
 
   explicit CodegenPass(core::CpuLevel level) { level_ = level; }
   CodegenPass(const CodegenPass& other) : NamedPass(other) {}
@@ -48,7 +48,7 @@ class CodegenPass : public NamedPass<CodegenPass, mlir::ModuleOp> {
         return mlir::WalkResult::interrupt();
       });
       if (walk.wasInterrupted()) return signalPassFailure();
-      HostEmitter::EmitEntry(emitter, function, function.getName());
+      HostEmitter::EmitEntry(emitter, function);
       function.erase();
     }
   }

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <limits>
 
 #include "compiler/codegen/lanes.h"
 #include "compiler/codegen/vector_math.h"
@@ -290,27 +289,6 @@ mlir::Value ElementwiseEmitter::RandomBits(mlir::Value key, mlir::Value first,
                     lane) +
       carry.Convert<LLVM::ZExtOp>(lane.element());
   return Mix32(Mix32(low + SpreadLowHalf(mixed_key, lane)) ^ high).value();
-}
-
-mlir::TypedAttr ReductionIdentity(ir::Reduction kind, mlir::Type element) {
-  const bool is_extreme =
-      kind == ir::Reduction::kMax || kind == ir::Reduction::kMin;
-  const bool lowest = kind == ir::Reduction::kMax;
-  const int plain = kind == ir::Reduction::kProd ? 1 : 0;
-  if (!element.isInteger()) {
-    const double infinity = std::numeric_limits<double>::infinity();
-    const double extreme = lowest ? -infinity : infinity;
-    return mlir::FloatAttr::get(element, is_extreme ? extreme : plain);
-  }
-  const unsigned width = element.getIntOrFloatBitWidth();
-  llvm::APInt value(width, plain);
-  if (is_extreme) {
-    value = lowest ? llvm::APInt::getSignedMinValue(width)
-                   : llvm::APInt::getSignedMaxValue(width);
-    // As a signed number, true would be -1.
-    if (width == 1) value.flipAllBits();
-  }
-  return mlir::IntegerAttr::get(element, value);
 }
 
 int ElementwiseCost(mlir::Operation* op) {

@@ -10,8 +10,8 @@ namespace lithe::codegen {
 
 // Operands are scalars or 1-D vectors, all alike, of f32, f64, i32, i64 or i1.
 // A lane's bits never depend on the lane count, and no input can trap. Only ops
-// of the arith, vector and llvm dialects are emitted; a libm function is
-// declared in the enclosing module as an llvm.func.
+// of the llvm dialect are emitted; a libm function is declared in the enclosing
+// module.
 class ElementwiseEmitter {
  public:
   ElementwiseEmitter(mlir::ImplicitLocOpBuilder& builder, core::CpuLevel level)
@@ -31,9 +31,6 @@ class ElementwiseEmitter {
   mlir::ImplicitLocOpBuilder& builder_;
   core::CpuLevel level_;
 };
-
-// The result of reducing nothing, as a scalar attribute.
-mlir::TypedAttr ReductionIdentity(ir::Reduction kind, mlir::Type element);
 
 // Rough cycles for 8 lanes of an op with the Elementwise trait.
 int ElementwiseCost(mlir::Operation* op);

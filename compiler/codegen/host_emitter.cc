@@ -34,9 +34,9 @@ void HostEmitter::EndFunction() {
           builder_.getI64IntegerAttr(static_cast<int64_t>(frame_size_)));
 }
 
-void HostEmitter::EmitEntry(ModuleEmitter& module, mlir::func::FuncOp function,
-                            llvm::StringRef name) {
-  HostEmitter host(module, function.getLoc(), name, {});
+void HostEmitter::EmitEntry(ModuleEmitter& module,
+                            mlir::func::FuncOp function) {
+  HostEmitter host(module, function.getLoc(), function.getName(), {});
   Builder& builder = host.builder_;
   Value inputs =
       builder.LoadField(builder.PointerType(), host.entry_->getArgument(0),

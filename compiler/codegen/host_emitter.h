@@ -18,9 +18,8 @@ namespace lithe::codegen {
 
 class HostEmitter {
  public:
-  // Emits a core::Entry named `name`.
-  static void EmitEntry(ModuleEmitter& module, mlir::func::FuncOp function,
-                        llvm::StringRef name);
+  // Emits a core::Entry with the function's name.
+  static void EmitEntry(ModuleEmitter& module, mlir::func::FuncOp function);
 
  private:
   using Value = mlir::Value;

@@ -3,6 +3,7 @@
 #include "compiler/codegen/evaluator.h"
 #include "compiler/codegen/long_sums.h"
 #include "compiler/codegen/row_plan.h"
+#include "dialects/lithe/queries.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace lithe::codegen {
@@ -172,7 +173,7 @@ class KernelEmitter {
 
   Value Identity(ir::Reduction kind, Value like, int lanes) {
     return builder_.Constant(
-        ReductionIdentity(kind, ir::TypeOf(like).getElement()), lanes);
+        ir::ReductionIdentity(kind, ir::TypeOf(like).getElement()), lanes);
   }
 
   // `value` in a vector of `lanes`, with the identity where `at` has nothing.

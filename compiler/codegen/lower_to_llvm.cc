@@ -105,7 +105,7 @@ void Lower(scf::WhileOp op) {
 struct LowerToLlvmPass : NamedPass<LowerToLlvmPass, mlir::ModuleOp> {
   static constexpr char kName[] = "lithe-lower-to-llvm";
   static constexpr char kSummary[] =
-      "Turn loops and branches into basic blocks";
+      "Turns loops and branches into basic blocks";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<LLVM::LLVMDialect>();

@@ -160,9 +160,8 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
   return code;
 }
 
-std::string EmitData(llvm::Module& module, core::CpuLevel level,
-                     CodeFormat format) {
-  return Compile(module, level, format, /*optimise=*/false);
+std::string EmitData(llvm::Module& module, core::CpuLevel level) {
+  return Compile(module, level, CodeFormat::kObject, /*optimise=*/false);
 }
 
 }  // namespace lithe::codegen

@@ -29,9 +29,8 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
                                                          CodeFormat format,
                                                          int threads);
 
-// The same for a module that holds only constants.
-std::string EmitData(llvm::Module& module, core::CpuLevel level,
-                     CodeFormat format);
+// One object file for a module that holds only constants.
+std::string EmitData(llvm::Module& module, core::CpuLevel level);
 
 }  // namespace lithe::codegen
 

@@ -54,7 +54,7 @@ void Compact(ir::ScatterOp scatter) {
 struct CompactScattersPass : NamedPass<CompactScattersPass> {
   static constexpr char kName[] = "lithe-compact-scatters";
   static constexpr char kSummary[] =
-      "Keep mostly zero tables as their other rows";
+      "Keeps mostly zero tables as their other rows";
 
   void runOnOperation() override { getOperation().walk(Compact); }
 };

@@ -12,9 +12,9 @@
 #include <limits>
 
 #include "compiler/codegen/elementwise.h"
-#include "compiler/fusion/fusable.h"
 #include "compiler/fusion/group.h"
 #include "compiler/passes.h"
+#include "dialects/kernel/fusable.h"
 
 namespace lithe::fusion {
 namespace {
@@ -34,13 +34,13 @@ class BlockFuser {
     llvm::SmallVector<Operation*> fused_ops;
     for (Operation& op : llvm::reverse(*block_)) {
       --position;
-      if (IsFusable(&op) || mlir::isa<kernel::ProductOp>(op)) {
+      if (kernel::IsFusable(&op) || mlir::isa<kernel::ProductOp>(op)) {
         fused_ops.push_back(&op);
         Place(&op, position);
       } else {
         op.walk([&](Operation* nested) { NeedInMemory(nested, position); });
       }
-      if (!IsFusable(&op) && !mlir::isa<ir::ConstantOp>(op)) {
+      if (!kernel::IsFusable(&op) && !mlir::isa<ir::ConstantOp>(op)) {
         neighbours_.clear();
       }
     }
@@ -58,7 +58,7 @@ class BlockFuser {
     constexpr int kMaxCost = 12;
     for (Operation& op : *block_) {
       bool elementwise = op.hasTrait<ir::Elementwise>();
-      if (!elementwise && !IsFree(&op)) continue;
+      if (!elementwise && !kernel::IsFree(&op)) continue;
       int cost = elementwise ? codegen::ElementwiseCost(&op) : 0;
       for (Value operand : op.getOperands()) {
         cost += generated_costs_.lookup_or(operand, kMaxCost + 1);
@@ -91,7 +91,7 @@ class BlockFuser {
       return a->position() < b->position();
     });
     int needed = first_needed_.lookup_or(result, kNever);
-    bool free = IsFree(op) || generated_costs_.contains(result);
+    bool free = kernel::IsFree(op) || generated_costs_.contains(result);
     for (Group* reader : readers) {
       bool stored = !free && (needed != kNever || readers.size() > 1);
       if ((free || reader->position() < needed) &&
@@ -135,7 +135,7 @@ class BlockFuser {
         return false;
       }
       return group.Reads(operand) ||
-             (depth > 0 && producer != nullptr && IsFusable(producer) &&
+             (depth > 0 && producer != nullptr && kernel::IsFusable(producer) &&
               SharesWork(producer, group, depth - 1));
     });
   }
@@ -152,7 +152,7 @@ class BlockFuser {
 
 struct FusePass : NamedPass<FusePass> {
   static constexpr char kName[] = "lithe-fuse";
-  static constexpr char kSummary[] = "Group ops into kernels";
+  static constexpr char kSummary[] = "Groups ops into kernels";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();

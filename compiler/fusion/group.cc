@@ -1,7 +1,7 @@
 #include "compiler/fusion/group.h"
 
 #include "compiler/codegen/elementwise.h"
-#include "compiler/fusion/fusable.h"
+#include "dialects/kernel/fusable.h"
 #include "dialects/kernel/route.h"
 
 namespace lithe::fusion {
@@ -29,7 +29,7 @@ std::pair<Size, Size> DomainOf(Operation* op) {
     axis = concat.getAxis();
   } else if (mlir::isa<ir::ReduceOp>(op)) {
     axis = shape.size();
-  } else if (!CombinesRows(op)) {
+  } else if (!kernel::CombinesRows(op)) {
     axis = *kernel::FirstColumnAxis(shape, kernel::NaturalWidth(shape));
   }
   return {ir::Product(shape.take_front(axis)),
@@ -72,7 +72,7 @@ Group::Group(Operation* root, int position)
     : root_(root),
       position_(position),
       rows_(DomainOf(root).first),
-      is_map_(!CombinesRows(root)) {
+      is_map_(!kernel::CombinesRows(root)) {
   AddRoot(root);
 }
 
@@ -84,7 +84,7 @@ bool Group::IsFull() const {
 }
 
 bool Group::CanAddRoot(Operation* op) const {
-  if (!is_map_ || product_ || CombinesRows(op) ||
+  if (!is_map_ || product_ || kernel::CombinesRows(op) ||
       mlir::isa<kernel::ProductOp>(op) || IsFull()) {
     return false;
   }
@@ -127,7 +127,7 @@ bool Group::CanAbsorb(Operation* op, bool stored, bool free) const {
   llvm::ArrayRef<Access> accesses = accesses_.at(result);
   if (stored && !AllOwn(accesses)) return false;
   if (free ? members_.size() >= 2 * kMaxMembers : IsFull()) return false;
-  if (CombinesRows(op) || mlir::isa<ir::ConcatOp>(op)) return false;
+  if (kernel::CombinesRows(op) || mlir::isa<ir::ConcatOp>(op)) return false;
   if (mlir::isa<ir::ReduceOp>(op)) return CanAbsorbReduce(accesses);
   if (auto product = mlir::dyn_cast<kernel::ProductOp>(op)) {
     return CanAbsorbProduct(product, accesses);
@@ -213,7 +213,7 @@ void Group::ReadOperands(Operation* op, const Access& access) {
   if (mlir::isa<ir::RandomBitsOp>(op)) {
     return Read(input, other(Access::kRepeated, 1));
   }
-  if (CombinesRows(op)) {
+  if (kernel::CombinesRows(op)) {
     // A block of single elements is read as part of one long row.
     bool along = mlir::isa<kernel::BlockReduceOp>(op) && access.width == 1;
     Size width = along ? ir::ShapeOf(input).front() : access.width;

@@ -9,6 +9,7 @@
 #include "compiler/passes.h"
 #include "dialects/kernel/ops.h"
 #include "dialects/lithe/emitter.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace lithe::fusion {
 namespace {
@@ -46,11 +47,7 @@ void Lower(ir::MatmulOp matmul) {
   if (transpose && transpose.getPermutation().back() >= rank - 2) {
     replaced = transpose;
     result = StridedView::Whole(replaced);
-    llvm::SmallVector<int64_t> inverse(rank);
-    for (auto [axis, source] : llvm::enumerate(transpose.getPermutation())) {
-      inverse[source] = static_cast<int64_t>(axis);
-    }
-    result.Permute(inverse);
+    result.Permute(mlir::invertPermutationVector(transpose.getPermutation()));
     // The columns of a result must be adjacent.
     if (transpose.getPermutation().back() == rank - 2) {
       auto swapped = llvm::to_vector(llvm::seq(rank));
@@ -80,7 +77,7 @@ void Lower(ir::MatmulOp matmul) {
 
 struct LowerProductsPass : NamedPass<LowerProductsPass> {
   static constexpr char kName[] = "lithe-lower-products";
-  static constexpr char kSummary[] = "Give products strided, packed operands";
+  static constexpr char kSummary[] = "Gives products strided, packed operands";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();

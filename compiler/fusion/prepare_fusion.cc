@@ -9,10 +9,11 @@
 // - Fusable ops and checks come as early as their operands allow, so that the
 //   ops between two products are neighbours.
 
-#include "compiler/fusion/fusable.h"
 #include "compiler/fusion/strided_view.h"
 #include "compiler/passes.h"
+#include "dialects/kernel/fusable.h"
 #include "dialects/lithe/emitter.h"
+#include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
 #include "mlir/IR/Iterators.h"
 
@@ -38,7 +39,7 @@ void DetachSizeCheck(ir::CheckSizesOp check) {
 bool IsEmpty(Value value) { return llvm::is_contained(ir::ShapeOf(value), 0); }
 
 void RemoveEmptyWork(Operation* op) {
-  if (!IsFusable(op) && !mlir::isa<kernel::ProductOp>(op)) return;
+  if (!kernel::IsFusable(op) && !mlir::isa<kernel::ProductOp>(op)) return;
   ir::Emitter emit(op);
   ir::TensorType type = ir::TypeOf(op->getResult(0));
   if (IsEmpty(op->getResult(0))) {
@@ -70,7 +71,7 @@ void RepeatFreeOperands(Operation* user) {
   for (mlir::OpOperand& operand : user->getOpOperands()) {
     mlir::OpOperand* use = &operand;
     Operation* producer = use->get().getDefiningOp();
-    while (producer != nullptr && IsFree(producer) &&
+    while (producer != nullptr && kernel::IsFree(producer) &&
            producer->getBlock() != user->getBlock()) {
       Operation* copy = mlir::OpBuilder(use->getOwner()).clone(*producer);
       use->set(copy->getResult(0));
@@ -100,9 +101,7 @@ void ViewOperands(Operation* user) {
     StridedView view = StridedView::Trace(value);
     if (!view.IsContiguous()) {
       view = StridedView::Whole(value);
-      while (auto reshape = view.base.getDefiningOp<ir::ReshapeOp>()) {
-        view.base = reshape.getInput();
-      }
+      view.base = ir::BeforeReshapes(value);
     }
     if (view.base != value) {
       operand.set(kernel::ViewOp::create(emit, value.getType(), view.base,
@@ -113,8 +112,8 @@ void ViewOperands(Operation* user) {
 
 void EraseUnused(Operation* op) {
   bool erasable =
-      IsFusable(op) || mlir::isa<ir::ConstantOp, kernel::ViewOp,
-                                 kernel::ProductOp, kernel::PackOp>(op);
+      kernel::IsFusable(op) || mlir::isa<ir::ConstantOp, kernel::ViewOp,
+                                         kernel::ProductOp, kernel::PackOp>(op);
   if (erasable && op->use_empty()) op->erase();
 }
 
@@ -127,8 +126,8 @@ void ScheduleEarly(mlir::Block* block) {
   size_t last_effect = 0;
   for (Operation& op : llvm::make_early_inc_range(*block)) {
     bool is_check = mlir::isa<ir::CheckOp>(op);
-    bool moves = (IsFusable(&op) && !CombinesRows(&op)) || is_check ||
-                 mlir::isa<ir::ConstantOp>(op) ||
+    bool moves = (kernel::IsFusable(&op) && !kernel::CombinesRows(&op)) ||
+                 is_check || mlir::isa<ir::ConstantOp>(op) ||
                  (mlir::isa<kernel::ViewOp>(op) && op.hasOneUse() &&
                   mlir::isa<ir::CheckOp>(*op.user_begin()));
     if (!moves) {
@@ -164,7 +163,7 @@ void ScheduleEarly(mlir::Block* block) {
 
 struct PrepareFusionPass : NamedPass<PrepareFusionPass> {
   static constexpr char kName[] = "lithe-prepare-fusion";
-  static constexpr char kSummary[] = "Bring fusable ops together";
+  static constexpr char kSummary[] = "Brings fusable ops together";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();
@@ -175,7 +174,7 @@ struct PrepareFusionPass : NamedPass<PrepareFusionPass> {
     function.walk(DetachSizeCheck);
     function.walk(RemoveEmptyWork);
     function.walk([](Operation* op) {
-      IsFusable(op) ? RepeatFreeOperands(op) : ViewOperands(op);
+      kernel::IsFusable(op) ? RepeatFreeOperands(op) : ViewOperands(op);
     });
     function.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>(
         EraseUnused);

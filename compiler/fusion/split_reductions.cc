@@ -1,5 +1,6 @@
 // Breaks each reduction into the two kinds that kernels run.
 //
+// Expects: gradients expanded.
 // Ensures: a lithe.reduce is over the last axis alone, and every other axis is
 // reduced by a kernel.block_reduce. A long reduction with nothing else to share
 // among threads goes through partial results of fixed blocks, so its bits do
@@ -64,7 +65,7 @@ void Split(ir::ReduceOp reduce) {
 
 struct SplitReductionsPass : NamedPass<SplitReductionsPass> {
   static constexpr char kName[] = "lithe-split-reductions";
-  static constexpr char kSummary[] = "Reduce along rows, or in blocks of rows";
+  static constexpr char kSummary[] = "Reduces along rows, or in blocks of rows";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();

@@ -11,23 +11,6 @@
 namespace lithe::interpreter {
 namespace {
 
-// Calls `visit` with a zero of the C++ type of `element`.
-template <typename Visit>
-void WithHostType(Element element, Visit visit) {
-  switch (element) {
-    case Element::kF32:
-      return visit(float{});
-    case Element::kF64:
-      return visit(double{});
-    case Element::kI32:
-      return visit(int32_t{});
-    case Element::kI64:
-      return visit(int64_t{});
-    default:
-      return visit(bool{});
-  }
-}
-
 template <typename T>
 constexpr auto FieldFor() {
   if constexpr (std::is_floating_point_v<T>) {
@@ -85,7 +68,7 @@ absl::StatusOr<Tensor> Memory::FromHost(const lithe::Tensor& host) {
   LITHE_ASSIGN_OR_RETURN(Tensor tensor,
                          Zeros(core::ElementOf(host.dtype()),
                                {host.shape().data(), host.shape().size()}));
-  WithHostType(tensor.element, [&]<typename T>(T) {
+  VisitDType(host.dtype(), [&]<typename T>(T) {
     constexpr auto kField = FieldFor<T>();
     const T* from = host.data<T>();
     Cell* to = tensor.cells();
@@ -98,7 +81,7 @@ absl::StatusOr<lithe::Tensor> ToHost(const Tensor& tensor) {
   LITHE_ASSIGN_OR_RETURN(
       lithe::Tensor host,
       lithe::Tensor::Uninitialized(core::DTypeOf(tensor.element), tensor.dims));
-  WithHostType(tensor.element, [&]<typename T>(T) {
+  VisitDType(host.dtype(), [&]<typename T>(T) {
     constexpr auto kField = FieldFor<T>();
     const Cell* from = tensor.cells();
     T* to = host.mutable_data<T>();

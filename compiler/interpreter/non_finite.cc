@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "dialects/lithe/ops.h"
+#include "dialects/lithe/origin.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace lithe::interpreter {
@@ -52,16 +53,6 @@ bool MeansItsInfinities(mlir::Operation* op) {
          (segments && is_extreme(segments.getKind()));
 }
 
-// The location of the public op, and whether this is its backward pass.
-std::pair<mlir::Location, bool> Origin(mlir::Operation* op) {
-  mlir::Location location = op->getLoc();
-  for (bool backward = false;; backward = true) {
-    auto name = mlir::dyn_cast<mlir::NameLoc>(location);
-    if (!name || name.getName() != "gradient") return {location, backward};
-    location = name.getChildLoc();
-  }
-}
-
 }  // namespace
 
 mlir::Operation* FindCulprit(mlir::Operation* op,
@@ -94,10 +85,11 @@ absl::Status CheckUse(const Tensor& tensor, mlir::Operation* user) {
           user)) {
     return absl::OkStatus();
   }
+  const ir::Origin origin = ir::OriginOf(tensor.culprit->getLoc());
   const bool given =
       mlir::isa<mlir::func::FuncOp, ir::ReadVariableOp>(tensor.culprit);
   if (!given && !mlir::isa<mlir::func::ReturnOp, ir::AssignVariableOp>(user) &&
-      Origin(user).first == Origin(tensor.culprit).first) {
+      ir::OriginOf(user->getLoc()).forward == origin.forward) {
     return absl::OkStatus();
   }
   const Flaw flaw = WorstFlaw(tensor);
@@ -110,20 +102,18 @@ absl::Status CheckUse(const Tensor& tensor, mlir::Operation* user) {
   }
   return absl::InvalidArgumentError(
       Describe(tensor.culprit) +
-      (Origin(tensor.culprit).second ? ": its gradient produced "
-                                     : ": produced ") +
+      (origin.is_gradient ? ": its gradient produced " : ": produced ") +
       (flaw == Flaw::kNaN ? "NaN" : "an infinity"));
 }
 
 std::string Describe(mlir::Operation* op) {
-  const mlir::Location location = Origin(op).first;
-  auto name = mlir::dyn_cast<mlir::NameLoc>(location);
-  std::string text =
-      (name ? name.getName().getValue() : op->getName().getStringRef()).str();
-  auto line = location->findInstanceOf<mlir::FileLineColLoc>();
-  if (!line) return text;
-  return line.getFilename().str() + ":" + std::to_string(line.getLine()) +
-         ": " + text;
+  const ir::Origin origin = ir::OriginOf(op->getLoc());
+  std::string text;
+  for (const std::string& part : {origin.line, origin.scope}) {
+    if (!part.empty()) text += part + ": ";
+  }
+  return text +
+         (origin.op.empty() ? op->getName().getStringRef().str() : origin.op);
 }
 
 }  // namespace lithe::interpreter

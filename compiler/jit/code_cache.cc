@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "dialects/lithe/module_text.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
@@ -31,14 +32,10 @@ std::optional<CacheEntry> CacheEntry::For(mlir::ModuleOp module,
   const char* folder = std::getenv("LITHE_CACHE_DIR");
   if (folder == nullptr || *folder == '\0') return std::nullopt;
   // Locations count, because the code holds them for the profiler.
-  std::string program;
-  llvm::raw_string_ostream stream(program);
-  module.print(stream,
-               mlir::OpPrintingFlags().enableDebugInfo().assumeVerified());
   CacheEntry entry;
   entry.folder_ = folder;
   entry.key_ = Digest({kCompilerDigest, LLVM_VERSION_STRING,
-                       core::CpuLevelName(level), program});
+                       core::CpuLevelName(level), ir::ModuleText(module)});
   return entry;
 }
 

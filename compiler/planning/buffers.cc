@@ -1,5 +1,7 @@
 #include "compiler/planning/buffers.h"
 
+#include "dialects/lithe/queries.h"
+
 namespace lithe::planning {
 namespace {
 
@@ -38,10 +40,8 @@ bool IsWhole(Value value) {
 }
 
 bool IsPrefixState(ir::ScanOp scan, size_t index) {
-  auto type = mlir::dyn_cast<ir::TensorType>(
-      scan.getBody().getArgument(index).getType());
-  return type && type.Rank() > 0 &&
-         llvm::is_contained(scan.getSegments(), type.getShape().front());
+  return ir::HasSegmentRows(scan.getBody().getArgument(index).getType(),
+                            scan.getSegments());
 }
 
 bool IsOwned(Value root) {

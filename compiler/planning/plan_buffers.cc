@@ -281,7 +281,7 @@ class Planner {
 
 struct PlanBuffersPass : NamedPass<PlanBuffersPass> {
   static constexpr char kName[] = "lithe-plan-buffers";
-  static constexpr char kSummary[] = "Choose the memory that kernels write";
+  static constexpr char kSummary[] = "Chooses the memory that kernels write";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();

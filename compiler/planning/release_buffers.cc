@@ -72,7 +72,7 @@ void ReleaseBuffers(mlir::Block* block) {
 
 struct ReleaseBuffersPass : NamedPass<ReleaseBuffersPass> {
   static constexpr char kName[] = "lithe-release-buffers";
-  static constexpr char kSummary[] = "Release each buffer after its last use";
+  static constexpr char kSummary[] = "Releases each buffer after its last use";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();

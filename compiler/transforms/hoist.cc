@@ -1,5 +1,6 @@
 // Moves work from the body of a loop to before it.
 //
+// Expects: variables threaded, ragged scans lowered.
 // Ensures: an invariant op runs once. In a scan, the product of a block with an
 // invariant weight, and what is added to it, is computed for all trips at once,
 // and so is state that only counts. Products that share an operand become one.
@@ -12,6 +13,7 @@
 #include "compiler/passes.h"
 #include "compiler/transforms/merge_products.h"
 #include "compiler/transforms/scan_editor.h"
+#include "dialects/lithe/queries.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -35,13 +37,12 @@ class Invariants {
   // Takes the ops of the body in order. Returns whether `op` is invariant.
   bool Visit(Operation* op) {
     auto is_invariant = [&](Value value) { return Contains(value); };
-    if (!llvm::all_of(op->getOperands(), is_invariant) || !CanRunAnywhere(op)) {
+    if (!llvm::all_of(op->getOperands(), is_invariant) || !CanRunAnywhere(op) ||
+        !AllBound(op, outside_)) {
       return false;
     }
-    bool bound = true;
-    ir::ForEachSymbol(op, [&](llvm::StringRef s) { bound &= outside_(s); });
-    if (bound) inside_.insert(op->getResult(0));
-    return bound;
+    inside_.insert(op->getResult(0));
+    return true;
   }
 
   // An equal value from before the loop.
@@ -118,7 +119,7 @@ llvm::SmallVector<Value> CounterSteps(Value state, Value next,
   if (!type || type.IsFloat() || type.Rank() != 0) return {};
   llvm::SmallVector<Value> steps;
   while (next != state) {
-    if (!IsBinary(next.getDefiningOp(), ir::BinaryKind::kAdd)) return {};
+    if (!ir::IsBinary(next.getDefiningOp(), ir::BinaryKind::kAdd)) return {};
     mlir::OperandRange terms = next.getDefiningOp()->getOperands();
     const int step = invariants.Contains(terms[1]);
     if (!invariants.Contains(terms[step])) return {};
@@ -268,7 +269,7 @@ class ProductHoister {
   // Other elementwise work is cheaper in the loop, where it fuses in cache.
   bool ShouldLeave(Operation* op) {
     if (mlir::isa<ir::MatmulOp>(op)) return true;
-    const bool adds = IsBinary(op, ir::BinaryKind::kAdd);
+    const bool adds = ir::IsBinary(op, ir::BinaryKind::kAdd);
     return (adds || mlir::isa<ir::ReshapeOp>(op)) &&
            llvm::any_of(op->getOperands(), [&](Value value) {
              return leaving_.contains(value) && value.hasOneUse();

@@ -1,11 +1,16 @@
 // Lowers each ragged_scan to a scan over its values in packed order.
 //
+// Expects: variables threaded.
+// Ensures: no ragged_scan is left, and those of one block that have the same
+// splits share one pack_rows.
+//
 // With the longest row first, the rows that are still active on a step are a
 // prefix of those of the step before. So a step is one dense block, per-row
 // state shrinks in place, and nothing is padded.
 
 #include "compiler/passes.h"
 #include "compiler/transforms/scan_editor.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe {
 namespace {
@@ -20,17 +25,13 @@ class RaggedLowering {
     ir::Emitter emit(op);
     ir::PackRowsOp order = Order(emit, op);
     const size_t states = op.getInits().size();
-    auto is_per_row = [&, active = op.getActive()](mlir::Type state) {
-      auto tensor = mlir::dyn_cast<ir::TensorType>(state);
-      return tensor && tensor.Rank() > 0 && tensor.getShape()[0] == active;
-    };
 
     llvm::SmallVector<Value> inits, sequences;
     llvm::SmallVector<mlir::Type> types;
     llvm::SmallVector<Value> places;  // For each result; null for shared state.
     for (auto [init, type] :
          llvm::zip(op.getInits(), op.getBody().getArgumentTypes())) {
-      const bool per_row = is_per_row(type);
+      const bool per_row = ir::HasSegmentRows(type, op.getActive());
       inits.push_back(per_row ? emit.Gather(init, order.getRowOrder()) : init);
       types.push_back(inits.back().getType());
       places.push_back(per_row ? order.getRowPlace() : Value());

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "dialects/lithe/queries.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace lithe {
@@ -71,6 +72,12 @@ bool AllBound(llvm::ArrayRef<ir::Size> sizes, IsBound is_bound) {
       sizes, [&](const ir::Size& size) { return AllBound(size, is_bound); });
 }
 
+bool AllBound(Operation* op, IsBound is_bound) {
+  bool all = true;
+  ir::ForEachSymbol(op, [&](llvm::StringRef name) { all &= is_bound(name); });
+  return all;
+}
+
 void ForEachResultSymbol(Operation* op, ir::SymbolVisitor visit) {
   if (!ir::CanBindSymbols(op)) return;
   for (mlir::Type type : op->getResultTypes()) {
@@ -133,6 +140,36 @@ Operation* WithResults(Operation* op, mlir::TypeRange types) {
     to.takeBody(from);
   }
   return mlir::OpBuilder(op).insert(twin);
+}
+
+std::optional<ir::Size> Renamer::operator()(llvm::StringRef symbol) {
+  if (symbol == "?" || outside_(symbol)) return std::nullopt;
+  auto [entry, is_new] = fresh_.try_emplace(symbol);
+  if (is_new) entry->second = namer_.Fresh(symbol);
+  return entry->second;
+}
+
+llvm::SmallVector<Value> Splice(mlir::Region& region) {
+  Operation* parent = region.getParentOp();
+  mlir::Block& body = region.front();
+  parent->getBlock()->getOperations().splice(parent->getIterator(),
+                                             body.getOperations(), body.begin(),
+                                             body.back().getIterator());
+  return ir::Yielded(region);
+}
+
+void BindResultSymbols(ir::Emitter& emit, Operation* op,
+                       mlir::ValueRange values, IsBound is_bound) {
+  llvm::StringSet<> bound;
+  for (auto [result, value] : llvm::zip(op->getResults(), values)) {
+    auto bind = [&](llvm::StringRef name, int axis) {
+      if (is_bound(name) || !bound.insert(name).second) return;
+      const int64_t offset = ir::ShapeOf(result)[axis].constant();
+      emit.BindSize(emit.SizeValue(ir::ShapeOf(value)[axis] - offset),
+                    ir::Size::Symbol(name));
+    };
+    ir::ForEachBindableSymbol(result.getType(), bind);
+  }
 }
 
 bool CanRunAnywhere(Operation* op) {

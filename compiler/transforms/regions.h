@@ -3,6 +3,9 @@
 #ifndef LITHE_COMPILER_TRANSFORMS_REGIONS_H_
 #define LITHE_COMPILER_TRANSFORMS_REGIONS_H_
 
+#include <functional>
+
+#include "dialects/lithe/emitter.h"
 #include "dialects/lithe/symbols.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -13,6 +16,8 @@ using IsBound = llvm::function_ref<bool(llvm::StringRef)>;
 
 bool AllBound(const ir::Size& size, IsBound is_bound);
 bool AllBound(llvm::ArrayRef<ir::Size> sizes, IsBound is_bound);
+// For the symbols of the op itself, not of those nested in it.
+bool AllBound(mlir::Operation* op, IsBound is_bound);
 
 // Visits the symbols that an op binds unless they are bound already.
 void ForEachResultSymbol(mlir::Operation* op, ir::SymbolVisitor visit);
@@ -32,6 +37,30 @@ void EraseDeadOps(mlir::Block& block, IsBound on_entry);
 // Inserts before `op` a twin with other results, which takes over its regions.
 // The caller replaces the results of `op`, and erases it.
 mlir::Operation* WithResults(mlir::Operation* op, mlir::TypeRange types);
+
+// An ir::SymbolMap that gives a fresh name to each symbol of a region's own, so
+// that its code can stand anywhere.
+class Renamer {
+ public:
+  Renamer(std::function<bool(llvm::StringRef)> outside, ir::SymbolNamer& namer)
+      : outside_(std::move(outside)), namer_(namer) {}
+
+  std::optional<ir::Size> operator()(llvm::StringRef symbol);
+
+ private:
+  std::function<bool(llvm::StringRef)> outside_;
+  ir::SymbolNamer& namer_;
+  llvm::StringMap<ir::Size> fresh_;
+};
+
+// Moves the ops of `region` before its parent, and returns what they yield. The
+// caller renames the region's own symbols first, and erases the parent.
+llvm::SmallVector<mlir::Value> Splice(mlir::Region& region);
+
+// Binds the symbols that `op` would, to the dims of the `values` that take the
+// place of its results.
+void BindResultSymbols(ir::Emitter& emit, mlir::Operation* op,
+                       mlir::ValueRange values, IsBound is_bound);
 
 // Whether an op gives a defined result wherever its operands and symbols are in
 // scope, with no check before it and even if its loop never runs.

@@ -1,15 +1,10 @@
 #include "compiler/transforms/scan_editor.h"
 
+#include "dialects/lithe/queries.h"
+
 namespace lithe {
 
 using mlir::Value;
-
-Value BeforeReshapes(Value value) {
-  while (auto reshape = value.getDefiningOp<ir::ReshapeOp>()) {
-    value = reshape.getInput();
-  }
-  return value;
-}
 
 ir::TensorType BlockType(mlir::Type type) {
   auto tensor = mlir::cast<ir::TensorType>(type);
@@ -31,7 +26,7 @@ ScanEditor::ScanEditor(ir::ScanOp scan, IsBound outside, ir::SymbolNamer& namer)
       committed_states_(states()),
       totals_(scan.getSegments().size()) {
   auto note = [&](Value block, Value whole, Collected collected) {
-    wholes_.try_emplace(BeforeReshapes(block), collected);
+    wholes_.try_emplace(ir::BeforeReshapes(block), collected);
     for (auto [segment, total] : llvm::zip(scan.getSegments(), totals_)) {
       if (!total && ir::ShapeOf(block)[0] == segment) {
         total = ir::ShapeOf(whole)[0];
@@ -90,7 +85,7 @@ void ScanEditor::AddState(Value init,
 ScanEditor::Collected ScanEditor::Collect(Value value) {
   const ir::TensorType type = WholeType(value);
   auto [entry, is_new] =
-      wholes_.try_emplace(BeforeReshapes(value),
+      wholes_.try_emplace(ir::BeforeReshapes(value),
                           Collected{.output = result_types_.size() - states()});
   if (is_new) {
     yield()->insertOperands(yield()->getNumOperands(),

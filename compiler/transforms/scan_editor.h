@@ -8,14 +8,6 @@
 
 namespace lithe {
 
-inline bool IsBinary(mlir::Operation* op, ir::BinaryKind kind) {
-  auto binary = mlir::dyn_cast_if_present<ir::BinaryOp>(op);
-  return binary && binary.getKind() == kind;
-}
-
-// The value that `value` is a reshape of, or else itself.
-mlir::Value BeforeReshapes(mlir::Value value);
-
 // The type under which a value of the body is a block: a scalar gains an axis.
 ir::TensorType BlockType(mlir::Type type);
 

@@ -137,11 +137,13 @@ class Round {
     rewriter_.setInsertionPoint(op);
     rewriter_.setLoc(op->getLoc());
     if (op->getNumRegions() > 0) {
-      auto fresh = [&](llvm::StringRef stem) {
-        if (!namer_) namer_.emplace(function_);
-        return namer_->Fresh(stem);
+      auto is_bound = [&](llvm::StringRef name) {
+        return bound_.contains(name);
       };
-      auto results = InlineRegion(op, {bound_, fresh}, rewriter_);
+      auto namer = [&]() -> ir::SymbolNamer& {
+        return namer_ ? *namer_ : namer_.emplace(function_);
+      };
+      auto results = InlineRegion(op, {is_bound, namer}, rewriter_);
       return results && Erase(op, *results);
     }
     if (op->getNumResults() == 1 && !ir::CanBindSymbols(op)) {
@@ -165,12 +167,7 @@ class Round {
 
   void Keep(Operation* op) {
     for (mlir::Region& region : op->getRegions()) VisitBlock(region.front());
-    if (ir::CanBindSymbols(op)) {
-      for (mlir::Type type : op->getResultTypes()) {
-        ir::ForEachBindableSymbol(
-            type, [&](llvm::StringRef name, int) { Bind(name); });
-      }
-    }
+    ForEachResultSymbol(op, [&](llvm::StringRef name) { Bind(name); });
     if (!IsReplaceable(op)) return;
     if (op->getNumRegions() > 0) {
       changed_ |= ForwardRegionValues(op, rewriter_);
@@ -234,9 +231,7 @@ class Round {
   std::vector<Operation*> available_order_;
 };
 
-class SimplifyPass : public NamedPass<SimplifyPass> {
- public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SimplifyPass)
+struct SimplifyPass : NamedPass<SimplifyPass> {
   static constexpr char kName[] = "lithe-simplify";
   static constexpr char kSummary[] =
       "Folds, merges equal ops and removes dead code";

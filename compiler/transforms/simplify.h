@@ -3,8 +3,8 @@
 #ifndef LITHE_COMPILER_TRANSFORMS_SIMPLIFY_H_
 #define LITHE_COMPILER_TRANSFORMS_SIMPLIFY_H_
 
+#include "compiler/transforms/regions.h"
 #include "dialects/lithe/emitter.h"
-#include "dialects/lithe/symbols.h"
 #include "llvm/ADT/DenseSet.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -57,8 +57,9 @@ mlir::Value SimplifyIndexing(mlir::Operation* op, Rewriter& rewriter);
 
 // The symbols at the op that is being simplified.
 struct Symbols {
-  const llvm::StringSet<>& bound;
-  llvm::function_ref<ir::Size(llvm::StringRef stem)> fresh;
+  IsBound is_bound;
+  // Made on first use, which walks the whole function.
+  llvm::function_ref<ir::SymbolNamer&()> namer;
 };
 
 // If the course of a cond or a loop is known, emits what it would run and

@@ -1,6 +1,7 @@
 // Rules for ops that compute. None changes where a NaN or an infinity appears.
 
 #include "compiler/transforms/simplify.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::simplify {
 namespace {
@@ -14,10 +15,7 @@ using mlir::isa;
 using mlir::Operation;
 using mlir::Value;
 
-bool IsAdd(Operation* op) {
-  auto binary = mlir::dyn_cast_if_present<ir::BinaryOp>(op);
-  return binary && binary.getKind() == BinaryKind::kAdd;
-}
+bool IsAdd(Operation* op) { return ir::IsBinary(op, BinaryKind::kAdd); }
 
 // The identities of `x kind y` for a constant `y`.
 Value WithConstant(BinaryKind kind, Value x, Value y, Rewriter& rewriter) {

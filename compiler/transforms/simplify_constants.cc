@@ -38,15 +38,19 @@ std::optional<APInt> Fold(UnaryKind kind, const APInt& x) {
   return std::nullopt;
 }
 
+// What floats and integers spell alike.
+template <typename Number>
+std::optional<Number> FoldArithmetic(BinaryKind kind, const Number& a,
+                                     const Number& b) {
+  if (kind == BinaryKind::kAdd) return a + b;
+  if (kind == BinaryKind::kSub) return a - b;
+  if (kind == BinaryKind::kMul) return a * b;
+  return std::nullopt;
+}
+
 std::optional<APFloat> Fold(BinaryKind kind, const APFloat& a,
                             const APFloat& b) {
   switch (kind) {
-    case BinaryKind::kAdd:
-      return a + b;
-    case BinaryKind::kSub:
-      return a - b;
-    case BinaryKind::kMul:
-      return a * b;
     case BinaryKind::kDiv:
       return a / b;
     case BinaryKind::kMax:
@@ -54,18 +58,12 @@ std::optional<APFloat> Fold(BinaryKind kind, const APFloat& a,
     case BinaryKind::kMin:
       return llvm::minimum(a, b);
     default:
-      return std::nullopt;
+      return FoldArithmetic(kind, a, b);
   }
 }
 
 std::optional<APInt> Fold(BinaryKind kind, const APInt& a, const APInt& b) {
   switch (kind) {
-    case BinaryKind::kAdd:
-      return a + b;
-    case BinaryKind::kSub:
-      return a - b;
-    case BinaryKind::kMul:
-      return a * b;
     case BinaryKind::kMax:
       return llvm::APIntOps::smax(a, b);
     case BinaryKind::kMin:
@@ -74,11 +72,15 @@ std::optional<APInt> Fold(BinaryKind kind, const APInt& a, const APInt& b) {
       return a & b;
     case BinaryKind::kOr:
       return a | b;
-    default:
+    case BinaryKind::kFloorDiv:
+    case BinaryKind::kFloorMod: {
       if (!b.isStrictlyPositive()) return std::nullopt;
       const APInt quotient =
           llvm::APIntOps::RoundingSDiv(a, b, APInt::Rounding::DOWN);
       return kind == BinaryKind::kFloorDiv ? quotient : a - quotient * b;
+    }
+    default:
+      return FoldArithmetic(kind, a, b);
   }
 }
 

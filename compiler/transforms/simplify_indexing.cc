@@ -1,6 +1,7 @@
 // Rules for ops that move elements.
 
 #include "compiler/transforms/simplify.h"
+#include "dialects/lithe/queries.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace lithe::simplify {
@@ -49,12 +50,6 @@ Value Simplify(ir::ReshapeOp op, Rewriter& rewriter) {
   return OfOneElement(op, rewriter);
 }
 
-bool SwapsLastTwo(llvm::ArrayRef<int64_t> permutation) {
-  const int64_t rank = permutation.size();
-  return llvm::equal(permutation.drop_back(2), llvm::seq(rank - 2)) &&
-         permutation.back() == rank - 2;
-}
-
 Value Simplify(ir::TransposeOp op, Rewriter& rewriter) {
   const Value input = op.getInput();
   const llvm::ArrayRef<int64_t> permutation = op.getPermutation();
@@ -70,7 +65,7 @@ Value Simplify(ir::TransposeOp op, Rewriter& rewriter) {
     return rewriter.Reshape(input, ShapeOf(op));
   }
   auto product = rewriter.SoleProducer<ir::MatmulOp>(input);
-  if (product && SwapsLastTwo(permutation)) {
+  if (product && ir::SwapsLastTwo(permutation)) {
     const Value lhs = rewriter.TransposeMatrices(product.getRhs());
     return rewriter.Matmul(lhs, rewriter.TransposeMatrices(product.getLhs()));
   }
@@ -135,20 +130,10 @@ Value Simplify(ir::ConcatOp op, Rewriter& rewriter) {
   return rewriter.Concat(inputs, op.getAxis());
 }
 
-// The inverse of one of the permutations of a pack_rows, or null.
-Value Inverse(Value indices, const Rewriter& rewriter) {
-  auto pack = rewriter.Producer<ir::PackRowsOp>(indices);
-  if (!pack) return nullptr;
-  if (indices == pack.getRowOrder()) return pack.getRowPlace();
-  if (indices == pack.getRowPlace()) return pack.getRowOrder();
-  if (indices == pack.getTokenOrder()) return pack.getTokenPlace();
-  return indices == pack.getTokenPlace() ? pack.getTokenOrder() : Value();
-}
-
 Value Simplify(ir::GatherOp op, Rewriter& rewriter) {
   auto inner = rewriter.Producer<ir::GatherOp>(op.getInput());
   if (!inner) return AlongStretchedAxis(op, 0, rewriter);
-  if (Inverse(op.getIndices(), rewriter) == inner.getIndices() &&
+  if (ir::InverseOrder(op.getIndices()) == inner.getIndices() &&
       inner.getInput().getType() == op.getType()) {
     return inner.getInput();
   }
@@ -164,7 +149,7 @@ Value Simplify(ir::ScatterOp op, Rewriter& rewriter) {
   if (ShapeOf(op.getIndices())[0] == 0) return op.getBase();
   if (op.getKind() != ir::Reduction::kSum) return nullptr;
   if (rewriter.IsFill(op.getUpdates(), 0)) return op.getBase();
-  const Value inverse = Inverse(op.getIndices(), rewriter);
+  const Value inverse = ir::InverseOrder(op.getIndices());
   if (inverse && rewriter.IsFill(op.getBase(), 0) &&
       op.getUpdates().getType() == op.getType()) {
     return rewriter.Gather(op.getUpdates(), inverse);

@@ -1,7 +1,7 @@
 // Rules for branches and loops.
 
 #include "compiler/transforms/simplify.h"
-#include "llvm/ADT/StringMap.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::simplify {
 namespace {
@@ -9,16 +9,13 @@ namespace {
 using ir::ShapeOf;
 using ir::Size;
 using ir::TypeOf;
+using ir::Yielded;
 using mlir::dyn_cast;
 using mlir::isa;
 using mlir::Operation;
 using mlir::Value;
 using mlir::ValueRange;
 using Values = llvm::SmallVector<Value>;
-
-mlir::OperandRange Yielded(mlir::Region& region) {
-  return region.front().back().getOperands();
-}
 
 // A tensor can be reshaped to another type, but an array cannot.
 bool CanStandFor(ValueRange values, ValueRange others) {
@@ -36,17 +33,7 @@ Value Retype(Value value, Value like, Rewriter& rewriter) {
 // `values` with the types of the op's results, whose new symbols get bound.
 Values AsResults(Operation* op, ValueRange values, const Symbols& symbols,
                  Rewriter& rewriter) {
-  llvm::StringSet<> bound;
-  for (auto [result, value] : llvm::zip(op->getResults(), values)) {
-    ir::ForEachBindableSymbol(result.getType(), [&](llvm::StringRef name,
-                                                    int axis) {
-      if (symbols.bound.contains(name) || !bound.insert(name).second) {
-        return;
-      }
-      const Size size = ShapeOf(value)[axis] - ShapeOf(result)[axis].constant();
-      rewriter.BindSize(rewriter.SizeValue(size), Size::Symbol(name));
-    });
-  }
+  BindResultSymbols(rewriter, op, values, symbols.is_bound);
   Values results;
   for (auto [result, value] : llvm::zip(op->getResults(), values)) {
     results.push_back(Retype(value, result, rewriter));
@@ -58,35 +45,13 @@ Values AsResults(Operation* op, ValueRange values, const Symbols& symbols,
 // outer block may bind the same ones. Returns the new names of `sizes`.
 ir::Shape RenameLocals(mlir::Region& region, llvm::ArrayRef<Size> sizes,
                        const Symbols& symbols) {
-  llvm::StringMap<Size> names;
-  auto lookup = [&](llvm::StringRef name) -> std::optional<Size> {
-    if (symbols.bound.contains(name)) return std::nullopt;
-    auto [entry, added] = names.try_emplace(name);
-    if (added) entry->second = symbols.fresh(name);
-    return entry->second;
-  };
+  Renamer renamer(symbols.is_bound, symbols.namer());
   for (Value argument : region.getArguments()) {
-    argument.setType(ir::SubstituteSymbols(argument.getType(), lookup));
+    argument.setType(ir::SubstituteSymbols(argument.getType(), renamer));
   }
-  for (Operation& op : region.front()) ir::SubstituteSymbols(&op, lookup);
+  for (Operation& op : region.front()) ir::SubstituteSymbols(&op, renamer);
   return llvm::map_to_vector<4>(
-      sizes, [&](const Size& size) { return size.Substitute(lookup); });
-}
-
-// Moves the ops of `region` before its parent, and returns what they yield.
-Values Splice(mlir::Region& region) {
-  Operation* parent = region.getParentOp();
-  mlir::Block& body = region.front();
-  parent->getBlock()->getOperations().splice(parent->getIterator(),
-                                             body.getOperations(), body.begin(),
-                                             body.back().getIterator());
-  return Yielded(region);
-}
-
-bool IsPartial(Value state, llvm::ArrayRef<Size> segments) {
-  auto type = dyn_cast<ir::TensorType>(state.getType());
-  return type && type.Rank() > 0 &&
-         llvm::is_contained(segments, type.getShape()[0]);
+      sizes, [&](const Size& size) { return size.Substitute(renamer); });
 }
 
 Values InlineOnlyTrip(ir::ScanOp op, const Symbols& symbols,
@@ -101,13 +66,14 @@ Values InlineOnlyTrip(ir::ScanOp op, const Symbols& symbols,
   for (mlir::BlockArgument argument : body.getArguments()) {
     const Value whole = op.getOperand(argument.getArgNumber());
     argument.replaceAllUsesWith(
-        argument.getArgNumber() < states && IsPartial(argument, segments)
+        argument.getArgNumber() < states &&
+                ir::HasSegmentRows(argument.getType(), segments)
             ? rewriter.Slice(whole, 0, 0, ShapeOf(argument)[0])
             : Retype(whole, argument, rewriter));
   }
   Values results = Splice(body);
   for (auto [result, init] : llvm::zip(results, op.getInits())) {
-    if (!IsPartial(result, segments)) continue;
+    if (!ir::HasSegmentRows(result.getType(), segments)) continue;
     const Size seen = ShapeOf(result)[0];
     result = rewriter.Concat(
         {result, rewriter.Slice(init, 0, seen, ShapeOf(init)[0] - seen)}, 0);

@@ -1,5 +1,6 @@
 // Moves sums over the trips of a scan to after it.
 //
+// Expects: gradients expanded and simplified.
 // Ensures: state that only accumulates transpose(a) @ b, column sums or
 // scattered rows of each trip's blocks is computed once, from their wholes.
 //
@@ -8,6 +9,7 @@
 
 #include "compiler/passes.h"
 #include "compiler/transforms/scan_editor.h"
+#include "dialects/lithe/queries.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace lithe {
@@ -17,19 +19,12 @@ using ir::ShapeOf;
 using mlir::Operation;
 using mlir::Value;
 
-bool IsZero(Value value) {
-  auto fill = value.getDefiningOp<ir::FillOp>();
-  auto number =
-      fill ? mlir::dyn_cast<mlir::FloatAttr>(fill.getValue()) : nullptr;
-  return number && number.getValue().isZero();
-}
-
 // Whether the op commutes with a sum.
 bool IsLinear(Operation* op) {
   auto unary = mlir::dyn_cast<ir::UnaryOp>(op);
   return (unary && unary.getKind() == ir::UnaryKind::kNeg) ||
-         IsBinary(op, ir::BinaryKind::kAdd) ||
-         IsBinary(op, ir::BinaryKind::kSub) ||
+         ir::IsBinary(op, ir::BinaryKind::kAdd) ||
+         ir::IsBinary(op, ir::BinaryKind::kSub) ||
          mlir::isa<ir::ReshapeOp, ir::TransposeOp, ir::SliceOp, ir::UnsliceOp,
                    ir::ConcatOp>(op);
 }
@@ -95,7 +90,7 @@ class Sinker {
   }
 
   bool IsSummableValue(Value value) {
-    return summable_.contains(value) || IsZero(value);
+    return summable_.contains(value) || ir::IsZeros(value);
   }
 
   bool IsSummable(Operation* op) {
@@ -104,12 +99,11 @@ class Sinker {
       return !Blocks(op).empty() && IsSummableValue(scatter.getBase());
     }
     if (!CanRunAnywhere(op)) return false;
-    if (!IsLinear(op)) return IsZero(op->getResult(0)) || !Blocks(op).empty();
-    bool bound = true;
-    ir::ForEachSymbol(op, [&](llvm::StringRef s) { bound &= outside_(s); });
-    return bound && llvm::all_of(op->getOperands(), [&](Value value) {
-             return IsSummableValue(value);
-           });
+    if (!IsLinear(op))
+      return ir::IsZeros(op->getResult(0)) || !Blocks(op).empty();
+    return AllBound(op, outside_) &&
+           llvm::all_of(op->getOperands(),
+                        [&](Value value) { return IsSummableValue(value); });
   }
 
   // If the op sums over rows, the values whose wholes give its sum over trips.
@@ -150,7 +144,7 @@ class Sinker {
       Operation* user = *sum.user_begin();
       const size_t position = sum.use_begin()->getOperandNumber();
       if (user == scan_.yield()) return position == state;
-      const bool adds = IsBinary(user, ir::BinaryKind::kAdd) &&
+      const bool adds = ir::IsBinary(user, ir::BinaryKind::kAdd) &&
                         IsSummableValue(user->getOperand(1 - position));
       const bool scatters = mlir::isa<ir::ScatterOp>(user) && position == 0 &&
                             !Blocks(user).empty();
@@ -196,9 +190,9 @@ class Sinker {
       return emit.Scatter(ir::Reduction::kSum, operand(0), wholes[0],
                           wholes[1]);
     }
-    if (IsBinary(op, ir::BinaryKind::kAdd)) {
-      if (IsZero(operand(0))) return operand(1);
-      if (IsZero(operand(1))) return operand(0);
+    if (ir::IsBinary(op, ir::BinaryKind::kAdd)) {
+      if (ir::IsZeros(operand(0))) return operand(1);
+      if (ir::IsZeros(operand(1))) return operand(0);
     }
     return emit.clone(*op, sums_)->getResult(0);
   }

@@ -11,6 +11,7 @@
 
 #include "compiler/passes.h"
 #include "dialects/lithe/emitter.h"
+#include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
 
 namespace lithe {
@@ -20,13 +21,6 @@ using ir::Reduction;
 using ir::Size;
 using mlir::Operation;
 using mlir::Value;
-
-bool IsZeros(Value value) {
-  auto fill = value.getDefiningOp<ir::FillOp>();
-  auto number =
-      fill ? mlir::dyn_cast<mlir::FloatAttr>(fill.getValue()) : nullptr;
-  return number && number.getValue().isZero();
-}
 
 // Whether `mask` marks the elements that equal their segment's extreme.
 bool MarksWinners(Value mask) {
@@ -43,7 +37,7 @@ bool MarksWinners(Value mask) {
 
 // Whether the result is zero wherever the operands that `is_zero` picks are.
 bool KeepsZeros(Operation* op, llvm::function_ref<bool(Value)> is_zero) {
-  auto zero = [&](Value value) { return is_zero(value) || IsZeros(value); };
+  auto zero = [&](Value value) { return is_zero(value) || ir::IsZeros(value); };
   if (llvm::none_of(op->getOperands(), is_zero)) return false;
   if (auto select = mlir::dyn_cast<ir::SelectOp>(op)) {
     return zero(select.getOnTrue()) && zero(select.getOnFalse());
@@ -150,7 +144,7 @@ class LiveRows {
 struct SkipZeroRowsPass : NamedPass<SkipZeroRowsPass> {
   static constexpr char kName[] = "lithe-skip-zero-rows";
   static constexpr char kSummary[] =
-      "Differentiate only the rows that won a maximum";
+      "Differentiates only the rows that won a maximum";
 
   void runOnOperation() override {
     llvm::DenseSet<Value> mostly_zero;
@@ -158,7 +152,7 @@ struct SkipZeroRowsPass : NamedPass<SkipZeroRowsPass> {
     getOperation().walk([&](Operation* op) {
       auto select = mlir::dyn_cast<ir::SelectOp>(op);
       bool starts = select && select.getType().Rank() == 2 &&
-                    IsZeros(select.getOnFalse()) &&
+                    ir::IsZeros(select.getOnFalse()) &&
                     MarksWinners(select.getCondition());
       if (!starts &&
           !KeepsZeros(op, [&](Value it) { return mostly_zero.contains(it); })) {

@@ -1,5 +1,6 @@
 // Turns the state of variables into values.
 //
+// Expects: a function as it was traced.
 // Ensures: a function reads each variable at most once, at its start, and
 // assigns it at most once, at its end. A region op that assigned a variable
 // carries it as state or returns it. Gradient requests name only sources, and
@@ -10,8 +11,8 @@
 
 #include <map>
 
-#include "compiler/autodiff/markers.h"
 #include "compiler/passes.h"
+#include "compiler/transforms/pins.h"
 #include "compiler/transforms/regions.h"
 #include "dialects/lithe/emitter.h"
 
@@ -178,7 +179,7 @@ struct ThreadVariablesPass : NamedPass<ThreadVariablesPass> {
   static constexpr char kSummary[] = "Turns the state of variables into values";
 
   void runOnOperation() override {
-    autodiff::PinSources(getOperation());
+    PinSources(getOperation());
     if (mlir::failed(Threader(getOperation()).Run())) signalPassFailure();
   }
 };

@@ -1,6 +1,6 @@
 #include "dialects/lithe/emitter.h"
 
-#include <limits>
+#include "dialects/lithe/queries.h"
 
 namespace lithe::ir {
 
@@ -20,14 +20,8 @@ Value Emitter::FillInteger(TensorType type, int64_t value) {
 }
 
 Value Emitter::Identity(TensorType type, Reduction kind) {
-  if (kind == Reduction::kSum) return Fill(type, 0);
-  if (kind == Reduction::kProd) return Fill(type, 1);
-  bool lowest = kind == Reduction::kMax;
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (type.IsFloat()) return Fill(type, lowest ? -kInfinity : kInfinity);
-  unsigned bits = type.getElement().getIntOrFloatBitWidth();
-  if (bits == 1) return FillInteger(type, lowest ? 0 : 1);
-  return FillInteger(type, lowest ? llvm::minIntN(bits) : llvm::maxIntN(bits));
+  return FillOp::create(*this, type,
+                        ReductionIdentity(kind, type.getElement()));
 }
 
 Value Emitter::Iota(llvm::ArrayRef<Size> shape, int axis) {

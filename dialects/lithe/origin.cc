@@ -5,12 +5,13 @@
 namespace lithe::ir {
 
 Origin OriginOf(mlir::Location location) {
-  Origin origin;
+  Origin origin = {.forward = location};
   while (auto named = mlir::dyn_cast<mlir::NameLoc>(location)) {
     llvm::StringRef name = named.getName();
     auto [scope, op] = name.rsplit(": ");
     if (name == "gradient") {
       origin.is_gradient = true;
+      origin.forward = named.getChildLoc();
     } else if (op.empty()) {
       origin.op = name;
     } else {

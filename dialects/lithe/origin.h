@@ -16,6 +16,8 @@ struct Origin {
   std::string scope;  // "decoder/1"
   std::string op;     // "Add"
   bool is_gradient = false;
+  // Without the marks of autodiff. The lithe ops of one public op share it.
+  mlir::LocationAttr forward;
 };
 
 Origin OriginOf(mlir::Location location);

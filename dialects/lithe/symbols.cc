@@ -8,13 +8,6 @@ Shape SubstituteAll(llvm::ArrayRef<Size> sizes, SymbolMap lookup) {
       sizes, [&](const Size& size) { return size.Substitute(lookup); });
 }
 
-void VisitBindable(mlir::TypeRange types, SymbolVisitor visit) {
-  for (mlir::Type type : types) {
-    ForEachBindableSymbol(type,
-                          [&](llvm::StringRef name, int) { visit(name); });
-  }
-}
-
 }  // namespace
 
 void ForEachSymbol(mlir::Type type, SymbolVisitor visit) {
@@ -67,22 +60,10 @@ void ForEachEntrySymbol(mlir::Block* block, SymbolVisitor visit) {
   } else if (auto ragged = mlir::dyn_cast<RaggedScanOp>(block->getParentOp())) {
     ragged.getActive().ForEachSymbol(visit);
   }
-  VisitBindable(block->getArgumentTypes(), visit);
-}
-
-llvm::StringSet<> SymbolsBoundBefore(mlir::Operation* op) {
-  llvm::StringSet<> bound;
-  auto insert = [&](llvm::StringRef name) { bound.insert(name); };
-  for (; op != nullptr && op->getBlock() != nullptr; op = op->getParentOp()) {
-    ForEachEntrySymbol(op->getBlock(), insert);
-    for (auto* before = op->getPrevNode(); before != nullptr;
-         before = before->getPrevNode()) {
-      if (CanBindSymbols(before)) {
-        VisitBindable(before->getResultTypes(), insert);
-      }
-    }
+  for (mlir::Type type : block->getArgumentTypes()) {
+    ForEachBindableSymbol(type,
+                          [&](llvm::StringRef name, int) { visit(name); });
   }
-  return bound;
 }
 
 mlir::Type SubstituteSymbols(mlir::Type type, SymbolMap lookup) {

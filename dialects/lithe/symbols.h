@@ -33,10 +33,6 @@ bool CanBindSymbols(mlir::Operation* op);
 // a scan's segments, then those of its arguments.
 void ForEachEntrySymbol(mlir::Block* block, SymbolVisitor visit);
 
-// The symbols that are bound just before `op`. It walks all that precedes the
-// op, so a pass that visits every op should keep a set of its own.
-llvm::StringSet<> SymbolsBoundBefore(mlir::Operation* op);
-
 using SymbolMap = llvm::function_ref<std::optional<Size>(llvm::StringRef)>;
 
 mlir::Type SubstituteSymbols(mlir::Type type, SymbolMap lookup);

@@ -3,7 +3,7 @@
 #ifndef LITHE_DIALECTS_LITHE_VERIFY_H_
 #define LITHE_DIALECTS_LITHE_VERIFY_H_
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace lithe::ir {
 
@@ -15,6 +15,9 @@ inline constexpr int kMaxRank = 12;
 // result have its dims wherever it binds no symbol. Each op of `function` must
 // have passed its own verifier.
 mlir::LogicalResult VerifySymbols(mlir::Operation* function);
+
+// Runs each op's own verifier, then VerifySymbols on each function.
+mlir::LogicalResult VerifyModule(mlir::ModuleOp module);
 
 }  // namespace lithe::ir
 

@@ -1,6 +1,7 @@
 // Verifies the ops of control_ops.td and gradient_ops.td. Dims that may bind a
 // symbol depend on the scope, and are left to VerifySymbols.
 
+#include "dialects/lithe/queries.h"
 #include "dialects/lithe/verify_rules.h"
 
 namespace lithe::ir {
@@ -16,10 +17,6 @@ bool VerifyRegion(const Rules& rules, mlir::Region& region, size_t arguments,
                        "region must end in lithe.yield") &&
          rules.Count("block arguments", block.getNumArguments(), arguments) &&
          rules.Count("yielded values", block.back().getNumOperands(), yielded);
-}
-
-TypeRange YieldedTypes(mlir::Region& region) {
-  return region.front().back().getOperandTypes();
 }
 
 Size FirstDim(mlir::Type tensor) {
@@ -45,12 +42,10 @@ bool VerifyScan(Op op, llvm::ArrayRef<Size> segments,
     return false;
   }
   const TypeRange arguments = body.front().getArgumentTypes();
-  const TypeRange yielded = YieldedTypes(body);
+  const TypeRange yielded = Yielded(body).getTypes();
   const TypeRange results = op.getResultTypes();
   for (size_t i = 0; i < states; ++i) {
-    auto tensor = mlir::dyn_cast<TensorType>(arguments[i]);
-    const bool partial = tensor && tensor.Rank() > 0 &&
-                         llvm::is_contained(segments, FirstDim(tensor));
+    const bool partial = HasSegmentRows(arguments[i], segments);
     if (!rules.Type("last state", results[i], op.getInits()[i].getType()) ||
         !rules.Type("next state", yielded[i], arguments[i]) ||
         !(partial ? rules.SameRows("state", arguments[i], results[i])
@@ -86,7 +81,7 @@ mlir::LogicalResult WhileOp::verify() {
   return success(rules.Integers("condition", getCondition(), 1, 0) &&
                  rules.Count("results", getNumResults(), states) &&
                  VerifyRegion(rules, getBody(), states, states + 1) &&
-                 rules.Type("next condition", YieldedTypes(getBody())[0],
+                 rules.Type("next condition", Yielded(getBody())[0].getType(),
                             getCondition().getType()));
 }
 
@@ -155,7 +150,7 @@ mlir::LogicalResult CustomGradientOp::verify() {
       VerifyRegion(rules, getBackward(), getNumResults(), getInputs().size()) &&
       rules.Types("cotangent", getBackward().front().getArgumentTypes(),
                   getResultTypes()) &&
-      rules.Types("gradient", YieldedTypes(getBackward()),
+      rules.Types("gradient", Yielded(getBackward()).getTypes(),
                   getInputs().getTypes()));
 }
 

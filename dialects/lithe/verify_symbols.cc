@@ -1,20 +1,18 @@
 #include <vector>
 
+#include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
 #include "dialects/lithe/verify.h"
 #include "dialects/lithe/verify_rules.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringMap.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
 
 namespace lithe::ir {
 namespace {
 
 using mlir::TypeRange;
-
-TypeRange YieldedTypes(mlir::Region& region) {
-  return region.front().back().getOperandTypes();
-}
 
 // What is wrong with a type, or null.
 const char* Flaw(mlir::Type type) {
@@ -125,8 +123,9 @@ class SymbolVerifier {
       }
     }
     if (auto scan = mlir::dyn_cast<ScanOp>(op)) {
-      for (mlir::Type type :
-           YieldedTypes(scan.getBody()).drop_front(scan.getInits().size())) {
+      for (mlir::Type type : Yielded(scan.getBody())
+                                 .drop_front(scan.getInits().size())
+                                 .getTypes()) {
         const Size rows = mlir::cast<TensorType>(type).getShape()[0];
         if (!llvm::is_contained(segments, rows) && !AllBound(op, rows)) {
           return false;
@@ -177,13 +176,13 @@ class SymbolVerifier {
     if (auto loop = mlir::dyn_cast<WhileOp>(op)) {
       const TypeRange state = loop.getBody().front().getArgumentTypes();
       const TypeRange first = loop.getInits().getTypes();
-      const TypeRange next = YieldedTypes(loop.getBody()).drop_front();
+      const TypeRange next = Yielded(loop.getBody()).drop_front().getTypes();
       return VerifyFlow(op, first, state) && VerifyFlow(op, next, state) &&
              VerifyFlow(op, first, results) && VerifyFlow(op, next, results);
     }
     if (!mlir::isa<CondOp, RecomputeOp>(op)) return true;
     return llvm::all_of(op->getRegions(), [&](mlir::Region& region) {
-      return VerifyFlow(op, YieldedTypes(region), results);
+      return VerifyFlow(op, Yielded(region).getTypes(), results);
     });
   }
 
@@ -241,6 +240,14 @@ mlir::LogicalResult VerifySymbols(mlir::Operation* function) {
               mlir::isa<mlir::func::ReturnOp>(body.front().back()),
           "needs one block that ends in return") &&
       SymbolVerifier().VerifyBlock(body.front()));
+}
+
+mlir::LogicalResult VerifyModule(mlir::ModuleOp module) {
+  if (mlir::failed(mlir::verify(module))) return mlir::failure();
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    if (mlir::failed(VerifySymbols(function))) return mlir::failure();
+  }
+  return mlir::success();
 }
 
 }  // namespace lithe::ir

@@ -1,24 +1,23 @@
 // Which ops a kernel can hold.
 
-#ifndef LITHE_COMPILER_FUSION_FUSABLE_H_
-#define LITHE_COMPILER_FUSION_FUSABLE_H_
+#ifndef LITHE_DIALECTS_KERNEL_FUSABLE_H_
+#define LITHE_DIALECTS_KERNEL_FUSABLE_H_
 
 #include "dialects/kernel/ops.h"
 
-namespace lithe::fusion {
+namespace lithe::kernel {
 
 // Ops that generated loops compute. A product joins a kernel too, but reads its
 // operands from memory.
 inline bool IsFusable(mlir::Operation* op) {
   return op->hasTrait<ir::Elementwise>() || op->hasTrait<ir::Indexing>() ||
          mlir::isa<ir::RandomBitsOp, ir::ReduceOp, ir::SegmentReduceOp,
-                   ir::ScatterOp, ir::ConcatOp, kernel::BlockReduceOp>(op);
+                   ir::ScatterOp, ir::ConcatOp, BlockReduceOp>(op);
 }
 
 // Ops that make each row from several, and so end the kernel that they are in.
 inline bool CombinesRows(mlir::Operation* op) {
-  return mlir::isa<ir::SegmentReduceOp, kernel::BlockReduceOp, ir::ScatterOp>(
-      op);
+  return mlir::isa<ir::SegmentReduceOp, BlockReduceOp, ir::ScatterOp>(op);
 }
 
 // Ops that cost nothing to repeat in each user. A gather costs a second load.
@@ -26,6 +25,6 @@ inline bool IsFree(mlir::Operation* op) {
   return op->hasTrait<ir::Indexing>() && !mlir::isa<ir::GatherOp>(op);
 }
 
-}  // namespace lithe::fusion
+}  // namespace lithe::kernel
 
-#endif  // LITHE_COMPILER_FUSION_FUSABLE_H_
+#endif  // LITHE_DIALECTS_KERNEL_FUSABLE_H_
