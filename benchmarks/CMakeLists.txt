@@ -13,3 +13,7 @@ target_compile_options(product_sweep PRIVATE -O2 -ffp-contract=fast)
 add_executable(op_sweep op_sweep.cc)
 target_link_libraries(op_sweep PRIVATE lithe_compiler absl::flags
                                        absl::flags_parse absl::str_format)
+
+add_executable(growth growth.cc)
+target_link_libraries(growth PRIVATE lithe_training absl::flags
+                                     absl::flags_parse absl::str_format)

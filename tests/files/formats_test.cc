@@ -120,6 +120,13 @@ TEST(Safetensors, RefusesBadFiles) {
                "damaged");
 }
 
+TEST(Safetensors, RefusesAHeaderAboveTheLimit) {
+  const std::string header = "{}" + std::string(100'000'000, ' ');
+  EXPECT_ERROR(ParseSafetensors(SafetensorsFile(header, "")), "100 MB");
+  EXPECT_ERROR(SerializeSafetensors({.metadata = {{"note", header}}}),
+               "100 MB");
+}
+
 TEST(Safetensors, RefusesNamesThatItCannotStore) {
   EXPECT_ERROR(SerializeSafetensors({.tensors = {{"\xff", {}}}}), "UTF-8");
   EXPECT_ERROR(SerializeSafetensors({.tensors = {{"__metadata__", {}}}}),

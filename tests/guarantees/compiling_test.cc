@@ -2,6 +2,7 @@
 // profiler, the disk cache and the map for perf.
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,6 +91,38 @@ TEST(Limit, OnTensorSize) {
   // The count of elements wraps to 0.
   EXPECT_THAT(call(int64_t{1} << 32).ToString(), HasSubstr("too large"));
   EXPECT_EQ(call(2), absl::OkStatus());
+}
+
+// The input takes 8 GiB of addresses, but nearly all are the page of zeros.
+TEST(Limit, IsAboveTwoToThe31Elements) {
+  constexpr int64_t kRows = (1 << 21) + 3, kWidth = 1024;
+  constexpr int64_t kCount = kRows * kWidth, kPlace = kCount - 2;
+  constexpr size_t kBytes = kCount * sizeof(float);
+  void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  madvise(pages, kBytes, MADV_HUGEPAGE);
+  static_cast<float*>(pages)[kPlace] = 5;
+  const Function function = Ok(Trace(
+      {TensorSpec("x", kFloat32, {None, kWidth}), TensorSpec("i", kInt64, {})},
+      [&](Expr x, Expr place) {
+        const Expr flat = Reshape(x, {ElementCount(x)});
+        return std::vector{ReduceSum(x),
+                           flat[place],
+                           ReduceMax(x, 0)[-2],
+                           ReduceSum(x, 1)[-1],
+                           Matmul(x, Ones({kWidth, 2}))[{-1, 1}],
+                           flat > 0};
+      },
+      {.backend = Backend::kJit}));
+  const Values results = Ok(function.Call<Values>(
+      Ok(Tensor::BorrowBytes(kFloat32, {kRows, kWidth}, pages, kBytes)),
+      kPlace));
+  munmap(pages, kBytes);
+  ASSERT_THAT(results, SizeIs(6));
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(results[i], Tensor::Scalar(5.0f)) << i;
+  const char* positive = static_cast<const char*>(results[5].tensor()->data());
+  EXPECT_EQ(std::string_view(positive, kCount).find('\1'), size_t{kPlace});
 }
 
 // A tenth of 10,000 ops, on a tenth of the usual stack.
