@@ -42,6 +42,24 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(core::CpuLevel level,
       optimise ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 }
 
+// At each call, the quick register allocator visits every value that the block
+// has seen, which is quadratic in a long block.
+void SplitLongBlocks(llvm::Function& function) {
+  constexpr int kInstructions = 512;
+  llvm::SmallVector<llvm::Instruction*> cuts;
+  for (llvm::BasicBlock& block : function) {
+    int count = 0;
+    for (llvm::Instruction& each :
+         llvm::make_range(block.getFirstNonPHIIt(), block.end())) {
+      if (++count % kInstructions == 0) cuts.push_back(&each);
+    }
+  }
+  // From the end, so that each instruction moves once.
+  for (llvm::Instruction* cut : llvm::reverse(cuts)) {
+    cut->getParent()->splitBasicBlock(cut);
+  }
+}
+
 std::string Compile(llvm::Module& module, core::CpuLevel level,
                     CodeFormat format, bool optimise) {
   std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(level, optimise);
@@ -49,6 +67,7 @@ std::string Compile(llvm::Module& module, core::CpuLevel level,
   module.setDataLayout(machine->createDataLayout());
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
+    if (!optimise) SplitLongBlocks(function);
     function.setDoesNotThrow();
     function.addFnAttr("prefer-vector-width", "512");
     function.addFnAttr("min-legal-vector-width", "512");
