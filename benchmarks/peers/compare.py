@@ -14,13 +14,14 @@ from run import Row
 
 # After the first round, a peer that is this much slower than the best is out.
 CONTENDER = 1.3
+WITH_LSTM = ("tagger", "stacked_lstm", "conv_lstm")
 BEGIN, END = "<!-- compare.py -->", "<!-- end -->"
 
 
-def run_lithe(workload: str, args: argparse.Namespace, *flags: str) -> Row:
-    os.sched_setaffinity(0, args.cpus[: args.threads])
+def run_lithe(workload: str, args: argparse.Namespace, threads: int, *flags: str) -> Row:
+    os.sched_setaffinity(0, args.cpus[: min(threads, args.threads)])
     command = [args.bin / "lithe-benchmark", f"--workloads={run.HERE / 'workloads.json'}", f"--workload={workload}",
-               f"--threads={args.threads}", f"--seconds={args.seconds}", *flags]  # fmt: skip
+               f"--threads={threads}", f"--seconds={args.seconds}", *flags]  # fmt: skip
     environment = {k: v for k, v in os.environ.items() if k != "LITHE_CACHE_DIR"}
     row: Row = json.loads(subprocess.check_output(command, env=environment)) | {"peer": "lithe"}
     if problem := run.validate(row, check=False):
@@ -28,11 +29,18 @@ def run_lithe(workload: str, args: argparse.Namespace, *flags: str) -> Row:
     return row
 
 
+def measure_peak(args: argparse.Namespace) -> tuple[float, str]:
+    """The GFLOP/s of fused multiply-adds in registers, and a line that describes the run."""
+    os.sched_setaffinity(0, args.cpus[: args.threads])
+    sweep = subprocess.check_output([args.bin / "product_sweep", f"--threads={args.threads}", "1,1,1"], text=True)
+    return float(re.findall(r"peak ([\d.]+)", sweep)[0]), sweep.splitlines()[0]
+
+
 def measure(workload: str, args: argparse.Namespace) -> list[Row]:
     rows: list[Row] = []
     peers = args.peer
     for _ in range(args.rounds):
-        rows.append(run_lithe(workload, args))
+        rows.append(run_lithe(workload, args, args.threads))
         for peer in peers:
             row = run.run(peer, workload, run.chosen(peer, workload, args), args)
             print(workload, peer, row.get("error") or row["step_ms"], file=sys.stderr)
@@ -43,6 +51,20 @@ def measure(workload: str, args: argparse.Namespace) -> list[Row]:
             sys.exit(f"no peer ran {workload}")
         peers = [peer for peer, ms in times.items() if ms <= CONTENDER * min(times.values())]
     return rows
+
+
+def variations(workload: str, args: argparse.Namespace) -> Row:
+    """Lithe alone: on one thread, on four times as many threads as CPUs, and with LSTM cells that a user wrote."""
+    runs: dict[str, tuple[int, list[str]]] = {
+        f"{threads} thread{'s' * (threads > 1)}": (threads, []) for threads in (1, args.threads, 4 * args.threads)
+    }
+    runs |= {f"Own cell, `{cell}`": (args.threads, [f"--own_cell={cell}"]) for cell in ("joined", "gates")}
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(args.rounds):
+        for name, (threads, flags) in runs.items():
+            if not flags or workload in WITH_LSTM:
+                times[name].append(run_lithe(workload, args, threads, *flags)["step_ms"])
+    return {"Workload": f"`{workload}`"} | {name: f"{min(ms):.3g}" if ms else "" for name, ms in times.items()}
 
 
 def best(rows: list[Row], metric: str, peer: str) -> float:
@@ -109,15 +131,18 @@ def main() -> None:
     args = parser.parse_args()
     args.envs = args.envs.resolve()
 
-    sweep = subprocess.check_output([args.bin / "product_sweep", f"--threads={args.threads}", "1,1,1"], text=True)
-    peak = float(re.findall(r"peak ([\d.]+)", sweep)[0])
-    summaries = []
+    rows, peaks = {}, []
     for workload in args.workload:
-        summaries.append(summarise(workload, measure(workload, args), peak))
-        print(summaries[-1], file=sys.stderr)
+        # Other guests of a shared host lower the peak for a while, so it is the best of several.
+        peaks.append(measure_peak(args))
+        rows[workload] = measure(workload, args)
+    peak, machine = max(peaks)
+    summaries = [summarise(workload, rows[workload], peak) for workload in args.workload]
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed CPU"]
     peers = ", ".join(f"`{peer}`" for peer in args.peer)
-    text = report(summaries, f"{cpu[0]}, {sweep.splitlines()[0]}. Best of {args.rounds} rounds, against {peers}.")
+    text = report(summaries, f"{cpu[0]}, {machine}. Best of {args.rounds} rounds, against {peers}.")
+    varied = [variations(workload, args) for workload in args.workload]
+    text += "\n\n" + report(varied, f"Milliseconds for Lithe's step, on at most {args.threads} CPUs:")
     print(text)
     if args.out:
         page = args.out / "performance.md"
