@@ -325,12 +325,6 @@ class ProductHoister {
   llvm::DenseMap<Value, Value> wholes_;
 };
 
-bool HasGradientRequest(Operation* root) {
-  return root
-      ->walk([](ir::GradientOp) { return mlir::WalkResult::interrupt(); })
-      .wasInterrupted();
-}
-
 struct HoistPass : NamedPass<HoistPass> {
   static constexpr char kName[] = "lithe-hoist";
   static constexpr char kSummary[] =
@@ -338,7 +332,7 @@ struct HoistPass : NamedPass<HoistPass> {
 
   void runOnOperation() override {
     ir::SymbolNamer namer(getOperation());
-    const bool before_autodiff = HasGradientRequest(getOperation());
+    const bool before_autodiff = ir::HasGradientRequest(getOperation());
     WalkInScope(getOperation(), [&](Operation* op, IsBound outside) {
       if (!mlir::isa<ir::ScanOp, ir::WhileOp>(op)) return;
       mlir::Block& body = op->getRegion(0).front();
@@ -349,7 +343,7 @@ struct HoistPass : NamedPass<HoistPass> {
       HoistCounters(scan, invariants);
       // A request in the body takes the blocks for constants, so it would lose
       // its way to the weight of a hoisted product.
-      if (!HasGradientRequest(op)) {
+      if (!ir::HasGradientRequest(op)) {
         MergeProducts(scan.scan());
         ProductHoister(scan, invariants).Run();
       }

@@ -8,11 +8,15 @@ namespace {
 
 using mlir::Value;
 
+constexpr int64_t kMaxElementsForOneTrip = 2048;
+
 // A transpose is free to a product, but not to a concat.
 bool IsPlainWeight(Value value, ir::ScanOp scan) {
   const ir::TensorType type = ir::TypeOf(value);
   return !scan.getBody().isAncestor(value.getParentRegion()) &&
          type.Rank() == 2 && type.Count().IsStatic() && type.Count() != 0 &&
+         (scan.getTrips() != 1 ||
+          type.Count().constant() <= kMaxElementsForOneTrip) &&
          !value.getDefiningOp<ir::TransposeOp>();
 }
 

@@ -9,7 +9,8 @@ namespace lithe {
 
 // Turns h @ u and h @ v, where u and v come from outside, into slices of
 // h @ concat(u, v). A cell that is written gate by gate then has one wide
-// product, and so has its gradient.
+// product, and so has its gradient. A loop of one trip repays the concat only
+// for small weights.
 void MergeProducts(ir::ScanOp scan);
 
 }  // namespace lithe

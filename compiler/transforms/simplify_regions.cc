@@ -1,5 +1,6 @@
 // Rules for branches and loops.
 
+#include "compiler/transforms/merge_products.h"
 #include "compiler/transforms/simplify.h"
 #include "dialects/lithe/queries.h"
 
@@ -99,6 +100,7 @@ std::optional<Values> InlineScan(ir::ScanOp op, const Symbols& symbols,
       !CanStandFor(inits, body.getArguments().take_front(inits.size()))) {
     return std::nullopt;
   }
+  if (!ir::HasGradientRequest(op)) MergeProducts(op);
   return InlineOnlyTrip(op, symbols, rewriter);
 }
 

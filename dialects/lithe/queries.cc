@@ -40,6 +40,11 @@ bool SwapsLastTwo(llvm::ArrayRef<int64_t> permutation) {
          permutation.back() == rank - 2;
 }
 
+bool HasGradientRequest(mlir::Operation* root) {
+  return root->walk([](GradientOp) { return mlir::WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 mlir::OperandRange Yielded(mlir::Region& region) {
   return region.front().back().getOperands();
 }

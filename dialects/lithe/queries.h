@@ -22,6 +22,8 @@ mlir::Value InverseOrder(mlir::Value indices);
 // Whether a permutation of two or more axes only transposes matrices.
 bool SwapsLastTwo(llvm::ArrayRef<int64_t> permutation);
 
+bool HasGradientRequest(mlir::Operation* root);
+
 // The operands of the op that ends a region.
 mlir::OperandRange Yielded(mlir::Region& region);
 

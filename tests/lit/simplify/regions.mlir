@@ -100,6 +100,24 @@ func.func @one_trip_sees_the_leading_rows(%x: !vec, %s: !lithe.tensor<[2], i64>)
   return %y : !vec
 }
 
+!small = !lithe.tensor<[4, 4], f32>
+
+// CHECK-LABEL: func @one_trip_merges_its_small_products
+// CHECK-NEXT:    %[[BOTH:.+]] = lithe.concat %arg1, %arg2
+// CHECK-NEXT:    lithe.matmul %arg0, %[[BOTH]]
+// CHECK-NOT:     lithe.matmul
+// CHECK:         return
+func.func @one_trip_merges_its_small_products(%x: !mat, %u: !small, %v: !small) -> !mat {
+  %y = lithe.scan trips <1> state(%x) sequences() splits() <[]> {
+  ^bb0(%h: !mat):
+    %hu = lithe.matmul %h, %u : (!mat, !small) -> !mat
+    %hv = lithe.matmul %h, %v : (!mat, !small) -> !mat
+    %next = lithe.binary sub %hu, %hv : !mat
+    lithe.yield %next : !mat
+  } : (!mat) -> !mat
+  return %y : !mat
+}
+
 // CHECK-LABEL: func @no_trip_runs_no_effect
 // CHECK-NEXT:    return %arg0
 func.func @no_trip_runs_no_effect(%x: !vec) -> !vec {
