@@ -97,7 +97,7 @@ Value Evaluator::LoadAt(Value data, Value index, mlir::Type element,
                                          mlir::ValueRange{zero}, alignment);
   } else {
     if (at.valid) {
-      constexpr int kWidestVector = 256;
+      constexpr int kWidestVector = 64 * sizeof(double);
       if (!harmless_) {
         harmless_ = builder_.Hoisted({}, [&] {
           Value bytes = LLVM::AllocaOp::create(

@@ -364,7 +364,7 @@ class KernelEmitter {
       return Values();
     };
     const Size& width = op_.getWidths().front();
-    if (width.IsStatic() && width.constant() <= std::min(4 * lanes_, 32)) {
+    if (width.IsStatic() && width.constant() <= 4 * int64_t{lanes_}) {
       ForEachVector({row, width}, static_cast<int>(width.constant()), {},
                     in_registers);
       return;
