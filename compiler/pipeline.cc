@@ -75,10 +75,10 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
     manager.enableVerifier(false);
     manager.addPass(std::move(pass));
     bool ran = mlir::succeeded(manager.run(module));
-    if (!options.dump_folder.empty()) {
-      absl::Status dumped =
-          Dump(module, absl::StrFormat("%s/%02d-%s.mlir", options.dump_folder,
-                                       index + 1, name));
+    if (!options.dump_directory.empty()) {
+      absl::Status dumped = Dump(
+          module, absl::StrFormat("%s/%02d-%s.mlir", options.dump_directory,
+                                  index + 1, name));
       if (!dumped.ok()) return dumped;
     }
     if (!ran || (kVerifyEachPass && mlir::failed(ir::VerifyModule(module)))) {

@@ -23,7 +23,7 @@ std::unique_ptr<mlir::MLIRContext> CreateContext();
 struct PipelineOptions {
   core::CpuLevel level = core::CpuLevel::kX86Baseline;
   // If not empty, a folder that gets the IR after each pass.
-  std::string dump_folder;
+  std::string dump_directory;
 };
 
 // Threads variables, lowers ragged scans and expands gradients, with no

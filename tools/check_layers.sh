@@ -27,7 +27,9 @@ forbid compiler/planning "compiler/(fusion|codegen)/"
 forbid compiler/codegen "compiler/(fusion|jit|aot)/"
 # The interpreter is the oracle for the passes, so it shares no code with them.
 forbid compiler/interpreter "compiler/(transforms|autodiff|fusion|planning|codegen)/"
-forbid training "$toolchain|dialects/|compiler/"
-forbid ':(glob)*/include/**' "$toolchain"
+# Training, like any user, has the public headers alone.
+private='specs/|runtime/|dialects/|compiler/|data/|distributed/'
+forbid training "$toolchain|$private|lithe/internal/"
+forbid ':(glob)*/include/**' "$toolchain|$private|training/"
 ((status == 0)) || echo "These includes point the wrong way." >&2
 exit $status

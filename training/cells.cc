@@ -24,6 +24,14 @@ absl::StatusOr<Tensor> UnitForgetBias(const init::Request& request) {
 
 }  // namespace
 
+State Cell::ZeroState(const SizeExpr& batch, DType dtype, Location loc) const {
+  State state;
+  for (int64_t width : StateWidths()) {
+    state.push_back(Zeros({batch, width}, dtype, loc));
+  }
+  return state;
+}
+
 State Cell::operator()(const Expr& x, const State& state, Location loc) {
   Call call(*this, loc);
   const size_t parts = StateWidths().size();

@@ -7,14 +7,13 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lithe/function.h"
-#include "lithe/internal/seed.h"
+#include "lithe/seed.h"
 #include "training/inputs.h"
 #include "training/variable_store.h"
 
 namespace lithe::nn {
 namespace {
 
-using internal::SeedFor;
 using internal::TypeString;
 using Entry = internal::VariableStore::Entry;
 

@@ -98,9 +98,7 @@ RnnResult Recurrent::Unroll(const Expr& x, State state, bool reverse) {
   }
   const bool from_zeros = state.empty();
   if (from_zeros) {
-    for (int64_t width : widths) {
-      state.push_back(Zeros({x.dim(0), width}, x.dtype()));
-    }
+    state = cell().ZeroState(x.dim(0), x.dtype());
   } else {
     FitState(x, widths, state);
   }

@@ -71,7 +71,7 @@ Expr TransformerEncoderLayer::SelfAttend(const Expr& x,
       !Require(x.dim(-1).static_value() == options().width,
                absl::StrFormat("the option `width` is %d, but the input is %s: "
                                "project it with a Dense first",
-                               options().width, x.ToString()))) {
+                               options().width.value(), x.ToString()))) {
     return {};
   }
   return Residual(x, self_norm_,

@@ -129,7 +129,7 @@ absl::StatusOr<Json> RunCall(const Json& entry) {
   LITHE_ASSIGN_OR_RETURN(
       const Function add,
       Trace({vector, vector}, [](Expr x, Expr y) { return x + y; },
-            {.dump_folder = absl::GetFlag(FLAGS_dump)}));
+            {.dump_directory = absl::GetFlag(FLAGS_dump)}));
   Tensor sum;
   LITHE_ASSIGN_OR_RETURN(Json result,
                          Measure(start, add, std::max<int64_t>(repeat, 1),
@@ -188,7 +188,7 @@ absl::StatusOr<Json> RunTraining(Workload workload, const Json& settings) {
   LITHE_ASSIGN_OR_RETURN(const Function step,
                          Trace(workload.signature, body,
                                {.mode = Mode::kTraining,
-                                .dump_folder = absl::GetFlag(FLAGS_dump),
+                                .dump_directory = absl::GetFlag(FLAGS_dump),
                                 .distributed = distributed}));
   LITHE_RETURN_IF_ERROR(initial.CheckRestoreComplete());
 

@@ -282,7 +282,7 @@ struct TransformerModel : Model {
         embedding(this, "embedding",
                   {.rows = vocabulary, .width = options.width}),
         token_positions(this, "token_positions",
-                        {.scale = std::sqrt(options.width)}),
+                        {.scale = std::sqrt(options.width.value())}),
         dropout(this, "dropout", {.rate = options.dropout}),
         out(this, "out", {.units = vocabulary}) {
     for (int64_t i = 0; i < layers; ++i) {

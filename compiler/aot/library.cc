@@ -99,7 +99,7 @@ absl::Status WriteListings(const Program& program,
                                           ".", core::CpuLevelName(target));
     PipelineOptions pipeline = {.level = target};
     if (options.output == Output::kStages) {
-      pipeline.dump_folder = stem;
+      pipeline.dump_directory = stem;
       LITHE_RETURN_IF_ERROR(internal::MakeDirectories(stem));
     }
     LITHE_ASSIGN_OR_RETURN(

@@ -51,11 +51,44 @@ absl::Status RefuseResults(const core::Interface& interface,
   return absl::InvalidArgumentError(message);
 }
 
+// Whether a C++ number may stand for a scalar of another type, as in a trace.
+bool Converts(const Tensor& number, DType to) {
+  const DType from = number.dtype();
+  if (from == to || from == kBool) return false;
+  return IsFloat(to) || (IsInteger(from) && IsInteger(to) &&
+                         number.Cast(to).Cast(from) == number);
+}
+
+// The arguments with each C++ number in its declared type. It is empty if
+// nothing changes.
+std::vector<Value> WithDeclaredNumbers(const Signature& signature,
+                                       const CallArguments& arguments) {
+  std::vector<Value> converted;
+  for (size_t i = 0; i < std::min(signature.size(), arguments.numbers.size());
+       ++i) {
+    if (!arguments.numbers[i]) continue;
+    const Tensor& number = *arguments.values[i].tensor();
+    if (!Converts(number, signature[i].dtype())) continue;
+    if (converted.empty()) {
+      converted.assign(arguments.values.begin(), arguments.values.end());
+    }
+    converted[i] = number.Cast(signature[i].dtype());
+  }
+  return converted;
+}
+
 // Finds the trace for a call, and passes it to `call` with the arguments.
 template <typename Call>
 absl::Status Dispatch(FunctionState* state, const CallArguments& arguments,
                       const Call& call) {
   if (state == nullptr) return EmptyFunction();
+  if (!arguments.numbers.empty() && state->declared()) {
+    const std::vector<Value> converted = WithDeclaredNumbers(
+        state->declared()->traced().interface.signature, arguments);
+    if (!converted.empty()) {
+      return Dispatch(state, CallArguments(converted), call);
+    }
+  }
   if (state->options().distributed) {
     if (!state->declared()) {
       return absl::InvalidArgumentError(

@@ -7,6 +7,7 @@
 #include "compiler/pipeline.h"
 #include "lithe/status_macros.h"
 #include "runtime/core/cpu.h"
+#include "runtime/files/file.h"
 
 namespace lithe::internal {
 namespace {
@@ -35,10 +36,13 @@ void Specialization::CompileOnce() {
 
 absl::StatusOr<core::Executable> Specialization::Compile() const {
   LITHE_ASSIGN_OR_RETURN(const Backend backend, Resolve(backend_));
+  if (!dump_directory_.empty()) {
+    LITHE_RETURN_IF_ERROR(MakeDirectories(dump_directory_));
+  }
   std::unique_ptr<mlir::MLIRContext> context = CreateContext();
   LITHE_ASSIGN_OR_RETURN(auto module, ParseModule(traced_, *context));
   const PipelineOptions options = {.level = core::HostCpuLevel(),
-                                   .dump_folder = dump_folder_};
+                                   .dump_directory = dump_directory_};
   if (backend == Backend::kJit) {
     LITHE_ASSIGN_OR_RETURN(JitCode code, JitCompile(*module, options));
     return core::Executable::Create(traced_.interface, code.entry,

@@ -15,7 +15,7 @@ class Specialization {
   Specialization(TracedFunction traced, const TraceOptions& options)
       : traced_(std::move(traced)),
         backend_(options.backend),
-        dump_folder_(options.dump_folder) {}
+        dump_directory_(options.dump_directory) {}
 
   const TracedFunction& traced() const { return traced_; }
   bool compiled() const { return compiled_.load(std::memory_order_acquire); }
@@ -32,7 +32,7 @@ class Specialization {
 
   const TracedFunction traced_;
   const Backend backend_;
-  const std::string dump_folder_;
+  const std::string dump_directory_;
   std::mutex mutex_;
   std::atomic<bool> compiled_ = false;
   absl::StatusOr<core::Executable> executable_;

@@ -14,7 +14,7 @@ absl::StatusOr<JitCode> JitCompile(mlir::ModuleOp module,
       (*module.getOps<mlir::func::FuncOp>().begin()).getName().str();
   std::optional<CacheEntry> cached = CacheEntry::For(module, options.level);
   // Whoever asks for dumps wants the passes to run.
-  if (cached && options.dump_folder.empty()) {
+  if (cached && options.dump_directory.empty()) {
     if (auto objects = cached->Read()) return LoadObjects(*objects, name);
   }
   LITHE_RETURN_IF_ERROR(LowerToLlvm(module, options));

@@ -193,7 +193,7 @@ absl::Status JoinPadded(const Spec& spec, const std::vector<Fields>& rows,
       return absl::InvalidArgumentError(absl::StrFormat(
           "PaddedBatch: the field \"%s\" has a sequence of %d steps, above the "
           "length of %d; raise that, or set `truncate`",
-          spec.name(), padded.dim(1), options.length));
+          spec.name(), padded.dim(1), options.length.value()));
     }
     LITHE_ASSIGN_OR_RETURN(padded, WithLength(padded, options.length, padding));
   }
@@ -281,8 +281,9 @@ Dataset Dataset::RaggedBatch(int64_t size, RaggedBatchOptions options) const {
 
 Dataset Dataset::PaddedBatch(int64_t size, PaddedBatchOptions options) const {
   if (options.length < 0) {
-    return Stage::Invalid(absl::StrFormat(
-        "PaddedBatch needs a length of 0 or more, not %d", options.length));
+    return Stage::Invalid(
+        absl::StrFormat("PaddedBatch needs a length of 0 or more, not %d",
+                        options.length.value()));
   }
   Batcher batcher = {options.drop_remainder, options.sequences};
   batcher.check = [options](const Signature& elements) {
@@ -301,7 +302,7 @@ Dataset Dataset::Window(int64_t size, WindowOptions options) const {
   if (size < 1 || options.shift < 1 || options.stride < 1) {
     return Stage::Invalid(absl::StrFormat(
         "Window needs a size, shift and stride of 1 or more, not %d, %d and %d",
-        size, options.shift, options.stride));
+        size, options.shift.value(), options.stride.value()));
   }
   const int64_t span = MultiplyAdd(size - 1, options.stride, 1);
   const Batcher batcher =

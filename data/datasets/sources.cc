@@ -162,10 +162,10 @@ Dataset Dataset::FromGenerator(
       .Finish();
 }
 
-Dataset Dataset::FromSafetensors(
-    const std::string& path, const std::map<std::string, std::string>& splits,
-    const std::vector<std::string>& fields) {
-  absl::StatusOr<Fields> read = ReadFields(path, splits, fields);
+Dataset Dataset::FromSafetensors(const std::string& path,
+                                 const FromSafetensorsOptions& options) {
+  absl::StatusOr<Fields> read =
+      ReadFields(path, options.splits, options.fields);
   return read.ok() ? FromTensors(*std::move(read))
                    : Stage::Failed(read.status());
 }

@@ -1,6 +1,5 @@
 #include <string>
 
-#include "data/history/saved_count.h"
 #include "lithe/history.h"
 #include "lithe/safetensors.h"
 #include "lithe/status_macros.h"
@@ -48,7 +47,7 @@ void SavedHistory::ListState(StateList& state) {
                    LITHE_ASSIGN_OR_RETURN(auto epochs, Parse(saved));
                    return [this, epochs] { history_.epochs = epochs; };
                  });
-  internal::SavedCount("steps", history_.steps).ListState(state);
+  state.AddCount("steps", history_.steps);
 }
 
 }  // namespace lithe

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 
 #include "absl/strings/str_format.h"
-#include "data/history/clock.h"
 #include "lithe/history.h"
 #include "lithe/status_macros.h"
 #include "runtime/files/crc32c.h"
@@ -68,7 +68,9 @@ absl::Status TensorBoardWriter::Write(int64_t step, const Figures& figures) {
         Delimited(kSummaryValue, Delimited(kValueTag, tag) + kValueSimple +
                                      Fixed(static_cast<float>(value)));
   }
-  const double time = internal::Seconds<std::chrono::system_clock>();
+  const double time = std::chrono::duration<double>(
+                          std::chrono::system_clock::now().time_since_epoch())
+                          .count();
   for (const auto& [run, summary] : summaries) {
     if (!files_.contains(run)) {
       static std::atomic<int> opened = 0;

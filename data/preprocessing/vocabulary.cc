@@ -71,7 +71,7 @@ absl::StatusOr<Vocabulary> Vocabulary::Build(
   if (options.max_size != 0 && options.max_size < reserved) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "a vocabulary of at most %d ids cannot hold its %d reserved ones",
-        options.max_size, reserved));
+        options.max_size.value(), reserved));
   }
   if (options.unknown_id && *options.unknown_id >= reserved) {
     return absl::InvalidArgumentError(absl::StrFormat(
@@ -97,11 +97,11 @@ absl::StatusOr<Vocabulary> Vocabulary::Build(
   return FromTokens(std::move(tokens), options.unknown_id);
 }
 
-Vocabulary Vocabulary::OfLabels(const Tokens& labels) {
+Vocabulary Vocabulary::FromLabels(const Tokens& labels) {
   return OfDistinctLabels({labels.begin(), labels.end()});
 }
 
-Vocabulary Vocabulary::OfLabels(const std::vector<Tokens>& sequences) {
+Vocabulary Vocabulary::FromLabels(const std::vector<Tokens>& sequences) {
   std::set<std::string> distinct;
   for (const Tokens& each : sequences) {
     distinct.insert(each.begin(), each.end());

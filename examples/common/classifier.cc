@@ -36,7 +36,7 @@ struct Preprocessing {
     return Checkpoint()
         .Add("columns", columns)
         .Add("classes", classes)
-        .Add("standardiser", standardiser);
+        .Add("standardizer", standardizer);
   }
 
   // Finds the channels by name, in whatever order the file has them.
@@ -46,7 +46,7 @@ struct Preprocessing {
     options.require_labels = labelled;
     if (options.value_columns.empty()) options.value_columns = columns.tokens();
     LITHE_ASSIGN_OR_RETURN(SeriesCsvFile file, ReadSeriesCsv(path, options));
-    const auto standard = standardiser.Apply(file.values);
+    const auto standard = standardizer.Apply(file.values);
     LITHE_RETURN_IF_ERROR(InFile(path, standard.status()));
     file.values = *standard;
     return file;
@@ -59,7 +59,7 @@ struct Preprocessing {
 
   Vocabulary columns;
   Vocabulary classes;
-  Standardiser standardiser;
+  Standardizer standardizer;
 };
 
 struct Data {
@@ -74,7 +74,7 @@ absl::StatusOr<Data> Prepare(const SeriesCsvFile& file,
                              Preprocessing& preprocessing) {
   LITHE_ASSIGN_OR_RETURN(preprocessing.columns,
                          Vocabulary::FromTokens(file.columns));
-  preprocessing.classes = Vocabulary::OfLabels(file.labels);
+  preprocessing.classes = Vocabulary::FromLabels(file.labels);
   if (preprocessing.classes.size() < 2) {
     return absl::InvalidArgumentError(
         settings.train + ": training needs series of two or more labels");
@@ -82,11 +82,11 @@ absl::StatusOr<Data> Prepare(const SeriesCsvFile& file,
   Data data;
   LITHE_ASSIGN_OR_RETURN(data.train, preprocessing.Examples(file));
   if (settings.test.empty()) data.test = HoldOut(data.train, settings.seed);
-  LITHE_ASSIGN_OR_RETURN(preprocessing.standardiser,
-                         Standardiser::Fit(data.train, "values"));
+  LITHE_ASSIGN_OR_RETURN(preprocessing.standardizer,
+                         Standardizer::Fit(data.train, "values"));
   for (Dataset* part : {&data.train, &data.test}) {
     LITHE_ASSIGN_OR_RETURN(*part,
-                           preprocessing.standardiser.Apply(*part, "values"));
+                           preprocessing.standardizer.Apply(*part, "values"));
   }
   return data;
 }

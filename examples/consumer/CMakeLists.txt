@@ -26,6 +26,13 @@ lithe_add_library(classifier EXPORTER export_model)
 add_executable(train_aot train_aot.cc)
 target_link_libraries(train_aot PRIVATE classifier Lithe::data)
 
+add_executable(plain_cpp plain_cpp.cc)
+target_link_libraries(plain_cpp PRIVATE Lithe::lithe)
+target_compile_options(plain_cpp PRIVATE -Wall -Wextra -Wconversion -Werror)
+# Otherwise warnings inside Lithe's headers would be hidden.
+set_target_properties(plain_cpp PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
+
 enable_testing()
+add_test(NAME plain-cpp COMMAND plain_cpp)
 add_test(NAME jit COMMAND train_jit)
 add_test(NAME ahead-of-time COMMAND train_aot)

@@ -60,7 +60,7 @@ absl::StatusOr<Texts> ReadTexts(const Settings& settings, int64_t max_words) {
   // A tag that only the test data has counts as a miss, not as an error.
   auto all_tags = train.tags;
   all_tags.insert(all_tags.end(), test.tags.begin(), test.tags.end());
-  vocabularies.tags = Vocabulary::OfLabels(all_tags);
+  vocabularies.tags = Vocabulary::FromLabels(all_tags);
   return texts;
 }
 

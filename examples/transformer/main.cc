@@ -139,9 +139,9 @@ absl::StatusOr<double> ExactMatch(const Function& decode, const Dataset& test,
 }
 
 absl::StatusOr<Dataset> Read(const std::string& path, bool transcribed,
-                             const Standardiser& standardiser) {
+                             const Standardizer& standardizer) {
   LITHE_ASSIGN_OR_RETURN(const Dataset raw, ReadRecordings(path, transcribed));
-  absl::StatusOr<Dataset> standard = standardiser.Apply(raw, "frames");
+  absl::StatusOr<Dataset> standard = standardizer.Apply(raw, "frames");
   LITHE_RETURN_IF_ERROR(InFile(path, standard.status()));
   return standard;
 }
@@ -149,8 +149,8 @@ absl::StatusOr<Dataset> Read(const std::string& path, bool transcribed,
 absl::Status Run(const Settings& settings) {
   Transformer model;
   model.set_seed(settings.seed);
-  Standardiser standardiser;
-  Checkpoint saved = Checkpoint().Add("standardiser", standardiser).Add(model);
+  Standardizer standardizer;
+  Checkpoint saved = Checkpoint().Add("standardizer", standardizer).Add(model);
 
   const bool trains = settings.load.empty();
   Dataset train, test, untranscribed;
@@ -159,19 +159,19 @@ absl::Status Run(const Settings& settings) {
                                       ? GenerateRecordings(800)
                                       : ReadRecordings(settings.train, true));
     if (settings.test.empty()) test = HoldOut(train, settings.seed);
-    LITHE_ASSIGN_OR_RETURN(standardiser, Standardiser::Fit(train, "frames"));
-    LITHE_ASSIGN_OR_RETURN(train, standardiser.Apply(train, "frames"));
-    LITHE_ASSIGN_OR_RETURN(test, standardiser.Apply(test, "frames"));
+    LITHE_ASSIGN_OR_RETURN(standardizer, Standardizer::Fit(train, "frames"));
+    LITHE_ASSIGN_OR_RETURN(train, standardizer.Apply(train, "frames"));
+    LITHE_ASSIGN_OR_RETURN(test, standardizer.Apply(test, "frames"));
   } else {
     // The weights wait for the trace that makes their variables.
     LITHE_RETURN_IF_ERROR(saved.Restore(settings.load));
   }
   if (!settings.test.empty()) {
-    LITHE_ASSIGN_OR_RETURN(test, Read(settings.test, true, standardiser));
+    LITHE_ASSIGN_OR_RETURN(test, Read(settings.test, true, standardizer));
   }
   if (!settings.predict.empty()) {
     LITHE_ASSIGN_OR_RETURN(untranscribed,
-                           Read(settings.predict, false, standardiser));
+                           Read(settings.predict, false, standardizer));
   }
 
   Report report;
@@ -182,7 +182,7 @@ absl::Status Run(const Settings& settings) {
   }
   if (!settings.save.empty()) LITHE_RETURN_IF_ERROR(saved.Save(settings.save));
 
-  const int64_t channels = std::ssize(standardiser.mean());
+  const int64_t channels = std::ssize(standardizer.mean());
   LITHE_ASSIGN_OR_RETURN(
       const Function decode,
       Trace({RaggedTensorSpec("frames", kFloat32, {"batch", Ragged, channels})},

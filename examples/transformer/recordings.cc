@@ -25,12 +25,13 @@ bool IsWord(const Tensor& tokens) {
 absl::StatusOr<Dataset> ReadRecordings(const std::string& path,
                                        bool transcribed) {
   const Dataset recordings =
-      transcribed
-          ? Dataset::FromSafetensors(
-                path, {{"frames", "frame_splits"}, {"tokens", "token_splits"}},
-                {"frames", "tokens"})
-          : Dataset::FromSafetensors(path, {{"frames", "frame_splits"}},
-                                     {"frames"});
+      transcribed ? Dataset::FromSafetensors(
+                        path, {.splits = {{"frames", "frame_splits"},
+                                          {"tokens", "token_splits"}},
+                               .fields = {"frames", "tokens"}})
+                  : Dataset::FromSafetensors(
+                        path, {.splits = {{"frames", "frame_splits"}},
+                               .fields = {"frames"}});
   if (recordings.size() == 0 && recordings.status().ok()) {
     return absl::InvalidArgumentError(path + ": there are no recordings");
   }

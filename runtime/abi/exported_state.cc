@@ -1,6 +1,6 @@
 #include "runtime/abi/exported_state.h"
 
-#include "lithe/internal/seed.h"
+#include "lithe/seed.h"
 #include "lithe/status_macros.h"
 #include "runtime/ranks/state.h"
 
@@ -70,8 +70,8 @@ void ProgramState::Seed(uint64_t seed) const {
   std::vector<Tensor> starts;
   for (const auto& [variable, seed_name] : state_->generators) {
     streams.push_back(variables()[variable]);
-    starts.push_back(Tensor::Scalar(
-        static_cast<int64_t>(internal::SeedFor(seed, seed_name))));
+    starts.push_back(
+        Tensor::Scalar(static_cast<int64_t>(SeedFor(seed, seed_name))));
   }
   // Each is an int64 scalar, so this cannot fail.
   AssignVariables(streams, starts).IgnoreError();

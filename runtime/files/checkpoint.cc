@@ -87,6 +87,15 @@ void StateList::Add(std::string_view name, const Variable& variable) {
       {.name = scope_ + std::string(name), .variable = variable});
 }
 
+void StateList::AddCount(std::string_view name, int64_t& count) {
+  AddTensor(name, Tensor::Scalar(count),
+            [&count](const Tensor& saved) -> absl::StatusOr<Install> {
+              LITHE_ASSIGN_OR_RETURN(const int64_t value,
+                                     saved.Item<int64_t>());
+              return [&count, value] { count = value; };
+            });
+}
+
 void StateList::AddTensor(std::string_view name, Tensor value,
                           Loader<Tensor> loader) {
   entries_.push_back({.name = scope_ + std::string(name),

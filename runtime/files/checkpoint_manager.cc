@@ -67,9 +67,13 @@ CheckpointManager::CheckpointManager(Checkpoint checkpoint,
       directory_(std::move(directory)),
       options_(std::move(options)) {}
 
+absl::Status CheckpointManager::MakeDirectory() const {
+  return internal::MakeDirectories(directory_);
+}
+
 absl::StatusOr<std::string> CheckpointManager::Save() {
   LITHE_ASSIGN_OR_RETURN(const Contents contents, Scan(directory_, options_));
-  LITHE_RETURN_IF_ERROR(internal::MakeDirectories(directory_));
+  LITHE_RETURN_IF_ERROR(MakeDirectory());
   for (const std::string& path : contents.unfinished) unlink(path.c_str());
   std::string path = Stem(directory_, options_.prefix) +
                      std::to_string(contents.last_number + 1) +

@@ -140,7 +140,7 @@ Tensor Tensor::CopyOf(DType dtype, ShapeView shape, const void* data) {
   return tensor;
 }
 
-absl::StatusOr<Tensor> Tensor::Uninitialized(DType dtype, ShapeView shape) {
+absl::StatusOr<Tensor> Tensor::Uninitialized(DType dtype, AnyShape shape) {
   LITHE_ASSIGN_OR_RETURN(int64_t bytes,
                          internal::CheckedByteSize(dtype, shape));
   Tensor tensor = TensorAccess::TryAllocate(dtype, shape);
@@ -148,7 +148,7 @@ absl::StatusOr<Tensor> Tensor::Uninitialized(DType dtype, ShapeView shape) {
   return tensor;
 }
 
-absl::StatusOr<Tensor> Tensor::FromBytes(DType dtype, ShapeView shape,
+absl::StatusOr<Tensor> Tensor::FromBytes(DType dtype, AnyShape shape,
                                          const void* data, size_t bytes) {
   LITHE_RETURN_IF_ERROR(internal::CheckBytes(dtype, shape, data, bytes));
   LITHE_ASSIGN_OR_RETURN(Tensor tensor, Uninitialized(dtype, shape));
@@ -156,7 +156,7 @@ absl::StatusOr<Tensor> Tensor::FromBytes(DType dtype, ShapeView shape,
   return tensor;
 }
 
-absl::StatusOr<Tensor> Tensor::BorrowBytes(DType dtype, ShapeView shape,
+absl::StatusOr<Tensor> Tensor::BorrowBytes(DType dtype, AnyShape shape,
                                            const void* data, size_t bytes,
                                            std::shared_ptr<const void> owner) {
   LITHE_RETURN_IF_ERROR(internal::CheckBytes(dtype, shape, data, bytes));
@@ -183,17 +183,17 @@ absl::StatusOr<Tensor> Tensor::Repeated(ShapeView shape) const {
   return result;
 }
 
-absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, ShapeView shape) {
+absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, AnyShape shape) {
   return Scalar(false).Cast(dtype).Repeated(shape);
 }
 
-absl::StatusOr<Tensor> Tensor::Ones(DType dtype, ShapeView shape) {
+absl::StatusOr<Tensor> Tensor::Ones(DType dtype, AnyShape shape) {
   return Scalar(true).Cast(dtype).Repeated(shape);
 }
 
 Tensor Tensor::Clone() const { return CopyOf(dtype(), shape(), data()); }
 
-absl::StatusOr<Tensor> Tensor::Reshape(ShapeView shape) const {
+absl::StatusOr<Tensor> Tensor::Reshape(AnyShape shape) const {
   std::vector<int64_t> dims(shape.begin(), shape.end());
   auto rest = std::ranges::find(dims, -1);
   if (rest != dims.end()) *rest = 1;

@@ -9,7 +9,7 @@
 
 namespace lithe {
 
-TensorArray TensorArray::Empty(DType dtype, ShapeView element_shape) {
+TensorArray TensorArray::Empty(DType dtype, AnyShape element_shape) {
   std::vector<int64_t> dims = {0};
   for (int64_t dim : element_shape) dims.push_back(std::max<int64_t>(dim, 0));
   TensorArray array;

@@ -62,9 +62,9 @@ TEST(Export, KeepsTheGraphExactly) {
             function.IrText());
 }
 
-TEST(Export, CarriesTheVocabularyAndTheStandardiser) {
+TEST(Export, CarriesTheVocabularyAndTheStandardizer) {
   Vocabulary words;
-  Standardiser scaler;
+  Standardizer scaler;
   ASSERT_TRUE(
       LoadedExport::Load(kSampleExport)
           ->ReadExtras(Checkpoint().Add("words", words).Add("x", scaler))

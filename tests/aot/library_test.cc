@@ -63,7 +63,7 @@ TEST(Library, SharesCheckpointsWithTheJit) {
   const Variable trips("trips", Tensor::Scalar<int64_t>(0));
   const Generator noise(0, "noise");
   Vocabulary words;
-  Standardiser scaler;
+  Standardizer scaler;
   Checkpoint own;
   own.Add({w, trips, noise.state()}).Add("words", words).Add("x", scaler);
   ASSERT_TRUE(own.Restore(path).ok());

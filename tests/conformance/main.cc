@@ -89,7 +89,7 @@ int Main(const std::vector<char*>& arguments) {
   TraceOptions options{.backend = backend == "interpreter"
                                       ? Backend::kInterpreter
                                       : Backend::kJit,
-                       .dump_folder = absl::GetFlag(FLAGS_dump)};
+                       .dump_directory = absl::GetFlag(FLAGS_dump)};
 
   Tally tally;
   for (const fs::path& file : FindFamilies(arguments[1])) {

@@ -151,7 +151,7 @@ Outcome Transformer(In in, Attrs attrs) {
   Expr memory =
       positions(frames(in[0])).WithMask(SequenceMask(in[1], in[0].dim(1)));
   for (auto& layer : encoder) memory = layer(memory);
-  Expr x = positions(embedding(in[2]) * std::sqrt(options.width))
+  Expr x = positions(embedding(in[2]) * std::sqrt(options.width.value()))
                .WithMask(in[2] != 0);
   for (auto& layer : decoder) x = layer(x, memory);
   const Expr loss = SparseCrossEntropy(in[3], logits(x).WithMask(in[3] != 0));

@@ -303,7 +303,8 @@ TEST(Dataset, ReadsTensorFiles) {
   EXPECT_OK(WriteSafetensors(scratch / "a", {{{"x", List({1, 2, 3})},
                                               {"at", List<int64_t>({0, 1, 3})},
                                               {"y", List({5, 6})}}}));
-  const Dataset ragged = Dataset::FromSafetensors(scratch / "a", {{"x", "at"}});
+  const Dataset ragged =
+      Dataset::FromSafetensors(scratch / "a", {.splits = {{"x", "at"}}});
   EXPECT_EQ(Types(ragged), "(x: f32[?], y: f32[])");
   EXPECT_EQ(Text(ragged), "[1] [2, 3]");
   EXPECT_ERROR(Dataset::FromSafetensors(scratch / "a").status(), "has 3 rows");

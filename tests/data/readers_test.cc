@@ -163,39 +163,39 @@ TEST(Vocabulary, RanksWordsAndSortsLabels) {
   EXPECT_ERROR(words.Decode(List<int64_t>({5})), "id 5 is outside");
 
   const Vocabulary labels =
-      Vocabulary::OfLabels(Tokens{"10", "cat", "9", "10"});
+      Vocabulary::FromLabels(Tokens{"10", "cat", "9", "10"});
   EXPECT_THAT(labels.tokens(), ElementsAre("9", "10", "cat"));
   EXPECT_ERROR(labels.Id("dog"), "3 entries: 9, 10, cat");
   EXPECT_ERROR(labels.Id("Cat"), "but \"cat\" is");
 }
 
-TEST(Standardiser, UsesThePopulationDeviationOfEachChannel) {
+TEST(Standardizer, UsesThePopulationDeviationOfEachChannel) {
   const RaggedTensor series = RaggedList({{{1, 5}}, {}, {{5, 5}}}, 1);
-  const Standardiser standardiser = Standardiser::Fit(series).value();
-  EXPECT_THAT(standardiser.mean(), ElementsAre(3, 5));
-  EXPECT_THAT(standardiser.scale(), ElementsAre(2, 1));
-  const RaggedTensor standard = standardiser.Apply(series).value();
+  const Standardizer standardizer = Standardizer::Fit(series).value();
+  EXPECT_THAT(standardizer.mean(), ElementsAre(3, 5));
+  EXPECT_THAT(standardizer.scale(), ElementsAre(2, 1));
+  const RaggedTensor standard = standardizer.Apply(series).value();
   EXPECT_EQ(standard.values(), List({{-1, 0}, {1, 0}}));
-  EXPECT_EQ(standardiser.Invert(standard).value(), series);
+  EXPECT_EQ(standardizer.Invert(standard).value(), series);
 
   const Dataset examples = Dataset::FromTensors({{"x", series}});
-  EXPECT_EQ(Standardiser::Fit(examples, "x")->scale(), standardiser.scale());
-  EXPECT_ERROR(Standardiser::Fit(examples.PaddedBatch(2), "x"), "padding");
-  EXPECT_EQ(standardiser.Apply(examples, "x")->ToVector().value(),
+  EXPECT_EQ(Standardizer::Fit(examples, "x")->scale(), standardizer.scale());
+  EXPECT_ERROR(Standardizer::Fit(examples.PaddedBatch(2), "x"), "padding");
+  EXPECT_EQ(standardizer.Apply(examples, "x")->ToVector().value(),
             Dataset::FromTensors({{"x", standard}}).ToVector().value());
   EXPECT_ERROR(
-      standardiser.Apply(Dataset::FromTensors({{"x", List({{1, 2, 3}})}}), "x"),
+      standardizer.Apply(Dataset::FromTensors({{"x", List({{1, 2, 3}})}}), "x"),
       "2 channels");
-  EXPECT_ERROR(standardiser.Apply(List({1, 2, 3})), "2 channels");
-  EXPECT_ERROR(Standardiser::Fit(List({{1}, {NAN}})), "row 1 has nan");
-  EXPECT_ERROR(Standardiser().Apply(series), "empty");
+  EXPECT_ERROR(standardizer.Apply(List({1, 2, 3})), "2 channels");
+  EXPECT_ERROR(Standardizer::Fit(List({{1}, {NAN}})), "row 1 has nan");
+  EXPECT_ERROR(Standardizer().Apply(series), "empty");
 }
 
-TEST(Standardiser, TakesRaggedScalarsAsOneChannel) {
+TEST(Standardizer, TakesRaggedScalarsAsOneChannel) {
   const RaggedTensor series = RaggedList({{1, 5}, {1, 5}, {}});
-  EXPECT_EQ(Standardiser::Fit(series)->Apply(series).value(),
+  EXPECT_EQ(Standardizer::Fit(series)->Apply(series).value(),
             RaggedList({{-1, 1}, {-1, 1}, {}}));
-  EXPECT_THAT(Standardiser::Fit(Dataset::FromTensors({{"x", series}}), "x")
+  EXPECT_THAT(Standardizer::Fit(Dataset::FromTensors({{"x", series}}), "x")
                   .value()
                   .mean(),
               ElementsAre(3));
@@ -203,11 +203,11 @@ TEST(Standardiser, TakesRaggedScalarsAsOneChannel) {
 
 TEST(Preprocessing, IsSavedWithTheModel) {
   Vocabulary words = Vocabulary::FromTokens({"", "a b\n", "\xff"}, 0).value();
-  Standardiser scales = Standardiser::Fit(List({{0}, {0.2}})).value();
+  Standardizer scales = Standardizer::Fit(List({{0}, {0.2}})).value();
   const std::string saved =
       *Checkpoint().Add("words", words).Add("x", scales).SaveToBuffer();
   Vocabulary new_words;
-  Standardiser new_scales;
+  Standardizer new_scales;
   EXPECT_OK(Checkpoint()
                 .Add("words", new_words)
                 .Add("x", new_scales)

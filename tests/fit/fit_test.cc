@@ -280,8 +280,8 @@ TEST(Resume, FollowsCtrlCAndACrash) {
   Session unbroken;
   const History expected = unbroken.Run({}).value();
   const Scratch scratch;
-  const FitCheckpoints checkpoints = {.directory = scratch.path(),
-                                      .every_steps = 4};
+  const FitCheckpointOptions checkpoints = {.directory = scratch.path(),
+                                            .every_steps = 4};
 
   const auto interrupted =
       Session().Run({.on_batch_end = [](FitState&) { raise(SIGINT); },

@@ -306,14 +306,15 @@ absl::Status CheckGradients(const Program& program, Counts& counts) {
 }
 
 absl::Status CheckCompiled(const Program& program,
-                           const std::string& dump_folder, Counts& counts) {
+                           const std::string& dump_directory, Counts& counts) {
   const DType dtype = program.dtype;
   Runner reference;
   Runner compiled;
   LITHE_RETURN_IF_ERROR(
       reference.Prepare(program, dtype, {.backend = Backend::kInterpreter}));
   LITHE_RETURN_IF_ERROR(compiled.Prepare(
-      program, dtype, {.backend = Backend::kJit, .dump_folder = dump_folder}));
+      program, dtype,
+      {.backend = Backend::kJit, .dump_directory = dump_directory}));
   Random random(program.seed);
   for (const Sizes& sizes : kCalls) {
     const Values inputs =
@@ -331,10 +332,10 @@ absl::Status CheckCompiled(const Program& program,
 }  // namespace
 
 absl::Status CheckProgram(const Program& program, bool compiled,
-                          const std::string& dump_folder, Counts& counts) {
+                          const std::string& dump_directory, Counts& counts) {
   LITHE_RETURN_IF_ERROR(SetMemoryLimit(int64_t{256} << 20));
   if (compiled) {
-    LITHE_RETURN_IF_ERROR(CheckCompiled(program, dump_folder, counts));
+    LITHE_RETURN_IF_ERROR(CheckCompiled(program, dump_directory, counts));
   }
   return CheckGradients(program, counts);
 }

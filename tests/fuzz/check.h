@@ -22,7 +22,7 @@ struct Counts {
 // A failure's message starts with the stage that failed, then a colon. Without
 // `compiled`, only the interpreter's gradients are checked.
 absl::Status CheckProgram(const Program& program, bool compiled,
-                          const std::string& dump_folder, Counts& counts);
+                          const std::string& dump_directory, Counts& counts);
 
 }  // namespace lithe::fuzz
 

@@ -53,10 +53,10 @@ std::string Isolated(Report& report, const std::function<std::string()>& work) {
 
 // Empty if the program passes.
 std::string FindFailure(const Program& program, Report& report,
-                        const std::string& dump_folder = "") {
+                        const std::string& dump_directory = "") {
   return Isolated(report, [&] {
     return std::string(CheckProgram(program, absl::GetFlag(FLAGS_compiled),
-                                    dump_folder, report.counts)
+                                    dump_directory, report.counts)
                            .message());
   });
 }

@@ -307,7 +307,7 @@ TEST_P(TrainingStep, MatchesTheInterpreterAndIgnoresTheThreadCount) {
   const auto& [workload, pass] = GetParam();
   const Scratch dumps;
   const Trainer compiled(
-      workload, {.backend = Backend::kJit, .dump_folder = dumps.path()});
+      workload, {.backend = Backend::kJit, .dump_directory = dumps.path()});
   const Trainer reference(workload, {.backend = Backend::kInterpreter});
   const std::vector<Variable> variables = compiled.step.variables();
 

@@ -1,7 +1,9 @@
 // Tracing, calling, retracing, and calls between functions.
 
+#include <filesystem>
 #include <thread>
 
+#include "tests/files/scratch.h"
 #include "tests/tracer/harness.h"
 
 namespace lithe::harness {
@@ -28,6 +30,29 @@ TEST_P(Functions, CallsByPositionAndByName) {
   EXPECT_EQ(Must(f.Call<Tensor, float, int64_t>(F32({3, 4}), F32({1, 1}))),
             wanted);
   EXPECT_EQ(ToString(f.result_specs()), "(f32[n], f32[], i64[])");
+}
+
+TEST_P(Functions, ANumberTakesTheDeclaredTypeIfItFits) {
+  Function f = Traced(
+      {TensorSpec("rate", kFloat32, {}), TensorSpec("count", kInt32, {})},
+      [](Expr rate, Expr count) { return std::tuple(rate, count); });
+  EXPECT_EQ(Must(f.Call<float, int32_t>(0.1, size_t{7})), std::tuple(0.1f, 7));
+  EXPECT_EQ(Must(f.Call<float, int32_t>(2, I32(7))), std::tuple(2.0f, 7));
+  EXPECT_TRUE(Fails(f.Call(0.1, 7.0), {"count", "f64, not i32"}));
+  EXPECT_TRUE(Fails(f.Call(0.1, int64_t{1} << 31), {"count", "i64, not i32"}));
+  EXPECT_TRUE(Fails(f.Call(0.1, ~size_t{0}), {"count", "not i32"}));
+  EXPECT_TRUE(Fails(f.Call(true, 7), {"rate", "bool, not f32"}));
+  EXPECT_TRUE(Fails(f.Call(Tensor::Scalar(0.1), 7), {"rate", "f64, not f32"}));
+  EXPECT_TRUE(Fails(f.Call(0.1, 7, 8), {"expected 2 arguments"}));
+}
+
+TEST(DumpDirectory, IsMadeIfItIsMissing) {
+  const Scratch scratch;
+  const std::string dumps = scratch / "new/dumps";
+  const Function f =
+      Must(Trace({kX}, [](Expr x) { return -x; }, {.dump_directory = dumps}));
+  ASSERT_TRUE(f.Compile().ok());
+  EXPECT_FALSE(std::filesystem::is_empty(dumps));
 }
 
 TEST_P(Functions, AWrongResultTypeIsRefusedBeforeTheCallRuns) {

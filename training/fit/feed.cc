@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "lithe/communicator.h"
 #include "lithe/status_macros.h"
-#include "runtime/ranks/votes.h"
 
 namespace lithe::internal {
 namespace {
@@ -72,7 +72,22 @@ std::string BatchAdvice(const Signature& signature) {
       ToString(signature));
 }
 
+// A text that BroadcastState can carry.
+struct SharedText : Stateful {
+  void ListState(StateList& state) override {
+    state.AddBytes("text", text, [this](const std::string& sent) {
+      return [this, sent] { text = sent; };
+    });
+  }
+  std::string text;
+};
+
 }  // namespace
+
+absl::Status During(const std::string& part, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrFormat("%s: %s", part, status.message())};
+}
 
 bool IsBatched(const Dataset& data) {
   if (data.batched()) return true;
@@ -102,9 +117,10 @@ absl::StatusOr<Dataset> ShareOfThisRank(const Dataset& batches) {
   // would silently lose examples. Its first batch gives it away.
   LITHE_ASSIGN_OR_RETURN(const auto first, DatasetIterator(batches).Next());
   const std::string own = first ? first->ToString() : "";
-  std::string wanted = own;
-  LITHE_RETURN_IF_ERROR(core::BroadcastText(wanted));
-  if (own != wanted) {
+  SharedText wanted;
+  wanted.text = own;
+  LITHE_RETURN_IF_ERROR(BroadcastState(wanted));
+  if (own != wanted.text) {
     return absl::InvalidArgumentError(
         "its first batch is not that of rank 0. Give every rank the whole "
         "dataset and the same seed; each then takes its share of every batch");

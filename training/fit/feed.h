@@ -27,6 +27,9 @@ struct Outcome {
   Expr weights;
 };
 
+// `status`, with the part of the work that it came from: "batch 3: ...".
+absl::Status During(const std::string& part, const absl::Status& status);
+
 // Whether a batching step made the elements, or their first dim is "batch".
 bool IsBatched(const Dataset& data);
 

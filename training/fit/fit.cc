@@ -4,11 +4,9 @@
 #include <tuple>
 
 #include "absl/strings/str_format.h"
-#include "data/history/clock.h"
-#include "data/history/saved_count.h"
 #include "lithe/communicator.h"
 #include "lithe/status_macros.h"
-#include "runtime/files/file.h"
+#include "training/fit/clock.h"
 #include "training/fit/feed.h"
 #include "training/fit/interrupt.h"
 #include "training/fit/scorer.h"
@@ -16,7 +14,7 @@
 namespace lithe {
 namespace {
 
-using internal::WithContext;
+using internal::During;
 
 absl::Status Validate(const FitOptions& options) {
   for (const auto& [name, count] :
@@ -27,7 +25,7 @@ absl::Status Validate(const FitOptions& options) {
                   options.checkpoints.every_steps)}) {
     if (count >= 0) continue;
     return absl::InvalidArgumentError(
-        absl::StrFormat("%s must be 0 or more, not %d", name, count));
+        absl::StrFormat("%s must be 0 or more, not %d", name, count.value()));
   }
   const double fraction = options.validation_fraction;
   if (!(fraction >= 0 && fraction < 1)) {
@@ -146,7 +144,7 @@ std::vector<int64_t> ShapeKey(const Fields& batch) {
   return key;
 }
 
-class FitRun {
+class FitRun : public Stateful {
  public:
   FitRun(ModelRef model, Optimizer& optimizer, const Loss& loss,
          Batches batches, const FitOptions& options)
@@ -161,10 +159,9 @@ class FitRun {
                .history = history_,
                .epochs = options.epochs,
                .batches = options.steps_per_epoch > 0
-                              ? options.steps_per_epoch
+                              ? options.steps_per_epoch.value()
                               : batches_.training.size()},
-        saved_history_(history_),
-        saved_batch_("batch", state_.batch) {
+        saved_history_(history_) {
     if (options.progress && Leads(options)) {
       callbacks_.push_back(&progress_bar_);
     }
@@ -196,6 +193,10 @@ class FitRun {
     history_.distinct_batch_shapes = std::ssize(shapes_);
     LITHE_RETURN_IF_ERROR(Notify(&Callback::OnFitEnd));
     return history_;
+  }
+
+  void ListState(StateList& state) override {
+    state.AddCount("batch", state_.batch);
   }
 
  private:
@@ -240,7 +241,7 @@ class FitRun {
         scorer_.TraceEvaluation(model_, *batches_.validation, roles,
                                 options_.backend, options_.distributed, loc);
     if (validate.ok()) validate_ = *validate;
-    return WithContext("validation", validate.status());
+    return During("validation", validate.status());
   }
 
   absl::Status Resume() {
@@ -251,7 +252,7 @@ class FitRun {
         .Add(train_.variables())
         .Add("fit", iterator_)
         .Add("fit", saved_history_)
-        .Add("fit", saved_batch_);
+        .Add("fit", *this);
     for (size_t i = 0; i < options_.callbacks.size(); ++i) {
       checkpoint.Add("fit/callbacks/" + std::to_string(i),
                      *options_.callbacks[i]);
@@ -261,11 +262,11 @@ class FitRun {
   }
 
   absl::Status RestoreLatest(const Checkpoint& checkpoint) {
-    const FitCheckpoints& options = options_.checkpoints;
+    const FitCheckpointOptions& options = options_.checkpoints;
     if (options.directory.empty()) return absl::OkStatus();
     manager_.emplace(checkpoint, options.directory,
                      CheckpointManagerOptions{.keep = options.keep});
-    LITHE_RETURN_IF_ERROR(internal::MakeDirectories(options.directory));
+    LITHE_RETURN_IF_ERROR(manager_->MakeDirectory());
     LITHE_ASSIGN_OR_RETURN(const auto paths, manager_->Paths());
     if (paths.empty()) return absl::OkStatus();
     if (!options.resume) {
@@ -324,9 +325,9 @@ class FitRun {
     while (!Stopping()) {
       const absl::StatusOr<bool> stepped = Step();
       if (!stepped.ok()) {
-        return WithContext(absl::StrFormat("epoch %d, batch %d", state_.epoch,
-                                           state_.batch + 1),
-                           stepped.status());
+        return During(absl::StrFormat("epoch %d, batch %d", state_.epoch,
+                                      state_.batch + 1),
+                      stepped.status());
       }
       if (!*stepped) return EndEpoch();
       LITHE_RETURN_IF_ERROR(Notify(&Callback::OnBatchEnd));
@@ -343,7 +344,7 @@ class FitRun {
     if (batches_.validation) {
       const absl::StatusOr<Figures> figures =
           scorer_.Evaluate(validate_, *batches_.validation);
-      LITHE_RETURN_IF_ERROR(WithContext("validation", figures.status()));
+      LITHE_RETURN_IF_ERROR(During("validation", figures.status()));
       for (const auto& [name, value] : *figures) {
         state_.figures[kValidationPrefix + name] = value;
       }
@@ -368,7 +369,6 @@ class FitRun {
   History history_;
   FitState state_;
   SavedHistory saved_history_;
-  internal::SavedCount saved_batch_;
   Function train_;
   Function validate_;
   std::optional<CheckpointManager> manager_;

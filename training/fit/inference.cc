@@ -3,7 +3,6 @@
 #include "lithe/communicator.h"
 #include "lithe/fit.h"
 #include "lithe/status_macros.h"
-#include "runtime/files/file.h"
 #include "training/fit/feed.h"
 #include "training/fit/scorer.h"
 
@@ -99,7 +98,7 @@ absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
   LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {
     const auto results = step.Call<std::vector<Value>>(batch);
     if (!results.ok()) {
-      return internal::WithContext(
+      return internal::During(
           "batch " + std::to_string(dense.size() + ragged.size() + 1),
           results.status());
     }
@@ -120,7 +119,7 @@ absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
     return absl::InvalidArgumentError("there is no data to predict on");
   }
   absl::StatusOr<Tensor> joined = Tensor::Concat(dense);
-  LITHE_RETURN_IF_ERROR(internal::WithContext(
+  LITHE_RETURN_IF_ERROR(internal::During(
       "cannot join the predictions for the batches", joined.status()));
   return joined;
 }

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "data/history/clock.h"
 #include "lithe/callbacks.h"
+#include "training/fit/clock.h"
 
 namespace lithe {
 namespace {

@@ -5,7 +5,6 @@
 #include "absl/strings/str_format.h"
 #include "lithe/ops.h"
 #include "lithe/status_macros.h"
-#include "runtime/files/file.h"
 
 namespace lithe::internal {
 
@@ -98,7 +97,7 @@ absl::StatusOr<Figures> Scorer::Evaluate(const Function& step,
   Reset();
   int64_t count = 0;
   LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {
-    return WithContext("batch " + std::to_string(++count), step.Call(batch));
+    return During("batch " + std::to_string(++count), step.Call(batch));
   }));
   if (count == 0) {
     return absl::InvalidArgumentError("there is no data to evaluate on");

@@ -27,7 +27,7 @@ struct ChangingAxis {
 };
 
 struct WhileOptions {
-  std::vector<ChangingAxis> changing;
+  std::vector<ChangingAxis> changing = {};
 };
 
 struct ScanOptions {

@@ -27,9 +27,9 @@ struct NamedFunction {
 
 struct ExportOptions {
   // More to keep than the variables that the functions use: a vocabulary, a
-  // standardiser, a whole model. A variable that is listed here takes its name
+  // standardizer, a whole model. A variable that is listed here takes its name
   // from here, so that this checkpoint's files fit the export.
-  Checkpoint state;
+  Checkpoint state = {};
 };
 
 // Replaces `path` atomically with the functions and the present values of their

@@ -20,6 +20,7 @@
 #include <variant>
 #include <vector>
 
+#include "lithe/any_int.h"
 #include "lithe/dtype.h"
 
 namespace lithe {
@@ -50,6 +51,7 @@ class SizeExpr {
     requires(!std::same_as<T, bool>)
   SizeExpr(T value)  // NOLINT: implicit.
       : constant_(static_cast<int64_t>(value)) {}
+  SizeExpr(AnyInt value) : constant_(value) {}  // NOLINT: implicit.
 
   // The value, if it is the same on every call.
   std::optional<int64_t> static_value() const {
@@ -175,6 +177,8 @@ class Operand {
       : Operand(Expr(constant, loc), loc) {}
   Operand(SizeExpr size, Location loc = Location::current())
       : value_(std::move(size)), location_(loc) {}
+  Operand(AnyInt number, Location loc = Location::current())
+      : Operand(number.value(), loc) {}
   template <typename T>
     requires std::is_arithmetic_v<T>
   Operand(T number, Location loc = Location::current()) : location_(loc) {

@@ -37,14 +37,14 @@ enum class Backend {
 
 struct TraceOptions {
   // Shown in messages.
-  std::string name;
+  std::string name = {};
   // What layers such as dropout do.
   Mode mode = Mode::kUnspecified;
   Backend backend = Backend::kDefault;
-  // If not empty, a folder that gets the IR after each pass.
-  std::string dump_folder;
+  // If not empty, a directory that gets the IR after each pass.
+  std::string dump_directory = {};
   // Names for the arguments of a function with no declared signature.
-  std::vector<std::string> argument_names;
+  std::vector<std::string> argument_names = {};
   // Every rank of a job calls the function at once, each on its part of a
   // batch, and together they compute what one process would on the whole. The
   // first call gives its variables the values of rank 0.
@@ -66,9 +66,10 @@ class Function {
   // Runs the function as one transaction: after an error no variable has
   // changed.
   //
-  // `arguments` are Tensors, RaggedTensors, TensorArrays, Values or scalars of
-  // the declared type; or one std::vector<Value>; or one Fields, which is
-  // matched by name.
+  // `arguments` are Tensors, RaggedTensors, TensorArrays, Values or C++
+  // numbers; or one std::vector<Value>; or one Fields, which is matched by
+  // name. A number takes the declared type, unless that is an integer type that
+  // cannot hold it.
   //
   // `Results` has a type for each result: Tensor, RaggedTensor, TensorArray,
   // Value, or for a scalar its own C++ type.
@@ -79,7 +80,11 @@ class Function {
   template <typename... Results, typename... Arguments>
   auto Call(const Arguments&... arguments) const {
     const auto& held = internal::HoldArguments(arguments...);
-    const internal::CallArguments view(held);
+    internal::CallArguments view(held);
+    if constexpr ((std::is_arithmetic_v<Arguments> || ...)) {
+      static constexpr bool kNumbers[] = {std::is_arithmetic_v<Arguments>...};
+      view.numbers = kNumbers;
+    }
     if constexpr (sizeof...(Results) == 0) {
       return CallForAll(view).status();
     } else if constexpr (std::same_as<std::tuple<Results...>,

@@ -4,6 +4,7 @@
 #define LITHE_LITHE_H_
 
 // IWYU pragma: begin_exports
+#include "lithe/any_int.h"
 #include "lithe/communicator.h"
 #include "lithe/control_flow.h"
 #include "lithe/distributed.h"
@@ -16,6 +17,7 @@
 #include "lithe/ragged_ops.h"
 #include "lithe/ragged_tensor.h"
 #include "lithe/random.h"
+#include "lithe/seed.h"
 #include "lithe/settings.h"
 #include "lithe/spec.h"
 #include "lithe/status_macros.h"

@@ -66,8 +66,8 @@ enum class Padding {
 
 struct ConvOptions {
   // One for each space axis, or empty for ones.
-  std::vector<int64_t> strides;
-  std::vector<int64_t> dilations;
+  std::vector<int64_t> strides = {};
+  std::vector<int64_t> dilations = {};
   Padding padding = Padding::kValid;
 };
 
@@ -78,9 +78,9 @@ Expr Conv(const Operand& x, const Operand& kernel,
 
 struct PoolOptions {
   // One for each space axis.
-  std::vector<int64_t> window;
+  std::vector<int64_t> window = {};
   // Empty for the same as `window`.
-  std::vector<int64_t> strides;
+  std::vector<int64_t> strides = {};
   Padding padding = Padding::kValid;
 };
 

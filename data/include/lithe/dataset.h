@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/spec.h"
 #include "lithe/value.h"
@@ -30,17 +31,24 @@ class Stage;
 class Cursor;
 }  // namespace internal
 
+struct FromSafetensorsOptions {
+  // For each ragged field, the tensor that holds its row splits.
+  std::map<std::string, std::string> splits = {};
+  // If any are given, other tensors are ignored.
+  std::vector<std::string> fields = {};
+};
+
 struct ShuffleOptions {
-  uint64_t seed = 0;
+  AnyInt seed = 0;
   // How many elements are held and drawn from; 0 holds them all.
-  int64_t buffer = 0;
+  AnyInt buffer = 0;
 };
 
 struct WindowOptions {
   // The distance between the starts of windows.
-  int64_t shift = 1;
+  AnyInt shift = 1;
   // The distance between the elements of one window.
-  int64_t stride = 1;
+  AnyInt stride = 1;
 };
 
 struct BatchOptions {
@@ -51,19 +59,19 @@ struct BatchOptions {
 struct RaggedBatchOptions {
   bool drop_remainder = false;
   // Fields whose first axis is ragged even though the signature fixes its size.
-  std::vector<std::string> sequences;
+  std::vector<std::string> sequences = {};
 };
 
 struct PaddedBatchOptions {
   bool drop_remainder = false;
   // Fields whose first axis is padded even though the signature fixes its size.
-  std::vector<std::string> sequences;
+  std::vector<std::string> sequences = {};
   // The padded length of each sequence; 0 is the longest in the batch.
-  int64_t length = 0;
+  AnyInt length = 0;
   // Cuts the end off a sequence above `length`, which is otherwise an error.
   bool truncate = false;
   // The value to pad each field with, where that is not 0.
-  std::map<std::string, double> padding;
+  std::map<std::string, double> padding = {};
 };
 
 // The mask that PaddedBatch adds for the field "x" is named "x_mask".
@@ -94,13 +102,9 @@ class Dataset {
   static Dataset FromGenerator(
       Signature signature,
       std::function<absl::StatusOr<Generator>(int64_t epoch)> start);
-  // FromTensors, over a file's tensors. `splits` maps each ragged field to the
-  // tensor that holds its row splits. If `fields` are given, any other tensor
-  // is ignored.
-  static Dataset FromSafetensors(
-      const std::string& path,
-      const std::map<std::string, std::string>& splits = {},
-      const std::vector<std::string>& fields = {});
+  // FromTensors, over a file's tensors.
+  static Dataset FromSafetensors(const std::string& path,
+                                 const FromSafetensorsOptions& options = {});
   // FromTensors, over a .npy file for each field.
   static Dataset FromNpy(const std::map<std::string, std::string>& paths);
   // Joins the fields of datasets, which must be of one length.

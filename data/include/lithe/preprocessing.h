@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/dataset.h"
 #include "lithe/ragged_tensor.h"
@@ -20,9 +21,9 @@ namespace lithe {
 
 struct VocabularyOptions {
   // Rarer tokens are left out.
-  int64_t min_count = 1;
+  AnyInt min_count = 1;
   // The most ids, reserved ones included; 0 is no limit.
-  int64_t max_size = 0;
+  AnyInt max_size = 0;
   // These take the first ids.
   std::vector<std::string> reserved = {"<pad>", "<unk>"};
   // The id of any token that was left out. With none, such a token is an error.
@@ -42,8 +43,8 @@ class Vocabulary : public Stateful {
       const VocabularyOptions& options = {});
   // For classes: every distinct label, sorted, with whole numbers first and by
   // value. No id is reserved, and an unseen label is an error.
-  static Vocabulary OfLabels(const Tokens& labels);
-  static Vocabulary OfLabels(const std::vector<Tokens>& sequences);
+  static Vocabulary FromLabels(const Tokens& labels);
+  static Vocabulary FromLabels(const std::vector<Tokens>& sequences);
   // The ids are the positions in `tokens`, which must be distinct.
   static absl::StatusOr<Vocabulary> FromTokens(
       Tokens tokens, std::optional<int32_t> unknown_id = std::nullopt);
@@ -73,14 +74,14 @@ class Vocabulary : public Stateful {
 // Shifts and scales each channel, which is a position on the last axis, to mean
 // 0 and population deviation 1. A constant channel is only shifted. Sequences
 // of scalars, whose last axis varies in length, are one channel.
-class Standardiser : public Stateful {
+class Standardizer : public Stateful {
  public:
-  Standardiser() = default;
+  Standardizer() = default;
 
   // From floats, which must be finite, and at least one for each channel.
-  static absl::StatusOr<Standardiser> Fit(const Value& values);
+  static absl::StatusOr<Standardizer> Fit(const Value& values);
   // The same, in one pass over a field, which must not be padded.
-  static absl::StatusOr<Standardiser> Fit(const Dataset& dataset,
+  static absl::StatusOr<Standardizer> Fit(const Dataset& dataset,
                                           const std::string& field);
 
   const std::vector<double>& mean() const { return mean_; }

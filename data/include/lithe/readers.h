@@ -51,9 +51,9 @@ struct SeriesCsvOptions {
   bool label_per_step = false;
   // The channels, in order; by default, every other column. Pass a training
   // file's `columns` to read another file the same way.
-  std::vector<std::string> value_columns;
+  std::vector<std::string> value_columns = {};
   // What an empty, NA or NaN cell stands for; by default it is an error.
-  std::optional<float> missing_value;
+  std::optional<float> missing_value = {};
   // 0 picks whichever of ',', ';', tab and '|' gives the header.
   char separator = 0;
   // '.' or ','; 0 goes by the numbers, and fails if they could mean either.

@@ -17,6 +17,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/tensor.h"
 #include "lithe/variable.h"
 
@@ -68,6 +69,9 @@ class StateList {
   // A variable, under its own name or another. It may be listed repeatedly.
   void Add(const Variable& variable);
   void Add(std::string_view name, const Variable& variable);
+
+  // A counter on the host, which a restore overwrites.
+  void AddCount(std::string_view name, int64_t& count);
 
   // State outside variables, whose saved size may differ from its present one.
   void AddTensor(std::string_view name, Tensor value, Loader<Tensor> loader);
@@ -178,7 +182,7 @@ class Checkpoint : public Stateful {
 
 struct CheckpointManagerOptions {
   // How many of the newest checkpoints stay on disk; 0 keeps them all.
-  int keep = 3;
+  AnyInt keep = 3;
   // Files are named "<prefix>-<number>.safetensors".
   std::string prefix = "checkpoint";
 };
@@ -188,6 +192,9 @@ class CheckpointManager {
  public:
   CheckpointManager(Checkpoint checkpoint, std::string directory,
                     CheckpointManagerOptions options = {});
+
+  // Makes the directory now, so that a bad path shows before any training.
+  absl::Status MakeDirectory() const;
 
   // Saves under the next number, making the directory if needed, and returns
   // the path. Older files are removed only once the new one is on disk.

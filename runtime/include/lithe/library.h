@@ -60,8 +60,8 @@ class ProgramState : public Stateful {
 struct InstanceOptions {
   // A checkpoint to start from, as a file or in memory. A library that was
   // compiled with separate weights needs one.
-  std::string weights_path;
-  std::string_view weights;
+  std::string weights_path = {};
+  std::string_view weights = {};
 };
 
 // A library's functions with a set of variables of their own. It is a cheap

@@ -13,8 +13,8 @@
 namespace lithe {
 
 struct Safetensors {
-  std::map<std::string, Tensor> tensors;
-  std::map<std::string, std::string> metadata;
+  std::map<std::string, Tensor> tensors = {};
+  std::map<std::string, std::string> metadata = {};
 };
 
 // Types that Lithe lacks are widened exactly: float16 and bfloat16 to float32,

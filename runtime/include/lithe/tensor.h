@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -15,12 +16,28 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "lithe/any_int.h"
 #include "lithe/dtype.h"
 
 namespace lithe {
 
 // The dims of a tensor, as in `{2, 3}`. It does not own them.
 using ShapeView = absl::Span<const int64_t>;
+
+// A shape as a parameter: a ShapeView, a std::vector<int64_t>, or integers of
+// any types in braces, as in `{points.size(), 3}`.
+class AnyShape : public ShapeView {
+ public:
+  AnyShape() = default;
+  // NOLINTBEGIN: implicit.
+  template <std::convertible_to<ShapeView> Dims>
+  AnyShape(const Dims& dims) : ShapeView(dims) {}
+  AnyShape(std::initializer_list<AnyInt> dims)
+      : ShapeView(reinterpret_cast<const int64_t*>(dims.begin()), dims.size()) {
+    static_assert(sizeof(AnyInt) == sizeof(int64_t));
+  }
+  // NOLINTEND
+};
 
 namespace internal {
 
@@ -121,31 +138,31 @@ class Tensor {
   // Copies `values`, which must fill `shape` exactly.
   template <ElementType T>
   static absl::StatusOr<Tensor> FromSpan(absl::Span<const T> values,
-                                         ShapeView shape) {
+                                         AnyShape shape) {
     return FromBytes(kDTypeOf<T>, shape, values.data(),
                      values.size() * sizeof(T));
   }
-  static absl::StatusOr<Tensor> FromBytes(DType dtype, ShapeView shape,
+  static absl::StatusOr<Tensor> FromBytes(DType dtype, AnyShape shape,
                                           const void* data, size_t bytes);
   // Uses `values` in place. They must outlive the tensor and all that shares
   // it, unless `owner` keeps them alive, and must not change during a call.
   template <ElementType T>
   static absl::StatusOr<Tensor> Borrow(absl::Span<const T> values,
-                                       ShapeView shape,
+                                       AnyShape shape,
                                        std::shared_ptr<const void> owner = {}) {
     return BorrowBytes(kDTypeOf<T>, shape, values.data(),
                        values.size() * sizeof(T), std::move(owner));
   }
   static absl::StatusOr<Tensor> BorrowBytes(
-      DType dtype, ShapeView shape, const void* data, size_t bytes,
+      DType dtype, AnyShape shape, const void* data, size_t bytes,
       std::shared_ptr<const void> owner = {});
 
   // The caller sets every element through mutable_data().
-  static absl::StatusOr<Tensor> Uninitialized(DType dtype, ShapeView shape);
-  static absl::StatusOr<Tensor> Zeros(DType dtype, ShapeView shape);
-  static absl::StatusOr<Tensor> Ones(DType dtype, ShapeView shape);
+  static absl::StatusOr<Tensor> Uninitialized(DType dtype, AnyShape shape);
+  static absl::StatusOr<Tensor> Zeros(DType dtype, AnyShape shape);
+  static absl::StatusOr<Tensor> Ones(DType dtype, AnyShape shape);
   template <ElementType T>
-  static absl::StatusOr<Tensor> Full(ShapeView shape, T value) {
+  static absl::StatusOr<Tensor> Full(AnyShape shape, T value) {
     return Scalar(value).Repeated(shape);
   }
 
@@ -164,7 +181,7 @@ class Tensor {
   // The size of an axis, or -1 if there is no such axis.
   int64_t dim(int axis) const {
     if (axis < 0) axis += rank();
-    return axis >= 0 && axis < rank() ? shape()[axis] : -1;
+    return axis >= 0 && axis < rank() ? shape().data()[axis] : -1;
   }
   // The number of elements.
   int64_t size() const { return header_ ? header_->size : 0; }
@@ -207,7 +224,7 @@ class Tensor {
   // `x != 0`. A cast to the same type shares the elements.
   Tensor Cast(DType dtype) const;
   // One dim may be -1, for whatever is left.
-  absl::StatusOr<Tensor> Reshape(ShapeView shape) const;
+  absl::StatusOr<Tensor> Reshape(AnyShape shape) const;
   // Positions `begin` up to `end` of an axis.
   absl::StatusOr<Tensor> Slice(int64_t begin, int64_t end, int axis = 0) const;
   // One position of the first axis, without that axis.

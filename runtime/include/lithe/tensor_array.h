@@ -24,7 +24,7 @@ class TensorArray {
   TensorArray(std::initializer_list<Tensor> elements) : elements_(elements) {}
 
   // An empty array that remembers what it would hold.
-  static TensorArray Empty(DType dtype, ShapeView element_shape);
+  static TensorArray Empty(DType dtype, AnyShape element_shape);
   // An element for each position of the first axis.
   static absl::StatusOr<TensorArray> Unstack(const Tensor& tensor);
 
@@ -34,7 +34,7 @@ class TensorArray {
   auto begin() const { return elements_.begin(); }
   auto end() const { return elements_.end(); }
   // Unchecked, as in std::vector; Read is the checked form.
-  const Tensor& operator[](int64_t index) const { return elements_[index]; }
+  const Tensor& operator[](AnyInt index) const { return begin()[index]; }
   absl::StatusOr<Tensor> Read(int64_t index) const;
   void Append(Tensor element) { elements_.push_back(std::move(element)); }
 

@@ -104,7 +104,7 @@ class Fields {
   auto begin() const { return fields_.begin(); }
   auto end() const { return fields_.end(); }
   // Unchecked, as in std::vector.
-  const Field& operator[](int64_t index) const { return fields_[index]; }
+  const Field& operator[](AnyInt index) const { return begin()[index]; }
 
   // "{x: [1, 2], y: 3}".
   std::string ToString() const;

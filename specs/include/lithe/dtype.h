@@ -9,6 +9,7 @@
 
 namespace lithe {
 
+// Later releases may add types, so give a switch over it a default.
 enum class DType { kFloat32, kFloat64, kInt32, kInt64, kBool };
 
 inline constexpr DType kFloat32 = DType::kFloat32;

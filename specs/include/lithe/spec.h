@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "lithe/any_int.h"
 #include "lithe/dtype.h"
 
 namespace lithe {
@@ -37,6 +38,7 @@ class Dim {
 
   template <std::integral T>
   Dim(T size) : kind_(Kind::kStatic), size_(static_cast<int64_t>(size)) {}
+  Dim(AnyInt size) : Dim(size.value()) {}
   Dim(NoneDim) : kind_(Kind::kUnknown) {}
   Dim(RaggedDim) : kind_(Kind::kRagged) {}
   Dim(const char* name) : Dim(std::string(name)) {}

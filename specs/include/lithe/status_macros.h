@@ -17,8 +17,9 @@
   } while (false)
 
 // Returns the error of an absl::StatusOr, or moves its value into `target`,
-// which may be a declaration:
+// which may be a declaration. Put one that has a comma in parentheses:
 //   LITHE_ASSIGN_OR_RETURN(Tensor x, Tensor::Zeros(kFloat32, {2, 3}));
+//   LITHE_ASSIGN_OR_RETURN((auto [y, loss]), f.Call<Tensor, float>(x));
 #define LITHE_ASSIGN_OR_RETURN(target, ...)                                    \
   LITHE_INTERNAL_ASSIGN_OR_RETURN(LITHE_INTERNAL_JOIN(lithe_or_, __COUNTER__), \
                                   target, __VA_ARGS__)
@@ -26,7 +27,16 @@
 #define LITHE_INTERNAL_ASSIGN_OR_RETURN(name, target, ...) \
   auto name = (__VA_ARGS__);                               \
   if (!name.ok()) return std::move(name).status();         \
-  target = *std::move(name)
+  LITHE_INTERNAL_UNWRAP(target) = *std::move(name)
+
+// Gives `x` for both `(x)` and `x`. Either way the first step leaves
+// `LITHE_INTERNAL_OPEN x`, whose first word the paste turns into nothing.
+#define LITHE_INTERNAL_UNWRAP(x) LITHE_INTERNAL_EXPAND(LITHE_INTERNAL_OPEN x)
+#define LITHE_INTERNAL_OPEN(...) LITHE_INTERNAL_OPEN __VA_ARGS__
+#define LITHE_INTERNAL_EXPAND(...) LITHE_INTERNAL_DROP(__VA_ARGS__)
+#define LITHE_INTERNAL_DROP(...) LITHE_INTERNAL_NO_##__VA_ARGS__
+#define LITHE_INTERNAL_NO_LITHE_INTERNAL_OPEN
+
 #define LITHE_INTERNAL_JOIN(a, b) LITHE_INTERNAL_PASTE(a, b)
 #define LITHE_INTERNAL_PASTE(a, b) a##b
 

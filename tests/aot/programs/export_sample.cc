@@ -65,8 +65,8 @@ absl::Status ExportSample(const std::string& path) {
   LITHE_ASSIGN_OR_RETURN(Vocabulary words,
                          Vocabulary::FromTokens({"red", "green"}));
   LITHE_ASSIGN_OR_RETURN(
-      Standardiser scaler,
-      Standardiser::Fit(*Tensor::FromList<float>({{1}, {3}})));
+      Standardizer scaler,
+      Standardizer::Fit(*Tensor::FromList<float>({{1}, {3}})));
   return Export(functions, path,
                 {.state = Checkpoint().Add("words", words).Add("x", scaler)});
 }

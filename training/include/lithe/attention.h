@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "lithe/any_int.h"
 #include "lithe/layers.h"
 #include "lithe/module.h"
 
@@ -17,7 +18,7 @@ namespace lithe::nn {
 // Which keys a query may see. One that sees none gives zeros.
 struct AttentionMask {
   // A bool that broadcasts to the weights, [..., queries, keys].
-  Expr allowed;
+  Expr allowed = {};
   // Hides the keys whose position is after the query's.
   bool causal = false;
 };
@@ -29,13 +30,13 @@ Expr AttentionWeights(const Expr& query, const Expr& key,
                       Location loc = Location::current());
 
 struct MultiHeadAttentionOptions {
-  int64_t heads = 0;
+  AnyInt heads = 0;
   // For each head. 0 divides the input's width among the heads.
-  int64_t key_dim = 0;
+  AnyInt key_dim = 0;
   // For each head. 0 is key_dim.
-  int64_t value_dim = 0;
+  AnyInt value_dim = 0;
   // 0 is the input's width.
-  int64_t output_dim = 0;
+  AnyInt output_dim = 0;
   bool use_bias = true;
   // On the attention weights.
   double dropout = 0;
@@ -44,13 +45,13 @@ struct MultiHeadAttentionOptions {
 struct AttentionInputs {
   // Gives the values, and hides the keys that its own mask hides. If empty, the
   // input attends to itself.
-  Expr memory;
+  Expr memory = {};
   // Gives the keys. If empty, `memory` does.
-  Expr keys;
+  Expr keys = {};
   // A bool [queries, keys], [batch, queries, keys] or [batch, heads, queries,
   // keys], true where a query may see a key. A static 1 broadcasts. For ragged
   // steps its sizes are those of the longest rows.
-  Expr mask;
+  Expr mask = {};
   bool causal = false;
 };
 
@@ -118,10 +119,10 @@ class PositionalEncoding : public LayerWith<PositionalEncodingOptions> {
 
 struct TransformerOptions {
   // Of the input and the output.
-  int64_t width = 0;
-  int64_t heads = 0;
+  AnyInt width = 0;
+  AnyInt heads = 0;
   // The width of the hidden layer.
-  int64_t feed_forward = 0;
+  AnyInt feed_forward = 0;
   ActivationFunction activation = "relu";
   // On the output of each sub-layer.
   double dropout = 0;

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/history.h"
 
@@ -49,11 +50,11 @@ class Callback : public Stateful {
 struct EarlyStoppingOptions {
   std::string monitor = "val_loss";
   // Stops after this many epochs in a row, and at least one, with no gain.
-  int64_t patience = 0;
+  AnyInt patience = 0;
   // A smaller gain than this does not count.
   double min_delta = 0;
   // By default, true if the figure's name contains "accuracy".
-  std::optional<bool> higher_is_better;
+  std::optional<bool> higher_is_better = {};
   // Ends the fit with the model as it was after the best epoch.
   bool restore_best_weights = false;
 };

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/callbacks.h"
 #include "lithe/checkpoint.h"
 #include "lithe/dataset.h"
@@ -72,19 +73,19 @@ class ModelRef {
   Forward forwards_[4];  // By the number of inputs; 0 is any number.
 };
 
-struct FitCheckpoints {
+struct FitCheckpointOptions {
   // Empty turns checkpoints off. They are written after each epoch, and when a
   // callback or Ctrl-C stops the fit.
-  std::string directory;
+  std::string directory = {};
   // If not 0, also after every this many steps.
-  int64_t every_steps = 0;
+  AnyInt every_steps = 0;
   // How many stay on disk; 0 keeps them all.
-  int keep = 3;
+  AnyInt keep = 3;
   // Goes on from the newest one in `directory`. If false, one there is an
   // error.
   bool resume = true;
   // More to save and restore, such as a vocabulary.
-  Checkpoint extra;
+  Checkpoint extra = {};
 };
 
 // In all three, a field "x_mask" is the mask of the field "x", and is carried
@@ -92,47 +93,47 @@ struct FitCheckpoints {
 struct FitOptions {
   // The fields that the model takes, in order. By default, all that are not
   // the label, the weights or a mask.
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs = {};
   std::string label = "label";
   // If not empty, a field that scales each element's loss and metrics.
-  std::string weights;
+  std::string weights = {};
   // 0 if the dataset is of batches. Otherwise it is of examples, which are
   // shuffled each epoch and batched, ragged where their lengths differ.
-  int64_t batch_size = 0;
-  std::vector<Metric*> metrics;
+  AnyInt batch_size = 0;
+  std::vector<Metric*> metrics = {};
 
-  int64_t epochs = 1;
+  AnyInt epochs = 1;
   // If not 0, an epoch is this many steps, and the data goes round as needed.
-  int64_t steps_per_epoch = 0;
+  AnyInt steps_per_epoch = 0;
   // With a `batch_size`: whether and how to shuffle the examples.
   bool shuffle = true;
-  uint64_t seed = 0;
+  AnyInt seed = 0;
   // How many examples the shuffle holds; 0 is all.
-  int64_t shuffle_buffer = 0;
+  AnyInt shuffle_buffer = 0;
 
   // Data to evaluate after each epoch, or the share of the training data to
   // hold out for that: at random if examples are shuffled, else from the end.
-  std::optional<Dataset> validation;
+  std::optional<Dataset> validation = {};
   double validation_fraction = 0;
 
   // A scalar, such as a weight penalty, that is added to the training loss.
-  std::function<Expr()> regularizer;
+  std::function<Expr()> regularizer = {};
   // A NaN or an infinity in the loss or a gradient fails the fit, and leaves
   // the model as it was before that step.
   bool check_finite = true;
 
-  std::vector<Callback*> callbacks;
+  std::vector<Callback*> callbacks = {};
   // Short forms of a callback.
-  std::function<void(FitState&)> on_batch_end;
-  std::function<void(FitState&)> on_epoch_end;
+  std::function<void(FitState&)> on_batch_end = {};
+  std::function<void(FitState&)> on_epoch_end = {};
   // Shows a ProgressBar on standard error.
   bool progress = true;
   // If not empty, a page of curves that is rewritten after each epoch, and a
   // directory for TensorBoard.
-  std::string curves_html;
-  std::string tensorboard_directory;
+  std::string curves_html = {};
+  std::string tensorboard_directory = {};
 
-  FitCheckpoints checkpoints;
+  FitCheckpointOptions checkpoints = {};
   // Ctrl-C ends the fit between steps, with a checkpoint if those are on, and
   // Fit returns Cancelled. Another, a second or more later, ends the process.
   bool handle_interrupt = true;
@@ -155,11 +156,11 @@ absl::StatusOr<History> Fit(ModelRef model, Optimizer& optimizer,
 
 // As in FitOptions, but examples are not shuffled.
 struct EvaluateOptions {
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs = {};
   std::string label = "label";
-  std::string weights;
-  int64_t batch_size = 0;
-  std::vector<Metric*> metrics;
+  std::string weights = {};
+  AnyInt batch_size = 0;
+  std::vector<Metric*> metrics = {};
   Backend backend = Backend::kDefault;
   bool distributed = false;
 };
@@ -171,10 +172,10 @@ absl::StatusOr<Figures> Evaluate(ModelRef model, const Loss& loss,
                                  Location loc = Location::current());
 
 struct PredictOptions {
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs = {};
   // A field that is not an input. The data need not have it.
   std::string label = "label";
-  int64_t batch_size = 0;
+  AnyInt batch_size = 0;
   Backend backend = Backend::kDefault;
 };
 

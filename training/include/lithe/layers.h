@@ -11,6 +11,7 @@
 #include <string>
 #include <utility>
 
+#include "lithe/any_int.h"
 #include "lithe/module.h"
 #include "lithe/nn_ops.h"
 
@@ -62,8 +63,8 @@ class Activation : public LayerWith<ActivationFunction> {
 };
 
 struct DenseOptions {
-  int64_t units = 0;
-  ActivationFunction activation;
+  AnyInt units = 0;
+  ActivationFunction activation = {};
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
   init::Initializer bias_initializer = init::Zeros();
@@ -79,8 +80,8 @@ class Dense : public LayerWith<DenseOptions> {
 };
 
 struct EmbeddingOptions {
-  int64_t rows = 0;
-  int64_t width = 0;
+  AnyInt rows = 0;
+  AnyInt width = 0;
   // Id 0 is padding: the result gets the mask `ids != 0`.
   bool mask_zero = false;
   DType dtype = kFloat32;
@@ -136,7 +137,7 @@ class Flatten : public Layer {
 };
 
 struct RepeatVectorOptions {
-  int64_t count = 0;
+  AnyInt count = 0;
 };
 
 // [batch, features] to [batch, count, features].
@@ -186,12 +187,12 @@ class LayerNorm : public LayerWith<LayerNormOptions> {
 // outputs come first.
 
 struct Conv1DOptions {
-  int64_t filters = 0;
-  int64_t kernel_size = 0;
-  int64_t strides = 1;
+  AnyInt filters = 0;
+  AnyInt kernel_size = 0;
+  AnyInt strides = 1;
   Padding padding = Padding::kValid;
-  int64_t dilation_rate = 1;
-  ActivationFunction activation;
+  AnyInt dilation_rate = 1;
+  ActivationFunction activation = {};
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
   init::Initializer bias_initializer = init::Zeros();
@@ -206,12 +207,12 @@ class Conv1D : public LayerWith<Conv1DOptions> {
 };
 
 struct Conv2DOptions {
-  int64_t filters = 0;
+  AnyInt filters = 0;
   std::array<int64_t, 2> kernel_size = {0, 0};
   std::array<int64_t, 2> strides = {1, 1};
   Padding padding = Padding::kValid;
   std::array<int64_t, 2> dilation_rate = {1, 1};
-  ActivationFunction activation;
+  ActivationFunction activation = {};
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
   init::Initializer bias_initializer = init::Zeros();

@@ -28,10 +28,10 @@ struct LossOptions {
   double label_smoothing = 0;
   Reduction reduction = Reduction::kMean;
   // A bool over the leading axes, true on real elements.
-  Expr mask;
+  Expr mask = {};
   // A float over the leading axes that scales each element's loss. As in Keras,
   // it does not change the divisor of the mean.
-  Expr weights;
+  Expr weights = {};
 };
 
 // Integer `labels` [...] against `predictions` [..., classes]. A real label

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/expr.h"
 #include "lithe/initializers.h"
@@ -39,8 +40,8 @@ struct WeightOptions {
   // False for state, such as a running mean, that no optimiser updates.
   bool trainable = true;
   // For the initialiser. 0 reads the shape as [window..., in, out].
-  int64_t fan_in = 0;
-  int64_t fan_out = 0;
+  AnyInt fan_in = 0;
+  AnyInt fan_out = 0;
 };
 
 // A node in a model's tree. A variable is named by the path to it, as in
@@ -167,7 +168,7 @@ class ModuleList : public Module {
 
   int64_t size() const { return std::ssize(items_); }
   // Unchecked, as in std::vector.
-  T& operator[](int64_t index) { return *items_[index]; }
+  T& operator[](AnyInt index) { return *items_.begin()[index]; }
 
  private:
   std::vector<std::unique_ptr<T>> items_;
@@ -195,7 +196,7 @@ class Sequential : public Layer {
 
   int64_t size() const { return std::ssize(layers_); }
   // Unchecked, as in std::vector.
-  Layer& operator[](int64_t index) { return *layers_[index]; }
+  Layer& operator[](AnyInt index) { return *layers_.begin()[index]; }
 
  protected:
   Expr Forward(const Expr& x) override;

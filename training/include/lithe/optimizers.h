@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/expr.h"
 #include "lithe/module.h"
@@ -38,13 +39,13 @@ Schedule Step(int64_t steps, double factor);
 
 // What every optimiser can do.
 struct OptimizerOptions {
-  Schedule schedule;
+  Schedule schedule = {};
   // If positive, gradients are scaled down to at most this joint L2 norm.
   double global_clipnorm = 0;
   // Updates on every n-th step, from the mean of those steps' gradients.
-  int64_t accumulation_steps = 1;
+  AnyInt accumulation_steps = 1;
   // Starts the names of its variables. The default is its kind, as in "adam".
-  std::string name;
+  std::string name = {};
 };
 
 struct UpdateOptions {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "lithe/any_int.h"
 #include "lithe/layers.h"
 #include "lithe/module.h"
 
@@ -24,6 +25,10 @@ class Cell : public Module {
 
   virtual std::vector<int64_t> StateWidths() const = 0;
 
+  // The state before the first step.
+  State ZeroState(const SizeExpr& batch, DType dtype = kFloat32,
+                  Location loc = Location::current()) const;
+
   // The state after the input `x` [batch, features].
   State operator()(const Expr& x, const State& state,
                    Location loc = Location::current());
@@ -35,7 +40,7 @@ class Cell : public Module {
 // The options of the supplied cells and recurrent layers. Weights have Keras's
 // names and layouts: kernel, recurrent_kernel and bias.
 struct RnnOptions {
-  int64_t units = 0;
+  AnyInt units = 0;
   ActivationFunction activation = "tanh";
   bool use_bias = true;
   // LSTM: the forget gate's bias starts at 1.

@@ -61,6 +61,10 @@ template <typename T>
 Value ToValue(const T& argument) {
   if constexpr (ElementType<T>) {
     return Tensor::Scalar(argument);
+  } else if constexpr (std::integral<T>) {
+    return std::in_range<int64_t>(+argument)
+               ? Tensor::Scalar(static_cast<int64_t>(argument))
+               : Tensor::Scalar(static_cast<double>(argument));
   } else {
     static_assert(!std::same_as<T, Expr>, "inside a trace, use Apply({...})");
     return Value(argument);
@@ -84,6 +88,8 @@ struct CallArguments {
 
   absl::Span<const Value> values;
   const Fields* fields = nullptr;
+  // For each of `values`, whether it was a C++ number. Empty if none was.
+  absl::Span<const bool> numbers;
 };
 
 // What the caller takes a result as. It is checked before the call runs.
@@ -130,9 +136,11 @@ auto TakeResults(absl::Status status,
   if constexpr (sizeof...(Rest) == 0) {
     return absl::StatusOr<Taken>(TakeResult<First>(results[0]));
   } else {
-    size_t next = 1;
-    return absl::StatusOr<Taken>(Taken{TakeResult<First>(results[0]),
-                                       TakeResult<Rest>(results[next++])...});
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return absl::StatusOr<Taken>(
+          Taken{TakeResult<First>(results[0]),
+                TakeResult<Rest>(results[kIndex + 1])...});
+    }(std::index_sequence_for<Rest...>());
   }
 }
 

@@ -19,7 +19,7 @@ absl::Status CheckChannels(const Tensor& values, size_t channels) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError(absl::StrFormat(
-      "the standardiser needs floats with %d channels on the last axis, but "
+      "the standardizer needs floats with %d channels on the last axis, but "
       "got %s",
       channels, values.TypeString()));
 }
@@ -72,15 +72,15 @@ absl::StatusOr<RaggedTensor> OnValues(const RaggedTensor& ragged,
 
 }  // namespace
 
-absl::StatusOr<Standardiser> Standardiser::Fit(const Value& values) {
+absl::StatusOr<Standardizer> Standardizer::Fit(const Value& values) {
   return Fit(Dataset::FromExamples({{{"values", values}}}), "values");
 }
 
-absl::StatusOr<Standardiser> Standardiser::Fit(const Dataset& dataset,
+absl::StatusOr<Standardizer> Standardizer::Fit(const Dataset& dataset,
                                                const std::string& field) {
   if (dataset.endless()) {
     return absl::InvalidArgumentError(
-        "cannot fit a standardiser to an endless dataset; do it before Repeat");
+        "cannot fit a standardizer to an endless dataset; do it before Repeat");
   }
   LITHE_ASSIGN_OR_RETURN(const Signature spec, dataset.signature({field}));
   // A last axis that varies counts steps, not channels.
@@ -89,29 +89,29 @@ absl::StatusOr<Standardiser> Standardiser::Fit(const Dataset& dataset,
   LITHE_RETURN_IF_ERROR(dataset.ForEach([&](const Fields& element) {
     if (element.Find(field + kMaskSuffix)) {
       return absl::InvalidArgumentError(
-          "a standardiser would count padding; fit it before PaddedBatch");
+          "a standardizer would count padding; fit it before PaddedBatch");
     }
     const absl::StatusOr<Value> value = element.Get(field);
     return value.ok() ? moments.Add(*value) : value.status();
   }));
   if (moments.rows == 0) {
-    return absl::InvalidArgumentError("cannot fit a standardiser to no values");
+    return absl::InvalidArgumentError("cannot fit a standardizer to no values");
   }
-  Standardiser standardiser;
-  standardiser.mean_ = std::move(moments.mean);
+  Standardizer standardizer;
+  standardizer.mean_ = std::move(moments.mean);
   for (double squares : moments.squares) {
-    standardiser.scale_.push_back(
+    standardizer.scale_.push_back(
         squares > 0 ? std::sqrt(squares / static_cast<double>(moments.rows))
                     : 1);
   }
-  return standardiser;
+  return standardizer;
 }
 
-absl::StatusOr<Tensor> Standardiser::Transform(const Tensor& values,
+absl::StatusOr<Tensor> Standardizer::Transform(const Tensor& values,
                                                bool invert) const {
   if (mean_.empty()) {
     return absl::FailedPreconditionError(
-        "the standardiser is empty; fit it, or restore it from a checkpoint");
+        "the standardizer is empty; fit it, or restore it from a checkpoint");
   }
   LITHE_RETURN_IF_ERROR(CheckChannels(values, mean_.size()));
   LITHE_ASSIGN_OR_RETURN(Tensor result,
@@ -131,16 +131,16 @@ absl::StatusOr<Tensor> Standardiser::Transform(const Tensor& values,
   return result;
 }
 
-absl::StatusOr<Tensor> Standardiser::Apply(const Tensor& values) const {
+absl::StatusOr<Tensor> Standardizer::Apply(const Tensor& values) const {
   return Transform(values, /*invert=*/false);
 }
 
-absl::StatusOr<RaggedTensor> Standardiser::Apply(
+absl::StatusOr<RaggedTensor> Standardizer::Apply(
     const RaggedTensor& values) const {
   return OnValues(values, [this](const Tensor& flat) { return Apply(flat); });
 }
 
-absl::StatusOr<Dataset> Standardiser::Apply(const Dataset& dataset,
+absl::StatusOr<Dataset> Standardizer::Apply(const Dataset& dataset,
                                             const std::string& field) const {
   const auto apply = [self = *this,
                       field](Fields element) -> absl::StatusOr<Fields> {
@@ -159,16 +159,16 @@ absl::StatusOr<Dataset> Standardiser::Apply(const Dataset& dataset,
   return result;
 }
 
-absl::StatusOr<Tensor> Standardiser::Invert(const Tensor& values) const {
+absl::StatusOr<Tensor> Standardizer::Invert(const Tensor& values) const {
   return Transform(values, /*invert=*/true);
 }
 
-absl::StatusOr<RaggedTensor> Standardiser::Invert(
+absl::StatusOr<RaggedTensor> Standardizer::Invert(
     const RaggedTensor& values) const {
   return OnValues(values, [this](const Tensor& flat) { return Invert(flat); });
 }
 
-void Standardiser::ListState(StateList& state) {
+void Standardizer::ListState(StateList& state) {
   state.AddTensor(
       "mean_and_scale",
       *Tensor::Stack({Tensor::Vector(mean_), Tensor::Vector(scale_)}),
@@ -176,7 +176,7 @@ void Standardiser::ListState(StateList& state) {
         if (saved.dtype() != kFloat64 || saved.rank() != 2 ||
             saved.dim(0) != 2) {
           return absl::InvalidArgumentError(
-              "a standardiser is f64[2, channels], not " + saved.TypeString());
+              "a standardizer is f64[2, channels], not " + saved.TypeString());
         }
         return [this, saved] {
           mean_ = saved.Row(0)->ToVector<double>();
