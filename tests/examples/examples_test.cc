@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -198,6 +199,28 @@ TEST(Transformer, LearnsResumesSavesAndPredicts) {
   example.Run("--epochs=6 --checkpoints=run --save=resumed");
   EXPECT_THAT(example.Read("err"), HasSubstr("resumed from run/checkpoint-5"));
   EXPECT_TRUE(example.Read("resumed") == example.Read("model"));
+}
+
+TEST(StreamingGru, KeepsItsStateBetweenCalls) {
+  EXPECT_EQ(Example("streaming-gru").Run(""),
+            "1000 of 1000 streamed steps are right\n");
+}
+
+TEST(CharModel, SamplesVariedLinesOfItsGrammar) {
+  std::istringstream output(Example("char-model").Run(""));
+  const std::string who = "(the cat|a dog|my aunt)";
+  const auto grammar = MatchesRegex(who + " (sees|likes|paints) " + who);
+  std::vector<std::string> good;
+  for (std::string line; std::getline(output, line);) {
+    if (testing::Matches(grammar)(line)) good.push_back(line);
+  }
+  // Of 20 random draws, each of which may stray.
+  EXPECT_GE(good.size(), 18);
+  EXPECT_GE(std::set(good.begin(), good.end()).size(), 5);
+}
+
+TEST(GraphNetwork, LearnsFromNeighbours) {
+  EXPECT_GE(std::stod(Example("graph-network").Run("")), 0.9);
 }
 
 }  // namespace

@@ -6,8 +6,10 @@ if(TARGET example-tagger)
   target_compile_definitions(
     test-examples PRIVATE EXAMPLES_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   # A test for each program, so that they run side by side.
-  set(names tagger aot-tagger stacked-lstm conv-lstm point-sets transformer)
-  set(fixtures Tagger AotTagger StackedLstm ConvLstm PointSets Transformer)
+  set(names tagger aot-tagger stacked-lstm conv-lstm point-sets transformer
+            streaming-gru char-model graph-network)
+  set(fixtures Tagger AotTagger StackedLstm ConvLstm PointSets Transformer
+               StreamingGru CharModel GraphNetwork)
   foreach(name fixture IN ZIP_LISTS names fixtures)
     add_dependencies(test-examples example-${name})
     add_test(NAME example-${name} COMMAND test-examples --gtest_brief=1
