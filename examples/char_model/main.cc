@@ -74,7 +74,7 @@ absl::Status Run() {
         [&](const Fields& batch) { return step.Call(batch); }, epoch));
   }
 
-  Generator draws(7);
+  Generator draws(1);
   const auto write = [&](Expr temperature) {
     return model.Sample(draws, temperature);
   };

@@ -49,7 +49,7 @@ absl::StatusOr<Fields> MakeGraph(std::mt19937& random) {
   std::vector<std::vector<size_t>> lists(kGroups * group_size);
   for (size_t node = 0; node < lists.size(); ++node) {
     const size_t group = node / group_size;
-    groups.push_back(group);
+    groups.push_back(static_cast<int32_t>(group));
     for (size_t i = 0; i < kGroups; ++i)
       features.push_back(noise(random) + (i == group));
     lists[node].resize(random() % 12);
