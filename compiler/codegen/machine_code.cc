@@ -6,6 +6,8 @@
 
 #include "compiler/codegen/module_emitter.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -60,6 +62,22 @@ void SplitLongBlocks(llvm::Function& function) {
   }
 }
 
+// LLVM 22's instruction selector takes a lane of 0 / 0 to be 0, and so drops
+// the select that hides the NaN. A fence costs nothing, and it cannot see past
+// one.
+void FenceVectorDivisions(llvm::Function& function) {
+  for (llvm::Instruction& each : llvm::instructions(function)) {
+    if (each.getOpcode() != llvm::Instruction::FDiv ||
+        !each.getType()->isVectorTy()) {
+      continue;
+    }
+    llvm::IRBuilder<> builder(each.getNextNode());
+    llvm::Value* fence = builder.CreateArithmeticFence(&each, each.getType());
+    each.replaceUsesWithIf(
+        fence, [&](llvm::Use& use) { return use.getUser() != fence; });
+  }
+}
+
 std::string Compile(llvm::Module& module, core::CpuLevel level,
                     CodeFormat format, bool optimise) {
   std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(level, optimise);
@@ -68,6 +86,7 @@ std::string Compile(llvm::Module& module, core::CpuLevel level,
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     if (!optimise) SplitLongBlocks(function);
+    FenceVectorDivisions(function);
     function.setDoesNotThrow();
     function.addFnAttr("prefer-vector-width", "512");
     function.addFnAttr("min-legal-vector-width", "512");

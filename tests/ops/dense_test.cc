@@ -131,6 +131,15 @@ TEST_P(DenseOps, EmptyInput) {
             "f32[2, 0, 3]");
 }
 
+// Beside the column, the kernel divides lanes that it did not load.
+TEST_P(DenseOps, PaddingHidesADivisionOfNothing) {
+  const Tensor ones = Must(Tensor::Ones(kFloat32, {2, 5}));
+  EXPECT_EQ(Show({ones, F32({{6}}), F32({{3}})},
+                 FORMULA(x + Pad(BroadcastTo(y / z, {x.dim(0), 1}),
+                                 {{0, 0}, {2, x.dim(1) - 3}}))),
+            "[[1, 1, 3, 1, 1], [1, 1, 3, 1, 1]]");
+}
+
 // A running float32 total of these terms is off by 1 part in 1,000.
 TEST_P(DenseOps, LongSumsStayAccurate) {
   constexpr int64_t kTerms = 100'003;
