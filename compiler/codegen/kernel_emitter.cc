@@ -198,24 +198,38 @@ class KernelEmitter {
   };
 
   // The whole vectors of a long span: each run starts afresh, and its totals
-  // join the others'.
+  // join the others', as float64 if they are float32 sums.
   Values ReduceRuns(const Span& span, int lanes,
                     llvm::ArrayRef<Reduction> reductions,
                     const Values& identities, ColumnBody add) {
     const int64_t run = kRunTerms * lanes;
+    auto convert = [&]<typename Op>(Op, Values values, mlir::Type element) {
+      for (auto [value, it] : llvm::zip(values, reductions)) {
+        if (!IsFloat32Sum(it.kind, it.input)) continue;
+        value =
+            Op::create(builder_, builder_.TypeWithLanes(element, lanes), value);
+      }
+      return values;
+    };
+    auto widen = [&](const Values& values) {
+      return convert(LLVM::FPExtOp(), values, builder_.getF64Type());
+    };
     Value tail = TailOf(span, lanes);
     auto reduce_run = [&](Value begin, Values totals) {
       Value end = builder_.Compute(
           Arithmetic::kMin, builder_.Add(begin, builder_.Int(run)), tail);
-      Values parts = ForEachWholeVector({span.row, span.width, begin, end},
-                                        lanes, identities, add);
+      Values parts = widen(ForEachWholeVector(
+          {span.row, span.width, begin, end}, lanes, identities, add));
       for (auto [total, part, it] : llvm::zip(totals, parts, reductions)) {
         total = values_->Combine(it.kind, total, part);
       }
       return totals;
     };
-    return builder_.For(span.begin ? span.begin : builder_.Int(0), tail, run,
-                        identities, reduce_run);
+    Value first = span.begin ? span.begin : builder_.Int(0);
+    return convert(
+        LLVM::FPTruncOp(),
+        builder_.For(first, tail, run, widen(identities), reduce_run),
+        builder_.getF32Type());
   }
 
   // One number for each reduction, over at most `longest` elements. `also` runs

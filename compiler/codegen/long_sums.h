@@ -12,7 +12,7 @@
 namespace lithe::codegen {
 
 // How many terms a float32 total takes in one run.
-inline constexpr int64_t kRunTerms = 256;
+inline constexpr int64_t kRunTerms = 32;
 
 // Whether this reduction of `input` needs runs, once it is long enough.
 bool IsFloat32Sum(ir::Reduction kind, mlir::Value input);

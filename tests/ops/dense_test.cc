@@ -151,7 +151,7 @@ TEST_P(DenseOps, LongSumsStayAccurate) {
     EXPECT_THAT(
         sums.ToVector<double>(),
         testing::AllOf(testing::Not(testing::IsEmpty()),
-                       testing::Each(testing::DoubleNear(exact, 1e-5 * exact))))
+                       testing::Each(testing::DoubleNear(exact, 1e-6 * exact))))
         << Here(loc);
   };
   auto tenths = [](ShapeView shape) { return Must(Tensor::Full(shape, 0.1f)); };
