@@ -1,7 +1,9 @@
 #include "compiler/interpreter/interpreter.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/non_finite.h"
+#include "compiler/interpreter/rounding.h"
 #include "lithe/status_macros.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -23,6 +25,10 @@ class ModuleInterpreter : public core::Interpreter {
   absl::Status Run(absl::Span<const lithe::Value> inputs,
                    absl::Span<const lithe::Tensor> variables,
                    Outcome& outcome) const override {
+    const absl::Cleanup restore = [usual = std::fegetround()] {
+      std::fesetround(usual);
+    };
+    std::fesetround(rounding);
     Memory memory;
     Values arguments;
     for (const lithe::Value& input : inputs) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "compiler/interpreter/rounding.h"
 #include "lithe/settings.h"
 #include "lithe/status_macros.h"
 
@@ -161,12 +162,20 @@ double Tolerance(const Value& expected, DType dtype) {
   return largest * (dtype == kFloat32 ? 1e-4 : 1e-10);
 }
 
-// How far each result moves when the inputs move by a few roundings. Back ends
-// round differently, which shows where a result is that sensitive, or jumps.
+// How far each result moves when the inputs move by a few roundings, or when
+// every operation rounds up, or down. Back ends round differently, which shows
+// where a result is that sensitive, or jumps.
 Numbers Sensitivity(const Runner& reference, const Values& inputs,
                     const Values& expected, DType dtype) {
   const double noise = dtype == kFloat32 ? 1e-6 : 1e-14;
   Numbers moves(expected.size());
+  auto note_moves = [&](const Values& from, double times) {
+    const absl::StatusOr<Values> results = reference.Run(from);
+    for (size_t i = 0; results.ok() && i < moves.size(); ++i) {
+      moves[i] = std::max(moves[i],
+                          times * Distance((*results)[i], expected[i]).first);
+    }
+  };
   Random random(0);
   for (int trial = 0; trial < 8; ++trial) {
     Values nearby = inputs;
@@ -174,11 +183,16 @@ Numbers Sensitivity(const Runner& reference, const Values& inputs,
       nearby[i] = MapElements(
           inputs[i], [&](double x) { return x * (1 + noise * random.Real()); });
     }
-    const absl::StatusOr<Values> results = reference.Run(nearby);
-    for (size_t i = 0; results.ok() && i < moves.size(); ++i) {
-      moves[i] = std::max(moves[i], Distance((*results)[i], expected[i]).first);
-    }
+    note_moves(nearby, 1);
   }
+  // This moves each op by under one unit in the last place, and compiled sums
+  // and functions are only good to a few.
+  constexpr double kUnits = 4;
+  for (int direction : {FE_UPWARD, FE_DOWNWARD}) {
+    interpreter::rounding = direction;
+    note_moves(inputs, kUnits);
+  }
+  interpreter::rounding = FE_TONEAREST;
   return moves;
 }
 
@@ -195,10 +209,14 @@ absl::Status CompareResults(const Runner& reference, const Values& inputs,
       return Failure("shapes: result %d is %s, but should be %s", i,
                      found[i].TypeString(), expected[i].TypeString());
     }
+    // Two stages, so that reducing a wrong value cannot end at a rounding.
+    const bool is_slight = gap <= 10 * Tolerance(expected[i], dtype);
     return Failure(
-        "values: element %d of result %d, %s, is %g, but should be %g", place,
-        i, expected[i].TypeString(), Elements(found[i])[place],
-        Elements(expected[i])[place]);
+        "%s: element %d of result %d, %s, is %.9g, but should be %.9g; "
+        "rounding "
+        "moves the result by %.2g",
+        is_slight ? "digits" : "values", place, i, expected[i].TypeString(),
+        Elements(found[i])[place], Elements(expected[i])[place], moves[i]);
   }
   counts.sensitive += !moves.empty();
   return absl::OkStatus();
