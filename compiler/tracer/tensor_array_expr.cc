@@ -181,8 +181,14 @@ Expr TensorArrayExpr::Size(Location loc) const {
 Expr TensorArrayExpr::Read(const Operand& index) const {
   OpContext op("Read", index.location());
   const AnyTraced array = GetAny(op, *this);
-  return op.Result(
-      ReadElement(op, array, GetCountValue(op, index, "the index")));
+  mlir::Value slot = GetCountValue(op, index, "the index");
+  if (!op.ok()) return {};
+  // The read checks this too, but goes if only its gradient is used.
+  const mlir::Value size = internal::ArraySize(op.emit(), array.values);
+  slot =
+      op.Check(op.emit().Compare(ir::Predicate::kLt, slot, size), slot,
+               "index {v0} is out of range for an array of {v1}", {slot, size});
+  return op.Result(ReadElement(op, array, slot));
 }
 
 TensorArrayExpr TensorArrayExpr::Write(const Operand& index,

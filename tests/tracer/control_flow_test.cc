@@ -200,6 +200,15 @@ TEST_P(ControlFlow, AnOpThatChangesNothingStillMakesANewSource) {
   EXPECT_TRUE(Gives(f, {F32({5})}, {F32({2, 2, 2, 2, 2, 2, 13})}));
 }
 
+TEST_P(ControlFlow, ABadReadFailsIfOnlyItsGradientIsUsed) {
+  Function f = Traced({kVector, TensorSpec(kInt32, {})}, [](Expr x, Expr i) {
+    return Gradient(TensorArrayExpr::Unstack(x).Read(i), x);
+  });
+  EXPECT_TRUE(Gives(f, {F32({5, 6}), I32(1)}, {F32({0, 1})}));
+  EXPECT_TRUE(Fails(f.Call(F32({5, 6}), 2),
+                    {"Read: index 2 is out of range for an array of 2"}));
+}
+
 TEST_P(ControlFlow, StopCustomAndRecomputedGradients) {
   Function f = Traced({kVector}, [](Expr x) {
     Expr stopped = x * StopGradient(x);
