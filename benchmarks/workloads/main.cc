@@ -11,6 +11,8 @@
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "benchmarks/workloads/peer_data.h"
 #include "benchmarks/workloads/workloads.h"
@@ -260,6 +262,11 @@ absl::StatusOr<Json> RunFile(const std::string& path) {
 }  // namespace lithe::benchmark
 
 int main(int argc, char** argv) {
+  absl::FlagsUsageConfig usage;
+  usage.contains_help_flags = [](absl::string_view file) {
+    return absl::EndsWith(file, "main.cc");
+  };
+  absl::SetFlagsUsageConfig(usage);
   absl::SetProgramUsageMessage(
       "--workloads=FILE --workload=NAME [--threads=N] [--seconds=S] [--check]");
   if (absl::ParseCommandLine(argc, argv).size() > 1) {

@@ -7,6 +7,7 @@
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/distributed.h"
 #include "compiler/tracer/tracer.h"
+#include "dialects/lithe/module_text.h"
 #include "lithe/status_macros.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
@@ -264,9 +265,7 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
   TracedFunction traced = {
       .interface = {.name = options.name, .signature = signature}};
   LITHE_RETURN_IF_ERROR(BuildBody(function, body, options, loc, traced));
-  llvm::raw_string_ostream text(traced.module_text);
-  module->print(text,
-                mlir::OpPrintingFlags().enableDebugInfo().assumeVerified());
+  traced.module_text = ir::ModuleText(*module);
   return traced;
 }
 

@@ -143,7 +143,10 @@ int Main(int argc, char** argv, const Program& program) {
     return absl::StrContains(file, "examples/");
   };
   absl::SetFlagsUsageConfig(usage);
-  absl::SetProgramUsageMessage(program.purpose);
+  absl::SetProgramUsageMessage(absl::StrFormat(
+      "%s\nUnless given, --epochs is %d and --batch is %d. In a flag's name, "
+      "- and _ are the same.",
+      program.purpose, program.epochs, program.batch));
   absl::SetFlag(&FLAGS_epochs, program.epochs);
   absl::SetFlag(&FLAGS_batch, program.batch);
   DashesToUnderscores(argc, argv);

@@ -10,6 +10,9 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/strings/match.h"
 #include "tests/fuzz/check.h"
 
 ABSL_FLAG(uint64_t, seed, 1, "The seed of the first program; the rest follow");
@@ -134,8 +137,14 @@ int Run() {
 }  // namespace lithe::fuzz
 
 int main(int argc, char** argv) {
+  absl::FlagsUsageConfig usage;
+  usage.contains_help_flags = [](absl::string_view file) {
+    return absl::EndsWith(file, "main.cc");
+  };
+  absl::SetFlagsUsageConfig(usage);
+  absl::SetProgramUsageMessage("checks random programs");
   if (absl::ParseCommandLine(argc, argv).size() > 1) {
-    std::fputs("lithe-fuzz takes only flags; see --helpfull\n", stderr);
+    std::fputs("lithe-fuzz takes only flags; see --help\n", stderr);
     return EXIT_FAILURE;
   }
   return lithe::fuzz::Run();
