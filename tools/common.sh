@@ -20,7 +20,11 @@ install_missing() {
   # One unreachable third-party source must not stop the install.
   "${sudo[@]}" apt-get update -qq >&2 || true
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 || {
+    echo "Could not install them. Debian 12 has LLVM 22 in bookworm-security," \
+      "so apt's sources must list that suite." >&2
+    return 1
+  }
 }
 
 # build [TARGET...]: builds the targets, or everything, into build/.
