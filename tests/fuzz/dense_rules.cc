@@ -177,7 +177,8 @@ void Product(Builder& b) {
       b.random().OneIn(4) && x.rank() == 3
           ? Einsum(by_columns ? "bki,bkj->bji" : "bik,bjk->ibj", {x, y})
           : Matmul(x, y, {by_columns, !by_columns});
-  b.Add(0.1 * (b.random().OneIn(3) ? Transpose(product) : product));
+  const SizeExpr terms = x.dim(by_columns ? -2 : -1);
+  b.Add((b.random().OneIn(3) ? Transpose(product) : product) / (terms + 1));
 }
 
 void Permute(Builder& b) {
