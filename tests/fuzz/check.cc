@@ -269,7 +269,7 @@ absl::Status CheckSlope(const Runner& runner, const Values& inputs,
   if (direction.empty()) return absl::OkStatus();
   const double loss = Elements(results[0])[0];
   Numbers sides;
-  for (double step : {kStep, -kStep}) {
+  for (double step : {kStep, -kStep, kStep / 2}) {
     Values moved = inputs;
     size_t i = 0;
     moved[source] = MapElements(
@@ -283,8 +283,10 @@ absl::Status CheckSlope(const Runner& runner, const Values& inputs,
   const double error = std::fabs(measured - slope);
   if (error <= 1e-6 * (1 + std::fabs(slope)) + 1e-8 * std::fabs(loss)) {
     ++counts.slopes;
-  } else if (error <= std::fabs(sides[0] - sides[1])) {
-    // At a tie or a branch flip, the two sides disagree by more than that.
+  } else if (error <= std::fabs(sides[0] - sides[1]) +
+                          2 * std::fabs(sides[0] - sides[2])) {
+    // At a tie or a branch flip the two sides disagree by more than that, or,
+    // if the loss jumps on both, the slope depends on the step.
     ++counts.skipped_at_kinks;
   } else {
     return Failure("gradient: %d gives the slope %g, but it is %g", source,
