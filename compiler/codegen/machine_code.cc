@@ -87,6 +87,10 @@ std::string Compile(llvm::Module& module, core::CpuLevel level,
     if (function.isDeclaration()) continue;
     if (!optimise) SplitLongBlocks(function);
     FenceVectorDivisions(function);
+    // A caller built with UBSan reads the bytes before a function, and in the
+    // JIT the first one starts a mapping.
+    function.setPrefixData(llvm::Constant::getNullValue(
+        llvm::Type::getInt128Ty(module.getContext())));
     function.setDoesNotThrow();
     function.addFnAttr("prefer-vector-width", "512");
     function.addFnAttr("min-legal-vector-width", "512");
@@ -116,7 +120,8 @@ std::string Compile(llvm::Module& module, core::CpuLevel level,
 }
 
 // Moves the kernels of `module` to `count` new modules of about equal size,
-// and leaves their declarations.
+// and leaves their declarations. Those must not be made hidden here: the JIT
+// may load the modules further apart than a relative address reaches.
 std::vector<mlir::OwningOpRef<mlir::ModuleOp>> TakeKernels(
     mlir::ModuleOp module, size_t count) {
   llvm::SmallVector<LLVM::LLVMFuncOp> kernels;
@@ -135,7 +140,6 @@ std::vector<mlir::OwningOpRef<mlir::ModuleOp>> TakeKernels(
     auto smallest = std::ranges::min_element(sizes);
     kernel.walk([&](mlir::Operation*) { ++*smallest; });
     kernel->removeAttr(kKernelAttribute);
-    kernel.setVisibility_(LLVM::Visibility::Hidden);
     kernel->remove();
     module.push_back(kernel->cloneWithoutRegions());
     modules[smallest - sizes.begin()]->push_back(kernel);
