@@ -46,6 +46,12 @@ void CallState::BeginTrips(const CallState& parent) {
   // Each worker may use all that is left, so whether a call fits its limit
   // does not depend on which trips happen to overlap.
   heap.Begin(parent.heap.available(), parent.heap.guarded());
+  if (scratch.capacity() == 0) {
+    // A worker may get its first trip many calls later, and must not allocate
+    // then.
+    scratch.reserve(1);
+    heap.Release(heap.Allocate(0));
+  }
   inputs = parent.inputs;
   variables = parent.variables;
   cancel_scope = parent.cancel_scope;
