@@ -9,4 +9,6 @@ flags=(--oversubscribe --bind-to none --mca mpi_yield_when_idle 1
   # No remote shell is needed, so none has to be installed.
   --mca plm isolated)
 ((EUID != 0)) || flags+=(--allow-run-as-root)
+# Open MPI does not free what it holds at exit.
+export LSAN_OPTIONS=detect_leaks=0
 exec "${MPIEXEC:-mpirun}" "${flags[@]}" -n "$@"

@@ -201,12 +201,12 @@ class ProductTest : public testing::Test {
     const int64_t size = c.size();
     const int64_t gap = 1 + size * k / 500'000;
     for (int64_t at = size - 1; at >= 0; at -= Draw(1, gap)) {
-      const T* row = a_.data() + at / n * k;
-      const T* column = b_.data() + at / (m * n) * k * n + at % n;
+      const int64_t row = at / n * k;
+      const int64_t column = at / (m * n) * k * n + at % n;
       long double sum = 0, bound = 0;
       for (int64_t i = 0; i < k; ++i) {
         const long double term =
-            static_cast<long double>(row[i]) * column[i * n];
+            static_cast<long double>(a_[row + i]) * b_[column + i * n];
         sum += term;
         bound += std::abs(sum) + std::abs(term);
       }
