@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cstdio>
 
 #include "absl/flags/flag.h"
@@ -22,7 +21,6 @@ ABSL_FLAG(std::string, only, "", "Runs only the job with this name");
 namespace lithe {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 // The part of a job that is measured.
 using Work = std::function<absl::Status()>;
 
@@ -176,21 +174,30 @@ std::vector<Job> Jobs() {
   };
 }
 
-double PeakMebibytes() {
+struct Usage {
+  // Without the kernel's time, which on a virtual machine is mostly the host's
+  // work for new pages.
+  double user_seconds;
+  double peak_mebibytes;
+};
+
+Usage UsageSoFar() {
   rusage usage;
   getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1024;
+  return {static_cast<double>(usage.ru_utime.tv_sec) +
+              static_cast<double>(usage.ru_utime.tv_usec) / 1e6,
+          static_cast<double>(usage.ru_maxrss) / 1024};
 }
 
 absl::Status Measure(const Job& job, int64_t size) {
   LITHE_RETURN_IF_ERROR(SetThreadCount(absl::GetFlag(FLAGS_threads)));
   LITHE_ASSIGN_OR_RETURN(const Work work, job.prepare(size));
-  const double memory = PeakMebibytes();
-  const Clock::time_point start = Clock::now();
+  const Usage before = UsageSoFar();
   LITHE_RETURN_IF_ERROR(work());
-  const std::chrono::duration<double> time = Clock::now() - start;
-  absl::PrintF(" %d | %.3g | %.0f |", size, time.count(),
-               PeakMebibytes() - memory);
+  const Usage after = UsageSoFar();
+  absl::PrintF(" %d | %.2g | %.0f |", size,
+               after.user_seconds - before.user_seconds,
+               after.peak_mebibytes - before.peak_mebibytes);
   return absl::OkStatus();
 }
 
