@@ -56,6 +56,15 @@ bool CpuSupports(CpuLevel level) {
 #endif
 }
 
+bool CpuIsIntel() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 CpuLevel HostCpuLevel() {
   static const CpuLevel level = ChooseLevel();
   return level;

@@ -18,6 +18,9 @@ absl::StatusOr<CpuLevel> ParseCpuLevel(std::string_view name);
 // Whether the processor and the operating system can run code of this level.
 bool CpuSupports(CpuLevel level);
 
+// For tuning only: it must not change a result.
+bool CpuIsIntel();
+
 // The best supported level, or the one that LITHE_CPU_LEVEL names. A name that
 // is unknown or unsupported is reported on standard error and ignored.
 CpuLevel HostCpuLevel();

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "runtime/core/context.h"
+#include "runtime/core/cpu.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {
@@ -90,6 +91,12 @@ bool IsBeyondCache(const Problem& problem) {
       problem.m * (problem.k + problem.n) +
       (problem.b_strip_stride != 0 ? 0 : problem.k * problem.n);
   return elements * problem.routines->element_bytes > kBlockBytes;
+}
+
+// Requests for the next a and b made products 3% to 9% slower on Skylake.
+bool RequestingOperandsPays() {
+  static const bool pays = !CpuIsIntel();
+  return pays;
 }
 
 // Covers the columns of `tiles` with tiles of one height: the widest that there
@@ -265,9 +272,10 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
   tiles.resume = step.depth.begin != 0;
+  tiles.prefetches_c = IsBeyondCache(problem);
   tiles.prefetches = nullptr;
   Prefetch prefetches[2];
-  if (IsBeyondCache(problem)) {
+  if (tiles.prefetches_c && RequestingOperandsPays()) {
     tiles.prefetches = prefetches;
     // The hardware follows the strips of a packed b by itself.
     prefetches[1] =

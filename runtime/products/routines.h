@@ -59,6 +59,8 @@ struct Tiles {
   int64_t columns;
   // Whether the sums go on from c, rather than start at zero.
   bool resume;
+  // Whether a tile requests the lines of c that the tile below it will write.
+  bool prefetches_c;
   // Null, or one for a and one for b. They advance as tiles are done.
   Prefetch* prefetches;
 };

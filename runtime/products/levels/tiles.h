@@ -4,6 +4,7 @@
 #define LITHE_RUNTIME_PRODUCTS_LEVELS_TILES_H_
 
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/products/levels/vector.h"
 #include "runtime/products/routines.h"
@@ -102,6 +103,61 @@ template <typename T, int kRows, int kVectors>
   }
 }
 
+// How far a and b move from one term to the next.
+struct AnySteps {
+  int64_t a;
+  int64_t b;
+};
+
+// The usual steps. As constants they become part of each address, which saves
+// instructions that count when another thread shares the core.
+template <int64_t kA>
+struct StepsOnCopyOfB {
+  static constexpr int64_t a = kA;
+  static constexpr int64_t b = kVectorBytes;
+};
+
+// The terms that a tile has yet to add.
+struct Terms {
+  const char* a;
+  const char* b;
+  int64_t count;
+};
+
+template <typename T, int kCount, int kRows, int kVectors, typename Steps>
+[[gnu::always_inline]] inline void AddTerms(
+    Terms& terms, Steps steps, const Offsets<kRows>& rows,
+    const Offsets<kVectors>& strips, Vector<T> (&sums)[kRows][kVectors]) {
+  LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
+    AddTerm<T>(terms.a, rows, terms.b, strips, sums);
+    terms.a += steps.a;
+    terms.b += steps.b;
+    if (std::is_same_v<Steps, AnySteps> || i == kCount - 1) {
+      asm volatile("" : "+r"(terms.a), "+r"(terms.b));
+    }
+  }
+  terms.count -= kCount;
+}
+
+// Adds all but the last few terms, in unrolled runs.
+template <typename T, int kRows, int kVectors, typename Steps>
+[[gnu::always_inline]] inline void AddRuns(Terms& terms, Steps steps,
+                                           const Offsets<kRows>& rows,
+                                           const Offsets<kVectors>& strips,
+                                           Prefetch* prefetches,
+                                           Vector<T> (&sums)[kRows][kVectors]) {
+  constexpr int kRun = 4;
+  while (prefetches != nullptr && terms.count >= 2 * kRun) {
+    RequestLine(prefetches[0]);
+    AddTerms<T, kRun>(terms, steps, rows, strips, sums);
+    RequestLine(prefetches[1]);
+    AddTerms<T, kRun>(terms, steps, rows, strips, sums);
+  }
+  _Pragma("GCC unroll 1") while (terms.count >= kRun) {
+    AddTerms<T, kRun>(terms, steps, rows, strips, sums);
+  }
+}
+
 // Calls visit(sum, address) for each vector of a tile. The last of each row is
 // in `edge` instead of c, if that is not null.
 template <typename T, int kRows, int kVectors, typename Visit>
@@ -124,14 +180,14 @@ template <typename T, int kRows, int kVectors>
 void MultiplyTiles(const Tiles& tiles) {
   constexpr int64_t kTileBytes = kVectors * kVectorBytes;
   constexpr int64_t kLastOffset = kTileBytes - kVectorBytes;
-  // Only the tiles that do the bulk of a large product prefetch.
-  constexpr bool kPrefetches = kRows >= 4 && kVectors == TileVectors(kRows);
+  constexpr int64_t kPackedAStep = kMainTileRows * sizeof(T);
+  // Only the tiles that do the bulk of a large product unroll and prefetch.
+  constexpr bool kIsBulk = kRows >= 4 && kVectors == TileVectors(kRows);
   const auto load = [](Vector<T>& sum, char* at) { sum = Load<Vector<T>>(at); };
   const auto store = [](Vector<T>& sum, char* at) { StoreSum(at, sum); };
   const Offsets<kRows> rows(tiles.a.row_stride);
   const Offsets<kVectors> strips(tiles.b.strip_stride);
-  const int64_t a_step = tiles.a.column_stride;
-  const int64_t b_step = tiles.b.row_stride;
+  const AnySteps steps = {tiles.a.column_stride, tiles.b.row_stride};
   // A partial last vector passes through here.
   alignas(kVectorBytes) char edge[kRows * kVectorBytes];
 
@@ -154,27 +210,27 @@ void MultiplyTiles(const Tiles& tiles) {
         VisitTile<T>(sums, c, tiles.c_row_stride, edge, load);
       }
 
-      const char* a = first_a;
-      const char* b = first_b;
-      const auto add_term = [&]() __attribute__((always_inline)) {
-        AddTerm<T>(a, rows, b, strips, sums);
-        a += a_step;
-        b += b_step;
-        asm volatile("" : "+r"(a), "+r"(b));
-      };
-      int64_t depth = tiles.depth;
-      if (kPrefetches && tiles.prefetches != nullptr) {
-        Prefetch* const prefetches = tiles.prefetches;
-        PrefetchTile<kRows, kTileBytes>(c + kRows * tiles.c_row_stride,
-                                        tiles.c_row_stride);
-        for (; depth >= 8; depth -= 8) {
-          RequestLine(prefetches[0]);
-          LITHE_UNROLL for (int i = 0; i < 4; ++i) add_term();
-          RequestLine(prefetches[1]);
-          LITHE_UNROLL for (int i = 0; i < 4; ++i) add_term();
+      Terms terms = {first_a, first_b, tiles.depth};
+      if constexpr (kIsBulk) {
+        if (tiles.prefetches_c) {
+          PrefetchTile<kRows, kTileBytes>(c + kRows * tiles.c_row_stride,
+                                          tiles.c_row_stride);
+        }
+        const auto add_runs = [&](auto steps) __attribute__((always_inline)) {
+          AddRuns<T>(terms, steps, rows, strips, tiles.prefetches, sums);
+        };
+        if (steps.b == kVectorBytes && steps.a == sizeof(T)) {
+          add_runs(StepsOnCopyOfB<sizeof(T)>());
+        } else if (kRows == kMainTileRows && steps.b == kVectorBytes &&
+                   steps.a == kPackedAStep) {
+          add_runs(StepsOnCopyOfB<kPackedAStep>());
+        } else {
+          add_runs(steps);
         }
       }
-      _Pragma("GCC unroll 1") for (; depth > 0; --depth) add_term();
+      _Pragma("GCC unroll 1") while (terms.count > 0) {
+        AddTerms<T, 1>(terms, steps, rows, strips, sums);
+      }
 
       if (__builtin_expect(left >= kTileBytes, 1)) {
         VisitTile<T>(sums, c, tiles.c_row_stride, nullptr, store);
