@@ -257,6 +257,11 @@ Strips StripsOfB(const Problem& problem, const Step& step,
   return strips;
 }
 
+Matrix Moved(Matrix matrix, int64_t bytes) {
+  matrix.data += bytes;
+  return matrix;
+}
+
 Range BandAt(int64_t row, Range rows) {
   return {row, rows.end - row <= kMaxBandRows ? rows.end : row + kBandRows};
 }
@@ -272,22 +277,31 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
   tiles.resume = step.depth.begin != 0;
-  tiles.prefetches_c = IsBeyondCache(problem);
+  const bool is_large = IsBeyondCache(problem);
+  const bool in_batch = (problem.a_batch_stride | problem.b_batch_stride) != 0;
+  tiles.prefetches_c = is_large || in_batch;
   tiles.prefetches = nullptr;
   Prefetch prefetches[2];
   if (tiles.prefetches_c && RequestingOperandsPays()) {
     tiles.prefetches = prefetches;
-    // The hardware follows the strips of a packed b by itself.
-    prefetches[1] =
-        problem.b_strip_stride != 0
-            ? Prefetch{}
-            : PrefetchOf(problem.b, next.depth, next.columns, bytes);
+    if (!is_large) {
+      // A small matrix is over before the hardware has found its stride.
+      prefetches[0] = PrefetchOf(Moved(a, problem.a_batch_stride), rows,
+                                 step.depth, bytes);
+      prefetches[1] = PrefetchOf(Moved(problem.b, problem.b_batch_stride),
+                                 step.depth, step.columns, bytes);
+    } else if (problem.b_strip_stride == 0) {
+      prefetches[1] = PrefetchOf(problem.b, next.depth, next.columns, bytes);
+    } else {
+      // The hardware follows the strips of a packed b by itself.
+      prefetches[1] = {};
+    }
   }
   const bool packs_a = PacksA(problem, tiles.depth, tiles.columns);
 
   for (Range band = BandAt(rows.begin, rows); band.size() != 0;
        band = BandAt(band.end, rows)) {
-    if (tiles.prefetches != nullptr) {
+    if (is_large && tiles.prefetches != nullptr) {
       prefetches[0] =
           band.end < rows.end
               ? PrefetchOf(a, BandAt(band.end, rows), step.depth, bytes)

@@ -53,6 +53,9 @@ struct Problem {
   const int64_t* epilogue_arguments;
   // Whether this is the transpose of the product that the epilogue knows.
   bool transposed;
+  // From these operands to those of the next product of a batch, or 0.
+  int64_t a_batch_stride;
+  int64_t b_batch_stride;
 };
 
 // The scratch that MultiplyBlock needs.

@@ -57,6 +57,10 @@ Problem MakeProblem(const Product& product) {
                      .c_row_stride = product.c.row_stride * bytes,
                      .epilogue = product.epilogue,
                      .epilogue_arguments = product.epilogue_arguments};
+  if (const int64_t last = product.batch_rank - 1; last >= 0) {
+    problem.a_batch_stride = product.a.batch_strides[last] * bytes;
+    problem.b_batch_stride = product.b.batch_strides[last] * bytes;
+  }
   if (product.b_is_packed != 0) {
     problem.b.row_stride = bytes << routines.lanes_log2;
     problem.b_strip_stride = StripStride(routines, product.k);
@@ -66,6 +70,7 @@ Problem MakeProblem(const Product& product) {
     problem.a = Transposed(problem.b);
     problem.b = Transposed(a);
     std::swap(problem.m, problem.n);
+    std::swap(problem.a_batch_stride, problem.b_batch_stride);
     problem.transposed = true;
   }
   return problem;
