@@ -51,10 +51,11 @@ int64_t DepthStep(const Problem& problem) {
   const bool is_f32 = problem.routines->element_bytes == sizeof(float);
   const int64_t limit = is_f32 ? kMaxDepthBytes / 4 : kMaxDepthBytes / 8;
   // A transposed a is copied once for each step of the columns, so those are
-  // made wide, and the depth short.
+  // made wide, and the depth short. That also leaves room in L2 for the next
+  // blocks, which in a weight gradient come from memory.
   const bool is_transposed =
       problem.a.row_stride == problem.routines->element_bytes;
-  return EvenStep(problem.k, is_transposed ? limit / 2 : limit);
+  return EvenStep(problem.k, is_transposed ? limit / 4 : limit);
 }
 
 int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
