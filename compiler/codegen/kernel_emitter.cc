@@ -16,9 +16,16 @@ using mlir::Value;
 // A kernel of one row is shared among threads in pieces of this many columns.
 constexpr int64_t kPieceColumns = 256;
 
-int NativeLanes(core::CpuLevel level) {
+// The elements that one turn of a loop along a row takes.
+int LanesFor(kernel::FusedOp op, core::CpuLevel level) {
   if (level == core::CpuLevel::kX86V4) return 16;
-  return level == core::CpuLevel::kX86V3 ? 8 : 4;
+  if (level != core::CpuLevel::kX86V3) return 4;
+  // Two vectors share the arithmetic on indices, and hide each other's
+  // latency. A masked tail of two would cost a short row more than that saves.
+  const bool is_static = llvm::all_of(op.getWidths(), [](const Size& width) {
+    return width.IsStatic() && width.constant() >= 16;
+  });
+  return is_static ? 16 : 8;
 }
 
 // Part of a row. Without `begin` and `end` it is the whole row; with them, it
@@ -36,7 +43,7 @@ class KernelEmitter {
                 const CanonicalKernel& kernel, core::CpuLevel level)
       : op_(kernel.op.get()),
         is_epilogue_(kernel.is_epilogue),
-        lanes_(NativeLanes(level)),
+        lanes_(LanesFor(op_, level)),
         builder_(op_.getLoc(), op_.getContext()),
         launch_{name, op_.getRows()} {
     mlir::Type pointer = builder_.PointerType();
