@@ -128,13 +128,23 @@ class BlockFuser {
     return nullptr;
   }
 
+  // Whether the group reads what one elementwise op makes of `value`.
+  static bool IsAboutToRead(const Group& group, Value value) {
+    constexpr unsigned kMaxUses = 8;
+    return !value.hasNUsesOrMore(kMaxUses + 1) &&
+           llvm::any_of(value.getUsers(), [&](Operation* user) {
+             return user->hasTrait<ir::Elementwise>() &&
+                    group.Reads(user->getResult(0));
+           });
+  }
+
   static bool SharesWork(Operation* op, const Group& group, int depth = 4) {
     return llvm::any_of(op->getOperands(), [&](Value operand) {
       Operation* producer = operand.getDefiningOp();
       if (mlir::isa_and_present<ir::FillOp, ir::BroadcastOp>(producer)) {
         return false;
       }
-      return group.Reads(operand) ||
+      return group.Reads(operand) || IsAboutToRead(group, operand) ||
              (depth > 0 && producer != nullptr && kernel::IsFusable(producer) &&
               SharesWork(producer, group, depth - 1));
     });

@@ -1,7 +1,7 @@
 // DEFINE: %{plan} = lithe-opt %s --split-input-file --lithe-fuse --lithe-plan-buffers --lithe-release-buffers
-// RUN: %{plan} --lithe-codegen=level=x86-64-v3 | FileCheck %s -DLANES=8 --check-prefixes=CHECK,PIECES
-// RUN: %{plan} --lithe-codegen=level=x86-64-v4 | FileCheck %s -DLANES=16 --check-prefixes=CHECK,V4
-// RUN: %{plan} --lithe-codegen=level=neon | FileCheck %s -DLANES=4 --check-prefixes=CHECK,PIECES
+// RUN: %{plan} --lithe-codegen=level=x86-64-v3 | FileCheck %s -DLANES=8 -DSTATIC_LANES=16 --check-prefixes=CHECK,PIECES
+// RUN: %{plan} --lithe-codegen=level=x86-64-v4 | FileCheck %s -DLANES=16 -DSTATIC_LANES=16 --check-prefixes=CHECK,V4
+// RUN: %{plan} --lithe-codegen=level=neon | FileCheck %s -DLANES=4 -DSTATIC_LANES=4 --check-prefixes=CHECK,PIECES
 // RUN: not lithe-opt %s --split-input-file --lithe-codegen 2>&1 | FileCheck %s --check-prefix=EARLY
 
 // EARLY: is not ready for code generation
@@ -32,7 +32,7 @@ func.func @equal_kernels_are_emitted_once(%x: !lithe.tensor<[n], f32>, %y: !lith
 
 // CHECK-LABEL: llvm.func @a_static_tail_needs_no_mask
 // CHECK-NOT:     masked
-// CHECK:         llvm.fadd %{{.+}} : vector<[[LANES]]xf32>
+// CHECK:         llvm.fadd %{{.+}} : vector<[[STATIC_LANES]]xf32>
 // CHECK-NOT:     masked
 // CHECK:         llvm.fadd %{{.+}} : vector<2xf32>
 // CHECK-NOT:     masked

@@ -54,3 +54,15 @@ func.func @results_that_share_work_share_a_kernel(%x: !half) -> (!x, !half) {
   %c = lithe.unary cos %t : !half
   return %joined, %c : !x, !half
 }
+
+// The sum reads %z, which the last kernel reaches only through the exponential.
+// CHECK-LABEL: func @a_side_result_joins_the_kernel_of_its_input
+// CHECK-NEXT:    kernel.fused(%arg0) rows <n> widths <[1, 8]>
+// CHECK-NOT:     kernel.fused
+func.func @a_side_result_joins_the_kernel_of_its_input(%x: !x) -> (!column, !x) {
+  %z = lithe.unary sin %x : !x
+  %e = lithe.unary exp %z : !x
+  %sum = lithe.reduce sum %z axes [1] : (!x) -> !column
+  %y = lithe.unary neg %e : !x
+  return %sum, %y : !column, !x
+}
