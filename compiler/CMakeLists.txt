@@ -13,8 +13,8 @@ lithe_stage(lithe_compiler FOLDERS tracer function ops
             PUBLIC lithe_runtime PRIVATE lithe_backend lithe_interpreter)
 
 # The code cache is keyed by everything that decides what code a module gives.
-file(GLOB_RECURSE deciding CONFIGURE_DEPENDS ../dialects/* pipeline.* autodiff/*
-     transforms/* fusion/* planning/* codegen/* jit/*)
+file(GLOB_RECURSE deciding CONFIGURE_DEPENDS ../dialects/* element_types.h pipeline.*
+     autodiff/* transforms/* fusion/* planning/* codegen/* jit/*)
 list(APPEND deciding ${PROJECT_SOURCE_DIR}/runtime/core/context.h)
 list(JOIN deciding "\n" lines)
 file(CONFIGURE OUTPUT deciding.txt CONTENT "${lines}")

@@ -16,13 +16,6 @@ int64_t ElementBytes(mlir::Type element) {
   return StoredType(element).getIntOrFloatBitWidth() / 8;
 }
 
-core::Element ElementOf(mlir::Type element) {
-  if (element.isF32()) return core::Element::kF32;
-  if (element.isF64()) return core::Element::kF64;
-  if (element.isInteger(32)) return core::Element::kI32;
-  return element.isInteger(64) ? core::Element::kI64 : core::Element::kBool;
-}
-
 mlir::Type Builder::PointerType() {
   return LLVM::LLVMPointerType::get(getContext());
 }

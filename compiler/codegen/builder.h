@@ -3,6 +3,7 @@
 #ifndef LITHE_COMPILER_CODEGEN_BUILDER_H_
 #define LITHE_COMPILER_CODEGEN_BUILDER_H_
 
+#include "compiler/element_types.h"
 #include "dialects/lithe/ops.h"
 #include "runtime/core/context.h"
 
@@ -11,7 +12,7 @@ namespace lithe::codegen {
 // What an element is in memory: a bool takes a byte.
 mlir::Type StoredType(mlir::Type element);
 int64_t ElementBytes(mlir::Type element);
-core::Element ElementOf(mlir::Type element);
+using internal::ElementOf;
 
 enum class Arithmetic {
   kAdd,

@@ -147,13 +147,6 @@ int64_t Lowest(Element element) {
 
 }  // namespace
 
-Element ElementOf(mlir::Type scalar) {
-  if (scalar.isF32()) return Element::kF32;
-  if (scalar.isF64()) return Element::kF64;
-  if (scalar.isInteger(1)) return Element::kBool;
-  return scalar.isInteger(32) ? Element::kI32 : Element::kI64;
-}
-
 Cell CellOf(mlir::Attribute number) {
   if (auto real = mlir::dyn_cast<mlir::FloatAttr>(number)) {
     return {.real = real.getValueAsDouble()};

@@ -3,12 +3,13 @@
 #ifndef LITHE_COMPILER_INTERPRETER_SCALAR_H_
 #define LITHE_COMPILER_INTERPRETER_SCALAR_H_
 
+#include "compiler/element_types.h"
 #include "compiler/interpreter/tensor.h"
 #include "dialects/lithe/ops.h"
 
 namespace lithe::interpreter {
 
-Element ElementOf(mlir::Type scalar);
+using internal::ElementOf;
 
 // `number` is a float or an integer attribute.
 Cell CellOf(mlir::Attribute number);

@@ -14,19 +14,6 @@ std::string DescribeDims(llvm::ArrayRef<ir::Size> shape, const char* varying) {
 
 }  // namespace
 
-mlir::Type ElementTypeOf(DType dtype, mlir::MLIRContext* context) {
-  if (dtype == kFloat32) return mlir::Float32Type::get(context);
-  if (dtype == kFloat64) return mlir::Float64Type::get(context);
-  return mlir::IntegerType::get(context,
-                                dtype == kBool ? 1 : 8 * SizeOf(dtype));
-}
-
-DType DTypeOf(mlir::Type element) {
-  if (element.isFloat()) return element.isF32() ? kFloat32 : kFloat64;
-  if (element.isInteger(1)) return kBool;
-  return element.isInteger(32) ? kInt32 : kInt64;
-}
-
 std::string Describe(llvm::ArrayRef<ir::Size> shape) {
   return DescribeDims(shape, "?");
 }

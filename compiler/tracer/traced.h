@@ -5,13 +5,12 @@
 
 #include <string>
 
+#include "compiler/element_types.h"
 #include "dialects/lithe/emitter.h"
 #include "lithe/expr.h"
 
 namespace lithe::internal {
 
-mlir::Type ElementTypeOf(DType dtype, mlir::MLIRContext* context);
-DType DTypeOf(mlir::Type element);
 // Of a tensor value.
 inline DType DTypeOf(mlir::Value value) {
   return DTypeOf(ir::TypeOf(value).getElement());

@@ -9,12 +9,9 @@
 
 #include "lithe/tensor.h"
 #include "runtime/core/context.h"
+#include "runtime/core/elements.h"
 
 namespace lithe::core {
-
-// The two enums list the element types in one order.
-constexpr Element ElementOf(DType dtype) { return static_cast<Element>(dtype); }
-constexpr DType DTypeOf(Element element) { return static_cast<DType>(element); }
 
 // A view that is valid while `tensor` lives.
 View ViewOf(const Tensor& tensor);
