@@ -39,7 +39,15 @@ if(LITHE_BUILD_COMPILER)
   lithe_install(compiler TARGETS lithe_schemas lithe_dialects lithe_transforms
                 lithe_interpreter lithe_backend lithe_compiler lithe_aot
                 lithe_training lithe_everything lithe HEADERS compiler training)
-  install(DIRECTORY docs/ DESTINATION share/doc/lithe COMPONENT compiler)
+  # The manual, with all that it links to.
+  set(manual share/doc/lithe)
+  install(DIRECTORY docs examples third_party DESTINATION ${manual}
+          COMPONENT compiler)
+  foreach(file README.md LICENSE benchmarks/peers/README.md
+               specs/schemas/export.proto)
+    cmake_path(GET file PARENT_PATH folder)
+    install(FILES ${file} DESTINATION ${manual}/${folder} COMPONENT compiler)
+  endforeach()
   set(CPACK_DEBIAN_COMPILER_PACKAGE_NAME lithe)
   set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS
       "lithe-runtime (= ${PROJECT_VERSION}), libmlir-22, libllvm22, libprotobuf-dev")
