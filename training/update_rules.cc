@@ -14,7 +14,7 @@ using internal::RequirePositive;
 
 namespace schedule {
 
-Schedule WarmUp(int64_t steps, Schedule then) {
+Schedule WarmUp(AnyInt steps, Schedule then) {
   return [steps, then = std::move(then)](const Expr& step) {
     RequirePositive("steps", steps);
     const Expr ramp = Minimum((step + 1) / steps, 1);
@@ -23,7 +23,7 @@ Schedule WarmUp(int64_t steps, Schedule then) {
   };
 }
 
-Schedule InverseSqrt(int64_t warm_up_steps) {
+Schedule InverseSqrt(AnyInt warm_up_steps) {
   return [=](const Expr& step) {
     RequirePositive("warm_up_steps", warm_up_steps);
     const Expr progress = (step + 1) / warm_up_steps;
@@ -31,7 +31,7 @@ Schedule InverseSqrt(int64_t warm_up_steps) {
   };
 }
 
-Schedule Cosine(int64_t steps, double floor) {
+Schedule Cosine(AnyInt steps, double floor) {
   return [=](const Expr& step) {
     RequirePositive("steps", steps);
     const Expr angle = Minimum(step / steps, 1) * std::numbers::pi;
@@ -39,7 +39,7 @@ Schedule Cosine(int64_t steps, double floor) {
   };
 }
 
-Schedule Step(int64_t steps, double factor) {
+Schedule Step(AnyInt steps, double factor) {
   return [=](const Expr& step) {
     RequirePositive("steps", steps);
     return Pow(factor, Floor(step / steps));

@@ -229,11 +229,11 @@ std::vector<Expr> Split(const Operand& x, const ShapeExpr& sizes, int axis) {
   });
 }
 
-std::vector<Expr> SplitEvenly(const Operand& x, int count, int axis) {
+std::vector<Expr> SplitEvenly(const Operand& x, AnyInt count, int axis) {
   OpContext op("SplitEvenly", x.location());
   if (count < 1) return op.Fail("the number of parts must be positive");
   return Cut(op, x, axis, count, [&](const Size& length) {
-    return Shape(count, Quotient(length, count));
+    return Shape(count, Quotient(length, count.value()));
   });
 }
 

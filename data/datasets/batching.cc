@@ -257,13 +257,13 @@ Batcher DenseBatcher(bool drop_remainder, const char* advice) {
 
 }  // namespace
 
-Dataset Dataset::Batch(int64_t size, BatchOptions options) const {
+Dataset Dataset::Batch(AnyInt size, BatchOptions options) const {
   return Batched(
       *this, size,
       DenseBatcher(options.drop_remainder, "use RaggedBatch or PaddedBatch"));
 }
 
-Dataset Dataset::RaggedBatch(int64_t size, RaggedBatchOptions options) const {
+Dataset Dataset::RaggedBatch(AnyInt size, RaggedBatchOptions options) const {
   Batcher batcher = {options.drop_remainder, std::move(options.sequences)};
   batcher.describe = [](const Spec& spec, Dim batch, Signature& result) {
     result.push_back(Stacked(spec, batch, [](const Dim& dim) {
@@ -279,7 +279,7 @@ Dataset Dataset::RaggedBatch(int64_t size, RaggedBatchOptions options) const {
   return Batched(*this, size, std::move(batcher));
 }
 
-Dataset Dataset::PaddedBatch(int64_t size, PaddedBatchOptions options) const {
+Dataset Dataset::PaddedBatch(AnyInt size, PaddedBatchOptions options) const {
   if (options.length < 0) {
     return Stage::Invalid(
         absl::StrFormat("PaddedBatch needs a length of 0 or more, not %d",
@@ -298,7 +298,7 @@ Dataset Dataset::PaddedBatch(int64_t size, PaddedBatchOptions options) const {
   return Batched(*this, size, std::move(batcher));
 }
 
-Dataset Dataset::Window(int64_t size, WindowOptions options) const {
+Dataset Dataset::Window(AnyInt size, WindowOptions options) const {
   if (size < 1 || options.shift < 1 || options.stride < 1) {
     return Stage::Invalid(absl::StrFormat(
         "Window needs a size, shift and stride of 1 or more, not %d, %d and %d",

@@ -62,7 +62,7 @@ class PrefetchCursor : public internal::Cursor {
 
 }  // namespace
 
-Dataset Dataset::Prefetch(int64_t count) const {
+Dataset Dataset::Prefetch(AnyInt count) const {
   if (count < 1) {
     return Stage::Invalid("Prefetch needs a count of 1 or more, not " +
                           std::to_string(count));

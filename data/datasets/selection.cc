@@ -143,10 +143,10 @@ Dataset Dataset::Filter(std::function<bool(const Fields&)> keep) const {
   return std::move(stage).Finish();
 }
 
-Dataset Dataset::Take(int64_t count) const {
+Dataset Dataset::Take(AnyInt count) const {
   if (count < 0) return NegativeCount("Take", count);
   Stage stage = Stage::After(*this);
-  if (size()) stage.size = std::min(*size(), count);
+  if (size()) stage.size = std::min(*size(), count.value());
   // An endless repeat of data of unknown size may turn out to be empty, but
   // that is reported as an error.
   if (endless()) stage.size = count;
@@ -160,7 +160,7 @@ Dataset Dataset::Take(int64_t count) const {
   return std::move(stage).Finish();
 }
 
-Dataset Dataset::Skip(int64_t count) const {
+Dataset Dataset::Skip(AnyInt count) const {
   if (count < 0) return NegativeCount("Skip", count);
   Stage stage = Stage::After(*this);
   if (size()) stage.size = std::max<int64_t>(*size() - count, 0);

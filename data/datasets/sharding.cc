@@ -25,7 +25,7 @@ absl::Status CheckRank(int64_t ranks, int64_t rank) {
 
 }  // namespace
 
-Dataset Dataset::Shard(int64_t ranks, int64_t rank) const {
+Dataset Dataset::Shard(AnyInt ranks, AnyInt rank) const {
   Stage stage = Stage::After(*this);
   stage.status.Update(CheckRank(ranks, rank));
   if (stage.status.ok() && size()) {
@@ -46,7 +46,7 @@ Dataset Dataset::Shard(int64_t ranks, int64_t rank) const {
   return std::move(stage).Finish();
 }
 
-Dataset Dataset::ShardBatches(int64_t ranks, int64_t rank) const {
+Dataset Dataset::ShardBatches(AnyInt ranks, AnyInt rank) const {
   Stage stage = Stage::After(*this);
   stage.status.Update(CheckRank(ranks, rank));
   stage.signature = [input = *this]() -> absl::StatusOr<Signature> {

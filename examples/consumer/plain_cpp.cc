@@ -17,6 +17,11 @@ absl::Status Run(size_t width, double rate, int seed) {
   LITHE_ASSIGN_OR_RETURN(Tensor none, Tensor::Zeros(kFloat32, {0, width}));
   LITHE_RETURN_IF_ERROR(Tensor::Zeros(kFloat32, {0}));
   LITHE_RETURN_IF_ERROR(x.Reshape({numbers.size(), -1}));
+  LITHE_RETURN_IF_ERROR(x.Slice(0, rows));
+  LITHE_RETURN_IF_ERROR(x.Row(rows - 1));
+  LITHE_RETURN_IF_ERROR(SetThreadCount(rows));
+  LITHE_RETURN_IF_ERROR(
+      Dataset::FromTensors({{"x", x}}).Take(rows).RaggedBatch(rows).status());
 
   nn::Dense dense(nullptr, "dense", {.units = width});
   Sgd sgd({.learning_rate = rate}, {.accumulation_steps = rows});

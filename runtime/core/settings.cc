@@ -32,12 +32,12 @@ Printer& ThePrinter() {
 
 }  // namespace
 
-absl::Status SetThreadCount(int count) {
+absl::Status SetThreadCount(AnyInt count) {
   if (count < 0 || count > kMaxThreads) {
     return internal::Invalid("the thread count must be from 1 to ", kMaxThreads,
                              ", or 0 for the default, but it is ", count);
   }
-  thread_count = count;
+  thread_count = static_cast<int>(count);
   return absl::OkStatus();
 }
 
@@ -46,13 +46,13 @@ int ThreadCount() {
   return count > 0 ? count : std::min(core::UsableCpus(), kMaxThreads);
 }
 
-absl::Status SetMemoryLimit(int64_t bytes) {
+absl::Status SetMemoryLimit(AnyInt bytes) {
   if (bytes < 0) {
     return internal::Invalid(
         "the memory limit must be positive, or 0 for the default, but it is ",
         bytes);
   }
-  memory_limit = std::min(bytes, internal::kMaxBytes);
+  memory_limit = std::min(bytes.value(), internal::kMaxBytes);
   return absl::OkStatus();
 }
 

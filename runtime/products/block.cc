@@ -287,8 +287,8 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
     tiles.prefetches = prefetches;
     if (!is_large) {
       // A small matrix is over before the hardware has found its stride.
-      prefetches[0] = PrefetchOf(Moved(a, problem.a_batch_stride), rows,
-                                 step.depth, bytes);
+      prefetches[0] =
+          PrefetchOf(Moved(a, problem.a_batch_stride), rows, step.depth, bytes);
       prefetches[1] = PrefetchOf(Moved(problem.b, problem.b_batch_stride),
                                  step.depth, step.columns, bytes);
     } else if (problem.b_strip_stride == 0) {

@@ -53,8 +53,8 @@ int64_t LongestRow(const Tensor& splits) {
 
 }  // namespace
 
-absl::StatusOr<RaggedTensor> RaggedTensor::Slice(int64_t begin,
-                                                 int64_t end) const {
+absl::StatusOr<RaggedTensor> RaggedTensor::Slice(AnyInt begin,
+                                                 AnyInt end) const {
   if (begin < 0 || end < begin || end > rows()) {
     return Invalid("Slice: ", begin, ":", end, " is not a range of axis 0 of ",
                    TypeString());
@@ -122,7 +122,7 @@ absl::StatusOr<RaggedTensor> RaggedTensor::Gather(
   return Concat(parts);
 }
 
-absl::StatusOr<Tensor> RaggedTensor::Row(int64_t index) const {
+absl::StatusOr<Tensor> RaggedTensor::Row(AnyInt index) const {
   if (ragged_rank() != 1 || shape()[1] != kRagged) {
     return Invalid("Row: a row of ", TypeString(),
                    " is itself ragged; use Slice");

@@ -26,7 +26,7 @@ absl::StatusOr<TensorArray> TensorArray::Unstack(const Tensor& tensor) {
   return array;
 }
 
-absl::StatusOr<Tensor> TensorArray::Read(int64_t index) const {
+absl::StatusOr<Tensor> TensorArray::Read(AnyInt index) const {
   if (index >= 0 && index < size()) return elements_[index];
   return internal::Invalid("Read: index ", index, " is outside an array of ",
                            size(), " elements");

@@ -104,8 +104,7 @@ Tensor Tensor::Cast(DType target) const {
   return result;
 }
 
-absl::StatusOr<Tensor> Tensor::Slice(int64_t begin, int64_t end,
-                                     int axis) const {
+absl::StatusOr<Tensor> Tensor::Slice(AnyInt begin, AnyInt end, int axis) const {
   LITHE_ASSIGN_OR_RETURN(axis, ResolveAxis("Slice", *this, axis));
   if (begin < 0 || end < begin || end > dim(axis)) {
     return Invalid("Slice: ", begin, ":", end, " is not a range of axis ", axis,
@@ -127,7 +126,7 @@ absl::StatusOr<Tensor> Tensor::Slice(int64_t begin, int64_t end,
   return result;
 }
 
-absl::StatusOr<Tensor> Tensor::Row(int64_t index) const {
+absl::StatusOr<Tensor> Tensor::Row(AnyInt index) const {
   LITHE_RETURN_IF_ERROR(CheckRow("Row", *this, index));
   ShapeView inner = shape().subspan(1);
   return TensorAccess::Alias(*this, index * Count(inner), inner);
@@ -148,7 +147,7 @@ absl::StatusOr<Tensor> Tensor::Gather(absl::Span<const int64_t> indices) const {
   return result;
 }
 
-absl::StatusOr<Tensor> Tensor::OneHot(int64_t depth, DType target) const {
+absl::StatusOr<Tensor> Tensor::OneHot(AnyInt depth, DType target) const {
   if (!IsInteger(dtype())) {
     return Invalid("OneHot needs integers, but got ", TypeString());
   }

@@ -304,7 +304,7 @@ Expr Stack(const std::vector<Expr>& values, int axis = 0,
 // for whatever is left.
 std::vector<Expr> Split(const Operand& x, const ShapeExpr& sizes, int axis = 0);
 // The same with `count` parts of one size.
-std::vector<Expr> SplitEvenly(const Operand& x, int count, int axis = 0);
+std::vector<Expr> SplitEvenly(const Operand& x, AnyInt count, int axis = 0);
 
 // Adds `{before, after}` elements of a scalar on each axis. Axes up to the last
 // ragged one take `{0, 0}`.

@@ -118,8 +118,8 @@ class Dataset {
   Dataset MapRandom(uint64_t seed, RandomMapper function,
                     Signature signature = {}) const;
   Dataset Filter(std::function<bool(const Fields&)> keep) const;
-  Dataset Take(int64_t count) const;
-  Dataset Skip(int64_t count) const;
+  Dataset Take(AnyInt count) const;
+  Dataset Skip(AnyInt count) const;
   // With no count, for ever. A shuffle before it differs in each repeat.
   Dataset Repeat(std::optional<int64_t> count = std::nullopt) const;
   // Reads epoch 0 into memory on first use, and gives that in every epoch.
@@ -130,24 +130,24 @@ class Dataset {
   // shuffle before for a random split, and after for a new order each epoch.
   std::pair<Dataset, Dataset> Split(double fraction) const;
   // Stacks each full run of `size` elements on a new first axis.
-  Dataset Window(int64_t size, WindowOptions options = {}) const;
+  Dataset Window(AnyInt size, WindowOptions options = {}) const;
 
   // Stacks elements of equal shape on a new first axis, named "batch".
-  Dataset Batch(int64_t size, BatchOptions options = {}) const;
+  Dataset Batch(AnyInt size, BatchOptions options = {}) const;
   // Each dim that is not static in the signature becomes a ragged axis.
-  Dataset RaggedBatch(int64_t size, RaggedBatchOptions options = {}) const;
+  Dataset RaggedBatch(AnyInt size, RaggedBatchOptions options = {}) const;
   // Each such dim is padded at its end. A field whose first axis is padded
   // gains a bool[batch, length] mask that is true on real steps.
-  Dataset PaddedBatch(int64_t size, PaddedBatchOptions options = {}) const;
+  Dataset PaddedBatch(AnyInt size, PaddedBatchOptions options = {}) const;
   Dataset Unbatch() const;
 
   // Every `ranks`-th element, from the one at `rank`.
-  Dataset Shard(int64_t ranks, int64_t rank) const;
+  Dataset Shard(AnyInt ranks, AnyInt rank) const;
   // This rank's rows of each batch. All ranks get the same number of batches,
   // some perhaps empty, and a saved position suits any number of ranks.
-  Dataset ShardBatches(int64_t ranks, int64_t rank) const;
+  Dataset ShardBatches(AnyInt ranks, AnyInt rank) const;
   // Prepares up to `count` elements ahead, on another thread.
-  Dataset Prefetch(int64_t count = 2) const;
+  Dataset Prefetch(AnyInt count = 2) const;
 
   absl::Status status() const;
   // A named spec for each field: all of them, or `fields` in that order.

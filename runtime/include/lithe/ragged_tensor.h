@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/tensor.h"
 
 namespace lithe {
@@ -83,11 +84,11 @@ class RaggedTensor {
   // The same rows over other values, whose first dim is the same.
   absl::StatusOr<RaggedTensor> WithValues(Tensor values) const;
   // Positions `begin` up to `end` of the first axis, sharing the values.
-  absl::StatusOr<RaggedTensor> Slice(int64_t begin, int64_t end) const;
+  absl::StatusOr<RaggedTensor> Slice(AnyInt begin, AnyInt end) const;
   // The given positions of the first axis, in the given order.
   absl::StatusOr<RaggedTensor> Gather(absl::Span<const int64_t> indices) const;
   // One position of the first axis. Only the second axis may be ragged.
-  absl::StatusOr<Tensor> Row(int64_t index) const;
+  absl::StatusOr<Tensor> Row(AnyInt index) const;
   // Fills each ragged axis up to its longest row with `padding`.
   absl::StatusOr<Tensor> ToPadded(double padding = 0) const;
 

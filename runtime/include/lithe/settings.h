@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "lithe/any_int.h"
 
 namespace lithe {
 
@@ -16,13 +17,13 @@ inline constexpr int kMaxThreads = 256;
 
 // How many threads a call may use, the caller included. Results do not depend
 // on it. 0 restores the default: the CPUs that the process is allowed.
-absl::Status SetThreadCount(int count);
+absl::Status SetThreadCount(AnyInt count);
 int ThreadCount();
 
 // The most memory that one call may hold, results included. A call that needs
 // more fails with ResourceExhausted. 0 restores the default: the memory of the
 // machine.
-absl::Status SetMemoryLimit(int64_t bytes);
+absl::Status SetMemoryLimit(AnyInt bytes);
 int64_t MemoryLimit();
 
 // Receives each line that a traced function prints, without its line end, one

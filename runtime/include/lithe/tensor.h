@@ -226,13 +226,13 @@ class Tensor {
   // One dim may be -1, for whatever is left.
   absl::StatusOr<Tensor> Reshape(AnyShape shape) const;
   // Positions `begin` up to `end` of an axis.
-  absl::StatusOr<Tensor> Slice(int64_t begin, int64_t end, int axis = 0) const;
+  absl::StatusOr<Tensor> Slice(AnyInt begin, AnyInt end, int axis = 0) const;
   // One position of the first axis, without that axis.
-  absl::StatusOr<Tensor> Row(int64_t index) const;
+  absl::StatusOr<Tensor> Row(AnyInt index) const;
   // The given positions of the first axis, in the given order.
   absl::StatusOr<Tensor> Gather(absl::Span<const int64_t> indices) const;
   // Adds a last axis of `depth` to integers in [0, depth).
-  absl::StatusOr<Tensor> OneHot(int64_t depth, DType dtype = kFloat32) const;
+  absl::StatusOr<Tensor> OneHot(AnyInt depth, DType dtype = kFloat32) const;
   // The i64 position of the first largest element; NaN is the largest.
   absl::StatusOr<Tensor> ArgMax(int axis = -1) const;
 

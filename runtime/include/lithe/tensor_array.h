@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 #include "lithe/tensor.h"
 
 namespace lithe {
@@ -35,7 +36,7 @@ class TensorArray {
   auto end() const { return elements_.end(); }
   // Unchecked, as in std::vector; Read is the checked form.
   const Tensor& operator[](AnyInt index) const { return begin()[index]; }
-  absl::StatusOr<Tensor> Read(int64_t index) const;
+  absl::StatusOr<Tensor> Read(AnyInt index) const;
   void Append(Tensor element) { elements_.push_back(std::move(element)); }
 
   // The type of the first element, or the one given to Empty, or f32.

@@ -27,13 +27,13 @@ namespace schedule {
 
 // Rises in a line to 1 at update number `steps`, then follows `then`, which
 // counts from there, or else stays.
-Schedule WarmUp(int64_t steps, Schedule then = {});
+Schedule WarmUp(AnyInt steps, Schedule then = {});
 // Rises in the same way, then falls as sqrt(warm_up_steps / update number).
-Schedule InverseSqrt(int64_t warm_up_steps);
+Schedule InverseSqrt(AnyInt warm_up_steps);
 // Falls along half a cosine from 1 to `floor` over `steps`, and stays there.
-Schedule Cosine(int64_t steps, double floor = 0);
+Schedule Cosine(AnyInt steps, double floor = 0);
 // Multiplies by `factor` after every `steps`.
-Schedule Step(int64_t steps, double factor);
+Schedule Step(AnyInt steps, double factor);
 
 }  // namespace schedule
 
