@@ -14,14 +14,16 @@ from run import Row
 
 # After the first round, a peer that is this much slower than the best is out.
 CONTENDER = 1.3
+# Lithe's variations differ by less than a shared host's noise, which many short rounds see through.
+VARIATION_ROUNDS, VARIATION_SECONDS = 10, 0.3
 WITH_LSTM = ("tagger", "stacked_lstm", "conv_lstm")
 BEGIN, END = "<!-- compare.py -->", "<!-- end -->"
 
 
-def run_lithe(workload: str, args: argparse.Namespace, threads: int, *flags: str) -> Row:
+def run_lithe(workload: str, args: argparse.Namespace, threads: int, seconds: float, *flags: str) -> Row:
     os.sched_setaffinity(0, args.cpus[: min(threads, args.threads)])
     command = [args.bin / "lithe-benchmark", f"--workloads={run.HERE / 'workloads.json'}", f"--workload={workload}",
-               f"--threads={threads}", f"--seconds={args.seconds}", *flags]  # fmt: skip
+               f"--threads={threads}", f"--seconds={seconds}", *flags]  # fmt: skip
     environment = {k: v for k, v in os.environ.items() if k != "LITHE_CACHE_DIR"}
     row: Row = json.loads(subprocess.check_output(command, env=environment)) | {"peer": "lithe"}
     if problem := run.validate(row, check=False):
@@ -40,7 +42,7 @@ def measure(workload: str, args: argparse.Namespace) -> list[Row]:
     rows: list[Row] = []
     peers = args.peer
     for _ in range(args.rounds):
-        rows.append(run_lithe(workload, args, args.threads))
+        rows.append(run_lithe(workload, args, args.threads, args.seconds))
         for peer in peers:
             row = run.run(peer, workload, run.chosen(peer, workload, args), args)
             print(workload, peer, row.get("error") or row["step_ms"], file=sys.stderr)
@@ -60,10 +62,10 @@ def variations(workload: str, args: argparse.Namespace) -> Row:
     }
     runs |= {f"Own cell, `{cell}`": (args.threads, [f"--own_cell={cell}"]) for cell in ("joined", "gates")}
     times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(args.rounds):
+    for _ in range(VARIATION_ROUNDS):
         for name, (threads, flags) in runs.items():
             if not flags or workload in WITH_LSTM:
-                times[name].append(run_lithe(workload, args, threads, *flags)["step_ms"])
+                times[name].append(run_lithe(workload, args, threads, VARIATION_SECONDS, *flags)["step_ms"])
     return {"Workload": f"`{workload}`"} | {name: f"{min(ms):.3g}" if ms else "" for name, ms in times.items()}
 
 
@@ -142,7 +144,8 @@ def main() -> None:
     peers = ", ".join(f"`{peer}`" for peer in args.peer)
     text = report(summaries, f"{cpu[0]}, {machine}. Best of {args.rounds} rounds, against {peers}.")
     varied = [variations(workload, args) for workload in args.workload]
-    text += "\n\n" + report(varied, f"Milliseconds for Lithe's step, on at most {args.threads} CPUs:")
+    caption = f"Milliseconds for Lithe's step, on at most {args.threads} CPUs, best of {VARIATION_ROUNDS} rounds:"
+    text += "\n\n" + report(varied, caption)
     print(text)
     if args.out:
         page = args.out / "performance.md"
