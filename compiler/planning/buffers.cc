@@ -30,11 +30,12 @@ Value RootOf(Value value) {
 }
 
 bool IsWhole(Value value) {
-  for (; Value alias = AliasOf(value); value = alias) {
+  while (Value alias = AliasOf(value)) {
     auto view = value.getDefiningOp<kernel::ViewOp>();
     if (view && ir::TypeOf(value).Count() != ir::TypeOf(alias).Count()) {
       return false;
     }
+    value = alias;
   }
   return true;
 }
