@@ -89,6 +89,12 @@ void HostEmitter::InScope(llvm::function_ref<void()> emit) {
   }
 }
 
+void HostEmitter::DefineAlias(Value value, Value of) {
+  // Inserting can move the map's entries. g++ elides an unnamed copy.
+  const Buffer buffer = buffers_.at(of);
+  buffers_[value] = buffer;
+}
+
 Value HostEmitter::Reserve(size_t bytes) {
   Value address = builder_.FieldAddress(frame_, frame_used_);
   frame_used_ += bytes;

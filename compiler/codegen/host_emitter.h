@@ -56,6 +56,7 @@ class HostEmitter {
   Value ViewsOf(mlir::ValueRange values);
   Value ViewOfType(mlir::Type type);
   void DefineFromView(Value value, Value view);
+  void DefineAlias(Value value, Value of);
   Value Message(llvm::StringRef text, llvm::ArrayRef<ir::Size> sizes,
                 mlir::ValueRange shown);
 

@@ -116,9 +116,6 @@ void HostEmitter::EmitConstant(ir::ConstantOp op) {
 
 bool HostEmitter::EmitBufferOp(Operation* op) {
   auto owner = [&](Value value) { return buffers_.at(value).owner; };
-  auto alias = [&](Value value, Value of) {
-    buffers_[value] = Buffer(buffers_.at(of));
-  };
   return Cases(op)
       .On([&](ir::ConstantOp it) { EmitConstant(it); })
       .On([&](kernel::AllocateOp it) { Allocate(it); })
@@ -126,7 +123,7 @@ bool HostEmitter::EmitBufferOp(Operation* op) {
         if (owner(it.getInput()) != null_) {
           Call(LITHE_SERVICE(retain), {owner(it.getInput())});
         }
-        alias(it, it.getInput());
+        DefineAlias(it, it.getInput());
       })
       .On([&](kernel::ReleaseOp it) {
         Call(LITHE_SERVICE(release), {owner(it.getBuffer())});
@@ -148,7 +145,7 @@ bool HostEmitter::EmitBufferOp(Operation* op) {
       .On([&](ir::BarrierOp it) {
         for (auto [result, input] :
              llvm::zip(it.getResults(), it.getInputs())) {
-          alias(result, input);
+          DefineAlias(result, input);
         }
       })
       .On([&](kernel::CopyOp it) {
@@ -201,7 +198,7 @@ bool HostEmitter::EmitEffect(Operation* op) {
         Call(LITHE_SERVICE(check),
              {Data(it.getOk()), SizeOf(it.getOk().getType().Count()),
               Message(it.getMessage(), it.getSizes(), it.getShown())});
-        buffers_[it] = Buffer(buffers_.at(it.getInput()));
+        DefineAlias(it, it.getInput());
       })
       .On([&](ir::PrintOp it) {
         Call(LITHE_SERVICE(print),
@@ -351,7 +348,7 @@ void HostEmitter::StoreMatrices(Value data, mlir::Type element,
 
 void HostEmitter::EmitFused(kernel::FusedOp op) {
   for (auto [result, buffer] : llvm::zip(op.getResults(), op.getBuffers())) {
-    buffers_[result] = Buffer(buffers_.at(buffer));
+    DefineAlias(result, buffer);
   }
   auto product = op.Find<kernel::ProductOp>();
   SetSite(Describe(op));
