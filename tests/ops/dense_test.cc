@@ -141,8 +141,9 @@ TEST_P(DenseOps, PaddingHidesADivisionOfNothing) {
 }
 
 // A running float32 total of these terms is off by 1 part in 1,000.
+constexpr int64_t kTerms = 100'003;
+
 TEST_P(DenseOps, LongSumsStayAccurate) {
-  constexpr int64_t kTerms = 100'003;
   auto expect_sums = [&](const Value& x, const Formula& formula,
                          int64_t terms = kTerms,
                          Location loc = Location::current()) {
