@@ -67,6 +67,16 @@ TEST(Optimizers, AccumulationUpdatesFromTheClippedMean) {
   EXPECT_EQ(sgd.iterations(), 2);
 }
 
+// The penalty is (2wx - 1)^2, whose gradient in w is 4x(2wx - 1).
+TEST(Optimizers, MinimizeAPenaltyOnAnInnerGradient) {
+  const Variable w = Scalar(1);
+  Sgd sgd({.learning_rate = 0.125});
+  const Function step = Ok(Trace({TensorSpec(kFloat32, {})}, [&](Expr x) {
+    sgd.Minimize(Square(Gradient(w * x * x, x) - 1), {w});
+  }));
+  EXPECT_THAT(Walk(step, w, {1, 2}), Near({0.5, -0.5}));
+}
+
 TEST(Optimizers, ANonFiniteStepFailsAndChangesNothing) {
   const Variable w = Scalar(1, "scale");
   Adam adam;
