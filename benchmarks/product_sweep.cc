@@ -18,10 +18,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "lithe/settings.h"
-#include "runtime/core/call.h"
-#include "runtime/core/context.h"
-#include "runtime/core/cpu.h"
+#include "runtime/call/call.h"
+#include "runtime/contract/context.h"
 #include "runtime/products/product.h"
+#include "runtime/system/cpu.h"
 
 ABSL_FLAG(int, threads, 1, "Threads for each product");
 ABSL_FLAG(double, seconds, 0.05, "Time spent on each figure");

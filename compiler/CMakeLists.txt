@@ -6,7 +6,7 @@ endfunction()
 
 lithe_stage(lithe_transforms FOLDERS transforms autodiff)
 lithe_stage(lithe_interpreter FOLDERS interpreter PUBLIC lithe_runtime)
-lithe_library(lithe_backend FOLDERS . fusion planning codegen jit
+lithe_library(lithe_backend FOLDERS . target lowering fusion planning codegen jit
               PUBLIC lithe_transforms lithe_runtime)
 lithe_use_mlir(lithe_backend PRECOMPILE codegen/precompiled.h)
 lithe_stage(lithe_compiler FOLDERS tracer function ops
@@ -14,8 +14,8 @@ lithe_stage(lithe_compiler FOLDERS tracer function ops
 
 # The code cache is keyed by everything that decides what code a module gives.
 file(GLOB_RECURSE deciding CONFIGURE_DEPENDS ../dialects/* element_types.h pipeline.*
-     autodiff/* transforms/* fusion/* planning/* codegen/* jit/*)
-list(APPEND deciding ${PROJECT_SOURCE_DIR}/runtime/core/context.h)
+     autodiff/* transforms/* target/* lowering/* fusion/* planning/* codegen/* jit/*)
+list(APPEND deciding ${PROJECT_SOURCE_DIR}/runtime/contract/context.h)
 list(JOIN deciding "\n" lines)
 file(CONFIGURE OUTPUT deciding.txt CONTENT "${lines}")
 add_custom_command(

@@ -5,7 +5,7 @@
 
 #include "lithe/dtype.h"
 #include "mlir/IR/BuiltinTypes.h"
-#include "runtime/core/elements.h"
+#include "runtime/contract/elements.h"
 
 namespace lithe::internal {
 

@@ -9,7 +9,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe {
 

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/MLIRContext.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe {
 

@@ -1,7 +1,7 @@
 #include "lithe/mpi.h"
 #include "lithe/mpi_c_api.h"
-#include "runtime/ranks/callbacks.h"
-#include "runtime/ranks/votes.h"
+#include "runtime/job/callbacks.h"
+#include "runtime/job/votes.h"
 
 namespace lithe {
 namespace {

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Fails if a component includes a header that lies above it.
+# Fails if a component includes a header that lies above it, or if folders
+# include each other.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -22,14 +23,24 @@ forbid runtime "$toolchain|dialects/|compiler/|data/|training/|$(public compiler
 forbid data "$toolchain|dialects/|compiler/|training/|$(public compiler training)"
 forbid dialects "runtime/|compiler/|data/|training/|$(public runtime compiler data training)"
 forbid compiler "data/|training/|$(public data training)"
-forbid compiler/transforms "compiler/(autodiff|fusion|planning|codegen)/"
+forbid compiler/transforms "compiler/(autodiff|lowering|fusion|planning|codegen)/"
+forbid compiler/lowering "compiler/(fusion|planning|codegen)/"
+forbid compiler/fusion "compiler/(planning|codegen)/"
 forbid compiler/planning "compiler/(fusion|codegen)/"
-forbid compiler/codegen "compiler/(fusion|jit|aot)/"
+forbid compiler/codegen "compiler/(lowering|fusion|jit|aot)/"
 # The interpreter is the oracle for the passes, so it shares no code with them.
-forbid compiler/interpreter "compiler/(transforms|autodiff|fusion|planning|codegen)/"
+forbid compiler/interpreter "compiler/(transforms|autodiff|lowering|fusion|planning|codegen)/"
 # Training, like any user, has the public headers alone.
 private='specs/|runtime/|dialects/|compiler/|data/|distributed/'
 forbid training "$toolchain|$private|lithe/internal/"
 forbid ':(glob)*/include/**' "$toolchain|$private|training/"
 ((status == 0)) || echo "These includes point the wrong way." >&2
+
+# Each line is a folder and one that it includes from. tsort names any cycle.
+if ! git grep -E '^#include "[^"]+/' -- '*.h' '*.cc' '*.c' |
+  sed -E 's|^(.*)/[^/]+:#include "(.*)/[^/]+".*|\1 \2|' | sort -u |
+  tsort >/dev/null; then
+  echo "These folders include each other." >&2
+  status=1
+fi
 exit $status

@@ -35,6 +35,8 @@ std::optional<Variable> VariableStore::Make(
     const std::string& name, const init::Request& request,
     const init::Initializer& initializer, bool is_weight, int64_t owner,
     Location loc) {
+  // An initialiser runs once, so it may read other variables.
+  const VariableCreationScope creation;
   const auto value = [&]() -> absl::StatusOr<Tensor> {
     LITHE_ASSIGN_OR_RETURN(std::optional<Tensor> restored,
                            restored_.Find(name, request.dtype, request.shape));
@@ -48,7 +50,6 @@ std::optional<Variable> VariableStore::Make(
     return std::nullopt;
   }
   UndoOnFailure();
-  VariableCreationScope creation;
   Variable variable(name, *value, {.trainable = is_weight}, loc);
   entries_.push_back({variable, is_weight, owner});
   restored_.Release(name);

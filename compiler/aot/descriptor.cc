@@ -8,7 +8,7 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 #include "runtime/abi/c_values.h"
-#include "runtime/core/cpu.h"
+#include "runtime/system/cpu.h"
 
 namespace lithe::aot {
 namespace {

@@ -5,8 +5,8 @@
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ObjectFile.h"
-#include "runtime/core/cpu.h"
 #include "runtime/files/file.h"
+#include "runtime/system/cpu.h"
 #include "runtime/values/errors.h"
 
 namespace lithe::aot {

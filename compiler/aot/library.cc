@@ -7,8 +7,8 @@
 #include "lithe/status_macros.h"
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "runtime/core/cpu.h"
 #include "runtime/files/file.h"
+#include "runtime/system/cpu.h"
 #include "runtime/values/errors.h"
 
 namespace lithe::aot {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::aot {
 

@@ -5,7 +5,7 @@
 
 #include "compiler/element_types.h"
 #include "dialects/lithe/ops.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::codegen {
 

@@ -210,43 +210,6 @@ Lanes SpreadLowHalf(Lanes scalar, Lanes like) {
                                             llvm::ArrayRef(zeros));
 }
 
-int UnaryCost(UnaryKind kind, bool is_f64) {
-  constexpr int kLibm = 250;
-  switch (kind) {
-    case UnaryKind::kSqrt:
-      return is_f64 ? 18 : 6;
-    case UnaryKind::kExp:
-      return is_f64 ? kLibm : 6;
-    case UnaryKind::kExpm1:
-    case UnaryKind::kSigmoid:
-    case UnaryKind::kTanh:
-    case UnaryKind::kLog:
-      return is_f64 ? kLibm : 9;
-    case UnaryKind::kLog1p:
-    case UnaryKind::kErf:
-      return is_f64 ? kLibm : 14;
-    case UnaryKind::kSin:
-    case UnaryKind::kCos:
-      return is_f64 ? kLibm : 30;
-    default:
-      return 1;
-  }
-}
-
-int BinaryCost(BinaryKind kind, bool is_f64) {
-  switch (kind) {
-    case BinaryKind::kDiv:
-      return is_f64 ? 10 : 4;
-    case BinaryKind::kPow:
-      return is_f64 ? 500 : 250;
-    case BinaryKind::kFloorDiv:
-    case BinaryKind::kFloorMod:
-      return 80;
-    default:
-      return 1;
-  }
-}
-
 }  // namespace
 
 mlir::Value ElementwiseEmitter::Emit(mlir::Operation* op,
@@ -289,17 +252,6 @@ mlir::Value ElementwiseEmitter::RandomBits(mlir::Value key, mlir::Value first,
                     lane) +
       carry.Convert<LLVM::ZExtOp>(lane.element());
   return Mix32(Mix32(low + SpreadLowHalf(mixed_key, lane)) ^ high).value();
-}
-
-int ElementwiseCost(mlir::Operation* op) {
-  const bool is_f64 = ir::TypeOf(op->getResult(0)).getElement().isF64();
-  if (auto unary = mlir::dyn_cast<ir::UnaryOp>(op)) {
-    return UnaryCost(unary.getKind(), is_f64);
-  }
-  if (auto binary = mlir::dyn_cast<ir::BinaryOp>(op)) {
-    return BinaryCost(binary.getKind(), is_f64);
-  }
-  return 1;
 }
 
 }  // namespace lithe::codegen

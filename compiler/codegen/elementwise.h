@@ -4,7 +4,7 @@
 #define LITHE_COMPILER_CODEGEN_ELEMENTWISE_H_
 
 #include "dialects/lithe/ops.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::codegen {
 
@@ -31,9 +31,6 @@ class ElementwiseEmitter {
   mlir::ImplicitLocOpBuilder& builder_;
   core::CpuLevel level_;
 };
-
-// Rough cycles for 8 lanes of an op with the Elementwise trait.
-int ElementwiseCost(mlir::Operation* op);
 
 }  // namespace lithe::codegen
 

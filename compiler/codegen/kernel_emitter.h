@@ -4,7 +4,7 @@
 #define LITHE_COMPILER_CODEGEN_KERNEL_EMITTER_H_
 
 #include "compiler/codegen/canonical_kernel.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::codegen {
 

@@ -9,7 +9,7 @@
 #include "llvm/ADT/StringRef.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Builders.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::codegen {
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace llvm {
 class Module;

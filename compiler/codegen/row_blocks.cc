@@ -1,6 +1,6 @@
 #include "compiler/codegen/row_blocks.h"
 
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::codegen {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "compiler/codegen/elementwise.h"
+#include "compiler/target/costs.h"
 #include "dialects/kernel/route.h"
 
 namespace lithe::codegen {
@@ -12,7 +12,7 @@ using mlir::Operation;
 using mlir::Value;
 
 int OpCost(Operation* op) {
-  if (op->hasTrait<ir::Elementwise>()) return ElementwiseCost(op);
+  if (op->hasTrait<ir::Elementwise>()) return target::ElementwiseCost(op);
   return mlir::isa<ir::RandomBitsOp>(op) ? 8 : 0;
 }
 

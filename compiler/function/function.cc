@@ -4,8 +4,8 @@
 #include "compiler/function/function_state.h"
 #include "compiler/pipeline.h"
 #include "lithe/status_macros.h"
-#include "runtime/ranks/state.h"
-#include "runtime/ranks/votes.h"
+#include "runtime/executable/job_variable.h"
+#include "runtime/job/votes.h"
 
 namespace lithe {
 namespace {
@@ -173,7 +173,7 @@ std::vector<Variable> Function::variables() const {
   const std::shared_ptr<const TracedFunction> traced = Latest(*this);
   std::vector<Variable> variables;
   for (const core::VariableUse& use : traced->interface.variables) {
-    if (core::IsRankVariable(use.variable)) continue;
+    if (core::IsJobVariable(use.variable)) continue;
     if (use.read || use.assigned) variables.push_back(use.variable);
   }
   return variables;
@@ -224,7 +224,7 @@ Function TraceLater(Body body, const TraceOptions& options, Location loc) {
 
 Function MakeFunction(TracedFunction traced, TraceOptions options) {
   options.name = traced.interface.name;
-  options.distributed = core::FindRankVariable(traced.interface.variables) >= 0;
+  options.distributed = core::FindJobVariable(traced.interface.variables) >= 0;
   return FunctionState::Wrap(
       std::make_shared<FunctionState>(std::move(traced), options));
 }

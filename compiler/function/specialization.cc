@@ -6,8 +6,8 @@
 #include "compiler/jit/jit.h"
 #include "compiler/pipeline.h"
 #include "lithe/status_macros.h"
-#include "runtime/core/cpu.h"
 #include "runtime/files/file.h"
+#include "runtime/system/cpu.h"
 
 namespace lithe::internal {
 namespace {

@@ -12,7 +12,7 @@
 #include "lithe/function.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
-#include "runtime/core/executable.h"
+#include "runtime/executable/executable.h"
 
 namespace lithe::internal {
 

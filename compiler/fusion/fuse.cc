@@ -11,9 +11,9 @@
 #include <deque>
 #include <limits>
 
-#include "compiler/codegen/elementwise.h"
 #include "compiler/fusion/group.h"
 #include "compiler/passes.h"
+#include "compiler/target/costs.h"
 #include "dialects/kernel/fusable.h"
 
 namespace lithe::fusion {
@@ -59,7 +59,7 @@ class BlockFuser {
     for (Operation& op : *block_) {
       bool elementwise = op.hasTrait<ir::Elementwise>();
       if (!elementwise && !kernel::IsFree(&op)) continue;
-      int cost = elementwise ? codegen::ElementwiseCost(&op) : 0;
+      int cost = elementwise ? target::ElementwiseCost(&op) : 0;
       for (Value operand : op.getOperands()) {
         cost += generated_costs_.lookup_or(operand, kMaxCost + 1);
       }

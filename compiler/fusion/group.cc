@@ -1,6 +1,6 @@
 #include "compiler/fusion/group.h"
 
-#include "compiler/codegen/elementwise.h"
+#include "compiler/target/costs.h"
 #include "dialects/kernel/fusable.h"
 #include "dialects/kernel/route.h"
 
@@ -140,7 +140,7 @@ bool Group::CanAbsorb(Operation* op, bool stored, bool free) const {
   if (free || ir::TypeOf(result).Count() == 1) return true;
 
   bool cheap = op->hasTrait<ir::Elementwise>() &&
-               codegen::ElementwiseCost(op) <= kCheapCost;
+               target::ElementwiseCost(op) <= kCheapCost;
   if (accesses.size() > (cheap ? kMaxCheapAccesses : 1)) return false;
   return llvm::all_of(accesses, [&](const Access& access) {
     // If the rows did not line up, the op's own broadcasts could not follow.

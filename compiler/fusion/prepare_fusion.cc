@@ -9,7 +9,7 @@
 // - Fusable ops and checks come as early as their operands allow, so that the
 //   ops between two products are neighbours.
 
-#include "compiler/fusion/strided_view.h"
+#include "compiler/lowering/strided_view.h"
 #include "compiler/passes.h"
 #include "dialects/kernel/fusable.h"
 #include "dialects/lithe/emitter.h"

@@ -5,7 +5,7 @@
 #include "compiler/interpreter/scalar.h"
 #include "compiler/interpreter/tensor_ops.h"
 #include "lithe/status_macros.h"
-#include "runtime/core/array_errors.h"
+#include "runtime/services/array_errors.h"
 
 namespace lithe::interpreter {
 namespace {

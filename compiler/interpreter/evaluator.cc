@@ -6,8 +6,8 @@
 #include "dialects/lithe/symbols.h"
 #include "lithe/status_macros.h"
 #include "llvm/ADT/DenseSet.h"
-#include "runtime/core/message.h"
-#include "runtime/ranks/sums.h"
+#include "runtime/call/message.h"
+#include "runtime/job/sums.h"
 
 namespace lithe::interpreter {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/tensor_ops.h"
 #include "lithe/status_macros.h"
-#include "runtime/core/executable.h"
+#include "runtime/call/call.h"
 
 namespace lithe::interpreter {
 namespace {

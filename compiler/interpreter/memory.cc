@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "lithe/status_macros.h"
 #include "llvm/ADT/STLExtras.h"
-#include "runtime/core/message.h"
+#include "runtime/call/message.h"
 
 namespace lithe::interpreter {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace mlir {
 class Operation;

@@ -10,9 +10,9 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/Endian.h"
-#include "runtime/core/cpu.h"
-#include "runtime/core/message.h"
+#include "runtime/call/message.h"
 #include "runtime/files/file.h"
+#include "runtime/system/cpu.h"
 
 namespace lithe {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "mlir/IR/BuiltinOps.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe {
 

@@ -28,7 +28,7 @@ std::string Describe(const AnyTraced& value) {
 AnyTraced GetAny(OpContext& op, const AnyExpr& value) {
   if (const Expr* expr = std::get_if<Expr>(&value)) return op.Get(*expr);
   const ArrayNode* node = ArrayNode::Of(std::get<TensorArrayExpr>(value));
-  if (!Origin::Check(op, node ? &node->origin : nullptr)) return {};
+  if (!Birth::Check(op, node ? &node->birth : nullptr)) return {};
   return {node->array, node->fixed_size};
 }
 
@@ -41,7 +41,7 @@ AnyExpr AnyResult(OpContext& op, const AnyTraced& value) {
   if (!op.ok()) return {};
   if (!value.is_array()) return op.Result(value);
   const ir::TensorType element = value.tensor_type();
-  return ArrayNode::Wrap({Origin::Here(op), HoldAlone(op, value.values),
+  return ArrayNode::Wrap({Birth::Here(op), HoldAlone(op, value.values),
                           value.fixed_size, DTypeOf(element.getElement()),
                           ir::Shape(element.getShape())});
 }

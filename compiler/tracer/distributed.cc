@@ -1,11 +1,11 @@
 #include "compiler/tracer/distributed.h"
 
-#include "compiler/tracer/rank_dependence.h"
+#include "compiler/tracer/process_dependence.h"
 #include "compiler/tracer/tracer.h"
 #include "dialects/lithe/origin.h"
 #include "lithe/distributed.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "runtime/ranks/state.h"
+#include "runtime/executable/job_variable.h"
 
 namespace lithe {
 namespace internal {
@@ -14,8 +14,8 @@ namespace {
 using mlir::Value;
 using Values = llvm::SmallVector<Value>;
 
-// The rank variable is the first that a distributed trace uses.
-constexpr int64_t kRankVariable = 0;
+// The job variable is the first that a distributed trace uses.
+constexpr int64_t kJobVariable = 0;
 enum RankField { kRank, kRankCount };
 
 // Any odd number that is not a small multiple of a generator's increment.
@@ -28,7 +28,7 @@ constexpr char kOutsideControlFlow[] =
 
 bool IsDistributed(OpContext& op) {
   return op.ok() && !op.tracer().variables().empty() &&
-         core::IsRankVariable(op.tracer().variables()[kRankVariable].variable);
+         core::IsJobVariable(op.tracer().variables()[kJobVariable].variable);
 }
 
 bool IsOutsideRegions(Value value) {
@@ -43,7 +43,7 @@ Value ReadInteger(ir::Emitter& emit, int64_t variable, const ir::Shape& shape) {
 
 Value Read(ir::Emitter& emit, RankField field) {
   return emit.Reshape(
-      emit.Slice(ReadInteger(emit, kRankVariable, {2}), 0, int64_t{field}, 1),
+      emit.Slice(ReadInteger(emit, kJobVariable, {2}), 0, int64_t{field}, 1),
       {});
 }
 
@@ -69,7 +69,7 @@ void RefuseAssign(Tracer& tracer, ir::AssignVariableOp assign) {
 void BeginDistributed(Tracer& tracer) {
   const VariableCreationScope creation;
   // Shared, so that the functions of one export list one variable.
-  static const Variable& ranks = *new Variable(core::MakeRankVariable());
+  static const Variable& ranks = *new Variable(core::MakeJobVariable());
   tracer.UseVariable(ranks);
 }
 
@@ -77,7 +77,7 @@ void EndDistributed(OpContext& op) {
   if (!IsDistributed(op)) return;
   ir::Emitter& end = op.emit();
   mlir::Block& entry = *end.getInsertionBlock();
-  const RankDependence dependence(entry);
+  const ProcessDependence dependence(entry);
   ir::Emitter start(end.getLoc(), &entry, entry.begin());
   const Value rank = Read(start, kRank);
   const Value offset =
@@ -127,7 +127,7 @@ Values JoinGradients(OpContext& op, ir::GradientOp request) {
     }
     return gradients;
   }
-  const RankDependence dependence(*request->getBlock());
+  const ProcessDependence dependence(*request->getBlock());
   const auto is_shared = [&](Value value) {
     return mlir::isa<ir::TensorType>(value.getType()) &&
            !dependence.Differs(value);
@@ -188,7 +188,7 @@ bool DiffersByRank(const Expr& x, Location loc) {
   mlir::Value value = op.Get(x).values;
   return op.ok() &&
          (!internal::IsOutsideRegions(value) ||
-          internal::RankDependence(*value.getParentBlock()).Differs(value));
+          internal::ProcessDependence(*value.getParentBlock()).Differs(value));
 }
 
 }  // namespace lithe

@@ -52,7 +52,7 @@ int Expr::rank() const { return node_ ? node_->shape.size() : 0; }
 SizeExpr Expr::dim(int axis, Location loc) const {
   if (axis >= -rank() && axis < rank() && !is_ragged_axis(axis)) {
     return SizeNode::Wrap(node_->shape[axis < 0 ? axis + rank() : axis],
-                          node_->origin.trace);
+                          node_->birth.trace);
   }
   OpContext op("dim", loc);
   op.Get(*this);
@@ -74,14 +74,14 @@ std::string Expr::ToString() const {
 }
 
 std::string_view Expr::producer() const {
-  return node_ ? node_->origin.producer : std::string_view();
+  return node_ ? node_->birth.producer : std::string_view();
 }
 
 Expr Expr::WithProducer(std::string_view name) const {
   Expr renamed = *this;
   if (node_ != nullptr) {
     auto node = std::make_shared<ExprNode>(*node_);
-    node->origin.producer = name;
+    node->birth.producer = name;
     renamed.node_ = std::move(node);
   }
   return renamed;

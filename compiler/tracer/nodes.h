@@ -24,11 +24,11 @@ struct SizeNode {
   uint64_t trace;
 };
 
-// Where a value was made.
-struct Origin {
-  static Origin Here(OpContext& op);
+// Where a value was made, which decides where it may be used.
+struct Birth {
+  static Birth Here(OpContext& op);
   // Fails the op unless the value may be used now. Null is an empty handle.
-  static bool Check(OpContext& op, const Origin* origin);
+  static bool Check(OpContext& op, const Birth* birth);
 
   uint64_t trace;
   int64_t region;
@@ -40,7 +40,7 @@ struct ExprNode {
   static const ExprNode* Of(const Expr& expr) { return expr.node_.get(); }
   static Expr Wrap(ExprNode node);
 
-  Origin origin;
+  Birth birth;
   Traced value;
   DType dtype;
   ir::Shape shape;
@@ -52,7 +52,7 @@ struct ArrayNode {
   }
   static TensorArrayExpr Wrap(ArrayNode node);
 
-  Origin origin;
+  Birth birth;
   mlir::Value array;
   std::optional<ir::Size> fixed_size;
   DType dtype;

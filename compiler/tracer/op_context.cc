@@ -53,26 +53,26 @@ mlir::Value IntegerScalar(OpContext& op, const ir::Size& size, DType dtype) {
 
 }  // namespace
 
-Origin Origin::Here(OpContext& op) {
+Birth Birth::Here(OpContext& op) {
   return {op.tracer().id(), op.tracer().region(), op.name_, op.location_};
 }
 
-bool Origin::Check(OpContext& op, const Origin* origin) {
+bool Birth::Check(OpContext& op, const Birth* birth) {
   if (!op.ok()) return false;
-  if (origin == nullptr) {
+  if (birth == nullptr) {
     op.Fail(
         "a value is empty: it was never set, or was made outside the trace");
     return false;
   }
   auto refuse = [&](const char* why) {
-    op.Fail("the value from " + origin->producer + " at " +
-            Describe(origin->location) + why);
+    op.Fail("the value from " + birth->producer + " at " +
+            Describe(birth->location) + why);
   };
-  if (origin->trace != op.tracer().id()) {
+  if (birth->trace != op.tracer().id()) {
     refuse(
         " belongs to another trace; pass it as an argument, or keep it in "
         "a Variable");
-  } else if (!op.tracer().IsOpen(origin->region)) {
+  } else if (!op.tracer().IsOpen(birth->region)) {
     refuse(
         " was made inside a branch or loop body, and can leave it only by "
         "being returned");
@@ -117,8 +117,8 @@ Traced OpContext::Get(const Operand& operand, std::optional<DType> meets) {
   if (!ok()) return {};
   if (const Expr* expr = operand.expr()) {
     const ExprNode* node = ExprNode::Of(*expr);
-    return Origin::Check(*this, node ? &node->origin : nullptr) ? node->value
-                                                                : Traced();
+    return Birth::Check(*this, node ? &node->birth : nullptr) ? node->value
+                                                              : Traced();
   }
   const DType dtype = meets ? *meets : CommonType(&operand);
   if (const double* number = std::get_if<double>(&operand.value_)) {
@@ -196,8 +196,7 @@ Expr OpContext::Result(const Traced& value) {
   }
   Traced held = value;
   if (IsFloat(value.dtype())) held.values = HoldAlone(*this, value.values);
-  return ExprNode::Wrap(
-      {Origin::Here(*this), held, held.dtype(), held.shape()});
+  return ExprNode::Wrap({Birth::Here(*this), held, held.dtype(), held.shape()});
 }
 
 SizeExpr OpContext::ResultSize(const ir::Size& size) {

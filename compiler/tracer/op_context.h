@@ -120,7 +120,7 @@ class OpContext {
 
  private:
   friend class Tracer;
-  friend struct Origin;
+  friend struct Birth;
 
   // A line for each symbol of `sizes`, and each between brackets in `message`.
   std::string Notes(std::string_view message, llvm::ArrayRef<ir::Size> sizes);

@@ -159,7 +159,7 @@ ElementShape TensorArrayExpr::element_shape() const {
   for (const ir::Size& dim : node_->element_shape) {
     shape.emplace_back();
     if (dim.IsVarying()) continue;
-    shape.back() = internal::SizeNode::Wrap(dim, node_->origin.trace);
+    shape.back() = internal::SizeNode::Wrap(dim, node_->birth.trace);
   }
   return shape;
 }

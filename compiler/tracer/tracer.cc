@@ -74,7 +74,7 @@ Tracer::Tracer(mlir::Block* body, Mode mode, Location location)
       scopes_({{"", location}}),
       mode_(mode),
       trains_(mode == Mode::kTraining) {
-  core::SetVariableObserver(RefuseBareVariable);
+  core::SetVariableObserver(RefuseHostAccess);
 }
 
 Tracer::~Tracer() {

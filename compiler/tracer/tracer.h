@@ -12,7 +12,8 @@
 #include "compiler/tracer/op_context.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringMap.h"
-#include "runtime/core/executable.h"
+#include "runtime/executable/executable.h"
+#include "runtime/values/variable_observer.h"
 
 namespace lithe::internal {
 
@@ -145,7 +146,7 @@ ir::TensorType VariableType(const Variable& variable,
                             mlir::MLIRContext* context);
 
 // Fails the current trace, if any, outside a VariableCreationScope.
-core::VariableObserver RefuseBareVariable;
+core::VariableObserver RefuseHostAccess;
 
 }  // namespace lithe::internal
 

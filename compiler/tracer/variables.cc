@@ -1,5 +1,6 @@
 // Reading and assigning variables in a trace.
 
+#include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/expr.h"
@@ -75,13 +76,32 @@ void AssignSub(const Variable& variable, const Operand& value) {
 VariableCreationScope::VariableCreationScope() { ++open_creation_scopes; }
 VariableCreationScope::~VariableCreationScope() { --open_creation_scopes; }
 
-void internal::RefuseBareVariable(const Variable& variable, Location loc) {
-  if (open_creation_scopes > 0 || !TraceOk()) return;
-  FailTrace("variable \"" + variable.name() +
-                "\" is made inside a traced body, which runs once per trace "
-                "and not once per call; make it before tracing, or under a "
-                "VariableCreationScope",
-            loc);
+absl::Status internal::RefuseHostAccess(const Variable& variable,
+                                        core::HostAccess access, Location loc) {
+  const Tracer* tracer = Tracer::Current();
+  if (open_creation_scopes > 0 || tracer == nullptr) return absl::OkStatus();
+  auto refuse = [&](const char* verb, const char* fix) {
+    FailTrace(absl::StrCat("variable \"", variable.name(), "\" is ", verb,
+                           " inside a traced body, which runs once per trace "
+                           "and not once per call; ",
+                           fix),
+              loc);
+    return tracer->status();
+  };
+  switch (access) {
+    case core::HostAccess::kCreate:
+      return refuse("made",
+                    "make it before tracing, or under a VariableCreationScope");
+    case core::HostAccess::kRead:
+      return refuse("read on the host",
+                    "use the variable itself as an operand or, for a constant, "
+                    "read it before tracing");
+    case core::HostAccess::kAssign:
+      return refuse(
+          "assigned on the host",
+          "write Assign(variable, value), or assign it before tracing");
+  }
+  llvm_unreachable("every access is handled");
 }
 
 }  // namespace lithe

@@ -11,10 +11,10 @@
 #include "runtime/abi/c_values.h"
 #include "runtime/abi/exported_state.h"
 #include "runtime/abi/instance_code.h"
+#include "runtime/executable/job_variable.h"
 #include "runtime/files/file.h"
-#include "runtime/ranks/callbacks.h"
-#include "runtime/ranks/state.h"
-#include "runtime/ranks/votes.h"
+#include "runtime/job/callbacks.h"
+#include "runtime/job/votes.h"
 #include "runtime/values/errors.h"
 
 struct lithe_instance {  // NOLINT: a C name.
@@ -138,8 +138,8 @@ absl::Status AsRank(lithe_instance& instance, const lithe_function& function,
   const InstanceCode& code = InstanceCode::Of(instance.instance);
   for (size_t i = 0; i < code.functions.size(); ++i) {
     if (&code.library->functions.items[i] == &function &&
-        lithe::core::FindRankVariable(
-            code.functions[i].interface().variables) >= 0) {
+        lithe::core::FindJobVariable(code.functions[i].interface().variables) >=
+            0) {
       return lithe::core::ShareFailure(call);
     }
   }

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "lithe/c_api.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::abi {
 

@@ -2,7 +2,7 @@
 
 #include "lithe/seed.h"
 #include "lithe/status_macros.h"
-#include "runtime/ranks/state.h"
+#include "runtime/executable/job_variable.h"
 
 namespace lithe {
 namespace internal {
@@ -90,7 +90,7 @@ absl::Status ProgramState::ReadExtras(Checkpoint parts) const {
 
 void ProgramState::ListState(StateList& state) {
   for (const Variable& variable : variables()) {
-    if (!core::IsRankVariable(variable)) state.Add(variable);
+    if (!core::IsJobVariable(variable)) state.Add(variable);
   }
   state_->ListExtras(state);
 }

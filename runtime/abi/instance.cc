@@ -4,7 +4,7 @@
 #include "runtime/abi/c_values.h"
 #include "runtime/abi/exported_state.h"
 #include "runtime/abi/instance_code.h"
-#include "runtime/core/cpu.h"
+#include "runtime/system/cpu.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/variable_state.h"
 

@@ -8,7 +8,7 @@
 
 #include "lithe/library.h"
 #include "runtime/abi/descriptor.h"
-#include "runtime/core/executable.h"
+#include "runtime/executable/executable.h"
 
 namespace lithe::internal {
 

@@ -10,9 +10,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/core/context.h"
-#include "runtime/core/cpu.h"
+#include "runtime/contract/context.h"
 #include "runtime/products/routines.h"
+#include "runtime/system/cpu.h"
 
 namespace lithe::core::products {
 namespace {

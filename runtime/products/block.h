@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {

@@ -11,8 +11,8 @@
 #include <numeric>
 
 #include "lithe/settings.h"
-#include "runtime/core/call.h"
-#include "runtime/core/context.h"
+#include "runtime/call/call.h"
+#include "runtime/contract/context.h"
 #include "runtime/products/block.h"
 #include "runtime/products/routines.h"
 #include "runtime/products/sparse.h"

@@ -3,7 +3,7 @@
 #ifndef LITHE_RUNTIME_PRODUCTS_PRODUCT_H_
 #define LITHE_RUNTIME_PRODUCTS_PRODUCT_H_
 
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::core {
 

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 
 namespace lithe::core::products {
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "runtime/core/call.h"
+#include "runtime/call/call.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {

@@ -4,7 +4,7 @@
 #ifndef LITHE_RUNTIME_PRODUCTS_SPARSE_H_
 #define LITHE_RUNTIME_PRODUCTS_SPARSE_H_
 
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 #include "runtime/products/block.h"
 
 namespace lithe::core::products {

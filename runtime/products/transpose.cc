@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/core/call.h"
+#include "runtime/call/call.h"
 #include "runtime/products/block.h"
 
 namespace lithe::core {

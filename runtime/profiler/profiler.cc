@@ -11,7 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "nlohmann/json.hpp"
-#include "runtime/core/call_state.h"
+#include "runtime/call/call_state.h"
 
 namespace lithe {
 

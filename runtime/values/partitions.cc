@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "lithe/status_macros.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/tensor_access.h"
 

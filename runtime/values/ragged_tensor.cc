@@ -6,7 +6,7 @@
 #include <ostream>
 
 #include "lithe/status_macros.h"
-#include "runtime/core/context.h"
+#include "runtime/contract/context.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
 #include "runtime/values/outline.h"

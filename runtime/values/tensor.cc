@@ -7,8 +7,8 @@
 #include <ostream>
 
 #include "lithe/status_macros.h"
-#include "runtime/core/context.h"
-#include "runtime/core/system.h"
+#include "runtime/contract/context.h"
+#include "runtime/system/system.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
 #include "runtime/values/outline.h"

@@ -1,19 +1,32 @@
 #include "lithe/variable.h"
 
-#include "runtime/core/executable.h"
+#include "lithe/status_macros.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
 #include "runtime/values/tensor_access.h"
+#include "runtime/values/variable_observer.h"
 #include "runtime/values/variable_state.h"
 
 namespace lithe {
 namespace {
 
+using core::HostAccess;
 using internal::LockRequest;
 using internal::VariableState;
 
 std::atomic<int64_t> next_id = 0;
 std::atomic<core::VariableObserver*> variable_observer = nullptr;
+
+// An error has failed the trace too, so only an assignment need heed it.
+absl::Status Observe(absl::Span<const Variable> variables, HostAccess access,
+                     Location loc) {
+  core::VariableObserver* observer = variable_observer;
+  if (observer == nullptr) return absl::OkStatus();
+  for (const Variable& variable : variables) {
+    LITHE_RETURN_IF_ERROR(observer(variable, access, loc));
+  }
+  return absl::OkStatus();
+}
 
 std::vector<LockRequest> RequestsFor(absl::Span<const Variable> variables,
                                      bool exclusive) {
@@ -42,7 +55,7 @@ void core::SetVariableObserver(VariableObserver* observer) {
 }
 
 Variable::Variable(std::string name, const Tensor& initial_value,
-                   VariableOptions options, std::source_location loc)
+                   VariableOptions options, Location loc)
     : state_(std::make_shared<VariableState>()) {
   state_->name = std::move(name);
   state_->dtype = initial_value.dtype();
@@ -51,8 +64,7 @@ Variable::Variable(std::string name, const Tensor& initial_value,
   state_->id = next_id++;
   state_->value = initial_value.Clone();
   set_trainable(options.trainable);
-  if (core::VariableObserver* observer = variable_observer)
-    observer(*this, loc);
+  Observe({this, 1}, HostAccess::kCreate, loc).IgnoreError();
 }
 
 const std::string& Variable::name() const { return state_->name; }
@@ -66,13 +78,17 @@ void Variable::set_trainable(bool trainable) const {
   state_->trainable = trainable && IsFloat(dtype());
 }
 
-Tensor Variable::Read() const { return ReadVariables({this, 1})[0]; }
-
-absl::Status Variable::Assign(const Tensor& value) const {
-  return AssignVariables({this, 1}, {&value, 1});
+Tensor Variable::Read(Location loc) const {
+  return ReadVariables({this, 1}, loc)[0];
 }
 
-std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables) {
+absl::Status Variable::Assign(const Tensor& value, Location loc) const {
+  return AssignVariables({this, 1}, {&value, 1}, loc);
+}
+
+std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables,
+                                  Location loc) {
+  Observe(variables, HostAccess::kRead, loc).IgnoreError();
   std::vector<LockRequest> requests = RequestsFor(variables, false);
   internal::VariableLocks locks(requests);
   std::vector<Tensor> values;
@@ -83,7 +99,8 @@ std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables) {
 }
 
 absl::Status AssignVariables(absl::Span<const Variable> variables,
-                             absl::Span<const Tensor> values) {
+                             absl::Span<const Tensor> values, Location loc) {
+  LITHE_RETURN_IF_ERROR(Observe(variables, HostAccess::kAssign, loc));
   if (variables.size() != values.size()) {
     return internal::Invalid("cannot assign ", values.size(), " values to ",
                              variables.size(), " variables");

@@ -10,7 +10,7 @@
 #include "lithe/export.h"
 #include "lithe/status_macros.h"
 #include "runtime/abi/c_values.h"
-#include "runtime/core/cpu.h"
+#include "runtime/system/cpu.h"
 
 namespace lithe::conformance {
 namespace {

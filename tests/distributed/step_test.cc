@@ -4,7 +4,7 @@
 #include <cmath>
 #include <thread>
 
-#include "runtime/core/fault_injection.h"
+#include "runtime/call/fault_injection.h"
 #include "tests/distributed/support.h"
 
 namespace lithe {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "lithe/mpi.h"
-#include "runtime/ranks/votes.h"
+#include "runtime/job/votes.h"
 
 namespace lithe {
 namespace {

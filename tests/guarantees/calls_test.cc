@@ -11,7 +11,7 @@
 #include <set>
 #include <thread>
 
-#include "runtime/core/fault_injection.h"
+#include "runtime/call/fault_injection.h"
 #include "runtime/files/file.h"
 #include "tests/files/scratch.h"
 #include "tests/guarantees/trainer.h"

@@ -12,8 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "lithe/profiler.h"
 #include "nlohmann/json.hpp"
-#include "runtime/core/cpu.h"
 #include "runtime/files/file.h"
+#include "runtime/system/cpu.h"
 #include "tests/files/scratch.h"
 #include "tests/guarantees/trainer.h"
 

@@ -14,10 +14,10 @@
 #include <vector>
 
 #include "lithe/settings.h"
-#include "runtime/core/call.h"
-#include "runtime/core/context.h"
-#include "runtime/core/cpu.h"
+#include "runtime/call/call.h"
+#include "runtime/contract/context.h"
 #include "runtime/products/transpose.h"
+#include "runtime/system/cpu.h"
 
 namespace lithe::core {
 namespace {

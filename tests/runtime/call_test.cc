@@ -3,8 +3,8 @@
 #include <cfloat>
 #include <thread>
 
-#include "runtime/core/message.h"
-#include "runtime/core/views.h"
+#include "runtime/call/message.h"
+#include "runtime/call/views.h"
 #include "tests/runtime/support.h"
 
 namespace lithe::core {

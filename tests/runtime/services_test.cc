@@ -9,10 +9,10 @@
 #include <random>
 #include <thread>
 
-#include "runtime/core/call_state.h"
-#include "runtime/core/cpu.h"
-#include "runtime/core/thread_pool.h"
-#include "runtime/core/views.h"
+#include "runtime/call/call_state.h"
+#include "runtime/call/views.h"
+#include "runtime/system/cpu.h"
+#include "runtime/threads/thread_pool.h"
 #include "tests/runtime/support.h"
 
 namespace lithe::core {

@@ -11,9 +11,9 @@
 
 #include "lithe/settings.h"
 #include "lithe/value.h"
-#include "runtime/core/call.h"
-#include "runtime/core/executable.h"
-#include "runtime/core/fault_injection.h"
+#include "runtime/call/call.h"
+#include "runtime/call/fault_injection.h"
+#include "runtime/executable/executable.h"
 
 namespace lithe {
 

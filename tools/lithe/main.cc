@@ -14,7 +14,7 @@
 #include "lithe/safetensors.h"
 #include "lithe/settings.h"
 #include "lithe/status_macros.h"
-#include "runtime/core/cpu.h"
+#include "runtime/system/cpu.h"
 #include "runtime/values/errors.h"
 #include "tools/lithe/callable.h"
 #include "tools/lithe/inputs.h"

@@ -12,7 +12,6 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
-#include <source_location>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -22,6 +21,7 @@
 
 #include "lithe/any_int.h"
 #include "lithe/dtype.h"
+#include "lithe/location.h"
 
 namespace lithe {
 
@@ -30,9 +30,6 @@ class Operand;
 class Subscripts;
 class Tensor;
 class Variable;
-
-// The caller's file and line. Every op takes one last, for its messages.
-using Location = std::source_location;
 
 namespace internal {
 class OpContext;
@@ -260,7 +257,7 @@ void AssignSub(const Variable& variable, const Operand& value);
 
 // A variable made inside a traced body would be made once per trace, not once
 // per call, so using it fails the trace. Code that keeps its variables, as a
-// layer does, makes them while one of these is alive.
+// layer does, makes them and their first values while one of these is alive.
 class VariableCreationScope {
  public:
   VariableCreationScope();

@@ -106,12 +106,12 @@ class Function {
                 Location loc = Location::current()) const {
     Results like;
     if constexpr (requires { like.resize(0); }) {
-      internal::Flat results = Splice(arguments, nullptr, loc);
+      internal::Flat results = TraceCall(arguments, nullptr, loc);
       like.resize(results.size());
       return internal::Unflatten(like, results);
     } else {
       const internal::Flat wanted = internal::Flatten(like);
-      return internal::Unflatten(like, Splice(arguments, &wanted, loc));
+      return internal::Unflatten(like, TraceCall(arguments, &wanted, loc));
     }
   }
 
@@ -143,8 +143,8 @@ class Function {
                         absl::Span<Value> results) const;
   absl::StatusOr<std::vector<Value>> CallForAll(
       const internal::CallArguments& arguments) const;
-  internal::Flat Splice(const internal::Flat& arguments,
-                        const internal::Flat* wanted, Location loc) const;
+  internal::Flat TraceCall(const internal::Flat& arguments,
+                           const internal::Flat* wanted, Location loc) const;
 
   std::shared_ptr<internal::FunctionState> state_;
 };

@@ -5,11 +5,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <source_location>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lithe/location.h"
 #include "lithe/tensor.h"
 
 namespace lithe {
@@ -29,8 +29,7 @@ class Variable {
  public:
   // Copies `initial_value`.
   Variable(std::string name, const Tensor& initial_value,
-           VariableOptions options = {},
-           std::source_location loc = std::source_location::current());
+           VariableOptions options = {}, Location loc = Location::current());
   // A move is a copy, so a handle is never empty.
   Variable(const Variable&) = default;
   Variable& operator=(const Variable&) = default;
@@ -49,10 +48,15 @@ class Variable {
   bool trainable() const;
   void set_trainable(bool trainable) const;
 
+  // These two act now, on the host. A traced body runs once and not on each
+  // call, so there they fail the trace: use the variable as an Expr, and the
+  // function Assign.
+  //
   // A snapshot, which no later call or assignment changes.
-  Tensor Read() const;
+  Tensor Read(Location loc = Location::current()) const;
   // Copies `value`, which must have the variable's type and shape.
-  absl::Status Assign(const Tensor& value) const;
+  absl::Status Assign(const Tensor& value,
+                      Location loc = Location::current()) const;
 
   // Whether two handles are the same variable.
   bool operator==(const Variable&) const = default;
@@ -65,11 +69,13 @@ class Variable {
 
 // Snapshots of several variables at one moment: a call on another thread is
 // seen in all of them or in none.
-std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables);
+std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables,
+                                  Location loc = Location::current());
 
 // Assigns every variable at one moment or, on an error, none.
 absl::Status AssignVariables(absl::Span<const Variable> variables,
-                             absl::Span<const Tensor> values);
+                             absl::Span<const Tensor> values,
+                             Location loc = Location::current());
 
 }  // namespace lithe
 

@@ -1,0 +1,149 @@
+#include "runtime/threads/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "runtime/system/system.h"
+
+namespace lithe::core {
+namespace {
+
+// Long enough to span the serial parts of a step and the gap between steps. A
+// sleeping worker takes tens of microseconds to come back.
+constexpr std::chrono::microseconds kSpinTime(200);
+
+// Spins for some microseconds, and returns whether `ready` became true. If not,
+// it first offers the core to any thread that is waiting for it.
+template <typename Predicate>
+bool SpinBriefly(Predicate ready) {
+  for (int turn = 0; turn < 1000; ++turn) {
+    if (ready()) return true;
+    Pause();
+  }
+  sched_yield();
+  return false;
+}
+
+}  // namespace
+
+ThreadPool& ThreadPool::Shared() {
+  static auto* const pool = new ThreadPool;
+  return *pool;
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  for (size_t i = 0; i < threads_.size(); ++i) Wake(shares_[i + 1]);
+  for (pthread_t thread : threads_) pthread_join(thread, nullptr);
+}
+
+void ThreadPool::StartWorkers(int workers) {
+  auto start = [](void* argument) -> void* {
+    auto* share = static_cast<Share*>(argument);
+    share->pool->WorkerLoop(static_cast<int>(share - share->pool->shares_));
+    return nullptr;
+  };
+  // If the system refuses a thread, the others steal its share.
+  while (can_start_threads_ && std::ssize(threads_) + 1 < workers) {
+    Share& share = shares_[threads_.size() + 1];
+    share.pool = this;
+    pthread_t thread;
+    can_start_threads_ = pthread_create(&thread, nullptr, start, &share) == 0;
+    if (can_start_threads_) threads_.push_back(thread);
+  }
+}
+
+void ThreadPool::WorkerLoop(int worker) {
+  pthread_setname_np(pthread_self(), "lithe-worker");
+  ScopedFloatMode float_mode;
+  while (!stopping_.load(std::memory_order_relaxed)) {
+    if (int64_t finished = Work(worker); finished > 0) {
+      finished_by_workers_.fetch_add(finished, std::memory_order_release);
+    }
+    AwaitWork(shares_[worker]);
+  }
+}
+
+void ThreadPool::AwaitWork(Share& share) {
+  auto has_work = [&] {
+    Range range = share.range.load();
+    return range.begin < range.end;
+  };
+  if (SpinBriefly(has_work)) return;
+  auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    if (SpinBriefly(has_work)) return;
+  } while (std::chrono::steady_clock::now() < deadline);
+  // Either the caller sees this flag, or this thread sees the caller's work.
+  share.asleep = 1;
+  if (!has_work() && !stopping_) WaitWhile(share.asleep, 1);
+  share.asleep = 0;
+}
+
+void ThreadPool::Wake(Share& share) {
+  if (share.asleep != 0 && share.asleep.exchange(0) != 0) WakeOne(share.asleep);
+}
+
+int64_t ThreadPool::Work(int worker) {
+  int64_t finished = 0;
+  int workers = shares_[worker].range.load(std::memory_order_relaxed).workers;
+  for (int step = 0; step < workers; ++step) {
+    int owner =
+        worker + step < workers ? worker + step : worker + step - workers;
+    Share& share = shares_[owner];
+    Range range = share.range.load(std::memory_order_relaxed);
+    while (range.begin < range.end &&
+           worker < static_cast<int>(range.workers)) {
+      Range rest = range;
+      int64_t block = owner == worker ? rest.begin++ : --rest.end;
+      if (!share.range.compare_exchange_weak(range, rest,
+                                             std::memory_order_acquire)) {
+        continue;
+      }
+      (*share.body)(block, worker);
+      ++finished;
+      range = rest;
+    }
+  }
+  return finished;
+}
+
+void ThreadPool::Run(int workers, int64_t blocks, Body body) {
+  if (blocks > kMaxBlocks) {
+    int64_t half = blocks / 2;
+    Run(workers, half, body);
+    return Run(workers, blocks - half,
+               [&](int64_t block, int worker) { body(half + block, worker); });
+  }
+  workers = static_cast<int>(std::min<int64_t>(workers, blocks));
+  if (workers <= 1 || busy_.exchange(true, std::memory_order_acquire)) {
+    for (int64_t block = 0; block < blocks; ++block) body(block, 0);
+    return;
+  }
+  if (std::ssize(threads_) + 1 < workers) StartWorkers(workers);
+
+  // Block 0 is kept out of the shares: the caller needs no claim to start.
+  for (int worker = workers - 1; worker >= 0; --worker) {
+    Range range;
+    range.begin = worker == 0 ? 1 : blocks * worker / workers;
+    range.end = blocks * (worker + 1) / workers;
+    range.workers = workers;
+    shares_[worker].body = &body;
+    shares_[worker].range.store(range, std::memory_order_release);
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (int worker = 1; worker < workers; ++worker) Wake(shares_[worker]);
+
+  body(0, 0);
+  expected_from_workers_ += blocks - 1 - Work(0);
+  while (!SpinBriefly([&] {
+    return finished_by_workers_.load(std::memory_order_acquire) ==
+           expected_from_workers_;
+  })) {
+  }
+  busy_.store(false, std::memory_order_release);
+}
+
+}  // namespace lithe::core
