@@ -16,7 +16,7 @@ llvm::SmallVector<Value> Inline(ir::RecomputeOp op, IsBound is_bound,
   mlir::Block& body = op.getBody().front();
   Renamer renamer(is_bound, namer);
   for (Operation& nested : body) ir::SubstituteSymbols(&nested, renamer);
-  llvm::SmallVector<Value> results = InlineRegion(op.getBody());
+  llvm::SmallVector<Value> results = Unwrap(op.getBody());
   ir::Emitter emit(op);
   BindResultSymbols(emit, op, results, is_bound);
   for (auto [value, type] : llvm::zip(results, op.getResultTypes())) {

@@ -149,7 +149,7 @@ std::optional<ir::Size> Renamer::operator()(llvm::StringRef symbol) {
   return entry->second;
 }
 
-llvm::SmallVector<Value> InlineRegion(mlir::Region& region) {
+llvm::SmallVector<Value> Unwrap(mlir::Region& region) {
   Operation* parent = region.getParentOp();
   mlir::Block& body = region.front();
   parent->getBlock()->getOperations().splice(parent->getIterator(),

@@ -55,7 +55,7 @@ class Renamer {
 
 // Moves the ops of `region` before its parent, and returns what they yield. The
 // caller renames the region's own symbols first, and erases the parent.
-llvm::SmallVector<mlir::Value> InlineRegion(mlir::Region& region);
+llvm::SmallVector<mlir::Value> Unwrap(mlir::Region& region);
 
 // Binds the symbols that `op` would, to the dims of the `values` that take the
 // place of its results.

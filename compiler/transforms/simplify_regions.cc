@@ -72,7 +72,7 @@ Values InlineOnlyTrip(ir::ScanOp op, const Symbols& symbols,
             ? rewriter.Slice(whole, 0, 0, ShapeOf(argument)[0])
             : Retype(whole, argument, rewriter));
   }
-  Values results = InlineRegion(body);
+  Values results = Unwrap(body);
   for (auto [result, init] : llvm::zip(results, op.getInits())) {
     if (!ir::HasSegmentRows(result.getType(), segments)) continue;
     const Size seen = ShapeOf(result)[0];
@@ -171,7 +171,7 @@ std::optional<Values> InlineRegion(Operation* op, const Symbols& symbols,
                             : cond.getElseRegion();
   RenameLocals(taken, {}, symbols);
   if (!CanStandFor(Yielded(taken), op->getResults())) return std::nullopt;
-  return AsResults(op, InlineRegion(taken), symbols, rewriter);
+  return AsResults(op, Unwrap(taken), symbols, rewriter);
 }
 
 bool ForwardRegionValues(Operation* op, Rewriter& rewriter) {
