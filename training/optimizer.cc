@@ -181,7 +181,11 @@ void Optimizer::ApplyGradients(const std::vector<Expr>& gradients,
                                const std::vector<Variable>& variables,
                                const UpdateOptions& options, Location loc) {
   Scope scope(name(), loc);
-  const absl::Status rate = CheckRate(learning_rate());
+  const absl::Status rate = [&] {
+    // Only to check what the constructor was given: nothing is frozen.
+    const VariableCreationScope on_host;
+    return CheckRate(learning_rate());
+  }();
   if (!Require(rate.ok(), std::string(rate.message())) ||
       !RequirePositive("accumulation_steps", options_.accumulation_steps) ||
       !Require(gradients.size() == variables.size(),
