@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "data/readers/conll_tags.h"
 #include "data/readers/text.h"
 #include "lithe/readers.h"
 #include "lithe/status_macros.h"
@@ -13,7 +14,9 @@
 namespace lithe {
 namespace {
 
+using internal::ConllLine;
 using internal::LineError;
+using internal::LineRole;
 using internal::Quoted;
 using internal::Trim;
 using Cells = std::vector<std::string_view>;
@@ -45,6 +48,10 @@ bool StartsDocument(std::string_view line) {
   return absl::StartsWithIgnoreCase({text.data(), text.size()}, "-DOCSTART-");
 }
 
+bool EndsSentence(std::string_view line) {
+  return Trim(line).empty() || StartsDocument(line);
+}
+
 // The position of a word, or -1.
 int64_t WordNumber(std::string_view cell) {
   int64_t number = -1;
@@ -62,6 +69,10 @@ bool IsExtraNumber(std::string_view cell) {
 // What most of the lines are like. One bad line must not change how the others
 // are read, or the error would point at a good one.
 struct Layout {
+  Cells CellsOf(std::string_view line) const {
+    return Split(line, by_tabs && HasTab(line));
+  }
+
   bool by_tabs = false;
   size_t columns = 0;
   bool numbered = false;  // The first column counts the words of a sentence.
@@ -70,10 +81,7 @@ struct Layout {
 Layout FindLayout(const Cells& lines) {
   Cells plain;
   for (std::string_view line : lines) {
-    if (Trim(line).empty() || StartsWithHash(line) || StartsDocument(line)) {
-      continue;
-    }
-    plain.push_back(line);
+    if (!EndsSentence(line) && !StartsWithHash(line)) plain.push_back(line);
   }
   Layout layout;
   layout.by_tabs =
@@ -82,7 +90,7 @@ Layout FindLayout(const Cells& lines) {
   size_t counting = 0;
   int64_t previous = 0;
   for (std::string_view line : plain) {
-    const Cells cells = Split(line, layout.by_tabs && HasTab(line));
+    const Cells cells = layout.CellsOf(line);
     if (++widths[cells.size()] > widths[layout.columns]) {
       layout.columns = cells.size();
     }
@@ -94,16 +102,6 @@ Layout FindLayout(const Cells& lines) {
   // With two columns, the numbers can only be the words.
   layout.numbered = layout.columns > 2 && 4 * counting >= 3 * plain.size();
   return layout;
-}
-
-// How many lines a title takes: a first block in which none is like a token.
-size_t TitleLines(const Cells& lines, const Layout& layout) {
-  for (size_t i = 0; i < lines.size(); ++i) {
-    if (Trim(lines[i]).empty()) return i;
-    const size_t columns = Split(lines[i], layout.by_tabs).size();
-    if (columns == layout.columns || HasTab(lines[i])) break;
-  }
-  return 0;
 }
 
 // Counted from 0.
@@ -143,6 +141,106 @@ absl::StatusOr<Columns> ChooseColumns(const Layout& layout,
                             columns.word + 1));
 }
 
+// Finds the lines that are not tokens: a title, headers and comments.
+class Sifter {
+ public:
+  Sifter(const Cells& lines, const Layout& layout, Columns columns,
+         const ConllOptions& options)
+      : lines_(lines), layout_(layout), columns_(columns), options_(options) {
+    for (size_t i = 0; i < lines.size(); ++i) {
+      if (EndsSentence(lines[i]) || StartsWithHash(lines[i])) continue;
+      const Cells cells = layout.CellsOf(lines[i]);
+      if (cells.size() == layout.columns) census_.Add(cells[columns.tag]);
+    }
+    if (!options.title_lines) FindTitle();
+  }
+
+  // Of a line that does not end a sentence. `first` says that no token of its
+  // sentence is above it.
+  LineRole RoleOf(size_t i, const Cells& cells, bool first) const {
+    if (i < title_end_) return LineRole::kOther;
+    const bool hashed = StartsWithHash(lines_[i]);
+    if (hashed && (options_.comments || layout_.numbered)) {
+      return options_.comments.value_or(true) ? LineRole::kOther
+                                              : LineRole::kToken;
+    }
+    const bool may_be_comment = hashed && !HasTab(lines_[i]);
+    if (cells.size() != layout_.columns) {
+      return may_be_comment ? LineRole::kOther : LineRole::kToken;
+    }
+    if (layout_.columns == 1) return LineRole::kToken;
+    const ConllLine line = Describe(i, cells, first);
+    if (!options_.title_lines && census_.IsHeader(line)) {
+      return LineRole::kOther;
+    }
+    if (may_be_comment) return census_.RoleAfterHash(line);
+    // In a numbered file, the number tells.
+    const bool numbered = layout_.numbered && (WordNumber(cells[0]) >= 0 ||
+                                               IsExtraNumber(cells[0]));
+    return i < first_token_ && !hashed && !numbered ? census_.RoleAtTop(line)
+                                                    : LineRole::kToken;
+  }
+
+ private:
+  ConllLine Describe(size_t i, const Cells& cells, bool first) const {
+    return {
+        .word = cells[columns_.word],
+        .tag = cells[columns_.tag],
+        .lacks_tabs = layout_.by_tabs && !HasTab(lines_[i]),
+        .starts_block = first,
+        .ends_block = i + 1 == lines_.size() || EndsSentence(lines_[i + 1])};
+  }
+
+  // A title is the blocks above the first token, if each has a line that is
+  // surely something else.
+  void FindTitle() {
+    bool has_other = false;
+    bool has_unclear = false;
+    for (size_t i = 0; i < lines_.size(); ++i) {
+      first_token_ = i + 1;
+      if (EndsSentence(lines_[i])) {
+        if (has_unclear && !has_other) return;
+        title_end_ = i;
+        has_other = has_unclear = false;
+        continue;
+      }
+      const Cells cells = layout_.CellsOf(lines_[i]);
+      LineRole role = RoleOf(i, cells, !has_unclear);
+      if (!HasTab(lines_[i]) &&
+          (cells.size() != layout_.columns ||
+           (layout_.numbered && WordNumber(cells[0]) < 0))) {
+        role = LineRole::kOther;
+      }
+      if (role == LineRole::kToken) return;
+      has_other |= role == LineRole::kOther && !StartsWithHash(lines_[i]);
+      has_unclear |= role == LineRole::kUnclear;
+    }
+  }
+
+  const Cells& lines_;
+  const Layout& layout_;
+  const Columns columns_;
+  const ConllOptions& options_;
+  internal::TagCensus census_;
+  size_t title_end_ = 0;
+  // No line from here on is taken for a title.
+  size_t first_token_ = 0;
+};
+
+std::string UnclearLine(std::string_view line, size_t number) {
+  const std::string doubt =
+      Quoted(Trim(line)) + " has a tag that no other token has, so it may be ";
+  if (StartsWithHash(line)) {
+    return doubt +
+           "a comment; remove it, or set `comments` to say whether lines that "
+           "start with # are comments";
+  }
+  return doubt + absl::StrFormat(
+                     "a title or a header; remove it, or set `title_lines` to "
+                     "%d to skip it or to %d to keep it",
+                     number, number - 1);
+}
+
 }  // namespace
 
 absl::StatusOr<ConllFile> ParseConll(std::string_view bytes,
@@ -150,33 +248,40 @@ absl::StatusOr<ConllFile> ParseConll(std::string_view bytes,
                                      const ConllOptions& options) {
   LITHE_ASSIGN_OR_RETURN(const std::string text,
                          internal::DecodeText(bytes, name, options.encoding));
+  if (options.title_lines.value_or(0) < 0) {
+    return absl::InvalidArgumentError("`title_lines` must be 0 or more");
+  }
   Cells lines;
   for (std::string_view rest = text; !rest.empty();) {
-    lines.push_back(internal::TakeLine(rest));
+    const std::string_view line = internal::TakeLine(rest);
+    const bool is_title = std::ssize(lines) < options.title_lines.value_or(0);
+    lines.push_back(is_title ? "" : line);
   }
   const Layout layout = FindLayout(lines);
   if (layout.columns == 0) return LineError(name, 1, "the file has no tokens");
   const absl::StatusOr<Columns> columns = ChooseColumns(layout, options);
 
+  // Tags that are not read still tell tokens from other lines.
+  Columns telling = columns.value_or(Columns{0, layout.columns - 1});
+  telling.tag = std::min(telling.tag, layout.columns - 1);
+  const Sifter sifter(lines, layout, telling, options);
+
   ConllFile file;
   bool in_sentence = false;
   int64_t previous = 1;
-  for (size_t i = TitleLines(lines, layout); i < lines.size(); ++i) {
+  for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = lines[i];
-    if (Trim(line).empty() || StartsDocument(line)) {
+    if (EndsSentence(line)) {
       in_sentence = false;
-      continue;
-    }
-    // "#" starts a comment, unless the line has the form of a token.
-    const bool hashed = StartsWithHash(line);
-    const Cells cells = Split(line, layout.by_tabs && (hashed || HasTab(line)));
-    if (hashed && (layout.numbered ||
-                   (cells.size() != layout.columns && !HasTab(line)))) {
       continue;
     }
     const auto error = [&](const std::string& message) {
       return LineError(name, i + 1, message);
     };
+    const Cells cells = layout.CellsOf(line);
+    const LineRole role = sifter.RoleOf(i, cells, !in_sentence);
+    if (role == LineRole::kOther) continue;
+    if (role == LineRole::kUnclear) return error(UnclearLine(line, i + 1));
     if (cells.size() != layout.columns) {
       return error(absl::StrFormat("%s has %d columns, but most lines have %d",
                                    Quoted(Trim(line)), cells.size(),
@@ -203,6 +308,7 @@ absl::StatusOr<ConllFile> ParseConll(std::string_view bytes,
     if (cells[columns->tag].empty()) return error("the tag is empty");
     file.tags.back().emplace_back(cells[columns->tag]);
   }
+  if (file.words.empty()) return LineError(name, 1, "the file has no tokens");
   return file;
 }
 

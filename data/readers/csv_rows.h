@@ -29,6 +29,10 @@ class CsvRows {
   const std::vector<std::string>& cells() const { return cells_; }
   // Empty past the end of the row.
   std::string_view cell(size_t column) const;
+  // The number of cells, with the empty ones at the end.
+  size_t width() const { return width_; }
+  // The row's lines as they are in the file.
+  std::string_view source() const { return source_; }
   // Where the row starts.
   int64_t line() const { return line_; }
   absl::Status Error(const std::string& message) const;
@@ -38,6 +42,8 @@ class CsvRows {
   std::string_view text_;
   std::string_view name_;
   std::vector<std::string> cells_;
+  size_t width_ = 0;
+  std::string_view source_;
   bool complete_ = false;
   int64_t line_ = 0;
   int64_t lines_read_ = 0;

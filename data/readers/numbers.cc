@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "lithe/readers.h"
 
 namespace lithe::internal {
 namespace {
@@ -33,6 +34,12 @@ void Ungroup(std::string& text, char mark) {
 }  // namespace
 
 std::optional<float> ParseNumber(std::string_view text, char decimal_mark) {
+  for (const bool truth : {false, true}) {
+    if (absl::EqualsIgnoreCase({text.data(), text.size()},
+                               truth ? "true" : "false")) {
+      return truth;
+    }
+  }
   std::string plain(text);
   if (std::ranges::any_of(plain, [](char c) { return c & 0x80; })) {
     // The minus sign, and two kinds of space that do not break.
@@ -52,12 +59,16 @@ std::optional<float> ParseNumber(std::string_view text, char decimal_mark) {
 }
 
 bool IsMissing(std::string_view text) {
-  for (const char* spelling : {"", "NA", "N/A", "#N/A", "NaN", "null", "?"}) {
-    if (absl::EqualsIgnoreCase({text.data(), text.size()}, spelling)) {
-      return true;
-    }
-  }
-  return false;
+  static const auto& usual = *new std::vector(UsualMissingText());
+  return IsMissing(text, usual);
+}
+
+bool IsMissing(std::string_view text,
+               const std::vector<std::string>& spellings) {
+  return text.empty() ||
+         std::ranges::any_of(spellings, [&](const std::string& spelling) {
+           return absl::EqualsIgnoreCase({text.data(), text.size()}, spelling);
+         });
 }
 
 std::string_view WithoutZeroFraction(std::string_view text) {

@@ -8,17 +8,24 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "lithe/status_macros.h"
+#include "runtime/files/file.h"
+#include "runtime/files/file_kind.h"
 
 namespace lithe::internal {
 
 absl::StatusOr<std::string> DecodeText(std::string_view bytes,
                                        std::string_view name,
                                        const std::string& encoding) {
+  LITHE_RETURN_IF_ERROR(
+      WithContext(name, RefuseKnownKind(bytes, "plain text")));
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   const char* from = encoding.c_str();
   if (bytes.starts_with(kMark)) from = "UTF-8";
   if (bytes.starts_with("\xff\xfe")) from = "UTF-16LE";
   if (bytes.starts_with("\xfe\xff")) from = "UTF-16BE";
+  if (bytes.starts_with({"\xff\xfe\0\0", 4})) from = "UTF-32LE";
+  if (bytes.starts_with({"\0\0\xfe\xff", 4})) from = "UTF-32BE";
   const iconv_t converter = iconv_open("UTF-8", from);
   if (converter == reinterpret_cast<iconv_t>(-1)) {
     return absl::InvalidArgumentError(

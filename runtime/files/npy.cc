@@ -9,6 +9,7 @@
 
 #include "lithe/status_macros.h"
 #include "runtime/files/file.h"
+#include "runtime/files/file_kind.h"
 #include "runtime/files/stored_tensor.h"
 
 namespace lithe {
@@ -123,6 +124,9 @@ absl::StatusOr<Tensor> Decode(std::string_view bytes,
   if (bytes.starts_with("PK\3\4")) {
     return absl::InvalidArgumentError(
         "this is a zip archive such as .npz; unzip it to get its .npy files");
+  }
+  if (!bytes.starts_with(kMagic)) {
+    LITHE_RETURN_IF_ERROR(internal::RefuseKnownKind(bytes, "a .npy file"));
   }
   if (!bytes.starts_with(kMagic) || bytes.size() < 12) {
     return absl::DataLossError("not a .npy file, or one cut short");

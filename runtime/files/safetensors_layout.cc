@@ -7,6 +7,7 @@
 #include "lithe/status_macros.h"
 #include "nlohmann/json.hpp"
 #include "runtime/files/file.h"
+#include "runtime/files/file_kind.h"
 
 namespace lithe::internal {
 namespace {
@@ -126,6 +127,7 @@ absl::StatusOr<SafetensorsLayout> SafetensorsLayout::Parse(
         "save it with Python's safetensors package");
   }
   if (bytes.size() <= sizeof(length) || bytes[sizeof(length)] != '{') {
+    LITHE_RETURN_IF_ERROR(RefuseKnownKind(bytes, "safetensors"));
     return absl::DataLossError("not a safetensors file, or one cut short");
   }
   std::memcpy(&length, bytes.data(), sizeof(length));

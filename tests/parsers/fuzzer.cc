@@ -36,6 +36,27 @@ void FuzzSeriesCsv(std::string_view bytes) {
   }
 }
 
+void FuzzTableCsv(std::string_view bytes) {
+  for (const TableCsvOptions& options :
+       {TableCsvOptions(), TableCsvOptions{.require_labels = false},
+        TableCsvOptions{.target_columns = {"y"},
+                        .text_columns = {"name"},
+                        .drop_incomplete_rows = true},
+        TableCsvOptions{.column_names = {"x", "label"}}}) {
+    const absl::StatusOr<TableCsvFile> file =
+        ParseTableCsv(bytes, "input", options);
+    if (!file.ok()) continue;
+    const int64_t rows = std::ssize(file->lines);
+    Require(file->features.dim(0) == rows);
+    Require(file->features.dim(1) == std::ssize(file->columns));
+    Require(file->labels.empty() || std::ssize(file->labels) == rows);
+    Require(file->targets.size() == 0 || file->targets.dim(0) == rows);
+    for (const auto& [name, cells] : file->text) {
+      Require(std::ssize(cells) == rows);
+    }
+  }
+}
+
 void FuzzNpy(std::string_view bytes) {
   const absl::StatusOr<Tensor> tensor = ParseNpy(bytes);
   if (!tensor.ok()) return;

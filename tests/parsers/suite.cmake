@@ -1,6 +1,6 @@
 # libFuzzer programs, which the "fuzzers" preset builds.
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
-  foreach(parser Conll SeriesCsv Npy Safetensors)
+  foreach(parser Conll SeriesCsv TableCsv Npy Safetensors)
     string(TOLOWER ${parser} name)
     add_executable(fuzz-${name} parsers/fuzzer.cc)
     target_compile_definitions(fuzz-${name} PRIVATE LITHE_PARSER=Fuzz${parser})

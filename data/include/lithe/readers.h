@@ -1,9 +1,11 @@
 // Readers for text files. They take any line ends, and a byte-order mark for
-// UTF-8 or UTF-16. Errors start with "file:line:".
+// UTF-8, UTF-16 or UTF-32. An error about a line starts with "file:line:".
 
 #ifndef LITHE_READERS_H_
 #define LITHE_READERS_H_
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "lithe/ragged_tensor.h"
+#include "lithe/tensor.h"
 
 namespace lithe {
 
@@ -23,6 +26,11 @@ struct ConllOptions {
   bool read_tags = true;
   // An iconv name, for a file with no byte-order mark.
   std::string encoding = "UTF-8";
+  // These two settle what the reader otherwise works out from the tags, or
+  // refuses to guess: how many lines at the top are a title or a header, and
+  // whether lines that start with '#' are comments or tokens.
+  std::optional<int64_t> title_lines = {};
+  std::optional<bool> comments = {};
 };
 
 // A list of tokens for each sentence. Vocabulary::Encode makes a tensor of one.
@@ -40,14 +48,20 @@ absl::StatusOr<ConllFile> ParseConll(std::string_view bytes,
                                      std::string_view name,
                                      const ConllOptions& options = {});
 
+// What stands for "no value" in a CSV cell, in any letter case.
+inline std::vector<std::string> UsualMissingText() {
+  return {"NA", "N/A", "#N/A", "<NA>", "NaN", "null", "?"};
+}
+
 // Column names match whatever their letter case, spaces, '_' and '-'.
 struct SeriesCsvOptions {
   std::string id_column = "series";
   // Empty if there is none.
   std::string label_column = "label";
-  // If false, a file may lack the label column, or leave it empty.
+  // If false, a file may lack some labels or all, and then gives none.
   bool require_labels = true;
-  // Whether each row has a label of its own, or a series has just one.
+  // Whether each row has a label of its own, or a series has just one, on any
+  // or all of its rows.
   bool label_per_step = false;
   // The channels, in order; by default, every other column. Pass a training
   // file's `columns` to read another file the same way.
@@ -60,6 +74,13 @@ struct SeriesCsvOptions {
   char decimal_mark = 0;
   // An iconv name, for a file with no byte-order mark.
   std::string encoding = "UTF-8";
+  // An id or a label spelled so is missing, as an empty one is.
+  std::vector<std::string> missing_text = UsualMissingText();
+  // Takes labels that look like slips, such as "Up" beside "up", as written.
+  bool exact_labels = false;
+  // Takes a quoted cell over several lines even if they look like rows, which
+  // is otherwise put down to stray quotes.
+  bool multiline_cells = false;
 };
 
 // Series are in order of first appearance, and steps in the file's order.
@@ -78,6 +99,58 @@ absl::StatusOr<SeriesCsvFile> ReadSeriesCsv(
 absl::StatusOr<SeriesCsvFile> ParseSeriesCsv(
     std::string_view bytes, std::string_view name,
     const SeriesCsvOptions& options = {});
+
+// Column names match as in SeriesCsvOptions.
+struct TableCsvOptions {
+  // The class of each row, as text. Empty if there is none. A file that has
+  // `target_columns` can do without it.
+  std::string label_column = "label";
+  // Numbers to predict, for regression.
+  std::vector<std::string> target_columns = {};
+  // If false, a file may lack some labels or all, and then gives none. The same
+  // goes for targets.
+  bool require_labels = true;
+  // In order; by default, every column that no other option names. Pass a
+  // training file's `columns` to read another file the same way.
+  std::vector<std::string> feature_columns = {};
+  // Columns to keep as text, such as names and categories.
+  std::vector<std::string> text_columns = {};
+  std::vector<std::string> ignore_columns = {};
+  // What an empty, NA or NaN feature stands for; by default it is an error.
+  std::optional<float> missing_value = {};
+  // Leaves out each row whose missing feature, label or target would otherwise
+  // be an error.
+  bool drop_incomplete_rows = false;
+  // For a file with no header: the name of each of its columns.
+  std::vector<std::string> column_names = {};
+  // The rest are as in SeriesCsvOptions.
+  char separator = 0;
+  char decimal_mark = 0;
+  std::string encoding = "UTF-8";
+  std::vector<std::string> missing_text = UsualMissingText();
+  bool exact_labels = false;
+  bool multiline_cells = false;
+};
+
+// Rows are in the file's order.
+struct TableCsvFile {
+  Tensor features;  // f32[rows, columns].
+  std::vector<std::string> columns;
+  // Vocabulary::FromLabels numbers them.
+  std::vector<std::string> labels;
+  Tensor targets;  // f32[rows, target columns], or empty.
+  // Each of `text_columns`, under the name given there. A missing cell is "".
+  std::map<std::string, std::vector<std::string>> text;
+  // Where each row is in the file, counted from 1.
+  std::vector<int64_t> lines;
+};
+
+// Reads a plain table: a header, then a row for each example.
+absl::StatusOr<TableCsvFile> ReadTableCsv(const std::string& path,
+                                          const TableCsvOptions& options = {});
+absl::StatusOr<TableCsvFile> ParseTableCsv(std::string_view bytes,
+                                           std::string_view name,
+                                           const TableCsvOptions& options = {});
 
 }  // namespace lithe
 
