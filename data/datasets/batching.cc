@@ -14,6 +14,7 @@
 namespace lithe {
 namespace {
 
+using internal::Elements;
 using internal::MakeCursor;
 using internal::MultiplyAdd;
 using internal::Open;
@@ -32,6 +33,8 @@ struct Batcher {
   std::function<absl::Status(const Spec& field, const std::vector<Fields>& rows,
                              Fields& result)>
       join;
+  // Whether the rows of a ragged tensor join into such a tensor again.
+  bool keeps_ragged = false;
 };
 
 bool Varies(const Spec& spec) {
@@ -103,11 +106,9 @@ absl::StatusOr<Signature> Describe(const Dataset& input, const Batcher& batcher,
   return result;
 }
 
-Pulled Join(const Dataset& input, const Batcher& batcher,
-            const std::vector<Fields>& rows, Signature& elements) {
-  if (elements.empty()) {
-    LITHE_ASSIGN_OR_RETURN(elements, ElementSignature(input, batcher));
-  }
+absl::StatusOr<Fields> Join(const Batcher& batcher,
+                            const std::vector<Fields>& rows,
+                            const Signature& elements) {
   for (const Fields& row : rows) {
     if (row.size() == std::ssize(elements)) continue;
     return internal::WithContext("cannot batch an element",
@@ -120,6 +121,73 @@ Pulled Join(const Dataset& input, const Batcher& batcher,
   return result;
 }
 
+// Inferring a signature starts a generator again, so it is asked for before a
+// pass reads anything. An empty dataset may have none, and needs none.
+using LazySignature = std::optional<absl::StatusOr<Signature>>;
+
+// What joining the rows of `gathered` would give, if that is what it holds.
+std::optional<Fields> AsJoined(const Fields& gathered, const Batcher& batcher,
+                               const Signature& elements) {
+  if (!batcher.sequences.empty() || gathered.size() != std::ssize(elements)) {
+    return std::nullopt;
+  }
+  Fields joined;
+  for (const Spec& spec : elements) {
+    const Value* value = gathered.Find(spec.name());
+    if (value == nullptr ||
+        (Varies(spec) ? !value->ragged() || !batcher.keeps_ragged
+                      : !value->tensor())) {
+      return std::nullopt;
+    }
+    joined.Set(spec.name(), *value);
+  }
+  return joined;
+}
+
+// Group i has `size` elements `stride` apart, from the one at `i * shift`.
+struct Grouping {
+  int64_t Count(int64_t elements, bool drop_remainder) const {
+    const int64_t least = drop_remainder ? MultiplyAdd(size - 1, stride, 1) : 1;
+    return elements < least ? 0 : (elements - least) / shift + 1;
+  }
+
+  int64_t size;
+  int64_t shift;
+  int64_t stride = 1;
+};
+
+absl::StatusOr<Elements> Groups(const Dataset& input, const Batcher& batcher,
+                                Grouping grouping, uint64_t epoch) {
+  LITHE_ASSIGN_OR_RETURN(Elements all, Stage::Of(input).index(epoch));
+  const int64_t count = grouping.Count(all.size, batcher.drop_remainder);
+  Signature elements;
+  if (count > 0) {
+    LITHE_ASSIGN_OR_RETURN(elements, ElementSignature(input, batcher));
+  }
+  if (count > 0 && all.gather) {
+    LITHE_ASSIGN_OR_RETURN(const Fields sample, all.gather({0}));
+    if (!AsJoined(sample, batcher, elements)) all.gather = nullptr;
+  }
+  const auto get = [=](int64_t group) -> absl::StatusOr<Fields> {
+    std::vector<int64_t> indices;
+    for (int64_t index = group * grouping.shift;
+         index < all.size && std::ssize(indices) < grouping.size;
+         index = MultiplyAdd(index, 1, grouping.stride)) {
+      indices.push_back(index);
+    }
+    if (all.gather) {
+      LITHE_ASSIGN_OR_RETURN(const Fields rows, all.gather(std::move(indices)));
+      return *AsJoined(rows, batcher, elements);
+    }
+    std::vector<Fields> rows;
+    for (int64_t index : indices) {
+      LITHE_ASSIGN_OR_RETURN(rows.emplace_back(), all.get(index));
+    }
+    return Join(batcher, rows, elements);
+  };
+  return Elements{count, get};
+}
+
 Dataset Batched(const Dataset& input, int64_t size, Batcher batcher) {
   if (size < 1) {
     return Stage::Invalid(
@@ -127,9 +195,9 @@ Dataset Batched(const Dataset& input, int64_t size, Batcher batcher) {
   }
   Stage stage = Stage::After(input);
   stage.batched = true;
+  const Grouping grouping = {size, size};
   if (stage.size >= 0) {
-    stage.size =
-        stage.size / size + (!batcher.drop_remainder && stage.size % size != 0);
+    stage.size = grouping.Count(stage.size, batcher.drop_remainder);
   }
   stage.signature = [=] {
     return Describe(input, batcher,
@@ -138,7 +206,8 @@ Dataset Batched(const Dataset& input, int64_t size, Batcher batcher) {
   stage.open = [=](uint64_t epoch, int64_t start) {
     return MakeCursor([=,
                        cursor = Open(input, epoch, MultiplyAdd(start, size, 0)),
-                       elements = Signature()]() mutable -> Pulled {
+                       elements = LazySignature()]() mutable -> Pulled {
+      if (!elements) elements = ElementSignature(input, batcher);
       std::vector<Fields> rows;
       while (cursor && std::ssize(rows) < size) {
         LITHE_ASSIGN_OR_RETURN(auto row, cursor->Next());
@@ -151,9 +220,14 @@ Dataset Batched(const Dataset& input, int64_t size, Batcher batcher) {
       if (std::ssize(rows) < (batcher.drop_remainder ? size : 1)) {
         return std::nullopt;
       }
-      return Join(input, batcher, rows, elements);
+      LITHE_RETURN_IF_ERROR(elements->status());
+      return Join(batcher, rows, **elements);
     });
   };
+  if (Stage::Of(input).index) {
+    stage.SetIndex(std::bind_front(Groups, input, batcher, grouping),
+                   /*is_stored=*/false);
+  }
   return std::move(stage).Finish();
 }
 
@@ -276,6 +350,7 @@ Dataset Dataset::RaggedBatch(AnyInt size, RaggedBatchOptions options) const {
     if (stack.ok()) result.Set(spec.name(), *stack);
     return stack.status();
   };
+  batcher.keeps_ragged = true;
   return Batched(*this, size, std::move(batcher));
 }
 
@@ -309,17 +384,16 @@ Dataset Dataset::Window(AnyInt size, WindowOptions options) const {
       DenseBatcher(true, "a window needs dense elements of one shape");
   const Dataset input = *this;
   Stage stage = Stage::After(input);
-  if (stage.size >= 0) {
-    stage.size =
-        stage.size < span ? 0 : (stage.size - span) / options.shift + 1;
-  }
+  const Grouping grouping = {size, options.shift, options.stride};
+  if (stage.size >= 0) stage.size = grouping.Count(stage.size, true);
   stage.batched = false;
   stage.signature = [=] { return Describe(input, batcher, size); };
   stage.open = [=](uint64_t epoch, int64_t start) {
     return MakeCursor(
         [=, cursor = Open(input, epoch, MultiplyAdd(start, options.shift, 0)),
          held = std::deque<Fields>(), stale = int64_t{0},
-         elements = Signature()]() mutable -> Pulled {
+         elements = LazySignature()]() mutable -> Pulled {
+          if (!elements) elements = ElementSignature(input, batcher);
           while (stale > 0 || std::ssize(held) < span) {
             LITHE_ASSIGN_OR_RETURN(auto element, cursor->Next());
             if (!element) return std::nullopt;
@@ -333,9 +407,15 @@ Dataset Dataset::Window(AnyInt size, WindowOptions options) const {
           for (int64_t i = 0; i < size; ++i) {
             rows.push_back(held[i * options.stride]);
           }
-          return Join(input, batcher, rows, elements);
+          LITHE_RETURN_IF_ERROR(elements->status());
+          return Join(batcher, rows, **elements);
         });
   };
+  // By index, an element is read again for each window that it is in.
+  if (Stage::Of(input).stored) {
+    stage.SetIndex(std::bind_front(Groups, input, batcher, grouping),
+                   /*is_stored=*/false);
+  }
   return std::move(stage).Finish();
 }
 

@@ -39,6 +39,26 @@ absl::StatusOr<Value> RaggedRow(const RaggedTensor& ragged, int64_t index) {
   return RaggedTensor::FromPartitions(row.values(), std::move(partitions));
 }
 
+absl::StatusOr<Value> RowOf(const Value& value, int64_t index) {
+  if (value.tensor()) return value.tensor()->Row(index);
+  if (value.ragged()) return RaggedRow(*value.ragged(), index);
+  return value.array()->Read(index);
+}
+
+absl::StatusOr<Value> CopyOf(const Value& value) {
+  if (value.tensor()) return value.tensor()->Clone();
+  if (value.ragged()) {
+    std::vector<Partition> partitions = value.ragged()->partitions();
+    for (Partition& each : partitions) each.splits = each.splits.Clone();
+    return RaggedTensor::FromPartitions(value.ragged()->values().Clone(),
+                                        std::move(partitions));
+  }
+  if (value.array()->empty()) return value;
+  TensorArray copy;
+  for (const Tensor& element : *value.array()) copy.Append(element.Clone());
+  return copy;
+}
+
 // Adds the rows of `value` to `splits`, which has a list for each axis up to
 // the last that becomes ragged, and returns its flat values.
 absl::StatusOr<Tensor> AppendRows(const Spec& spec, const Value& value,
@@ -106,10 +126,28 @@ absl::StatusOr<int64_t> CountRows(const Fields& fields) {
 }
 
 absl::StatusOr<Fields> Row(const Fields& fields, int64_t index) {
+  return MapValues(fields,
+                   [&](const Value& value) { return RowOf(value, index); });
+}
+
+absl::StatusOr<Fields> CopyOfRow(const Fields& fields, int64_t index) {
   return MapValues(fields, [&](const Value& value) -> absl::StatusOr<Value> {
-    if (value.tensor()) return value.tensor()->Row(index);
-    if (value.ragged()) return RaggedRow(*value.ragged(), index);
-    return value.array()->Read(index);
+    if (const Tensor* dense = value.tensor()) {
+      const int64_t bytes = dense->byte_size() / dense->dim(0);
+      return Tensor::FromBytes(
+          dense->dtype(), dense->shape().subspan(1),
+          static_cast<const char*>(dense->data()) + index * bytes, bytes);
+    }
+    LITHE_ASSIGN_OR_RETURN(const Value row, RowOf(value, index));
+    return CopyOf(row);
+  });
+}
+
+absl::StatusOr<Fields> GatherRows(const Fields& fields,
+                                  const std::vector<int64_t>& indices) {
+  return MapValues(fields, [&](const Value& value) -> absl::StatusOr<Value> {
+    if (value.tensor()) return value.tensor()->Gather(indices);
+    return value.ragged()->Gather(indices);
   });
 }
 
@@ -190,19 +228,7 @@ absl::StatusOr<RaggedTensor> StackRagged(const Spec& spec,
 }
 
 absl::StatusOr<Fields> DeepCopy(const Fields& fields) {
-  return MapValues(fields, [](const Value& value) -> absl::StatusOr<Value> {
-    if (value.tensor()) return value.tensor()->Clone();
-    if (value.ragged()) {
-      std::vector<Partition> partitions = value.ragged()->partitions();
-      for (Partition& each : partitions) each.splits = each.splits.Clone();
-      return RaggedTensor::FromPartitions(value.ragged()->values().Clone(),
-                                          std::move(partitions));
-    }
-    if (value.array()->empty()) return value;
-    TensorArray copy;
-    for (const Tensor& element : *value.array()) copy.Append(element.Clone());
-    return copy;
-  });
+  return MapValues(fields, CopyOf);
 }
 
 }  // namespace lithe::internal

@@ -19,6 +19,12 @@ absl::StatusOr<Fields> Row(const Fields& fields, int64_t index);
 absl::StatusOr<Fields> SliceRows(const Fields& fields, int64_t begin,
                                  int64_t end);
 
+// The same for one position and for any, sharing no memory with `fields`. Only
+// dense and ragged fields can be gathered.
+absl::StatusOr<Fields> CopyOfRow(const Fields& fields, int64_t index);
+absl::StatusOr<Fields> GatherRows(const Fields& fields,
+                                  const std::vector<int64_t>& indices);
+
 // The signature of one row. `batch` must have no scalar.
 Signature RowSignature(const Signature& batch);
 

@@ -28,9 +28,13 @@ absl::Status CheckRank(int64_t ranks, int64_t rank) {
 Dataset Dataset::Shard(AnyInt ranks, AnyInt rank) const {
   Stage stage = Stage::After(*this);
   stage.status.Update(CheckRank(ranks, rank));
-  if (stage.status.ok() && size()) {
-    stage.size = *size() / ranks + (rank < *size() % ranks);
+  if (stage.reorders && ranks > 1) {
+    stage.status.Update(internal::Overlaps(
+        "Shard",
+        "use Shard before Shuffle, ShardBatches after batching, or Split"));
   }
+  if (!stage.status.ok()) return std::move(stage).Finish();
+  if (size()) stage.size = *size() / ranks + (rank < *size() % ranks);
   stage.open = [input = *this, ranks, rank](uint64_t epoch, int64_t start) {
     return MakeCursor(
         [cursor = Open(input, epoch, internal::MultiplyAdd(start, ranks, rank)),
@@ -43,6 +47,7 @@ Dataset Dataset::Shard(AnyInt ranks, AnyInt rank) const {
           return cursor->Next();
         });
   };
+  stage.IndexRange(*this, rank, internal::kNoLimit, ranks);
   return std::move(stage).Finish();
 }
 

@@ -16,25 +16,20 @@ namespace lithe {
 namespace {
 
 using internal::CursorPtr;
+using internal::Elements;
 using internal::MakeCursor;
 using internal::Pulled;
 using internal::Stage;
 using internal::WithContext;
 
-// Elements that can be read in any order.
-Dataset Indexed(int64_t size, Signature signature,
-                std::function<absl::StatusOr<Fields>(int64_t)> get) {
-  return Stage{
-      .size = size,
-      .signature = [signature = std::move(signature)] { return signature; },
-      .open =
-          [size, get = std::move(get)](uint64_t, int64_t index) {
-            return MakeCursor([size, get, index]() mutable -> Pulled {
-              if (index >= size) return std::nullopt;
-              return get(index++);
-            });
-          }}
-      .Finish();
+Dataset Stored(Elements elements, Signature signature) {
+  Stage stage = {
+      .size = elements.size,
+      .signature = [signature = std::move(signature)] { return signature; }};
+  stage.SetIndex(
+      [elements = std::move(elements)](uint64_t) { return elements; },
+      /*is_stored=*/true);
+  return std::move(stage).Finish();
 }
 
 absl::StatusOr<Fields> ReadFields(
@@ -93,6 +88,14 @@ absl::StatusOr<Signature> ZipSignature(const std::vector<Dataset>& parts) {
   return joined;
 }
 
+absl::Status AddFields(const Fields& part, Fields& joined) {
+  for (const auto& [name, value] : part) {
+    if (joined.Find(name)) return DuplicateField(name);
+    joined.Set(name, value);
+  }
+  return absl::OkStatus();
+}
+
 Pulled NextZipped(const std::vector<CursorPtr>& cursors, int64_t index) {
   std::optional<Fields> joined;
   for (size_t part = 0; part < cursors.size(); ++part) {
@@ -105,13 +108,35 @@ Pulled NextZipped(const std::vector<CursorPtr>& cursors, int64_t index) {
           "must be of one length, so check the data or use Take",
           joined ? part : 0, index, joined ? 0 : part));
     } else if (element) {
-      for (const auto& [name, value] : *element) {
-        if (joined->Find(name)) return DuplicateField(name);
-        joined->Set(name, value);
-      }
+      LITHE_RETURN_IF_ERROR(AddFields(*element, *joined));
     }
   }
   return joined;
+}
+
+// The parts are of one size.
+absl::StatusOr<Elements> ZipElements(const std::vector<Dataset>& parts,
+                                     uint64_t epoch) {
+  std::vector<Elements> all;
+  for (const Dataset& part : parts) {
+    LITHE_ASSIGN_OR_RETURN(all.emplace_back(), Stage::Of(part).index(epoch));
+  }
+  const auto from_each = [&all](auto read) {
+    return [all, read](const auto& which) -> absl::StatusOr<Fields> {
+      Fields joined;
+      for (const Elements& part : all) {
+        LITHE_ASSIGN_OR_RETURN(const Fields fields, (part.*read)(which));
+        LITHE_RETURN_IF_ERROR(AddFields(fields, joined));
+      }
+      return joined;
+    };
+  };
+  Elements zipped = {all[0].size, from_each(&Elements::get)};
+  if (std::ranges::all_of(
+          all, [](const Elements& part) { return part.gather != nullptr; })) {
+    zipped.gather = from_each(&Elements::gather);
+  }
+  return zipped;
 }
 
 }  // namespace
@@ -123,19 +148,15 @@ Dataset Dataset::FromTensors(Fields fields) {
   }
   Signature whole;
   for (const auto& [name, value] : fields) whole.push_back(value.ToSpec(name));
-  return Indexed(*rows, internal::RowSignature(whole),
-                 [fields = std::move(fields)](int64_t index) {
-                   return internal::Row(fields, index);
-                 });
+  return Stored(internal::RowsOf(std::move(fields), *rows),
+                internal::RowSignature(whole));
 }
 
 Dataset Dataset::FromExamples(std::vector<Fields> examples) {
   absl::StatusOr<Signature> signature =
       examples.empty() ? Signature() : internal::CommonSignature(examples);
   if (!signature.ok()) return Stage::Failed(signature.status());
-  const auto held = std::make_shared<std::vector<Fields>>(std::move(examples));
-  return Indexed(std::ssize(*held), *std::move(signature),
-                 [held](int64_t index) { return (*held)[index]; });
+  return Stored(internal::ListOf(std::move(examples)), *std::move(signature));
 }
 
 Dataset Dataset::FromGenerator(
@@ -190,6 +211,10 @@ Dataset Dataset::Zip(const std::vector<Dataset>& parts) {
     const Stage& part = Stage::Of(parts[i]);
     stage.status.Update(part.status);
     stage.varies_by_epoch |= part.varies_by_epoch;
+    stage.reorders |= part.reorders;
+    stage.draws |= part.draws;
+    // A short part is often repeated to match a long one.
+    stage.repeats &= part.repeats;
     if (stage.size == part.size) continue;
     if (stage.size != internal::kUnknownSize &&
         part.size != internal::kUnknownSize) {
@@ -210,6 +235,14 @@ Dataset Dataset::Zip(const std::vector<Dataset>& parts) {
       return NextZipped(cursors, index++);
     });
   };
+  const auto each = [&](auto holds) {
+    return std::ranges::all_of(parts, holds, Stage::Of);
+  };
+  if (each([](const Stage& part) { return part.index && part.size >= 0; })) {
+    stage.SetIndex(
+        [parts](uint64_t epoch) { return ZipElements(parts, epoch); },
+        each([](const Stage& part) { return part.stored; }));
+  }
   return std::move(stage).Finish();
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "data/datasets/mapping.h"
 #include "lithe/preprocessing.h"
 #include "lithe/status_macros.h"
 
@@ -24,6 +25,13 @@ absl::Status CheckChannels(const Tensor& values, size_t channels) {
       channels, values.TypeString()));
 }
 
+// A last axis counts steps if it varies, and examples if it is also the first
+// axis of something that `has_rows`.
+bool HasOneChannel(const Spec& spec, bool has_rows) {
+  return spec.rank() > 0 &&
+         (!spec.dims().back().is_static() || (has_rows && spec.rank() == 1));
+}
+
 // Welford's method, which stays accurate when the mean dwarfs the deviation.
 struct Moments {
   absl::Status Add(const Value& value) {
@@ -36,10 +44,11 @@ struct Moments {
     if (one_channel) values = *values.Reshape({values.size(), 1});
     if (rows == 0) mean = squares = std::vector<double>(Channels(values));
     LITHE_RETURN_IF_ERROR(CheckChannels(values, mean.size()));
-    const Tensor wide = values.Cast(kFloat64);
-    for (int64_t i = 0; i < wide.size(); ++i) {
+    const float* narrow = values.data<float>();
+    const double* wide = values.data<double>();
+    for (int64_t i = 0; i < values.size(); ++i) {
       const size_t channel = i % mean.size();
-      const double x = wide.data<double>()[i];
+      const double x = narrow != nullptr ? narrow[i] : wide[i];
       if (channel == 0) ++rows;
       if (!std::isfinite(x)) {
         return absl::InvalidArgumentError(
@@ -51,6 +60,32 @@ struct Moments {
       squares[channel] += step * (x - mean[channel]);
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<double>> Scales() const {
+    if (rows == 0) {
+      return absl::InvalidArgumentError(
+          "cannot fit a standardizer to no values");
+    }
+    if (rows == 1 && mean.size() > 1) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "cannot fit a standardizer to one row of %d channels, which would "
+          "all become 0; channels are on the last axis, so pass more rows, or "
+          "a vector for one channel",
+          mean.size()));
+    }
+    std::vector<double> scales;
+    for (double sum : squares) {
+      if (!std::isfinite(sum)) {
+        return absl::InvalidArgumentError(absl::StrFormat(
+            "cannot standardise channel %d, whose variance overflows float64; "
+            "scale it down first",
+            scales.size()));
+      }
+      scales.push_back(sum > 0 ? std::sqrt(sum / static_cast<double>(rows))
+                               : 1);
+    }
+    return scales;
   }
 
   bool one_channel = false;
@@ -73,7 +108,13 @@ absl::StatusOr<RaggedTensor> OnValues(const RaggedTensor& ragged,
 }  // namespace
 
 absl::StatusOr<Standardizer> Standardizer::Fit(const Value& values) {
-  return Fit(Dataset::FromExamples({{{"values", values}}}), "values");
+  Moments moments = {.one_channel = HasOneChannel(values.ToSpec(),
+                                                  values.tensor() != nullptr)};
+  LITHE_RETURN_IF_ERROR(moments.Add(values));
+  Standardizer standardizer;
+  LITHE_ASSIGN_OR_RETURN(standardizer.scale_, moments.Scales());
+  standardizer.mean_ = std::move(moments.mean);
+  return standardizer;
 }
 
 absl::StatusOr<Standardizer> Standardizer::Fit(const Dataset& dataset,
@@ -83,9 +124,7 @@ absl::StatusOr<Standardizer> Standardizer::Fit(const Dataset& dataset,
         "cannot fit a standardizer to an endless dataset; do it before Repeat");
   }
   LITHE_ASSIGN_OR_RETURN(const Signature spec, dataset.signature({field}));
-  // A last axis that varies counts steps, not channels.
-  Moments moments = {.one_channel = spec[0].rank() > 0 &&
-                                    !spec[0].dims().back().is_static()};
+  Moments moments = {.one_channel = HasOneChannel(spec[0], dataset.batched())};
   LITHE_RETURN_IF_ERROR(dataset.ForEach([&](const Fields& element) {
     if (element.Find(field + kMaskSuffix)) {
       return absl::InvalidArgumentError(
@@ -94,16 +133,9 @@ absl::StatusOr<Standardizer> Standardizer::Fit(const Dataset& dataset,
     const absl::StatusOr<Value> value = element.Get(field);
     return value.ok() ? moments.Add(*value) : value.status();
   }));
-  if (moments.rows == 0) {
-    return absl::InvalidArgumentError("cannot fit a standardizer to no values");
-  }
   Standardizer standardizer;
+  LITHE_ASSIGN_OR_RETURN(standardizer.scale_, moments.Scales());
   standardizer.mean_ = std::move(moments.mean);
-  for (double squares : moments.squares) {
-    standardizer.scale_.push_back(
-        squares > 0 ? std::sqrt(squares / static_cast<double>(moments.rows))
-                    : 1);
-  }
   return standardizer;
 }
 
@@ -154,7 +186,13 @@ absl::StatusOr<Dataset> Standardizer::Apply(const Dataset& dataset,
     return element.Set(field, std::move(value));
   };
   LITHE_ASSIGN_OR_RETURN(const Signature signature, dataset.signature());
-  const Dataset result = dataset.Map(apply, signature);
+  LITHE_ASSIGN_OR_RETURN(const Signature spec, dataset.signature({field}));
+  // Stacking vectors of one channel would make their steps look like channels.
+  const bool rowwise =
+      spec[0].rank() == 0 || spec[0].dims().back() == Dim(std::ssize(mean_));
+  const Dataset result = rowwise
+                             ? internal::MapRowwise(dataset, apply, signature)
+                             : dataset.Map(apply, signature);
   LITHE_RETURN_IF_ERROR(result.Take(1).ToVector());
   return result;
 }

@@ -113,13 +113,45 @@ absl::StatusOr<RaggedTensor> RaggedTensor::Concat(
 
 absl::StatusOr<RaggedTensor> RaggedTensor::Gather(
     absl::Span<const int64_t> indices) const {
-  if (indices.empty()) return Slice(0, 0);
-  std::vector<RaggedTensor> parts;
+  // What each index stands for: a range of each partition's rows in turn, and
+  // at last of the values.
+  std::vector<std::pair<int64_t, int64_t>> ranges;
   for (int64_t index : indices) {
     LITHE_RETURN_IF_ERROR(CheckRow("Gather", *this, index));
-    LITHE_ASSIGN_OR_RETURN(parts.emplace_back(), Slice(index, index + 1));
+    ranges.emplace_back(index, index + 1);
   }
-  return Concat(parts);
+  std::vector<Partition> result = partitions();
+  result[0].uniform_dims[0] = std::ssize(indices);
+  std::vector<int64_t> splits;
+  for (Partition& partition : result) {
+    const int64_t rows_each = internal::Count(
+        ShapeView(partition.uniform_dims).subspan(&partition == &result[0]));
+    splits.assign(1, 0);
+    for (auto& [begin, end] : ranges) {
+      const int64_t first_row = begin * rows_each;
+      const int64_t end_row = end * rows_each;
+      begin = IntegerAt(partition.splits, first_row);
+      end = IntegerAt(partition.splits, end_row);
+      const int64_t shift = splits.back() - begin;
+      for (int64_t row = first_row; row < end_row; ++row) {
+        splits.push_back(IntegerAt(partition.splits, row + 1) + shift);
+      }
+    }
+    partition.splits = Tensor::Vector(splits);
+  }
+  std::vector<int64_t> dims(values().shape().begin(), values().shape().end());
+  dims[0] = splits.back();
+  LITHE_ASSIGN_OR_RETURN(Tensor kept, Tensor::Uninitialized(dtype(), dims));
+  const int64_t step =
+      internal::Count(kept.shape().subspan(1)) * SizeOf(dtype());
+  char* out = static_cast<char*>(kept.mutable_data());
+  for (const auto& [begin, end] : ranges) {
+    internal::CopyBytes(
+        out, static_cast<const char*>(values().data()) + begin * step,
+        (end - begin) * step);
+    out += (end - begin) * step;
+  }
+  return RaggedTensor(std::move(kept), std::move(result));
 }
 
 absl::StatusOr<Tensor> RaggedTensor::Row(AnyInt index) const {

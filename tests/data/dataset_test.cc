@@ -128,6 +128,144 @@ TEST(Dataset, SplitsNeverOverlap) {
   EXPECT_THAT(both, UnorderedElementsAreArray(Iota(10)));
 }
 
+// Saved positions rely on these.
+TEST(Dataset, KeepsTheOrdersOfSeeds) {
+  for (const Dataset& ten : {Range(10), Stream(10)}) {
+    EXPECT_THAT(Xs(ten.Shuffle({.seed = 7}), 2),
+                ElementsAre(3, 4, 2, 6, 0, 5, 8, 9, 7, 1));
+    EXPECT_THAT(Xs(ten.Shuffle({.seed = 7, .buffer = 4}), 2),
+                ElementsAre(1, 2, 4, 6, 5, 8, 0, 9, 7, 3));
+    EXPECT_EQ(Xs(ten.Shuffle({.buffer = 99})), Xs(ten.Shuffle()));
+  }
+}
+
+TEST(Dataset, RefusesPartsThatWouldOverlap) {
+  const auto same = [](Fields element) { return element; };
+  const auto random = [](Fields element, uint64_t) { return element; };
+  const auto all = [](const Fields&) { return true; };
+  const Dataset shuffled = Range(4).Shuffle();
+  for (const Dataset& moving :
+       {shuffled, Stream(4).Shuffle({.buffer = 2}), shuffled.Map(same),
+        shuffled.Batch(2).Prefetch(), shuffled.Take(3), shuffled.Repeat(1),
+        Dataset::Zip({Range(4, "y"), shuffled}),
+        Range(4).MapRandom(1, random).Filter(all)}) {
+    EXPECT_ERROR(moving.Skip(2).status(), "use Split");
+    EXPECT_ERROR(moving.Shard(2, 0).ToVector(), "Shard before Shuffle");
+    EXPECT_OK(moving.Take(1).ToVector().status());
+  }
+  for (const Dataset& fixed : {shuffled.Cache(), shuffled.Split(1).first,
+                               Range(4).MapRandom(1, random)}) {
+    Ints both = Xs(fixed.Take(2), 1);
+    for (int64_t x : Xs(fixed.Skip(2), 2)) both.push_back(x);
+    EXPECT_THAT(both, UnorderedElementsAreArray(Iota(4)));
+  }
+  EXPECT_ERROR(Range(4).Repeat(2).Shuffle().Split(0.5).first.status(),
+               "split before Repeat");
+  EXPECT_ERROR(Range(4).MapRandom(1, random).Split(0.5).first.status(),
+               "split before MapRandom");
+  EXPECT_EQ(Range(4).MapRandom(1, random).Cache().Split(0.5).first.size(), 2);
+}
+
+// Doubles each element of the field "x", where it lies.
+void DoubleInPlace(const Fields& element) {
+  const Value& x = *element.Find("x");
+  Tensor flat = x.ragged() ? x.ragged()->values() : *x.tensor();
+  for (int64_t i = 0; i < flat.size(); ++i) flat.mutable_data<float>()[i] *= 2;
+}
+
+TEST(Dataset, NeverChangesItsSource) {
+  const auto doubled = [](Fields element) {
+    DoubleInPlace(element);
+    return element;
+  };
+  const Dataset rows = Dataset::FromTensors({{"x", List({{1}, {2}})}});
+  const Dataset uneven =
+      Dataset::FromTensors({{"x", RaggedList({{1}, {2, 3}})}});
+  const auto same = [](Fields element) { return element; };
+  for (const Dataset& source :
+       {rows, uneven, rows.Batch(2).Cache(), uneven.Map(same).Cache(),
+        uneven.RaggedBatch(1).Cache(),
+        Dataset::FromTensors({{"x", RaggedList({{{1}, {2, 3}}})}}),
+        Dataset::FromTensors({{"x", TensorArray({List({1}), List({2})})}}),
+        Dataset::FromExamples({{{"x", List({1, 2})}}})}) {
+    const std::string before = Text(source);
+    const std::string once = Text(source.Map(doubled));
+    EXPECT_NE(once, before);
+    EXPECT_EQ(Text(source.Map(doubled)), once);
+    Text(source.Filter([](const Fields& e) { return DoubleInPlace(e), true; }));
+    const std::vector<Fields> elements = source.ToVector().value();
+    for (const Fields& element : elements) DoubleInPlace(element);
+    EXPECT_EQ(Text(source), before);
+  }
+}
+
+TEST(Dataset, MapMayReuseItsBuffer) {
+  const auto square = [buffer = Tensor::Scalar<int64_t>(0)](Fields e) mutable {
+    *buffer.mutable_data<int64_t>() = X(e) * X(e);
+    return Fields{{"x", buffer}};
+  };
+  EXPECT_EQ(Text(Range(3).Map(square).Batch(3)), "[0, 1, 4]");
+  EXPECT_EQ(Text(Stream(3).Map(square).Cache()), "0 1 4");
+}
+
+TEST(Dataset, InferringASignatureLeavesAPassAlone) {
+  int64_t next = 0;  // As one open file, which each pass rewinds.
+  const Dataset rewinding =
+      Dataset::FromGenerator({TensorSpec("x", kInt64, {})}, [&](int64_t) {
+        next = 0;
+        return [&]() -> Pulled {
+          if (next == 3) return std::nullopt;
+          return Fields{{"x", Tensor::Scalar(next++)}};
+        };
+      });
+  EXPECT_EQ(Text(rewinding.Map([](Fields e) { return e; }).Batch(2)),
+            "[0, 1] [2]");
+}
+
+TEST(Dataset, ShuffleAndSplitReadOnlyWhatIsAskedFor) {
+  int reads = 0;
+  const auto count = [&](Fields element) { return ++reads, element; };
+  const Dataset part = Range(100)
+                           .Map(count, {TensorSpec("x", kInt64, {})})
+                           .Shuffle()
+                           .Split(0.8)
+                           .first;
+  DatasetIterator iterator(part.Shuffle().Batch(4));
+  iterator.Seek(1, 10);
+  EXPECT_OK(iterator.Next().status());
+  EXPECT_EQ(reads, 8);
+}
+
+TEST(Dataset, GivesTheSameByIndexAsInOrder) {
+  const Dataset dense =
+      Dataset::FromTensors({{"x", List({{1, 2}, {3, 4}, {5, 6}})},
+                            {"none", *Tensor::Zeros(kBool, {3, 0})}});
+  const Dataset nested = Dataset::FromTensors(
+      {{"x", RaggedList<int32_t>({{{1, 2}, {3}}, {}, {{}, {4}, {5, 6}}})}});
+  const Dataset even =
+      Dataset::FromTensors({{"x", RaggedList({{1}, {2}, {3}})}});
+  const auto steps = [](const Dataset& input) -> std::vector<Dataset> {
+    const Dataset shuffled = input.Shuffle({.seed = 3, .buffer = 2});
+    return {shuffled.Batch(2),
+            shuffled.RaggedBatch(2),
+            shuffled.RaggedBatch(2, {true, {"x"}}),
+            shuffled.PaddedBatch(2),
+            input.Skip(1).Shard(2, 1).RaggedBatch(2),
+            input.Window(2, {.stride = 2}),
+            Dataset::Zip({input, Range(3, "y")}).RaggedBatch(2)};
+  };
+  for (const Dataset& input : {dense, nested, even, Sentences()}) {
+    const Dataset stream = input.Filter([](const Fields&) { return true; });
+    const std::vector<Dataset> wanted = steps(stream);
+    for (const Dataset& indexed : {input, stream.Cache()}) {
+      const std::vector<Dataset> found = steps(indexed);
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        EXPECT_EQ(found[i].ToVector(1), wanted[i].ToVector(1)) << i;
+      }
+    }
+  }
+}
+
 TEST(Dataset, CacheReadsOnce) {
   int reads = 0;
   const Dataset cached =

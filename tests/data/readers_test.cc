@@ -1,6 +1,8 @@
 #include "lithe/readers.h"
 
+#include "lithe/npy.h"
 #include "lithe/preprocessing.h"
+#include "lithe/safetensors.h"
 #include "tests/runtime/support.h"
 
 namespace lithe {
@@ -65,6 +67,50 @@ TEST(Conll, KeepsTokensThatLookLikeSomethingElse) {
             "#tag/O #/O New York/B 3-4/O \"/O");
   EXPECT_EQ(Conll("# # B\nx y I\n"), "#/B x/I");
   EXPECT_EQ(Conll("1\tNUM\n2\tNUM\n"), "1/NUM 2/NUM");
+}
+
+TEST(Conll, SkipsTitlesHeadersAndCommentsOfATokensWidth) {
+  for (const std::string body : {"a X\nb Y\n\nc Z\n", "a\tX\nb\tY\n\nc\tZ\n"}) {
+    for (const char* top :
+         {"My corpus\n\n", "CoNLL 2003\n\n", "My Corpus\nversion two\n\n",
+          "My tagged corpus\nVersion 2\n\n", "word tag\n", "Token\tLabel\n\n",
+          "#word\tner_tag\n", "# first\n", "# first\n\n", "#first one\n",
+          "My corpus\n\nword tag\n# 1\n"}) {
+      EXPECT_EQ(Conll(top + body), "a/X b/Y | c/Z") << top << body;
+    }
+  }
+  EXPECT_EQ(Conll("My corpus\na\tX\nb\tY\n"), "a/X b/Y");
+  EXPECT_EQ(Conll("# first\na X\n\n# second\nb Y\n"), "a/X | b/Y");
+  EXPECT_EQ(Conll("word pos ner\n# sentence one\na p O\nb q B-X\n"),
+            "a/O b/B-X");
+  EXPECT_EQ(Conll("TRAINING DATA\n\na B-X\nb I-X\nc O\n"), "a/B-X b/I-X c/O");
+  EXPECT_EQ(Conll("id form tag\n1 a X\n2 b Y\n", {2, 3}), "a/X b/Y");
+  EXPECT_EQ(Conll("word tag\na X\n", {.read_tags = false}), "a");
+}
+
+TEST(Conll, KeepsRareTokensAtTheTop) {
+  EXPECT_EQ(Conll("Wow INTJ\n\na X\nb X\n"), "Wow/INTJ | a/X b/X");
+  EXPECT_EQ(Conll("\" ``\na DT\nb NN\n"), "\"/`` a/DT b/NN");
+  EXPECT_EQ(Conll("the det\ncat noun\n"), "the/det cat/noun");
+  EXPECT_EQ(Conll("word O\n# O\n\n#tag B-x\na O\n"),
+            "word/O #/O | #tag/B-x a/O");
+  EXPECT_EQ(Conll("# SYM\n1 NUM\n"), "#/SYM 1/NUM");
+}
+
+TEST(Conll, RefusesToGuess) {
+  for (const char* text : {"My corpus\na X\nb Y\n", "My corpus\n\na det\nb n\n",
+                           "My CORPUS\na\tX\nb\tY\n"}) {
+    EXPECT_THAT(Conll(text), testing::ContainsRegex("^f:1: .*`title_lines`"));
+    EXPECT_STARTS(Conll(text, {.title_lines = 0}), "My/");
+    EXPECT_STARTS(Conll(text, {.title_lines = 1}), "a/");
+  }
+  const std::string text = "a det\n\n# second\nb noun\n";
+  EXPECT_THAT(Conll(text, {.title_lines = 0}),
+              testing::ContainsRegex("^f:3: .*`comments`"));
+  EXPECT_EQ(Conll(text, {.title_lines = 0, .comments = true}),
+            "a/det | b/noun");
+  EXPECT_EQ(Conll(text, {.title_lines = 0, .comments = false}),
+            "a/det | #/second b/noun");
 }
 
 TEST(Conll, ChoosesColumns) {
@@ -145,11 +191,74 @@ TEST(SeriesCsv, ErrorsGiveTheLineAndTheCause) {
                 "f:2: \"1,234\" could be 1234 or 1.234");
   EXPECT_EQ(Csv("id;label;x\n0;a;1\n"),
             "f:1: there is no id column \"series\"; the header seems to be "
-            "\"id\", \"label\", \"x\"");
+            "\"id\", \"label\", \"x\". Set `id_column`, or use ReadTableCsv "
+            "if each row is an example");
   EXPECT_STARTS(Csv("series,x\n0,1\n"), "f:1: there is no label column");
   EXPECT_STARTS(Csv("series,label,x,x\n"), "f:1: two columns are named \"x\"");
   EXPECT_STARTS(Csv("series,label,x\n"), "f:1: there are no rows");
   EXPECT_STARTS(Csv(""), "f:1: the file is empty");
+}
+
+TEST(SeriesCsv, RefusesStrayQuotes) {
+  const std::string header = "series,x,label,note\n";
+  for (const char* rows : {"a,1,\"up,\nb,2,down,\nc,3,up\",\n",
+                           "a,1,up,\"so\nb,2,down,\n\nc,3,up,so\"\n",
+                           "\"a,1,up,\nb,2,\"down\",\n"}) {
+    EXPECT_STARTS(Csv(header + rows, {.value_columns = {"x"}}),
+                  "f:2: a quote in this row runs on to line");
+  }
+  const std::string text = "series,x,label\na,1,\"up\nb,2,down\nc,3,up\"\n";
+  EXPECT_STARTS(Csv(text), "f:2: a quote in this row runs on to line 4");
+  EXPECT_STARTS(Csv(text, {.multiline_cells = true}), "a:up\nb,2");
+  EXPECT_STARTS(Csv("series,x,label\na,1,up\nb,2,up\"\n"),
+                "f:3: the label \"up\\\"\" differs from \"up\" on line 2");
+  EXPECT_EQ(
+      Csv(header + "a,1,up,\"well, yes\nand no\"\n", {.value_columns = {"x"}}),
+      "a:up [[[1]]]");
+}
+
+TEST(SeriesCsv, NeedsOneLabelForEachSeries) {
+  const std::string header = "series,x,label\n";
+  for (const char* rows :
+       {"a,1,up\na,2,\nb,3,down\n", "a,1,NA\nb,3,down\na,2,up\n",
+        "a,1,up\na,2\nb,3,down\n",
+        "a,1,up\na,2,up\nseries,x,label\nb,3,down\n"}) {
+    EXPECT_EQ(Csv(header + rows), "a:up b:down [[[1], [2]], [[3]]]") << rows;
+  }
+  const std::string text = header + "a,1,up\nb,2,NA\n";
+  EXPECT_STARTS(Csv(text), "f:3: the column \"label\" has \"NA\", which means");
+  EXPECT_EQ(Csv(text, {.require_labels = false}), "a b [[[1]], [[2]]]");
+  EXPECT_EQ(Csv(text, {.missing_text = {}}), "a:up b:NA [[[1]], [[2]]]");
+  EXPECT_STARTS(Csv(header + "a,1,up\na,2,\n", {.label_per_step = true}),
+                "f:3: the column \"label\" is empty");
+  EXPECT_STARTS(Csv(header + "NA,1,up\n"), "f:2: the column \"series\" is");
+  EXPECT_STARTS(Csv(header + "a,1,7\na,2,7\na,7\n"), "f:4: the row has 2");
+  EXPECT_STARTS(Csv("series,x,y,label\na,1\n", {.missing_value = 0}),
+                "f:2: the row has 2");
+}
+
+TEST(Readers, NameOtherKindsOfFile) {
+  for (const auto& [start, kind] :
+       std::vector<std::pair<std::string, std::string>>{
+           {"\x1f\x8b\x08", "gzip"},
+           {"BZh91AY&SY", "bzip2"},
+           {"\3757zXZ", "xz"},
+           {"\x28\xb5\x2f\xfd", "Zstandard"},
+           {"PK\3\4", "zip archive"},
+           {"PAR1\x15", "Parquet"},
+           {"\x80\4\x95", "pickle"},
+           {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"}}) {
+    const std::string bytes = start + std::string(20, '\1');
+    EXPECT_ERROR(ParseConll(bytes, "f", {.encoding = "CP1252"}), kind);
+    EXPECT_ERROR(ParseSeriesCsv(bytes, "f"), kind);
+    EXPECT_ERROR(ParseTableCsv(bytes, "f"), kind);
+    EXPECT_ERROR(ParseNpy(bytes), kind);
+    EXPECT_ERROR(ParseSafetensors(bytes), kind);
+    EXPECT_ERROR(Checkpoint().RestoreFromBuffer(bytes), kind);
+  }
+  EXPECT_ERROR(ParseSafetensors(SerializeNpy(List({1}))), "ReadNpy");
+  EXPECT_ERROR(ParseNpy(*SerializeSafetensors({{{"x", List({1})}}})),
+               "ReadSafetensors");
 }
 
 TEST(Vocabulary, RanksWordsAndSortsLabels) {
@@ -199,6 +308,30 @@ TEST(Standardizer, TakesRaggedScalarsAsOneChannel) {
                   .value()
                   .mean(),
               ElementsAre(3));
+}
+
+TEST(Standardizer, TakesAColumnOfScalarsAsOneChannel) {
+  const Tensor column = List({1, 3});
+  const Standardizer standardizer = Standardizer::Fit(column).value();
+  EXPECT_EQ(standardizer.Apply(column).value(), List({-1, 1}));
+  const Dataset scalars = Dataset::FromTensors({{"x", List({1, 3, 3, 1})}});
+  const Dataset batches = scalars.Batch(2, {.drop_remainder = true});
+  for (const Dataset& data : {scalars, batches, scalars.Batch(3)}) {
+    EXPECT_THAT(Standardizer::Fit(data, "x")->mean(), ElementsAre(2));
+  }
+  const auto first = [&](const Dataset& data) {
+    const Dataset standard = standardizer.Apply(data, "x").value();
+    return standard.Batch(2).ToVector()->at(0).Get<Tensor>("x").value();
+  };
+  EXPECT_EQ(first(scalars), List({-1, 1}));
+  EXPECT_EQ(first(batches), List({{-1, 1}, {1, -1}}));
+  EXPECT_EQ(first(Dataset::FromTensors({{"x", List({{1, 3}, {3, 1}})}})),
+            List({{-1, 1}, {1, -1}}));
+
+  EXPECT_ERROR(Standardizer::Fit(List({{1, 3}})), "one row of 2 channels");
+  EXPECT_ERROR(Standardizer::Fit(Dataset::FromExamples({{{"x", column}}}), "x"),
+               "one row of 2 channels");
+  EXPECT_ERROR(Standardizer::Fit(List<double>({-1e200, 1e200})), "overflows");
 }
 
 TEST(Preprocessing, IsSavedWithTheModel) {

@@ -40,7 +40,7 @@ struct FromSafetensorsOptions {
 
 struct ShuffleOptions {
   AnyInt seed = 0;
-  // How many elements are held and drawn from; 0 holds them all.
+  // How many elements are drawn from at a time; 0 is all of them.
   AnyInt buffer = 0;
 };
 
@@ -79,6 +79,7 @@ inline constexpr char kMaskSuffix[] = "_mask";
 
 // An immutable, cheap handle to a recipe for elements. Each epoch is one pass,
 // and depends only on the epoch's number, so a run can be repeated or resumed.
+// An element is a copy: changing it never changes the source or a later epoch.
 //
 // A bad argument makes a dataset that holds the error. Later steps pass it on,
 // and status(), signature() and iteration return it.
@@ -118,7 +119,9 @@ class Dataset {
   Dataset MapRandom(uint64_t seed, RandomMapper function,
                     Signature signature = {}) const;
   Dataset Filter(std::function<bool(const Fields&)> keep) const;
+  // After Shuffle, this is a new sample in each epoch.
   Dataset Take(AnyInt count) const;
+  // An error after Shuffle, where its part would overlap Take's: use Split.
   Dataset Skip(AnyInt count) const;
   // With no count, for ever. A shuffle before it differs in each repeat.
   Dataset Repeat(std::optional<int64_t> count = std::nullopt) const;
@@ -128,6 +131,7 @@ class Dataset {
   Dataset Shuffle(ShuffleOptions options = {}) const;
   // The leading `fraction` of epoch 0, and the rest. The two never overlap, so
   // shuffle before for a random split, and after for a new order each epoch.
+  // An error after Repeat or MapRandom.
   std::pair<Dataset, Dataset> Split(double fraction) const;
   // Stacks each full run of `size` elements on a new first axis.
   Dataset Window(AnyInt size, WindowOptions options = {}) const;
@@ -141,7 +145,7 @@ class Dataset {
   Dataset PaddedBatch(AnyInt size, PaddedBatchOptions options = {}) const;
   Dataset Unbatch() const;
 
-  // Every `ranks`-th element, from the one at `rank`.
+  // Every `ranks`-th element, from the one at `rank`. An error after Shuffle.
   Dataset Shard(AnyInt ranks, AnyInt rank) const;
   // This rank's rows of each batch. All ranks get the same number of batches,
   // some perhaps empty, and a saved position suits any number of ranks.

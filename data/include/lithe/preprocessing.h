@@ -72,13 +72,14 @@ class Vocabulary : public Stateful {
 };
 
 // Shifts and scales each channel, which is a position on the last axis, to mean
-// 0 and population deviation 1. A constant channel is only shifted. Sequences
-// of scalars, whose last axis varies in length, are one channel.
+// 0 and population deviation 1. A constant channel is only shifted. A vector,
+// batches of scalars, and sequences of scalars that vary in length are each one
+// channel.
 class Standardizer : public Stateful {
  public:
   Standardizer() = default;
 
-  // From floats, which must be finite, and at least one for each channel.
+  // From finite floats. A lone row of several channels is an error.
   static absl::StatusOr<Standardizer> Fit(const Value& values);
   // The same, in one pass over a field, which must not be padded.
   static absl::StatusOr<Standardizer> Fit(const Dataset& dataset,
