@@ -62,11 +62,15 @@ void CallState::BeginTrips(const CallState& parent) {
 void CallState::End() {
   scratch.clear();
   scratch_bytes = 0;
+  undo_log.Forget();
   heap.End();
 }
 
 bool CallState::Try(absl::FunctionRef<void()> body) {
-  if (_setjmp(on_failure) != 0) return false;
+  if (_setjmp(on_failure) != 0) {
+    undo_log.Undo();
+    return false;
+  }
   body();
   return true;
 }

@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "lithe/settings.h"
+#include "runtime/call/undo_log.h"
 #include "runtime/contract/context.h"
 #include "runtime/memory/heap.h"
 
@@ -42,7 +43,8 @@ struct alignas(128) CallState : Context {
   // Frees all that the call still holds.
   void End();
 
-  // Runs `body`, and returns whether it got to its end. If not, see `error`.
+  // Runs `body`, and returns whether it got to its end. If not, see `error`;
+  // variables then have their old values again.
   bool Try(absl::FunctionRef<void()> body);
 
   // Leaves the innermost Try with the status that `make_error` returns. The
@@ -65,6 +67,7 @@ struct alignas(128) CallState : Context {
   absl::Status NoMemory(int64_t bytes) const;
 
   Heap heap;
+  UndoLog undo_log;
   int workers = 1;
   const CancelScope* cancel_scope = nullptr;
   Transaction* transaction = nullptr;

@@ -98,7 +98,8 @@ using Entry = void(Context* context);
 using Trip = void(Context* context, const int64_t* arguments, int64_t trip);
 
 // A service that returns a block or an array, directly or in a View, gives the
-// caller one reference to it. None takes over a reference from the caller.
+// caller one reference to it. None takes over a reference from the caller,
+// unless it says so.
 struct Services {
   int64_t size;  // sizeof(Services) in the runtime.
 
@@ -189,6 +190,22 @@ struct Services {
   // fail.
   void (*transpose)(Context*, CpuLevel level, int64_t element_bytes,
                     const int64_t* dims, const void* from, void* to);
+
+  // Updates in place. `lend` gives the memory of a variable that the call
+  // assigns an owner, so that it can pass for a block of the heap.
+  void* (*lend)(Context*, void* data, int64_t bytes);
+  // These two exchange the caller's reference to `value` for one to memory that
+  // nothing else can see: the same if it has no other, else a copy. The caller
+  // may then write the `rows` (all, if null) or the slice. Those of a lent
+  // variable are recorded, and put back if the call fails.
+  void (*make_rows_writable)(Context*, View* value, const View* rows);
+  void (*make_slice_writable)(Context*, View* value, const int64_t* starts,
+                              const int64_t* dims);
+  void (*copy_to_slice)(Context*, const View* from, const View* to,
+                        const int64_t* starts);
+  // As kernel.distinct_rows. Returns the count.
+  int64_t (*distinct_rows)(Context*, const View* indices, int64_t* rows,
+                           int64_t* places);
 };
 
 // The start of the runtime's state for one thread of one call.

@@ -12,6 +12,7 @@
 #include "runtime/products/transpose.h"
 #include "runtime/services/algorithms.h"
 #include "runtime/services/arrays.h"
+#include "runtime/services/in_place.h"
 #include "runtime/services/parallel.h"
 
 namespace lithe::core {
@@ -138,6 +139,11 @@ constinit const Services kServices = {
     .all_reduce = AllReduce,
     .count_row_blocks = CountRowBlocks,
     .transpose = Transpose,
+    .lend = Lend,
+    .make_rows_writable = MakeRowsWritable,
+    .make_slice_writable = MakeSliceWritable,
+    .copy_to_slice = CopyToSlice,
+    .distinct_rows = DistinctRows,
 };
 
 }  // namespace lithe::core
