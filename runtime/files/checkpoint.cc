@@ -41,8 +41,12 @@ std::string Checksum(const SafetensorsLayout& layout) {
   return std::to_string(crc);
 }
 
-absl::StatusOr<SafetensorsLayout> Seal(StateCodec& codec) {
+// `base` has entries to keep, where the state has none of their names.
+absl::StatusOr<SafetensorsLayout> Seal(StateCodec& codec,
+                                       SafetensorsLayout base = {}) {
   LITHE_ASSIGN_OR_RETURN(SafetensorsLayout layout, codec.Capture());
+  layout.tensors.merge(base.tensors);
+  layout.metadata.merge(base.metadata);
   layout.metadata[kVersionKey] = kVersion;
   layout.metadata[kChecksumKey] = Checksum(layout);
   return layout;
@@ -110,6 +114,16 @@ void StateList::AddBytes(std::string_view name, std::string value,
                       .bytes_loader = std::move(loader)});
 }
 
+void StateList::MarkOptional(std::string_view name, bool in_use) {
+  optional_in_use_[scope_ + std::string(name)] |= in_use;
+}
+
+void StateList::AddNote(std::string_view name, std::string text,
+                        std::function<void(const std::string& saved)> take) {
+  notes_.push_back(
+      {scope_ + std::string(name), std::move(text), std::move(take)});
+}
+
 void StateList::AddDeferred(std::string_view path, DeferredValues& values,
                             bool nested) {
   deferred_.push_back({scope_, std::string(path), &values, nested});
@@ -172,6 +186,16 @@ absl::StatusOr<std::string> Checkpoint::SaveToBuffer() const {
   StateCodec codec(List());
   LITHE_ASSIGN_OR_RETURN(const SafetensorsLayout layout, Seal(codec));
   return layout.Serialize();
+}
+
+absl::Status Checkpoint::Update(const std::string& path) const {
+  LITHE_ASSIGN_OR_RETURN(const std::string bytes, internal::ReadFile(path));
+  absl::StatusOr<SafetensorsLayout> base = Unseal(bytes);
+  LITHE_RETURN_IF_ERROR(internal::WithContext(path, base.status()));
+  StateCodec codec(List());
+  LITHE_ASSIGN_OR_RETURN(const SafetensorsLayout layout,
+                         Seal(codec, *std::move(base)));
+  return layout.Write(path);
 }
 
 absl::StatusOr<RestoreReport> Checkpoint::Restore(

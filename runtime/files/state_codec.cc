@@ -14,6 +14,8 @@ namespace {
 // saved. Its variables are not missing from the file: they start afresh.
 constexpr char kUnmadeKey[] = "lithe.unmade:";
 
+constexpr char kNoteKey[] = "lithe.note:";
+
 constexpr char kPartialAdvice[] =
     "\n  note: to load only what fits, restore with kPartialRestore";
 
@@ -93,8 +95,14 @@ absl::StatusOr<StateCodec::Entries> StateCodec::EntriesByName() const {
   return entries;
 }
 
+bool StateCodec::IsIdle(std::string_view name) const {
+  const auto found = state_.optional_in_use_.find(name);
+  return found != state_.optional_in_use_.end() && !found->second;
+}
+
 absl::StatusOr<SafetensorsLayout> StateCodec::Capture() {
-  LITHE_ASSIGN_OR_RETURN(const Entries entries, EntriesByName());
+  LITHE_ASSIGN_OR_RETURN(Entries entries, EntriesByName());
+  std::erase_if(entries, [&](const auto& each) { return IsIdle(each.first); });
   std::vector<Variable> variables;
   for (const auto& [name, entry] : entries) {
     if (entry->variable) variables.push_back(*entry->variable);
@@ -116,6 +124,9 @@ absl::StatusOr<SafetensorsLayout> StateCodec::Capture() {
     if (owner.values->allow_missing_) {
       layout.metadata.emplace(kUnmadeKey + owner.scope + owner.path, "");
     }
+  }
+  for (const StateList::Note& note : state_.notes_) {
+    if (!note.text.empty()) layout.metadata[kNoteKey + note.name] = note.text;
   }
   return layout;
 }
@@ -158,6 +169,7 @@ absl::StatusOr<RestoreReport> StateCodec::Restore(
   for (const auto& [name, entry] : entries) {
     const auto found = saved.tensors.find(entry->name);
     if (found == saved.tensors.end()) {
+      if (state_.optional_in_use_.contains(name)) continue;
       report.missing.push_back(entry->name);
       if (!options.allow_missing) problems += Line(name, kMissing);
       continue;
@@ -222,6 +234,10 @@ absl::StatusOr<RestoreReport> StateCodec::Restore(
     *later.owner->values = std::move(later.next);
   }
   for (const StateList::Install& install : plan.installs) install();
+  for (const StateList::Note& note : state_.notes_) {
+    const auto found = saved.metadata.find(kNoteKey + note.name);
+    note.take(found == saved.metadata.end() ? "" : found->second);
+  }
   return report;
 }
 
@@ -243,7 +259,8 @@ std::vector<std::pair<std::string, Variable>> StateCodec::NamedVariables()
     const {
   std::vector<std::pair<std::string, Variable>> variables;
   for (const StateList::Entry& entry : state_.entries_) {
-    if (entry.variable) variables.emplace_back(entry.name, *entry.variable);
+    if (!entry.variable || IsIdle(entry.name)) continue;
+    variables.emplace_back(entry.name, *entry.variable);
   }
   return variables;
 }

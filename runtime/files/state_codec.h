@@ -36,6 +36,8 @@ class StateCodec {
   struct Plan;
 
   absl::StatusOr<Entries> EntriesByName() const;
+  // Whether a save leaves the entry out.
+  bool IsIdle(std::string_view name) const;
   static absl::Status PlanEntry(const StateList::Entry& entry,
                                 const StoredTensor& saved,
                                 const std::shared_ptr<const void>& owner,

@@ -78,6 +78,16 @@ class StateList {
   void AddBytes(std::string_view name, std::string value,
                 Loader<std::string> loader);
 
+  // A restore does not need the entry `name`, and leaves it alone if the file
+  // lacks it. A save writes it only if it is `in_use`.
+  void MarkOptional(std::string_view name, bool in_use);
+
+  // UTF-8 text about the state, kept in the file's metadata unless it is empty.
+  // No restore fails over a note. After each, `take` gets the saved text, which
+  // is empty if there was none.
+  void AddNote(std::string_view name, std::string text,
+               std::function<void(const std::string& saved)> take);
+
   // Variables that are not made yet. A restore puts in `values`, under their
   // full names, the saved entries "`path`/leaf" that nothing else lists; with
   // `nested`, deeper ones too. A save writes whatever `values` still holds.
@@ -103,9 +113,17 @@ class StateList {
     bool nested;
   };
 
+  struct Note {
+    std::string name;
+    std::string text;
+    std::function<void(const std::string&)> take;
+  };
+
   std::string scope_;  // Empty, or ends in '/'.
   std::vector<Entry> entries_;
   std::vector<Deferred> deferred_;
+  std::vector<Note> notes_;
+  std::map<std::string, bool, std::less<>> optional_in_use_;
 };
 
 // Something that a checkpoint can hold: a module, an optimiser, a vocabulary, a
@@ -156,6 +174,8 @@ class Checkpoint : public Stateful {
   // moment between calls, even while another thread trains.
   absl::Status Save(const std::string& path) const;
   absl::StatusOr<std::string> SaveToBuffer() const;
+  // As Save(), but keeps the other entries of the checkpoint that is at `path`.
+  absl::Status Update(const std::string& path) const;
 
   // All or nothing: an error names every mismatch, and nothing has changed.
   // A damaged file gives DataLoss.
