@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "compiler/function/kept_code.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/jit/jit.h"
 #include "compiler/pipeline.h"
@@ -27,15 +28,21 @@ absl::StatusOr<Backend> Resolve(Backend backend) {
 
 }  // namespace
 
-void Specialization::CompileOnce() {
+void Specialization::CompileOnce(KeptCode* kept) {
   const std::lock_guard lock(mutex_);
   if (compiled()) return;
-  executable_ = Compile();
+  executable_ = Compile(kept);
   compiled_.store(true, std::memory_order_release);
 }
 
-absl::StatusOr<core::Executable> Specialization::Compile() const {
+absl::StatusOr<core::Executable> Specialization::Compile(KeptCode* kept) const {
   LITHE_ASSIGN_OR_RETURN(const Backend backend, Resolve(backend_));
+  if (backend != Backend::kJit || !dump_directory_.empty()) kept = nullptr;
+  const std::string key = kept ? KeptCode::KeyOf(traced_) : "";
+  if (const auto code = kept ? kept->Find(key) : std::nullopt) {
+    return core::Executable::Create(traced_.interface, code->entry,
+                                    code->memory);
+  }
   if (!dump_directory_.empty()) {
     LITHE_RETURN_IF_ERROR(MakeDirectories(dump_directory_));
   }
@@ -45,6 +52,7 @@ absl::StatusOr<core::Executable> Specialization::Compile() const {
                                    .dump_directory = dump_directory_};
   if (backend == Backend::kJit) {
     LITHE_ASSIGN_OR_RETURN(JitCode code, JitCompile(*module, options));
+    if (kept) kept->Add(key, code);
     return core::Executable::Create(traced_.interface, code.entry,
                                     std::move(code.memory));
   }

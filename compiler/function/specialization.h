@@ -10,6 +10,8 @@
 
 namespace lithe::internal {
 
+class KeptCode;
+
 class Specialization {
  public:
   Specialization(TracedFunction traced, const TraceOptions& options)
@@ -20,15 +22,16 @@ class Specialization {
   const TracedFunction& traced() const { return traced_; }
   bool compiled() const { return compiled_.load(std::memory_order_acquire); }
 
-  // The first caller compiles, and the others wait for it.
-  const absl::StatusOr<core::Executable>& executable() {
-    if (!compiled()) CompileOnce();
+  // The first caller compiles, or finds the code in `kept`, and the others wait
+  // for it.
+  const absl::StatusOr<core::Executable>& executable(KeptCode* kept = nullptr) {
+    if (!compiled()) CompileOnce(kept);
     return executable_;
   }
 
  private:
-  void CompileOnce();
-  absl::StatusOr<core::Executable> Compile() const;
+  void CompileOnce(KeptCode* kept);
+  absl::StatusOr<core::Executable> Compile(KeptCode* kept) const;
 
   const TracedFunction traced_;
   const Backend backend_;

@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "lithe/any_int.h"
+#include "lithe/code_pool.h"
 #include "lithe/communicator.h"
 #include "lithe/control_flow.h"
 #include "lithe/distributed.h"

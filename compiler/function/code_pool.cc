@@ -1,0 +1,85 @@
+#include "lithe/code_pool.h"
+
+#include "compiler/function/function_state.h"
+#include "compiler/function/kept_code.h"
+#include "lithe/status_macros.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
+#include "runtime/system/cpu.h"
+
+namespace lithe {
+namespace {
+
+std::string Digest(llvm::StringRef program, llvm::StringRef details) {
+  llvm::BLAKE3 hasher;
+  hasher.update(program);
+  hasher.update(details);
+  return llvm::toHex(hasher.final(), /*LowerCase=*/true);
+}
+
+// Checks hold their source lines as text.
+void EraseMessages(mlir::Operation* op) {
+  for (llvm::StringRef name : {"message", "where"}) {
+    if (op->getAttrOfType<mlir::StringAttr>(name)) {
+      op->setAttr(name, mlir::StringAttr::get(op->getContext()));
+    }
+  }
+}
+
+}  // namespace
+
+namespace internal {
+
+std::string KeptCode::KeyOf(const TracedFunction& traced) {
+  return Digest(traced.module_text, core::CpuLevelName(core::HostCpuLevel()));
+}
+
+std::optional<JitCode> KeptCode::Find(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = llvm::find_if(
+      entries_, [&](const auto& entry) { return entry.first == key; });
+  if (found == entries_.end()) return std::nullopt;
+  entries_.splice(entries_.begin(), entries_, found);
+  return found->second;
+}
+
+void KeptCode::Add(const std::string& key, const JitCode& code) {
+  const std::lock_guard lock(mutex_);
+  ++added_count_;
+  entries_.emplace_front(key, code);
+  if (std::ssize(entries_) > capacity_) entries_.pop_back();
+}
+
+int64_t KeptCode::added_count() const {
+  const std::lock_guard lock(mutex_);
+  return added_count_;
+}
+
+}  // namespace internal
+
+CodePool::CodePool(AnyInt capacity)
+    : kept_(std::make_shared<internal::KeptCode>(capacity)) {}
+
+absl::Status CodePool::Compile(const Function& function) const {
+  LITHE_RETURN_IF_ERROR(internal::GetTraced(function));
+  const auto all = internal::FunctionState::Of(function)->specializations();
+  return all.back()->executable(kept_.get()).status();
+}
+
+int64_t CodePool::compile_count() const { return kept_->added_count(); }
+
+absl::StatusOr<std::string> Fingerprint(const Function& function) {
+  LITHE_ASSIGN_OR_RETURN(const auto traced, internal::GetTraced(function));
+  const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
+  LITHE_ASSIGN_OR_RETURN(auto module, ParseModule(*traced, *context));
+  module->walk(EraseMessages);
+  std::string text, names;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream, mlir::OpPrintingFlags().assumeVerified());
+  for (const core::VariableUse& use : traced->interface.variables) {
+    names += use.variable.name() + '\n';
+  }
+  return Digest(text, names);
+}
+
+}  // namespace lithe
