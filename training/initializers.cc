@@ -63,35 +63,6 @@ Initializer Drawn(Draw draw) {
   };
 }
 
-double Dot(const double* a, const double* b, int64_t count) {
-  // Separate sums, so that the loop vectorises.
-  constexpr int kLanes = 8;
-  double sums[kLanes] = {};
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      sums[lane] += a[i + lane] * b[i + lane];
-    }
-  }
-  double total = 0;
-  for (; i < count; ++i) total += a[i] * b[i];
-  for (double sum : sums) total += sum;
-  return total;
-}
-
-// Modified Gram-Schmidt.
-void Orthonormalize(double* vectors, int64_t count, int64_t length) {
-  for (int64_t i = 0; i < count; ++i) {
-    double* vector = vectors + i * length;
-    for (const double* done = vectors; done != vector; done += length) {
-      const double share = Dot(vector, done, length);
-      for (int64_t k = 0; k < length; ++k) vector[k] -= share * done[k];
-    }
-    const double scale = 1 / std::sqrt(Dot(vector, vector, length));
-    for (int64_t k = 0; k < length; ++k) vector[k] *= scale;
-  }
-}
-
 }  // namespace
 
 Initializer Constant(double value) {
@@ -159,30 +130,5 @@ Initializer HeUniform() {
   return VarianceScaling({2, Fan::kIn, Distribution::kUniform});
 }
 Initializer HeNormal() { return VarianceScaling({2, Fan::kIn}); }
-
-Initializer Orthogonal(double gain) {
-  return [gain](const Request& request) -> absl::StatusOr<Tensor> {
-    if (request.shape.size() < 2 || !IsFloat(request.dtype)) {
-      return absl::InvalidArgumentError(
-          "Orthogonal needs a float weight with at least two axes");
-    }
-    Request wide = request;
-    wide.dtype = kFloat64;
-    LITHE_ASSIGN_OR_RETURN(Tensor drawn, Normal(0, 1)(wide));
-    Tensor result = drawn.Clone();
-    const int64_t columns = drawn.dim(-1);
-    const int64_t rows = drawn.size() / std::max<int64_t>(columns, 1);
-    double* vectors = drawn.mutable_data<double>();
-    Orthonormalize(vectors, std::min(rows, columns), std::max(rows, columns));
-    double* element = result.mutable_data<double>();
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
-        *element++ = gain * vectors[rows <= columns ? row * columns + column
-                                                    : column * rows + row];
-      }
-    }
-    return result.Cast(request.dtype);
-  };
-}
 
 }  // namespace lithe::init
