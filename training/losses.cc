@@ -168,7 +168,10 @@ Expr CountReal(const Expr& values, Location loc) {
 }
 
 Loss::Loss(Supplied* loss, LossOptions options)
-    : reduction_(std::exchange(options.reduction, Reduction::kNone)) {
+    : reduction_(std::exchange(options.reduction, Reduction::kNone)),
+      is_supplied_(loss == SparseCrossEntropy || loss == CrossEntropy ||
+                   loss == BinaryCrossEntropy || loss == MeanSquaredError ||
+                   loss == MeanAbsoluteError) {
   per_element_ = [loss, options](const Expr& labels, const Expr& predictions,
                                  Location loc) {
     return loss(labels, predictions, options, loc);

@@ -108,8 +108,12 @@ void Metric::Update(const Expr& labels, const Expr& predictions,
   Accumulate(labels, predictions, weights);
 }
 
-MeanMetric::MeanMetric(std::string name, Loss per_element)
-    : Metric(std::move(name)), per_element_(std::move(per_element)) {
+MeanMetric::MeanMetric(std::string name, Loss per_element, Better better)
+    : Metric(std::move(name),
+             better == Better::kUnknown && per_element.is_supplied()
+                 ? Better::kLower
+                 : better),
+      per_element_(std::move(per_element)) {
   AddTotal("total");
   AddTotal("count");
 }
@@ -121,12 +125,15 @@ void MeanMetric::Accumulate(const Expr& labels, const Expr& predictions,
 
 double MeanMetric::Result() const { return MeanOf(ReadTotals()); }
 
-Accuracy::Accuracy(std::string name) : MeanMetric(std::move(name), ClassHits) {}
+Accuracy::Accuracy(std::string name)
+    : MeanMetric(std::move(name), ClassHits, Better::kHigher) {}
 
 BinaryAccuracy::BinaryAccuracy(std::string name, double threshold)
-    : MeanMetric(std::move(name),
-                 [threshold](const Expr& labels, const Expr& predictions) {
-                   return BinaryHits(labels, predictions, threshold);
-                 }) {}
+    : MeanMetric(
+          std::move(name),
+          [threshold](const Expr& labels, const Expr& predictions) {
+            return BinaryHits(labels, predictions, threshold);
+          },
+          Better::kHigher) {}
 
 }  // namespace lithe

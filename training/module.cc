@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "lithe/function.h"
 #include "lithe/seed.h"
+#include "training/fit_memory.h"
 #include "training/inputs.h"
 #include "training/variable_store.h"
 
@@ -43,6 +44,7 @@ Module::Module(Module* parent, std::string name)
       name_(std::move(name)),
       path_(parent ? parent->PathOf(name_) : name_),
       store_(std::make_shared<internal::VariableStore>()),
+      fit_memory_(std::make_unique<internal::FitMemory>()),
       seed_(parent ? parent->seed_ : 0),
       trainable_(!parent || parent->trainable_) {
   if (parent_) parent_->children_.push_back(this);
@@ -182,6 +184,7 @@ Expr Module::Weight(std::string_view name, const ShapeExpr& shape,
 void Module::ListState(StateList& state) {
   if (&Holder() == this) {
     store_->ListState(state, path_, !HasWeights(), /*nested=*/false);
+    fit_memory_->ListState(state, PathOf("inputs"));
   }
   for (const Generator& generator : generators_) state.Add(generator.state());
   for (Module* child : children_) child->ListState(state);

@@ -88,10 +88,13 @@ class Loss {
                   Location loc = Location::current()) const;
 
   Reduction reduction() const { return reduction_; }
+  // Whether it is one of the five losses above.
+  bool is_supplied() const { return is_supplied_; }
 
  private:
   std::function<Expr(const Expr&, const Expr&, Location)> per_element_;
   Reduction reduction_ = Reduction::kMean;
+  bool is_supplied_ = false;
 };
 
 }  // namespace lithe

@@ -52,11 +52,17 @@ class RunningMean : public Accumulator {
   double Result() const override;
 };
 
+// Which values of a figure are the better ones, as early stopping asks.
+enum class Better { kUnknown, kLower, kHigher };
+
 // A figure of labels and predictions. To write one, derive from this or give
 // MeanMetric a function.
 class Metric : public Accumulator {
  public:
-  using Accumulator::Accumulator;
+  explicit Metric(std::string name, Better better = Better::kUnknown)
+      : Accumulator(std::move(name)), better_(better) {}
+
+  Better better() const { return better_; }
 
   void Update(const Expr& labels, const Expr& predictions,
               const Expr& weights = {}, Location loc = Location::current());
@@ -65,13 +71,18 @@ class Metric : public Accumulator {
   // `weights` may be empty, and the other two may carry masks.
   virtual void Accumulate(const Expr& labels, const Expr& predictions,
                           const Expr& weights) = 0;
+
+ private:
+  Better better_;
 };
 
 // The weighted mean over real elements of a loss, or of any function with a
 // value for each element: `MeanMetric mae("mae", MeanAbsoluteError);`
 class MeanMetric : public Metric {
  public:
-  MeanMetric(std::string name, Loss per_element);
+  // Of a supplied loss, lower is known to be better.
+  MeanMetric(std::string name, Loss per_element,
+             Better better = Better::kUnknown);
 
   double Result() const override;
 

@@ -29,8 +29,9 @@
 
 namespace lithe {
 namespace internal {
+struct FitMemory;
 class VariableStore;
-}
+}  // namespace internal
 
 namespace nn {
 
@@ -113,6 +114,8 @@ class Module : public Stateful {
   };
 
  private:
+  friend internal::FitMemory;
+
   // This module, or for one with no name the ancestor that holds its variables.
   Module& Holder();
   std::string PathOf(std::string_view name) const;
@@ -123,6 +126,7 @@ class Module : public Stateful {
   std::string path_;
   std::vector<Module*> children_;
   std::shared_ptr<internal::VariableStore> store_;
+  std::unique_ptr<internal::FitMemory> fit_memory_;
   std::vector<Generator> generators_;
   uint64_t seed_;
   bool trainable_;
