@@ -1,4 +1,4 @@
-// What all optimisers share: gradients, clipping, accumulation and slots.
+// What all optimisers share: gradients, accumulation and slots.
 
 #include <cmath>
 #include <set>
@@ -11,7 +11,10 @@
 #include "lithe/gradients.h"
 #include "lithe/ops.h"
 #include "lithe/optimizers.h"
+#include "lithe/status_macros.h"
+#include "training/clipping.h"
 #include "training/inputs.h"
+#include "training/optimizer_record.h"
 #include "training/variable_store.h"
 
 namespace lithe {
@@ -20,6 +23,7 @@ namespace {
 using namespace lithe::internal;  // NOLINT: the shared checks.
 
 constexpr VariableOptions kNotTrained = {.trainable = false};
+constexpr double kUncounted = -1;
 
 OptimizerOptions Named(OptimizerOptions options, std::string_view kind) {
   if (options.name.empty()) options.name = kind;
@@ -75,7 +79,10 @@ Optimizer::Optimizer(std::string_view kind, double learning_rate,
                   kNotTrained),
       accumulated_steps_(name() + "/accumulated_steps",
                          Tensor::Scalar<int64_t>(0), kNotTrained),
-      slots_(std::make_shared<VariableStore>()) {}
+      accumulated_count_(name() + "/accumulated_count",
+                         Tensor::Scalar(kUncounted), kNotTrained),
+      slots_(std::make_shared<VariableStore>()),
+      record_(std::make_shared<OptimizerRecord>(learning_rate)) {}
 
 double Optimizer::learning_rate() const {
   return *learning_rate_.Read().data<double>();
@@ -83,7 +90,9 @@ double Optimizer::learning_rate() const {
 
 absl::Status Optimizer::set_learning_rate(double rate) {
   if (absl::Status status = CheckRate(rate); !status.ok()) return status;
-  return learning_rate_.Assign(Tensor::Scalar(rate));
+  LITHE_RETURN_IF_ERROR(learning_rate_.Assign(Tensor::Scalar(rate)));
+  if (!record_->begun) record_->stated_rate = rate;
+  return absl::OkStatus();
 }
 
 int64_t Optimizer::iterations() const {
@@ -93,13 +102,26 @@ int64_t Optimizer::iterations() const {
 std::vector<Variable> Optimizer::variables() const {
   std::vector<Variable> all = {learning_rate_, iterations_};
   if (options_.accumulation_steps > 1) all.push_back(accumulated_steps_);
+  if (record_->counts) all.push_back(accumulated_count_);
   for (const auto& slot : slots_->entries()) all.push_back(slot.variable);
   return all;
 }
 
 void Optimizer::ListState(StateList& state) {
   for (const Variable& variable : variables()) state.Add(variable);
+  state.Add(accumulated_count_);
+  state.MarkOptional(accumulated_count_.name(), record_->counts);
   slots_->ListState(state, name(), /*may_grow=*/true, /*nested=*/true);
+
+  const double rate = record_->stated_rate;
+  const std::string text = absl::StrFormat("%.17g", rate);
+  state.AddNote(name() + "/stated_learning_rate", text,
+                [this, rate, text](const std::string& saved) {
+                  record_->begun = true;
+                  if (saved.empty() || saved == text) return;
+                  // The type is right by construction.
+                  learning_rate_.Assign(Tensor::Scalar(rate)).IgnoreError();
+                });
 }
 
 Variable Optimizer::Slot(const Variable& weight, std::string_view slot,
@@ -181,11 +203,7 @@ void Optimizer::ApplyGradients(const std::vector<Expr>& gradients,
                                const std::vector<Variable>& variables,
                                const UpdateOptions& options, Location loc) {
   Scope scope(name(), loc);
-  const absl::Status rate = [&] {
-    // Only to check what the constructor was given: nothing is frozen.
-    const VariableCreationScope on_host;
-    return CheckRate(learning_rate());
-  }();
+  const absl::Status rate = CheckRate(record_->stated_rate);
   if (!Require(rate.ok(), std::string(rate.message())) ||
       !RequirePositive("accumulation_steps", options_.accumulation_steps) ||
       !Require(gradients.size() == variables.size(),
@@ -212,46 +230,86 @@ void Optimizer::ApplyGradients(const std::vector<Expr>& gradients,
   if (!Require(!step.weights.empty(), "no trainable variable has a gradient")) {
     return;
   }
+  record_->begun = true;
+  record_->Claim(step.weights);
   if (options_.accumulation_steps > 1) {
-    Accumulate(std::move(step));
+    Accumulate(step, options);
   } else {
     ClipAndUpdate(std::move(step));
   }
   slots_->Finish();
 }
 
-void Optimizer::Accumulate(Step step) {
-  const int64_t steps = options_.accumulation_steps;
-  std::vector<Variable> sums;
+// After k steps, a "gradient_sum" is k times the gradient of their joined
+// batch.
+void Optimizer::Accumulate(const Step& step, const UpdateOptions& options) {
+  if (!Require(
+          options.reduction != Reduction::kNone && options.count.rank() == 0,
+          "to accumulate, `reduction` must be kMean or kSum, and `count` "
+          "a scalar")) {
+    return;
+  }
+  // The joined gradient is `kept` times that so far, plus `added` times this.
+  const Expr done = Cast(accumulated_steps_, kFloat64);
+  Expr kept, added;
+  if (options.reduction == Reduction::kSum) {
+    kept = added = Constant(1, kFloat64);
+  } else if (!options.count.empty()) {
+    Expr count = Cast(options.count, kFloat64);
+    if (DiffersByRank(count)) count = AllReduce(count);
+    const Expr before = Select(accumulated_count_ < 0 || done == 0,
+                               done * count, accumulated_count_);
+    const Expr total = before + count;
+    kept = Select(total > 0, before / total, 0);
+    added = Select(total > 0, count / total, 1);
+    Assign(accumulated_count_, total);
+    record_->counts = true;
+  }
   for (size_t i = 0; i < step.weights.size(); ++i) {
-    sums.push_back(Slot(step.weights[i], "gradient_sum"));
-    AssignAdd(sums[i], step.gradients[i]);
+    const Variable sum = Slot(step.weights[i], "gradient_sum");
+    if (kept.empty()) {
+      AssignAdd(sum, step.gradients[i]);
+      continue;
+    }
+    Assign(sum, sum * Cast(kept * (done + 1) / Maximum(done, 1), sum.dtype()) +
+                    step.gradients[i] * Cast(added * (done + 1), sum.dtype()));
   }
   AssignAdd(accumulated_steps_, 1);
-  Cond(
-      accumulated_steps_ >= steps,
-      [&] {
-        for (size_t i = 0; i < sums.size(); ++i) {
-          step.gradients[i] = sums[i] * (1.0 / steps);
-          Assign(sums[i], 0);
-        }
-        Assign(accumulated_steps_, 0);
-        ClipAndUpdate(step);
-      },
-      [] {});
+  if (TraceOk()) record_->accumulating = step.weights;
+  UpdateFromSums(accumulated_steps_ >= options_.accumulation_steps);
+}
+
+void Optimizer::ApplyAccumulated(Location loc) {
+  Scope scope(name(), loc);
+  if (options_.accumulation_steps == 1 ||
+      !Require(!record_->accumulating.empty(),
+               "ApplyAccumulated needs the step that accumulates: trace "
+               "Minimize or ApplyGradients first")) {
+    return;
+  }
+  UpdateFromSums(accumulated_steps_ > 0);
+}
+
+void Optimizer::UpdateFromSums(const Expr& condition) {
+  const auto update = [&] {
+    const Expr share = 1 / Cast(accumulated_steps_, kFloat64);
+    Step step;
+    step.weights = record_->accumulating;
+    for (const Variable& weight : step.weights) {
+      const Variable sum = Slot(weight, "gradient_sum");
+      step.gradients.push_back(sum * Cast(share, sum.dtype()));
+      Assign(sum, 0);
+    }
+    Assign(accumulated_steps_, 0);
+    ClipAndUpdate(std::move(step));
+  };
+  Cond(condition, update, [] {});
 }
 
 void Optimizer::ClipAndUpdate(Step step) {
-  if (const double limit = options_.global_clipnorm; limit != 0) {
-    RequirePositive("global_clipnorm", limit);
-    Expr squares = Constant(0, kFloat64);
-    for (const Expr& gradient : step.gradients) {
-      squares += Cast(ReduceSum(Square(gradient)), kFloat64);
-    }
-    const Expr scale = limit / Maximum(Sqrt(squares), limit);
-    for (Expr& gradient : step.gradients) {
-      gradient *= Cast(scale, gradient.dtype());
-    }
+  if (const double limit = options_.global_clipnorm;
+      limit != 0 && RequirePositive("global_clipnorm", limit)) {
+    ClipByGlobalNorm(step.gradients, limit);
   }
   const Expr done = Cast(iterations_, kFloat64);
   step.number = done + 1;

@@ -14,10 +14,14 @@
 #include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/expr.h"
+#include "lithe/losses.h"
 #include "lithe/module.h"
 #include "lithe/variable.h"
 
 namespace lithe {
+namespace internal {
+class OptimizerRecord;
+}
 
 // A factor on the learning rate. It is traced into the step, as a function of
 // the number of updates so far: a float64 scalar that starts at 0.
@@ -42,7 +46,8 @@ struct OptimizerOptions {
   Schedule schedule = {};
   // If positive, gradients are scaled down to at most this joint L2 norm.
   double global_clipnorm = 0;
-  // Updates on every n-th step, from the mean of those steps' gradients.
+  // Updates on every n-th step, from those steps' gradients. UpdateOptions says
+  // how they combine.
   AnyInt accumulation_steps = 1;
   // Starts the names of its variables. The default is its kind, as in "adam".
   std::string name = {};
@@ -52,6 +57,11 @@ struct UpdateOptions {
   // A NaN or an infinity in the loss or in a gradient fails the call, which
   // names the variable and changes nothing.
   bool check_finite = false;
+  // With `accumulation_steps`: whether the loss is a mean or a sum and, of a
+  // mean, over how many elements, as CountReal() gives. The update is then that
+  // of the joined batch. Without a count, each step's mean weighs the same.
+  Reduction reduction = Reduction::kMean;
+  Expr count = {};
 };
 
 // To write an optimiser, override Update().
@@ -75,7 +85,16 @@ class Optimizer : public Stateful {
                       const UpdateOptions& options = {},
                       Location loc = Location::current());
 
+  // With `accumulation_steps`: traces an update from the steps that still wait
+  // for one, if any do, as at the end of an epoch. Trace those steps first.
+  void ApplyAccumulated(Location loc = Location::current());
+  // How many steps wait, as an int64 scalar.
+  const Variable& accumulated_steps() const { return accumulated_steps_; }
+  int64_t accumulation_steps() const { return options_.accumulation_steps; }
+
   // The rate before the schedule. It is a variable, so a change needs no trace.
+  // A restore brings back the saved rate, with any changes made while training,
+  // only if that run's program stated the same rate as this one does.
   double learning_rate() const;
   absl::Status set_learning_rate(double rate);
   // The number of updates so far.
@@ -106,14 +125,20 @@ class Optimizer : public Stateful {
                 double initial_value = 0);
 
  private:
-  void Accumulate(Step step);
+  friend internal::OptimizerRecord;
+
+  void Accumulate(const Step& step, const UpdateOptions& options);
+  void UpdateFromSums(const Expr& condition);
   void ClipAndUpdate(Step step);
 
   OptimizerOptions options_;
   Variable learning_rate_;
   Variable iterations_;
   Variable accumulated_steps_;
+  // The elements that those steps cover, or -1 if they were not counted.
+  Variable accumulated_count_;
   std::shared_ptr<internal::VariableStore> slots_;
+  std::shared_ptr<internal::OptimizerRecord> record_;
 };
 
 struct SgdOptions {
