@@ -1,4 +1,7 @@
-# Run as a script: writes OUTPUT, which defines a digest of the files in LIST.
+# Run as a script: writes OUTPUT, which defines NAME as a digest of the files in LIST.
+if(NOT NAME)
+  set(NAME kCompilerDigest)
+endif()
 file(STRINGS ${LIST} sources)
 foreach(source ${sources})
   file(SHA256 ${source} digest)
@@ -6,4 +9,4 @@ foreach(source ${sources})
 endforeach()
 string(SHA256 digest ${digests})
 file(WRITE ${OUTPUT}
-     "namespace lithe {\nextern const char kCompilerDigest[] = \"${digest}\";\n}\n")
+     "namespace lithe {\nextern const char ${NAME}[] = \"${digest}\";\n}\n")

@@ -58,3 +58,19 @@ function(lithe_use_mlir name)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${name} PRIVATE -fPIC)
 endfunction()
+
+# lithe_add_digest(<target> <name> <glob>...) defines the text lithe::<name>, a
+# digest of the files that match.
+function(lithe_add_digest target name)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  list(JOIN files "\n" lines)
+  file(CONFIGURE OUTPUT digested.txt CONTENT "${lines}")
+  add_custom_command(
+    OUTPUT digest.cc
+    COMMAND ${CMAKE_COMMAND} -DLIST=digested.txt -DNAME=${name} -DOUTPUT=digest.cc
+            -P ${PROJECT_SOURCE_DIR}/cmake/compiler_digest.cmake
+    DEPENDS ${files})
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/digest.cc)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/digest.cc
+                              PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()

@@ -1,13 +1,9 @@
 #include "lithe/fit.h"
 
-#include <signal.h>
-
 #include <cmath>
 
-#include "lithe/layers.h"
-#include "lithe/ops.h"
-#include "tests/files/scratch.h"
-#include "tests/runtime/support.h"
+#include "lithe/gradients.h"
+#include "tests/fit/models.h"
 
 namespace lithe {
 namespace {
@@ -15,44 +11,9 @@ namespace {
 using testing::AllOf;
 using testing::DoubleNear;
 using testing::ElementsAre;
+using testing::FloatNear;
 using testing::HasSubstr;
-
-// y = w * x, from w = 0.
-struct Line : nn::Module {
-  nn::Dense dense{
-      this,
-      "dense",
-      {.units = 1, .use_bias = false, .kernel_initializer = init::Zeros()}};
-  Expr operator()(Expr x) { return dense(x); }
-  float w() const { return *variables()[0].Read().Item<float>(); }
-};
-
-Dataset Points(const Tensor& x, const Tensor& y) {
-  return Dataset::FromTensors(
-      {{"x", *x.Reshape({-1, 1})}, {"label", *y.Reshape({-1, 1})}});
-}
-
-Dataset Doubling() { return Points(List({1, 2, 3}), List({2, 4, 6})); }
-
-struct Tagger : nn::Module {
-  nn::Embedding embedding{this, "embedding", {.rows = 6, .width = 4}};
-  nn::Dropout dropout{this, "dropout", {.rate = 0.25}};
-  nn::Dense logits{this, "logits", {.units = 2}};
-  Expr operator()(Expr words) { return logits(dropout(embedding(words))); }
-};
-
-// Eleven sentences of 0 to 4 words, whose tags say which words are odd.
-Dataset Sentences() {
-  std::vector<std::vector<int32_t>> words(11), tags(11);
-  for (int s = 0; s < 11; ++s) {
-    for (int i = 0; i < (s + 1) % 5; ++i) {
-      words[s].push_back((s + 5 * i) % 6);
-      tags[s].push_back(words[s].back() % 2);
-    }
-  }
-  return Dataset::FromTensors({{"words", RaggedList<int32_t>(words)},
-                               {"label", RaggedList<int32_t>(tags)}});
-}
+using testing::Pointwise;
 
 TEST(Fit, MatchesStepsWorkedOutByHand) {
   Line model;
@@ -196,6 +157,161 @@ TEST(Fit, ExplainsMistakes) {
   EXPECT_ERROR(fit(batches, {.metrics = {&loss}}), "\"loss\" is taken");
 }
 
+// One epoch of batches of the points (1, label), from w = 0 at a rate of 0.1.
+float Accumulated(const std::vector<float>& labels, int batch, int steps,
+                  const Loss& loss = MeanSquaredError, bool penalty = false) {
+  Line model;
+  Sgd sgd({.learning_rate = 0.1}, {.accumulation_steps = steps});
+  FitOptions options = {
+      .batch_size = batch, .shuffle = false, .progress = false};
+  if (penalty) {
+    options.regularizer = [&] { return ReduceSum(model.variables()[0]); };
+  }
+  const Tensor y = Tensor::Vector(labels);
+  EXPECT_OK(Fit(model, sgd, loss, Points(*Tensor::Ones(kFloat32, y.shape()), y),
+                options)
+                .status());
+  EXPECT_EQ(sgd.iterations(), 1);
+  return model.w();
+}
+
+TEST(Fit, AccumulatesToWhatOneBatchWouldGive) {
+  const Loss sum(MeanSquaredError, {.reduction = Reduction::kSum});
+  for (int steps : {2, 4}) {
+    EXPECT_NEAR(Accumulated({0, 0, 0, 4}, 3, steps), 0.2, 1e-6);
+    EXPECT_NEAR(Accumulated({1, 2, 3, 4}, 3, steps, sum, /*penalty=*/true),
+                0.1 * (20 - 1), 1e-6);
+  }
+  EXPECT_NEAR(
+      Accumulated({1, 2, 3, 4, 5}, 2, 3, MeanSquaredError, /*penalty=*/true),
+      0.1 * (6 - 1), 1e-6);
+}
+
+TEST(Fit, AccumulatesByRealTokens) {
+  // The fifth sentence is empty, so one step has no tokens at all.
+  std::vector<float> weights[3];
+  const Dataset batches[] = {Sentences().RaggedBatch(11),
+                             Sentences().RaggedBatch(1),
+                             Sentences().PaddedBatch(3)};
+  for (int i = 0; i < 3; ++i) {
+    Tagger model;
+    const ModelRef plain(model, [&](const auto& x) {
+      return model.logits(model.embedding(x[0]));
+    });
+    Sgd sgd({.learning_rate = 1}, {.accumulation_steps = i == 0 ? 1 : 11});
+    EXPECT_OK(
+        Fit(plain, sgd, SparseCrossEntropy, batches[i],
+            {.epochs = 2, .progress = false, .backend = Backend::kInterpreter})
+            .status());
+    weights[i] = model.variables()[0].Read().ToVector<float>();
+    EXPECT_THAT(weights[i], Pointwise(FloatNear(1e-6f), weights[0]));
+  }
+}
+
+TEST(Fit, EachCallGoesOnToANewOrder) {
+  const auto losses = [](int calls, int epochs) {
+    Line model;
+    std::vector<double> seen;
+    for (int call = 0; call < calls; ++call) {
+      Sgd still({.learning_rate = 0});
+      EXPECT_OK(Fit(model, still, MeanSquaredError,
+                    Points(List({1, 1, 1, 1, 1, 1}), List({1, 2, 3, 4, 5, 6})),
+                    {.batch_size = 1,
+                     .epochs = epochs,
+                     .on_batch_end =
+                         [&](FitState& state) {
+                           seen.push_back(state.figures["batch_loss"]);
+                         },
+                     .progress = false,
+                     .backend = Backend::kInterpreter})
+                    .status());
+    }
+    return seen;
+  };
+  const std::vector<double> seen = losses(3, 1);
+  EXPECT_EQ(seen, losses(1, 3));
+  EXPECT_FALSE(std::equal(seen.begin(), seen.begin() + 6, seen.begin() + 6));
+}
+
+TEST(Fit, ALaterCallCannotHoldOutWhatWasTrainedOn) {
+  Line model;
+  Sgd sgd;
+  const auto fit = [&](int seed) {
+    return Fit(model, sgd, MeanSquaredError, Doubling(),
+               {.batch_size = 1,
+                .seed = seed,
+                .validation_fraction = 0.3,
+                .progress = false,
+                .backend = Backend::kInterpreter})
+        .status();
+  };
+  EXPECT_OK(fit(1));
+  EXPECT_OK(fit(1));
+  EXPECT_ERROR(fit(2), "examples that it trained on");
+}
+
+TEST(Fit, RefusesALayerThatNothingWouldTrain) {
+  Line model;
+  nn::Dense stray(nullptr, "stray", {.units = 1});
+  Sgd sgd;
+  const auto fit = [&](bool cut) {
+    const ModelRef both(model, [&](const auto& x) {
+      return model(x[0]) + (cut ? StopGradient(stray(x[0])) : stray(x[0]));
+    });
+    return Fit(both, sgd, MeanSquaredError, Doubling().Batch(3),
+               {.progress = false, .backend = Backend::kInterpreter})
+        .status();
+  };
+  EXPECT_ERROR(fit(/*cut=*/false), "\"stray/kernel\", \"stray/bias\"");
+  EXPECT_EQ(model.w(), 0);
+  EXPECT_OK(fit(/*cut=*/true));
+  {
+    Sgd other;
+    EXPECT_OK(Trace({TensorSpec(kFloat32, {None, 1})}, [&](Expr x) {
+                other.Minimize(ReduceSum(stray(x)), stray);
+              }).status());
+    EXPECT_OK(fit(/*cut=*/false));
+  }
+  EXPECT_ERROR(fit(/*cut=*/false), "stray/kernel");
+  stray.set_trainable(false);
+  EXPECT_OK(fit(/*cut=*/false));
+}
+
+TEST(Fit, BindsInputsByName) {
+  struct Difference : Line {
+    Expr operator()(Expr a, Expr b) { return dense(a - b); }
+  };
+  const auto data = [](const char* first, float x, const char* second,
+                       float y) {
+    return Dataset::FromTensors({{first, List({{x}})},
+                                 {second, List({{y}})},
+                                 {"label", List({{2}})}})
+        .Batch(1);
+  };
+  const Dataset swapped = data("b", 1, "a", 3);
+  Difference model;
+  Sgd sgd({.learning_rate = 0.125});
+  const auto history = Fit(model, sgd, MeanSquaredError, data("a", 3, "b", 1),
+                           {.validation = swapped, .progress = false});
+  EXPECT_EQ(history.value().epochs[0].at("val_loss"), 0);
+  EXPECT_EQ(Evaluate(model, MeanSquaredError, swapped).value().at("loss"), 0);
+  EXPECT_OK(
+      Fit(model, sgd, MeanSquaredError, swapped, {.progress = false}).status());
+  EXPECT_EQ(model.w(), 1);
+
+  Difference loaded;
+  EXPECT_OK(Checkpoint()
+                .Add(loaded)
+                .RestoreFromBuffer(*Checkpoint().Add(model).SaveToBuffer())
+                .status());
+  EXPECT_EQ(Predict(loaded, swapped).value(), Value(List({{2}})));
+  const Dataset renamed = data("q", 1, "p", 3);
+  EXPECT_ERROR(Predict(loaded, renamed),
+               "inputs (a, b), but this data has (q, p)");
+  EXPECT_EQ(Predict(loaded, renamed, {.inputs = {"p", "q"}}).value(),
+            Value(List({{2}})));
+}
+
 TEST(Predict, JoinsBatchesAndNeedsNoLabel) {
   nn::Module module;
   const ModelRef difference(module, [](const auto& x) { return x[0] - x[1]; });
@@ -204,122 +320,6 @@ TEST(Predict, JoinsBatchesAndNeedsNoLabel) {
   EXPECT_EQ(Predict(difference, data, {.inputs = {"b", "a"}, .batch_size = 2})
                 .value(),
             Value(List({9, 18, 27})));
-}
-
-// Training takes w to 1, 1.5, 1.75..., and validation wants 1.5.
-absl::StatusOr<History> FitPastTheBest(Line& model,
-                                       const std::string& directory) {
-  Sgd sgd({.learning_rate = 0.25});
-  EarlyStopping stopping({.patience = 2, .restore_best_weights = true});
-  return Fit(model, sgd, MeanSquaredError, Points(List({1}), List({2})),
-             {.batch_size = 1,
-              .epochs = 100,
-              .validation = Points(List({1}), List({1.5})),
-              .callbacks = {&stopping},
-              .progress = false,
-              .checkpoints = {.directory = directory}});
-}
-
-TEST(EarlyStopping, GoesBackToTheBestEpochAndStaysStopped) {
-  const Scratch scratch;
-  for (int run = 0; run < 2; ++run) {
-    Line model;
-    const History history = FitPastTheBest(model, scratch.path()).value();
-    EXPECT_TRUE(history.stopped);
-    EXPECT_EQ(history.steps, 4);
-    EXPECT_EQ(model.w(), 1.5);
-  }
-}
-
-// A new model and optimiser, as a new process would have.
-struct Session {
-  absl::StatusOr<History> Run(FitOptions options) {
-    options.batch_size = 3;
-    options.metrics = {&accuracy};
-    options.epochs = 3;
-    options.validation_fraction = 0.2;
-    options.progress = false;
-    return Fit(model, adam, SparseCrossEntropy, Sentences(), options);
-  }
-  std::string Bits() {
-    return Checkpoint().Add(model).Add(adam).SaveToBuffer().value();
-  }
-
-  Tagger model;
-  Adam adam{{.learning_rate = 0.1}};
-  Accuracy accuracy;
-};
-
-TEST(Resume, GivesTheBitsOfAnUnbrokenFit) {
-  for (int64_t steps_per_epoch : {0, 2}) {
-    Session unbroken;
-    const History expected =
-        unbroken.Run({.steps_per_epoch = steps_per_epoch}).value();
-
-    // Stops land inside an epoch, and on its last batch.
-    const Scratch scratch;
-    const FitOptions options = {.steps_per_epoch = steps_per_epoch,
-                                .on_batch_end =
-                                    [](FitState& state) {
-                                      state.stop = state.history.steps == 2 ||
-                                                   state.history.steps == 3;
-                                    },
-                                .checkpoints = {.directory = scratch.path()}};
-    for (int64_t steps : {2, 3})
-      EXPECT_EQ(Session().Run(options).value().steps, steps);
-    Session last;
-    const History history = last.Run(options).value();
-    EXPECT_NE(history.resumed_from, "");
-    EXPECT_EQ(history.steps, expected.steps);
-    EXPECT_EQ(history.epochs, expected.epochs);
-    EXPECT_TRUE(last.Bits() == unbroken.Bits());
-  }
-}
-
-TEST(Resume, FollowsCtrlCAndACrash) {
-  Session unbroken;
-  const History expected = unbroken.Run({}).value();
-  const Scratch scratch;
-  const FitCheckpointOptions checkpoints = {.directory = scratch.path(),
-                                            .every_steps = 4};
-
-  const auto interrupted =
-      Session().Run({.on_batch_end = [](FitState&) { raise(SIGINT); },
-                     .checkpoints = checkpoints});
-  EXPECT_TRUE(absl::IsCancelled(interrupted.status()));
-  EXPECT_ERROR(interrupted,
-               "after step 1; run again to go on from " + scratch.path());
-
-  struct Crash : Callback {
-    absl::Status OnBatchEnd(FitState& state) override {
-      return state.history.steps == 5 ? absl::AbortedError("crash")
-                                      : absl::Status();
-    }
-  };
-  Crash crash;
-  EXPECT_ERROR(
-      Session().Run({.callbacks = {&crash}, .checkpoints = checkpoints}),
-      "crash");
-
-  Session last;
-  int64_t steps_run = 0;
-  const auto history =
-      last.Run({.on_batch_end = [&](FitState&) { ++steps_run; },
-                .checkpoints = checkpoints});
-  EXPECT_EQ(steps_run, 9 - 4);
-  EXPECT_EQ(history.value().epochs, expected.epochs);
-  EXPECT_TRUE(last.Bits() == unbroken.Bits());
-
-  Tagger for_prediction;
-  EXPECT_OK(Checkpoint()
-                .Add(for_prediction)
-                .Restore(history->last_checkpoint, {.allow_unused = true})
-                .status());
-  EXPECT_EQ(Predict(for_prediction, Sentences(), {.batch_size = 4}).value(),
-            Predict(last.model, Sentences(), {.batch_size = 4}).value());
-  EXPECT_ERROR(Session().Run({.checkpoints = {.directory = scratch.path(),
-                                              .resume = false}}),
-               "from another run");
 }
 
 }  // namespace

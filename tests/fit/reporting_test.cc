@@ -77,6 +77,11 @@ void ShowEpoch(std::FILE* out) {
   usleep(110'000);  // The bar is redrawn at most ten times a second.
   EXPECT_OK(bar.OnBatchEnd(state));
   state.batch = 4;
+  state.validation_batches = 3;
+  EXPECT_OK(bar.OnValidationBegin(state));
+  usleep(110'000);
+  state.validation_batch = 3;
+  EXPECT_OK(bar.OnValidationBatchEnd(state));
   state.figures["val_loss"] = 1e-5;
   EXPECT_OK(bar.OnEpochEnd(state));
 }
@@ -104,6 +109,8 @@ TEST(ProgressBar, RedrawsOnATerminal) {
   close(terminal);
   EXPECT_THAT(shown,
               HasSubstr("\r\033[Kepoch 1/2  [==========          ] batch 2/4"));
+  EXPECT_THAT(shown, HasSubstr("  ] validation batch 0/3"));
+  EXPECT_THAT(shown, HasSubstr("==] validation batch 3/3"));
   EXPECT_THAT(shown, EndsWith("val_loss 1.000e-05\r\n"));
 }
 

@@ -6,44 +6,73 @@
 #include "lithe/status_macros.h"
 
 namespace lithe {
+namespace {
+
+template <typename ByName>
+absl::Status RequireFigure(const ByName& figures, const std::string& monitor) {
+  if (figures.contains(monitor)) return absl::OkStatus();
+  std::string names;
+  for (const auto& [name, value] : figures) names += " " + name;
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "early stopping monitors \"%s\", but the figures are:%s. Give Fit "
+      "validation data or that metric, or set `monitor`",
+      monitor, names));
+}
+
+absl::StatusOr<bool> IsHigherBetter(const EarlyStoppingOptions& options,
+                                    const FitState& state) {
+  if (options.higher_is_better) return *options.higher_is_better;
+  const std::string& name = options.monitor;
+  if (name == "loss" || name == "val_loss") return false;
+  const auto found = state.better.find(name);
+  if (found != state.better.end() && found->second != Better::kUnknown) {
+    return found->second == Better::kHigher;
+  }
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "early stopping monitors \"%s\", but does not know whether higher or "
+      "lower is better. Set `higher_is_better`, or make the metric with "
+      "Better::kHigher or Better::kLower",
+      name));
+}
+
+}  // namespace
 
 EarlyStopping::EarlyStopping(EarlyStoppingOptions options)
     : options_(std::move(options)) {}
 
 // Goes by the history alone, so a resumed fit decides as an unbroken one would.
-void EarlyStopping::Judge(FitState& state) {
-  const bool higher = options_.higher_is_better.value_or(
-      options_.monitor.find("accuracy") != std::string::npos);
+absl::Status EarlyStopping::Judge(FitState& state) {
+  LITHE_ASSIGN_OR_RETURN(const bool higher, IsHigherBetter(options_, state));
   const std::vector<double> curve = state.history.Curve(options_.monitor);
   double best = -std::numeric_limits<double>::infinity();
+  int64_t epochs_with_no_gain = 0;
   best_epoch_ = 0;
   for (int64_t epoch = 1; epoch <= std::ssize(curve); ++epoch) {
+    // A run may have begun without this figure.
+    if (!state.history.epochs[epoch - 1].contains(options_.monitor)) continue;
+    ++epochs_with_no_gain;
     const double score = higher ? curve[epoch - 1] : -curve[epoch - 1];
     if (score > best + options_.min_delta) {
       best = score;
       best_epoch_ = epoch;
+      epochs_with_no_gain = 0;
     }
   }
-  state.stop |= std::ssize(curve) - best_epoch_ >=
-                std::max<int64_t>(options_.patience, 1);
+  state.stop |= epochs_with_no_gain >= std::max<int64_t>(options_.patience, 1);
+  return absl::OkStatus();
 }
 
 absl::Status EarlyStopping::OnFitBegin(FitState& state) {
   if (state.history.epochs.empty()) best_weights_.clear();
-  Judge(state);
-  return absl::OkStatus();
+  if (!state.better.empty()) {
+    LITHE_RETURN_IF_ERROR(RequireFigure(state.better, options_.monitor));
+  }
+  return Judge(state);
 }
 
 absl::Status EarlyStopping::OnEpochEnd(FitState& state) {
-  if (!state.figures.contains(options_.monitor)) {
-    std::string names;
-    for (const auto& [name, value] : state.figures) names += " " + name;
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "early stopping monitors \"%s\", but the figures are:%s. Give Fit "
-        "validation data or that metric, or set `monitor`",
-        options_.monitor, names));
-  }
-  Judge(state);
+  LITHE_RETURN_IF_ERROR(RequireFigure(state.figures, options_.monitor));
+  LITHE_RETURN_IF_ERROR(Judge(state));
   if (options_.restore_best_weights && best_epoch_ == state.epoch) {
     LITHE_ASSIGN_OR_RETURN(best_weights_,
                            Checkpoint().Add(state.model).SaveToBuffer());

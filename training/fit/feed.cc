@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "lithe/communicator.h"
 #include "lithe/status_macros.h"
 
 namespace lithe::internal {
@@ -72,21 +71,36 @@ std::string BatchAdvice(const Signature& signature) {
       ToString(signature));
 }
 
-// A text that BroadcastState can carry.
-struct SharedText : Stateful {
-  void ListState(StateList& state) override {
-    state.AddBytes("text", text, [this](const std::string& sent) {
-      return [this, sent] { text = sent; };
-    });
-  }
-  std::string text;
-};
-
 }  // namespace
 
 absl::Status During(const std::string& part, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), absl::StrFormat("%s: %s", part, status.message())};
+}
+
+absl::StatusOr<std::vector<std::string>> BindInputs(
+    const ModelRef& model, const Dataset& batches, const Roles& roles,
+    const std::vector<std::string>& trained_on) {
+  LITHE_ASSIGN_OR_RETURN(const Signature fields, batches.signature());
+  LITHE_ASSIGN_OR_RETURN(const std::vector<std::string> inputs,
+                         ChooseInputs(fields, roles));
+  // A lone input cannot be taken for another.
+  if (!roles.inputs.empty() || trained_on.empty() || inputs.size() == 1) {
+    return inputs;
+  }
+  const bool has_all = std::ranges::all_of(
+      trained_on, [&](const std::string& name) { return Has(fields, name); });
+  if (has_all && (inputs.size() <= trained_on.size() ||
+                  !model.ForwardFor(inputs.size()))) {
+    return trained_on;
+  }
+  const auto [here, there] = std::ranges::mismatch(inputs, trained_on);
+  if (here == inputs.end() || there == trained_on.end()) return inputs;
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "the model was fitted on the inputs (%s), but this data has (%s). Give "
+      "the fields those names, or list them in the model's order with "
+      "{.inputs = {...}}",
+      absl::StrJoin(trained_on, ", "), absl::StrJoin(inputs, ", ")));
 }
 
 bool IsBatched(const Dataset& data) {
@@ -112,22 +126,6 @@ absl::StatusOr<Dataset> InBatches(const Dataset& data, int64_t batch_size) {
   return batches;
 }
 
-absl::StatusOr<Dataset> ShareOfThisRank(const Dataset& batches) {
-  // Data that is already sharded, or shuffled with another seed on each rank,
-  // would silently lose examples. Its first batch gives it away.
-  LITHE_ASSIGN_OR_RETURN(const auto first, DatasetIterator(batches).Next());
-  const std::string own = first ? first->ToString() : "";
-  SharedText wanted;
-  wanted.text = own;
-  LITHE_RETURN_IF_ERROR(BroadcastState(wanted));
-  if (own != wanted.text) {
-    return absl::InvalidArgumentError(
-        "its first batch is not that of rank 0. Give every rank the whole "
-        "dataset and the same seed; each then takes its share of every batch");
-  }
-  return batches.ShardBatches(RankCount(), ThisRank());
-}
-
 absl::StatusOr<Function> TraceModel(
     const ModelRef& model, const Dataset& batches, const Roles& roles,
     const std::function<std::vector<Expr>(const Outcome&)>& finish,
@@ -151,7 +149,8 @@ absl::StatusOr<Function> TraceModel(
 
   const auto body = [&](std::vector<Expr> arguments) {
     // Many models also run on a lone example, and would quietly do so.
-    if (!IsBatched(batches) && !signature[0].dims()[0].is_unknown()) {
+    if (roles.warns && !IsBatched(batches) &&
+        !signature[0].dims()[0].is_unknown()) {
       WarnTrace("the data may have no batch axis: " + BatchAdvice(signature),
                 loc);
     }

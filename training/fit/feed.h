@@ -18,6 +18,8 @@ struct Roles {
   std::string label;
   std::string weights;
   bool needs_label = true;
+  // False if an earlier trace has given the warnings about this data.
+  bool warns = true;
 };
 
 // One batch, inside a trace. Those without a field are empty.
@@ -30,14 +32,17 @@ struct Outcome {
 // `status`, with the part of the work that it came from: "batch 3: ...".
 absl::Status During(const std::string& part, const absl::Status& status);
 
+// The fields that the model takes, in order: those of `roles`, or else the
+// others. `trained_on` are those that it took before, which bind by name.
+absl::StatusOr<std::vector<std::string>> BindInputs(
+    const ModelRef& model, const Dataset& batches, const Roles& roles,
+    const std::vector<std::string>& trained_on);
+
 // Whether a batching step made the elements, or their first dim is "batch".
 bool IsBatched(const Dataset& data);
 
 // `data` itself if `batch_size` is 0.
 absl::StatusOr<Dataset> InBatches(const Dataset& data, int64_t batch_size);
-
-// This rank's rows of each batch. All ranks call it, with the same `batches`.
-absl::StatusOr<Dataset> ShareOfThisRank(const Dataset& batches);
 
 // Traces the model on a batch, and then `finish`, which gives the results. The
 // function takes an element of `batches`.

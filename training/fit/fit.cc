@@ -1,20 +1,29 @@
+// The loop of Fit: epochs, steps, validation and callbacks.
+
 #include "lithe/fit.h"
 
 #include <set>
-#include <tuple>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_format.h"
 #include "lithe/communicator.h"
 #include "lithe/status_macros.h"
+#include "training/fit/batches.h"
 #include "training/fit/clock.h"
-#include "training/fit/feed.h"
 #include "training/fit/interrupt.h"
-#include "training/fit/scorer.h"
+#include "training/fit/option_callbacks.h"
+#include "training/fit/run_files.h"
+#include "training/fit/steps.h"
+#include "training/fit_memory.h"
+#include "training/optimizer_record.h"
 
 namespace lithe {
 namespace {
 
+using internal::Batches;
 using internal::During;
+using internal::FitMemory;
+using internal::OptimizerRecord;
 
 absl::Status Validate(const FitOptions& options) {
   for (const auto& [name, count] :
@@ -42,98 +51,10 @@ absl::Status Validate(const FitOptions& options) {
   return absl::OkStatus();
 }
 
-struct Batches {
-  Dataset training;
-  std::optional<Dataset> validation;
-};
+using ShapeKey = absl::InlinedVector<int64_t, 8>;
 
-absl::StatusOr<Batches> Prepare(Dataset data, const FitOptions& options) {
-  const bool shuffles = options.shuffle && options.batch_size > 0;
-  if (data.endless() && options.steps_per_epoch == 0) {
-    return absl::InvalidArgumentError(
-        "the dataset repeats for ever, so an epoch would never end; set "
-        "steps_per_epoch, or remove Repeat");
-  }
-  const auto shuffled = [&](const Dataset& examples, uint64_t seed) {
-    return shuffles ? examples.Shuffle({seed, options.shuffle_buffer})
-                    : examples;
-  };
-  std::optional<Dataset> validation = options.validation;
-  if (options.validation_fraction > 0) {
-    if (data.varies_by_epoch()) {
-      return absl::InvalidArgumentError(
-          "validation_fraction would give every epoch the order and the random "
-          "maps of the first. Split the data before those steps, or pass the "
-          "plain examples with a batch_size");
-    }
-    std::tie(data, validation) =
-        shuffled(data, ~options.seed).Split(1 - options.validation_fraction);
-    if (data.size() == 0 || validation->size() == 0) {
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "a validation_fraction of %g leaves %d elements for training and %d "
-          "for validation; each needs at least one",
-          options.validation_fraction, *data.size(), *validation->size()));
-    }
-  }
-  Batches batches = {.validation = validation};
-  LITHE_ASSIGN_OR_RETURN(
-      batches.training,
-      internal::InBatches(shuffled(data, options.seed), options.batch_size));
-  if (validation && !internal::IsBatched(*validation)) {
-    LITHE_ASSIGN_OR_RETURN(
-        batches.validation,
-        internal::InBatches(*validation, options.batch_size));
-  }
-  if (!options.distributed) return batches;
-  LITHE_ASSIGN_OR_RETURN(batches.training,
-                         internal::ShareOfThisRank(batches.training));
-  if (validation) {
-    LITHE_ASSIGN_OR_RETURN(batches.validation,
-                           internal::ShareOfThisRank(*batches.validation));
-  }
-  return batches;
-}
-
-// Whether this process has the fit's files and shows its progress.
-bool Leads(const FitOptions& options) {
-  return !options.distributed || ThisRank() == 0;
-}
-
-// The options that are short forms of a callback.
-class OptionCallbacks : public Callback {
- public:
-  explicit OptionCallbacks(const FitOptions& options)
-      : options_(options), tensorboard_(options.tensorboard_directory) {}
-
-  // A path that cannot be written is better found before the first epoch.
-  absl::Status OnFitBegin(FitState& state) override { return WritePage(state); }
-
-  absl::Status OnBatchEnd(FitState& state) override {
-    if (options_.on_batch_end) options_.on_batch_end(state);
-    return absl::OkStatus();
-  }
-
-  absl::Status OnEpochEnd(FitState& state) override {
-    if (options_.on_epoch_end) options_.on_epoch_end(state);
-    if (!options_.tensorboard_directory.empty() && Leads(options_)) {
-      LITHE_RETURN_IF_ERROR(tensorboard_.Write(state.epoch, state.figures));
-    }
-    return WritePage(state);
-  }
-
- private:
-  absl::Status WritePage(const FitState& state) const {
-    if (options_.curves_html.empty() || !Leads(options_))
-      return absl::OkStatus();
-    return WriteCurvesHtml(options_.curves_html, state.history);
-  }
-
-  const FitOptions& options_;
-  TensorBoardWriter tensorboard_;
-};
-
-std::vector<int64_t> ShapeKey(const Fields& batch) {
-  std::vector<int64_t> key;
+ShapeKey KeyOf(const Fields& batch) {
+  ShapeKey key;
   for (const auto& [name, value] : batch) {
     if (value.array()) continue;
     if (value.ragged()) key.push_back(value.ragged()->rows());
@@ -144,16 +65,34 @@ std::vector<int64_t> ShapeKey(const Fields& batch) {
   return key;
 }
 
+// The pass over the data at which a fit starts, so that it does not repeat the
+// order of an earlier one. After a restore, only the optimiser knows of those.
+int64_t FirstPass(const ModelRef& model, const Optimizer& optimizer,
+                  const Dataset& batches) {
+  const int64_t passes = FitMemory::Of(model.module()).passes;
+  if (passes > 0) return passes;
+  const auto divide_up = [](int64_t a, int64_t b) {
+    return b > 0 ? (a + b - 1) / b : a;
+  };
+  return divide_up(
+      optimizer.iterations(),
+      divide_up(batches.size().value_or(0), optimizer.accumulation_steps()));
+}
+
 class FitRun : public Stateful {
  public:
-  FitRun(ModelRef model, Optimizer& optimizer, const Loss& loss,
-         Batches batches, const FitOptions& options)
-      : model_(std::move(model)),
+  // `batches` are this rank's share of those that `data` gives.
+  FitRun(const ModelRef& model, Optimizer& optimizer, const Loss& loss,
+         const Dataset& data, Batches batches, const FitOptions& options)
+      : model_(model),
         optimizer_(optimizer),
+        data_(data),
         batches_(std::move(batches)),
         options_(options),
         scorer_(loss, options.metrics, options.regularizer),
-        iterator_(batches_.training),
+        steps_(model, optimizer, scorer_, options),
+        iterator_(batches_.training,
+                  FirstPass(model, optimizer, batches_.training)),
         option_callbacks_(options),
         state_{.model = model_.module(),
                .history = history_,
@@ -162,7 +101,7 @@ class FitRun : public Stateful {
                               ? options.steps_per_epoch.value()
                               : batches_.training.size()},
         saved_history_(history_) {
-    if (options.progress && Leads(options)) {
+    if (options.progress && internal::Leads(options)) {
       callbacks_.push_back(&progress_bar_);
     }
     callbacks_.push_back(&option_callbacks_);
@@ -171,27 +110,24 @@ class FitRun : public Stateful {
   }
 
   absl::StatusOr<History> Run(Location loc) {
-    LITHE_RETURN_IF_ERROR(scorer_.Validate());
-    LITHE_RETURN_IF_ERROR(TraceSteps(loc));
+    LITHE_RETURN_IF_ERROR(scorer_.TakeMetrics());
+    LITHE_RETURN_IF_ERROR(steps_.Trace(batches_, loc));
+    OptimizerRecord& rates = OptimizerRecord::Of(optimizer_);
+    if (optimizer_.learning_rate() != rates.rate_after_fit) {
+      rates.stated_rate = optimizer_.learning_rate();
+    }
     scorer_.Reset();
     // Every variable exists by now, so the restore is checked in full at once.
-    LITHE_RETURN_IF_ERROR(Resume());
-    state_.epoch = EpochsDone() + 1;
-    LITHE_RETURN_IF_ERROR(Notify(&Callback::OnFitBegin));
-    while (EpochsDone() < options_.epochs && !Stopping()) {
-      LITHE_RETURN_IF_ERROR(RunEpoch());
-    }
-    LITHE_RETURN_IF_ERROR(Save());
-    if (interrupted_) {
-      return absl::CancelledError(absl::StrFormat(
-          "interrupted after step %d%s%s", history_.steps,
-          manager_ ? "; run again to go on from " : "", LatestCheckpoint()));
-    }
-    history_.stopped = state_.stop;
-    history_.traces = train_.trace_count();
-    history_.compiles = train_.compile_count();
-    history_.distinct_batch_shapes = std::ssize(shapes_);
-    LITHE_RETURN_IF_ERROR(Notify(&Callback::OnFitEnd));
+    LITHE_RETURN_IF_ERROR(Resume(loc));
+    FitMemory& memory = FitMemory::Of(model_.module());
+    const std::vector<std::string>& inputs = steps_.roles().inputs;
+    memory.inputs = inputs.size() > 1 ? inputs : std::vector<std::string>();
+
+    const absl::Status status = Train();
+    rates.rate_after_fit = optimizer_.learning_rate();
+    memory.passes = iterator_.epoch() + (iterator_.index() > 0 ? 1 : 0);
+    if (history_.steps > 0) internal::RememberSplit(batches_, memory);
+    LITHE_RETURN_IF_ERROR(status);
     return history_;
   }
 
@@ -200,19 +136,48 @@ class FitRun : public Stateful {
   }
 
  private:
+  using Event = absl::Status (Callback::*)(FitState&);
+
   int64_t EpochsDone() const { return std::ssize(history_.epochs); }
 
   bool Stopping() const { return state_.stop || interrupted_; }
 
-  const std::string& LatestCheckpoint() const {
-    return history_.last_checkpoint.empty() ? history_.resumed_from
-                                            : history_.last_checkpoint;
+  absl::Status Train() {
+    state_.epoch = EpochsDone() + 1;
+    state_.better = scorer_.Directions("");
+    if (batches_.validation) {
+      state_.better.merge(scorer_.Directions(kValidationPrefix));
+      state_.validation_batches = batches_.validation->size();
+    }
+    LITHE_RETURN_IF_ERROR(NotifyAndAgree(&Callback::OnFitBegin));
+    while (EpochsDone() < options_.epochs && !Stopping()) {
+      LITHE_RETURN_IF_ERROR(RunEpoch());
+    }
+    LITHE_RETURN_IF_ERROR(Save());
+    if (interrupted_) {
+      return absl::CancelledError(
+          absl::StrFormat("interrupted after step %d%s%s", history_.steps,
+                          files_ ? "; run again to go on from " : "",
+                          history_.last_checkpoint));
+    }
+    history_.stopped = state_.stop;
+    history_.traces = steps_.train().trace_count();
+    history_.compiles = steps_.train().compile_count();
+    history_.distinct_batch_shapes = std::ssize(shapes_);
+    const auto end = [&] { return NotifyAndAgree(&Callback::OnFitEnd); };
+    return files_ ? files_->KeepChangesToModel(end) : end();
   }
 
-  absl::Status Notify(absl::Status (Callback::*event)(FitState&)) {
+  absl::Status Notify(Event event) {
     for (Callback* callback : callbacks_) {
       LITHE_RETURN_IF_ERROR((callback->*event)(state_));
     }
+    return absl::OkStatus();
+  }
+
+  // Also settles, among all ranks, whether to stop.
+  absl::Status NotifyAndAgree(Event event) {
+    LITHE_RETURN_IF_ERROR(Notify(event));
     interrupted_ = interrupt_ && interrupt_->interrupted();
     if (!options_.distributed) return absl::OkStatus();
     LITHE_ASSIGN_OR_RETURN(state_.stop, OnAnyRank(state_.stop));
@@ -220,36 +185,12 @@ class FitRun : public Stateful {
     return absl::OkStatus();
   }
 
-  absl::Status TraceSteps(Location loc) {
-    const internal::Roles roles = {options_.inputs, options_.label,
-                                   options_.weights};
-    const auto finish = [&](const internal::Outcome& outcome) {
-      const Expr loss = scorer_.Score(outcome, loc);
-      optimizer_.Minimize(loss, model_.module(),
-                          {.check_finite = options_.check_finite}, loc);
-      return std::vector<Expr>{loss};
-    };
-    LITHE_ASSIGN_OR_RETURN(
-        train_, internal::TraceModel(model_, batches_.training, roles, finish,
-                                     {.name = "train",
-                                      .mode = Mode::kTraining,
-                                      .backend = options_.backend,
-                                      .distributed = options_.distributed},
-                                     loc));
-    if (!batches_.validation) return absl::OkStatus();
-    const absl::StatusOr<Function> validate =
-        scorer_.TraceEvaluation(model_, *batches_.validation, roles,
-                                options_.backend, options_.distributed, loc);
-    if (validate.ok()) validate_ = *validate;
-    return During("validation", validate.status());
-  }
-
-  absl::Status Resume() {
+  absl::Status Resume(Location loc) {
     Checkpoint checkpoint = options_.checkpoints.extra;
     checkpoint.Add(model_.module())
         .Add(optimizer_)
         .Add(scorer_)
-        .Add(train_.variables())
+        .Add(steps_.train().variables())
         .Add("fit", iterator_)
         .Add("fit", saved_history_)
         .Add("fit", *this);
@@ -257,32 +198,29 @@ class FitRun : public Stateful {
       checkpoint.Add("fit/callbacks/" + std::to_string(i),
                      *options_.callbacks[i]);
     }
-    if (Leads(options_)) LITHE_RETURN_IF_ERROR(RestoreLatest(checkpoint));
+    if (internal::Leads(options_) && !options_.checkpoints.directory.empty()) {
+      LITHE_ASSIGN_OR_RETURN(internal::RunRecord record,
+                             internal::RunRecord::Describe(
+                                 steps_, data_, batches_, options_, loc));
+      files_.emplace(checkpoint, std::move(record), model_.module(), optimizer_,
+                     options_);
+      LITHE_ASSIGN_OR_RETURN(history_.resumed_from, files_->Resume());
+      history_.last_checkpoint = history_.resumed_from;
+      unsaved_ = history_.resumed_from.empty();
+      // The position is lost if the data was allowed to change.
+      if (options_.steps_per_epoch == 0 && iterator_.index() == 0) {
+        state_.batch = 0;
+      }
+    }
     return options_.distributed ? BroadcastState(checkpoint) : absl::OkStatus();
   }
 
-  absl::Status RestoreLatest(const Checkpoint& checkpoint) {
-    const FitCheckpointOptions& options = options_.checkpoints;
-    if (options.directory.empty()) return absl::OkStatus();
-    manager_.emplace(checkpoint, options.directory,
-                     CheckpointManagerOptions{.keep = options.keep});
-    LITHE_RETURN_IF_ERROR(manager_->MakeDirectory());
-    LITHE_ASSIGN_OR_RETURN(const auto paths, manager_->Paths());
-    if (paths.empty()) return absl::OkStatus();
-    if (!options.resume) {
-      return absl::AlreadyExistsError(absl::StrFormat(
-          "%s is from another run; turn resume on, or use an empty directory",
-          paths.back()));
-    }
-    LITHE_ASSIGN_OR_RETURN(const auto path, manager_->RestoreLatest());
-    history_.resumed_from = path.value_or("");
-    unsaved_ = false;
-    return absl::OkStatus();
-  }
-
   absl::Status Save() {
-    if (!manager_ || !unsaved_) return absl::OkStatus();
-    LITHE_ASSIGN_OR_RETURN(history_.last_checkpoint, manager_->Save());
+    if (!files_ || !unsaved_) return absl::OkStatus();
+    LITHE_ASSIGN_OR_RETURN(history_.last_checkpoint,
+                           files_->Save({.epochs = EpochsDone(),
+                                         .mid_pass = iterator_.index() > 0,
+                                         .stopped = state_.stop}));
     unsaved_ = false;
     return absl::OkStatus();
   }
@@ -299,6 +237,7 @@ class FitRun : public Stateful {
             "there is no data to train on: the dataset is empty, or smaller "
             "than one batch with drop_remainder");
       }
+      if (files_) files_->record().NoteEndOfPass(iterator_.epoch());
       iterator_.NextEpoch();
       if (steps == 0) return std::nullopt;
     }
@@ -309,12 +248,15 @@ class FitRun : public Stateful {
     const double start = internal::Seconds();
     LITHE_ASSIGN_OR_RETURN(const std::optional<Fields> batch, NextBatch());
     if (!batch) return false;
-    LITHE_ASSIGN_OR_RETURN(const Tensor loss, train_.Call<Tensor>(*batch));
+    LITHE_ASSIGN_OR_RETURN(const Tensor loss,
+                           steps_.train().Call<Tensor>(*batch));
     history_.train_seconds += internal::Seconds() - start;
     ++history_.steps;
     ++state_.batch;
     unsaved_ = true;
-    shapes_.insert(ShapeKey(*batch));
+    shapes_.insert(KeyOf(*batch));
+    if (files_)
+      LITHE_RETURN_IF_ERROR(files_->record().NoteBatch(iterator_, *batch));
     state_.figures = scorer_.Read();
     LITHE_ASSIGN_OR_RETURN(state_.figures["batch_loss"], loss.Item<double>());
     return true;
@@ -330,7 +272,7 @@ class FitRun : public Stateful {
                       stepped.status());
       }
       if (!*stepped) return EndEpoch();
-      LITHE_RETURN_IF_ERROR(Notify(&Callback::OnBatchEnd));
+      LITHE_RETURN_IF_ERROR(NotifyAndAgree(&Callback::OnBatchEnd));
       const int64_t every = options_.checkpoints.every_steps;
       if (every > 0 && history_.steps % every == 0) {
         LITHE_RETURN_IF_ERROR(Save());
@@ -340,42 +282,60 @@ class FitRun : public Stateful {
   }
 
   absl::Status EndEpoch() {
+    const double start = internal::Seconds();
+    LITHE_RETURN_IF_ERROR(During(absl::StrFormat("epoch %d", state_.epoch),
+                                 steps_.ApplyAccumulated()));
+    history_.train_seconds += internal::Seconds() - start;
     state_.figures = scorer_.Read();
-    if (batches_.validation) {
-      const absl::StatusOr<Figures> figures =
-          scorer_.Evaluate(validate_, *batches_.validation);
-      LITHE_RETURN_IF_ERROR(During("validation", figures.status()));
-      for (const auto& [name, value] : *figures) {
-        state_.figures[kValidationPrefix + name] = value;
-      }
-    }
+    if (batches_.validation) LITHE_RETURN_IF_ERROR(RunValidation());
     scorer_.Reset();
     history_.epochs.push_back(state_.figures);
-    LITHE_RETURN_IF_ERROR(Notify(&Callback::OnEpochEnd));
+    LITHE_RETURN_IF_ERROR(NotifyAndAgree(&Callback::OnEpochEnd));
     state_.batch = 0;
     unsaved_ = true;
     return Save();
   }
 
-  const ModelRef model_;
+  absl::Status RunValidation() {
+    const auto show = [&](const Figures& figures) {
+      for (const auto& [name, value] : figures) {
+        state_.figures[kValidationPrefix + name] = value;
+      }
+    };
+    const auto after_batch = [&] {
+      ++state_.validation_batch;
+      show(scorer_.Read());
+      return Notify(&Callback::OnValidationBatchEnd);
+    };
+    state_.validation_batch = 0;
+    LITHE_RETURN_IF_ERROR(Notify(&Callback::OnValidationBegin));
+    const absl::StatusOr<Figures> figures =
+        scorer_.Evaluate(steps_.validate(), *batches_.validation, after_batch);
+    LITHE_RETURN_IF_ERROR(During("validation", figures.status()));
+    show(*figures);
+    if (files_) LITHE_RETURN_IF_ERROR(files_->record().NoteValidation());
+    return Notify(&Callback::OnValidationEnd);
+  }
+
+  const ModelRef& model_;
   Optimizer& optimizer_;
+  const Dataset& data_;
   const Batches batches_;
   const FitOptions& options_;
   internal::Scorer scorer_;
+  internal::Steps steps_;
   DatasetIterator iterator_;
   ProgressBar progress_bar_;
-  OptionCallbacks option_callbacks_;
+  internal::OptionCallbacks option_callbacks_;
   std::vector<Callback*> callbacks_;
   History history_;
   FitState state_;
   SavedHistory saved_history_;
-  Function train_;
-  Function validate_;
-  std::optional<CheckpointManager> manager_;
+  std::optional<internal::RunFiles> files_;
   bool unsaved_ = true;
   std::optional<internal::InterruptWatch> interrupt_;
   bool interrupted_ = false;
-  std::set<std::vector<int64_t>> shapes_;
+  std::set<ShapeKey> shapes_;
 };
 
 }  // namespace
@@ -386,10 +346,17 @@ absl::StatusOr<History> Fit(ModelRef model, Optimizer& optimizer,
   History history;
   const auto run = [&]() -> absl::Status {
     LITHE_RETURN_IF_ERROR(Validate(options));
-    LITHE_ASSIGN_OR_RETURN(Batches batches, Prepare(data, options));
     LITHE_ASSIGN_OR_RETURN(
-        history,
-        FitRun(model, optimizer, loss, std::move(batches), options).Run(loc));
+        Batches batches,
+        internal::Prepare(data, options, internal::Order::Of(options)));
+    LITHE_RETURN_IF_ERROR(
+        internal::CheckSplit(batches, FitMemory::Of(model.module())));
+    if (options.distributed) {
+      LITHE_RETURN_IF_ERROR(internal::ShareAmongRanks(batches));
+    }
+    LITHE_ASSIGN_OR_RETURN(history, FitRun(model, optimizer, loss, data,
+                                           std::move(batches), options)
+                                        .Run(loc));
     return absl::OkStatus();
   };
   LITHE_RETURN_IF_ERROR(options.distributed ? RunTogether(run) : run());

@@ -1,13 +1,42 @@
 // Evaluate and Predict.
 
+#include "training/fit/inference.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "lithe/communicator.h"
 #include "lithe/fit.h"
 #include "lithe/status_macros.h"
+#include "training/fit/batches.h"
 #include "training/fit/feed.h"
 #include "training/fit/scorer.h"
+#include "training/fit_memory.h"
 
 namespace lithe {
 namespace {
+
+// Code holds the lines that its messages name. Traces are made at this one in
+// place of the caller's, so that calls from every line share their code.
+Location AnyCaller() { return Location::At("(caller)", 1); }
+
+absl::Status AtCaller(const absl::Status& status, Location caller) {
+  if (status.ok()) return status;
+  const std::string path = caller.file_name();
+  const std::string place =
+      absl::StrFormat("%s:%d", path.substr(path.rfind('/') + 1), caller.line());
+  return {status.code(),
+          absl::StrReplaceAll(status.message(), {{"(caller):1", place}})};
+}
+
+absl::StatusOr<internal::Roles> Bind(const ModelRef& model,
+                                     const Dataset& batches,
+                                     internal::Roles roles) {
+  LITHE_ASSIGN_OR_RETURN(
+      roles.inputs,
+      internal::BindInputs(model, batches, roles,
+                           internal::FitMemory::Of(model.module()).inputs));
+  return roles;
+}
 
 // The steps of `padded` that the bool[rows, steps] `mask` marks as real.
 absl::StatusOr<RaggedTensor> RealSteps(const Tensor& padded,
@@ -40,58 +69,49 @@ std::vector<Expr> PredictionsAndMask(const Expr& predictions, Location loc) {
 
 absl::Status EvaluateInto(Figures& figures, const ModelRef& model,
                           const Loss& loss, const Dataset& data,
-                          const EvaluateOptions& options, Location loc) {
+                          const EvaluateOptions& options) {
   internal::Scorer scorer(loss, options.metrics, nullptr);
-  LITHE_RETURN_IF_ERROR(scorer.Validate());
+  LITHE_RETURN_IF_ERROR(scorer.TakeMetrics());
   LITHE_ASSIGN_OR_RETURN(Dataset batches,
                          internal::InBatches(data, options.batch_size));
   if (options.distributed) {
     LITHE_ASSIGN_OR_RETURN(batches, internal::ShareOfThisRank(batches));
   }
   LITHE_ASSIGN_OR_RETURN(
+      const internal::Roles roles,
+      Bind(model, batches, {options.inputs, options.label, options.weights}));
+  LITHE_ASSIGN_OR_RETURN(
       const Function step,
-      scorer.TraceEvaluation(model, batches,
-                             {options.inputs, options.label, options.weights},
-                             options.backend, options.distributed, loc));
+      scorer.TraceEvaluation(model, batches, roles, options.backend,
+                             options.distributed, AnyCaller()));
+  LITHE_RETURN_IF_ERROR(internal::InferenceCode().Compile(step));
   LITHE_ASSIGN_OR_RETURN(figures, scorer.Evaluate(step, batches));
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<Figures> Evaluate(ModelRef model, const Loss& loss,
-                                 const Dataset& data,
-                                 const EvaluateOptions& options, Location loc) {
-  Figures figures;
-  const auto run = [&] {
-    return EvaluateInto(figures, model, loss, data, options, loc);
-  };
-  LITHE_RETURN_IF_ERROR(options.distributed ? RunTogether(run) : run());
-  return figures;
-}
-
-absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
-                              const PredictOptions& options, Location loc) {
+absl::StatusOr<Value> PredictAll(const ModelRef& model, const Dataset& data,
+                                 const PredictOptions& options) {
   if (data.endless()) {
     return absl::InvalidArgumentError(
         "cannot predict on an endless dataset; remove Repeat, or use Take");
   }
   LITHE_ASSIGN_OR_RETURN(const Dataset batches,
                          internal::InBatches(data, options.batch_size));
+  LITHE_ASSIGN_OR_RETURN(const internal::Roles roles,
+                         Bind(model, batches,
+                              {.inputs = options.inputs,
+                               .label = options.label,
+                               .needs_label = false}));
+  const auto finish = [](const internal::Outcome& outcome) {
+    return PredictionsAndMask(outcome.predictions, AnyCaller());
+  };
   LITHE_ASSIGN_OR_RETURN(const Function step,
-                         internal::TraceModel(
-                             model, batches,
-                             {.inputs = options.inputs,
-                              .label = options.label,
-                              .needs_label = false},
-                             [&](const internal::Outcome& outcome) {
-                               return PredictionsAndMask(outcome.predictions,
-                                                         loc);
-                             },
-                             {.name = "predict",
-                              .mode = Mode::kInference,
-                              .backend = options.backend},
-                             loc));
+                         internal::TraceModel(model, batches, roles, finish,
+                                              {.name = "predict",
+                                               .mode = Mode::kInference,
+                                               .backend = options.backend},
+                                              AnyCaller()));
+  LITHE_RETURN_IF_ERROR(internal::InferenceCode().Compile(step));
 
   std::vector<Tensor> dense;
   std::vector<RaggedTensor> ragged;
@@ -122,6 +142,32 @@ absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
   LITHE_RETURN_IF_ERROR(internal::During(
       "cannot join the predictions for the batches", joined.status()));
   return joined;
+}
+
+}  // namespace
+
+const CodePool& internal::InferenceCode() {
+  static const CodePool* const pool = new CodePool;
+  return *pool;
+}
+
+absl::StatusOr<Figures> Evaluate(ModelRef model, const Loss& loss,
+                                 const Dataset& data,
+                                 const EvaluateOptions& options, Location loc) {
+  Figures figures;
+  const auto run = [&] {
+    return EvaluateInto(figures, model, loss, data, options);
+  };
+  LITHE_RETURN_IF_ERROR(
+      AtCaller(options.distributed ? RunTogether(run) : run(), loc));
+  return figures;
+}
+
+absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
+                              const PredictOptions& options, Location loc) {
+  absl::StatusOr<Value> predictions = PredictAll(model, data, options);
+  LITHE_RETURN_IF_ERROR(AtCaller(predictions.status(), loc));
+  return predictions;
 }
 
 }  // namespace lithe

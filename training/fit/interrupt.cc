@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -16,20 +17,26 @@ constexpr int64_t kRepeatMilliseconds = 1000;
 constexpr int64_t kNever = -1;
 
 std::atomic<int64_t> first_interrupt = kNever;
+// A child of fork() has the handler too, but no fit to stop.
+std::atomic<pid_t> watching_process = 0;
 
 std::mutex mutex;
 int watchers = 0;
-struct sigaction previous_action;
+struct Watched {
+  int number;
+  struct sigaction previous = {};
+} watched[] = {{SIGINT}, {SIGTERM}};
 
-void OnInterrupt(int) {
+void OnInterrupt(int number) {
   timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   const int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
   int64_t first = kNever;
-  if (!first_interrupt.compare_exchange_strong(first, now) &&
-      now - first >= kRepeatMilliseconds) {
-    signal(SIGINT, SIG_DFL);
-    raise(SIGINT);
+  if (getpid() != watching_process ||
+      (!first_interrupt.compare_exchange_strong(first, now) &&
+       now - first >= kRepeatMilliseconds)) {
+    signal(number, SIG_DFL);
+    raise(number);
   }
 }
 
@@ -37,17 +44,19 @@ void OnInterrupt(int) {
 
 InterruptWatch::InterruptWatch() {
   const std::lock_guard lock(mutex);
+  watching_process = getpid();
   if (watchers++ > 0) return;
   first_interrupt = kNever;
   struct sigaction action = {};
   action.sa_handler = OnInterrupt;
   action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, &previous_action);
+  for (Watched& each : watched) sigaction(each.number, &action, &each.previous);
 }
 
 InterruptWatch::~InterruptWatch() {
   const std::lock_guard lock(mutex);
-  if (--watchers == 0) sigaction(SIGINT, &previous_action, nullptr);
+  if (--watchers > 0) return;
+  for (Watched& each : watched) sigaction(each.number, &each.previous, nullptr);
 }
 
 bool InterruptWatch::interrupted() const { return first_interrupt != kNever; }

@@ -3,8 +3,8 @@
 
 namespace lithe::internal {
 
-// While any of these lives, Ctrl-C is only noted. Pressed again a second or
-// more later, it ends the process.
+// While any of these lives, Ctrl-C and SIGTERM are only noted. Another, a
+// second or more later, ends the process.
 class InterruptWatch {
  public:
   InterruptWatch();

@@ -59,32 +59,49 @@ absl::Status ProgressBar::OnFitBegin(FitState& state) {
 }
 
 absl::Status ProgressBar::OnBatchEnd(FitState& state) {
-  if (internal::Seconds() - last_shown_ >=
-      (terminal_ ? kTerminalSeconds : kLogSeconds)) {
-    Show(state, /*epoch_ended=*/false);
-  }
+  Refresh(state, Phase::kTraining);
+  return absl::OkStatus();
+}
+
+absl::Status ProgressBar::OnValidationBegin(FitState& state) {
+  // The first batch may be slow, as it compiles.
+  if (terminal_) Show(state, Phase::kValidating);
+  return absl::OkStatus();
+}
+
+absl::Status ProgressBar::OnValidationBatchEnd(FitState& state) {
+  Refresh(state, Phase::kValidating);
   return absl::OkStatus();
 }
 
 absl::Status ProgressBar::OnEpochEnd(FitState& state) {
-  Show(state, /*epoch_ended=*/true);
+  Show(state, Phase::kEnded);
   epoch_start_ = last_shown_;
   return absl::OkStatus();
 }
 
-void ProgressBar::Show(const FitState& state, bool epoch_ended) {
+void ProgressBar::Refresh(const FitState& state, Phase phase) {
+  if (internal::Seconds() - last_shown_ >=
+      (terminal_ ? kTerminalSeconds : kLogSeconds)) {
+    Show(state, phase);
+  }
+}
+
+void ProgressBar::Show(const FitState& state, Phase phase) {
   last_shown_ = internal::Seconds();
-  line_is_open_ = terminal_ && !epoch_ended;
+  line_is_open_ = terminal_ && phase != Phase::kEnded;
+  const bool validates = phase == Phase::kValidating;
+  const int64_t batch = validates ? state.validation_batch : state.batch;
+  const auto batches = validates ? state.validation_batches : state.batches;
   std::string line =
       absl::StrFormat("epoch %d/%d  ", state.epoch, state.epochs);
-  if (line_is_open_ && state.batches > 0) {
-    const int64_t done =
-        std::min(kBarWidth, kBarWidth * state.batch / *state.batches);
+  if (line_is_open_ && batches > 0) {
+    const int64_t done = std::min(kBarWidth, kBarWidth * batch / *batches);
     line += "[" + std::string(done, '=') + std::string(kBarWidth - done, ' ') +
             "] ";
   }
-  line += absl::StrFormat("batch %d", state.batch);
-  if (state.batches) line += absl::StrFormat("/%d", *state.batches);
+  line += absl::StrFormat("%sbatch %d", validates ? "validation " : "", batch);
+  if (batches) line += absl::StrFormat("/%d", *batches);
   line += absl::StrFormat("  %.1fs", last_shown_ - epoch_start_) +
           Shown(state.figures);
   // A line that wraps cannot be redrawn.

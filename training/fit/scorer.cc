@@ -14,7 +14,7 @@ Scorer::Scorer(const Loss& loss, std::vector<Metric*> metrics,
       metrics_(std::move(metrics)),
       regularizer_(std::move(regularizer)) {}
 
-absl::Status Scorer::Validate() const {
+absl::Status Scorer::TakeMetrics() {
   if (loss_.reduction() == Reduction::kNone) {
     return absl::InvalidArgumentError(
         "the loss must be one number for a batch; use Reduction::kMean or "
@@ -32,30 +32,44 @@ absl::Status Scorer::Validate() const {
         "that is not \"loss\" and does not start with \"%s\"",
         metric->name(), kValidationPrefix));
   }
-  return absl::OkStatus();
+  return lease_.Take(metrics_);
 }
 
-Expr Scorer::Score(const Outcome& outcome, Location loc) {
+std::map<std::string, Better> Scorer::Directions(
+    const std::string& prefix) const {
+  std::map<std::string, Better> better = {{prefix + "loss", Better::kLower}};
+  for (const Metric* metric : metrics_) {
+    better[prefix + metric->name()] = metric->better();
+  }
+  return better;
+}
+
+BatchLoss Scorer::LossOf(const Outcome& outcome, Location loc) const {
   const auto& [labels, predictions, weights] = outcome;
   const Expr losses = loss_.PerElement(labels, predictions, loc);
-  Expr loss = ReduceLoss(
+  BatchLoss loss;
+  loss.of_data = ReduceLoss(
       losses, {.reduction = loss_.reduction(), .weights = weights}, loc);
   if (regularizer_) {
-    const Expr penalty = regularizer_();
-    if (penalty.rank() != 0) {
-      return FailTrace(
-          "the regularizer must give a scalar, not " + penalty.ToString(), loc);
+    loss.penalty = regularizer_();
+    if (loss.penalty.empty() || loss.penalty.rank() != 0) {
+      FailTrace(
+          "the regularizer must give a scalar, not " + loss.penalty.ToString(),
+          loc);
     }
-    loss += penalty;
   }
-  // A batch's mean counts for as many elements as it was taken over.
-  Expr count;
   if (loss_.reduction() == Reduction::kMean) {
-    count = losses.rank() > 0 ? CountReal(losses, loc) : Expr(labels.dim(0));
+    loss.count =
+        losses.rank() > 0 ? CountReal(losses, loc) : Expr(labels.dim(0));
   }
-  mean_loss_.Update(loss, count, loc);
+  return loss;
+}
+
+BatchLoss Scorer::Score(const Outcome& outcome, Location loc) {
+  const BatchLoss loss = LossOf(outcome, loc);
+  mean_loss_.Update(loss.total(), loss.count, loc);
   for (Metric* metric : metrics_) {
-    metric->Update(labels, predictions, weights, loc);
+    metric->Update(outcome.labels, outcome.predictions, outcome.weights, loc);
   }
   return loss;
 }
@@ -92,12 +106,15 @@ absl::StatusOr<Function> Scorer::TraceEvaluation(
                     loc);
 }
 
-absl::StatusOr<Figures> Scorer::Evaluate(const Function& step,
-                                         const Dataset& batches) {
+absl::StatusOr<Figures> Scorer::Evaluate(
+    const Function& step, const Dataset& batches,
+    const std::function<absl::Status()>& after_batch) {
   Reset();
   int64_t count = 0;
   LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {
-    return During("batch " + std::to_string(++count), step.Call(batch));
+    LITHE_RETURN_IF_ERROR(
+        During("batch " + std::to_string(++count), step.Call(batch)));
+    return after_batch ? after_batch() : absl::OkStatus();
   }));
   if (count == 0) {
     return absl::InvalidArgumentError("there is no data to evaluate on");

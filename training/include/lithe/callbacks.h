@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,7 @@
 #include "lithe/any_int.h"
 #include "lithe/checkpoint.h"
 #include "lithe/history.h"
+#include "lithe/metrics.h"
 
 namespace lithe {
 
@@ -27,10 +29,16 @@ struct FitState {
   int64_t batch = 0;
   std::optional<int64_t> batches;
   // Over the epoch so far. After a batch, "batch_loss" is that batch's alone;
-  // after an epoch, validation figures are there too.
+  // during validation and after an epoch, validation figures are there too.
   Figures figures;
-  // Set it to end the fit, with a checkpoint if those are on.
+  // Set it to end the fit, with a checkpoint if those are on. Validation
+  // that has begun is finished first.
   bool stop = false;
+  // As `batch` and `batches`, for the validation under way or just ended.
+  int64_t validation_batch = 0;
+  std::optional<int64_t> validation_batches = {};
+  // For each figure that the history will have, which values are better.
+  std::map<std::string, Better> better = {};
 };
 
 // An error from any of these ends the fit, which returns it. State that a
@@ -40,8 +48,15 @@ class Callback : public Stateful {
   // After the restore, if the fit resumes.
   virtual absl::Status OnFitBegin(FitState&) { return absl::OkStatus(); }
   virtual absl::Status OnBatchEnd(FitState&) { return absl::OkStatus(); }
+  // Between an epoch's last batch and its end, if there is validation data.
+  virtual absl::Status OnValidationBegin(FitState&) { return absl::OkStatus(); }
+  virtual absl::Status OnValidationBatchEnd(FitState&) {
+    return absl::OkStatus();
+  }
+  virtual absl::Status OnValidationEnd(FitState&) { return absl::OkStatus(); }
   virtual absl::Status OnEpochEnd(FitState&) { return absl::OkStatus(); }
-  // After the last checkpoint. An error or Ctrl-C skips it.
+  // An error or an interrupt skips it. The last checkpoint gets any change that
+  // it makes to the model, and keeps the weights to resume from too.
   virtual absl::Status OnFitEnd(FitState&) { return absl::OkStatus(); }
 
   void ListState(StateList&) override {}
@@ -53,9 +68,10 @@ struct EarlyStoppingOptions {
   AnyInt patience = 0;
   // A smaller gain than this does not count.
   double min_delta = 0;
-  // By default, true if the figure's name contains "accuracy".
+  // By default, what the metric states. It is an error if neither says.
   std::optional<bool> higher_is_better = {};
-  // Ends the fit with the model as it was after the best epoch.
+  // Ends the fit with the model as it was after the best epoch, in memory and
+  // in the last checkpoint.
   bool restore_best_weights = false;
 };
 
@@ -72,7 +88,7 @@ class EarlyStopping : public Callback {
   void ListState(StateList& state) override;
 
  private:
-  void Judge(FitState& state);
+  absl::Status Judge(FitState& state);
 
   EarlyStoppingOptions options_;
   int64_t best_epoch_ = 0;
@@ -88,10 +104,16 @@ class ProgressBar : public Callback {
 
   absl::Status OnFitBegin(FitState& state) override;
   absl::Status OnBatchEnd(FitState& state) override;
+  absl::Status OnValidationBegin(FitState& state) override;
+  absl::Status OnValidationBatchEnd(FitState& state) override;
   absl::Status OnEpochEnd(FitState& state) override;
 
  private:
-  void Show(const FitState& state, bool epoch_ended);
+  enum class Phase { kTraining, kValidating, kEnded };
+
+  // Unless the last line is too recent.
+  void Refresh(const FitState& state, Phase phase);
+  void Show(const FitState& state, Phase phase);
 
   std::FILE* out_;
   bool terminal_;

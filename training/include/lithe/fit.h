@@ -39,11 +39,10 @@ class ModelRef {
 
   // Any module whose call operator takes one, two or three Exprs.
   template <std::derived_from<nn::Module> M>
-  ModelRef(M& module, Location loc = Location::current())  // NOLINT: implicit.
-      : module_(&module) {
+  ModelRef(M& module) : module_(&module) {  // NOLINT: implicit.
     if constexpr (std::derived_from<M, nn::Layer>) {
-      forwards_[1] = [&module, loc](const auto& x) {
-        return static_cast<nn::Layer&>(module)(x[0], loc);
+      forwards_[1] = [&module](const auto& x) {
+        return static_cast<nn::Layer&>(module)(x[0]);
       };
     } else if constexpr (std::invocable<M&, Expr>) {
       forwards_[1] = [&module](const auto& x) { return module(x[0]); };
@@ -75,24 +74,28 @@ class ModelRef {
 
 struct FitCheckpointOptions {
   // Empty turns checkpoints off. They are written after each epoch, and when a
-  // callback or Ctrl-C stops the fit.
+  // callback, Ctrl-C or SIGTERM stops the fit.
   std::string directory = {};
   // If not 0, also after every this many steps.
   AnyInt every_steps = 0;
   // How many stay on disk; 0 keeps them all.
   AnyInt keep = 3;
-  // Goes on from the newest one in `directory`. If false, one there is an
-  // error.
+  // Goes on from the newest one in `directory`, unless that is of a run with
+  // other data, another model or another loss, which is an error. If false, any
+  // one there is an error.
   bool resume = true;
   // More to save and restore, such as a vocabulary.
   Checkpoint extra = {};
+  // Goes on from a run that differs from this one, if the weights fit.
+  bool allow_changes = false;
 };
 
 // In all three, a field "x_mask" is the mask of the field "x", and is carried
 // through the model to the loss and the metrics.
 struct FitOptions {
   // The fields that the model takes, in order. By default, all that are not
-  // the label, the weights or a mask.
+  // the label, the weights or a mask, in the order in which the model was last
+  // fitted on those names, or else that of the dataset.
   std::vector<std::string> inputs = {};
   std::string label = "label";
   // If not empty, a field that scales each element's loss and metrics.
@@ -105,7 +108,8 @@ struct FitOptions {
   AnyInt epochs = 1;
   // If not 0, an epoch is this many steps, and the data goes round as needed.
   AnyInt steps_per_epoch = 0;
-  // With a `batch_size`: whether and how to shuffle the examples.
+  // With a `batch_size`: whether and how to shuffle the examples. A model's
+  // next fit goes on to the next order.
   bool shuffle = true;
   AnyInt seed = 0;
   // How many examples the shuffle holds; 0 is all.
@@ -134,8 +138,9 @@ struct FitOptions {
   std::string tensorboard_directory = {};
 
   FitCheckpointOptions checkpoints = {};
-  // Ctrl-C ends the fit between steps, with a checkpoint if those are on, and
-  // Fit returns Cancelled. Another, a second or more later, ends the process.
+  // Ctrl-C or SIGTERM ends the fit between steps, with a checkpoint if those
+  // are on, and Fit returns Cancelled. Another, a second or more later, ends
+  // the process.
   bool handle_interrupt = true;
   Backend backend = Backend::kDefault;
 
@@ -148,7 +153,8 @@ struct FitOptions {
 
 // Traces one training step, with the model in training mode, and runs it over
 // the data. A fit that resumes from a checkpoint ends with the same bits as one
-// that never stopped.
+// that never stopped. A trainable variable that the loss reaches must be the
+// model's, or another optimiser's.
 absl::StatusOr<History> Fit(ModelRef model, Optimizer& optimizer,
                             const Loss& loss, const Dataset& data,
                             const FitOptions& options = {},
@@ -165,7 +171,11 @@ struct EvaluateOptions {
   bool distributed = false;
 };
 
-// The loss and the metrics over all of `data`, in inference mode.
+// The loss and the metrics over all of `data`, in inference mode. In a
+// callback, it leaves the fit's metrics as they were.
+//
+// Like Predict, it traces on each call, so it sees the model as it is then, and
+// compiles only a program that it has not lately compiled.
 absl::StatusOr<Figures> Evaluate(ModelRef model, const Loss& loss,
                                  const Dataset& data,
                                  const EvaluateOptions& options = {},
@@ -181,9 +191,6 @@ struct PredictOptions {
 
 // The model's output for each example, in order, in inference mode. It is
 // ragged if the output is ragged, or is padded and has a mask.
-//
-// Each call traces and compiles. To predict again and again, keep a Function
-// from Trace().
 absl::StatusOr<Value> Predict(ModelRef model, const Dataset& data,
                               const PredictOptions& options = {},
                               Location loc = Location::current());

@@ -1,0 +1,131 @@
+#include "training/fit/steps.h"
+
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "lithe/code_pool.h"
+#include "lithe/gradients.h"
+#include "lithe/status_macros.h"
+#include "training/fit_memory.h"
+#include "training/optimizer_record.h"
+
+namespace lithe::internal {
+
+absl::Status Steps::Trace(const Batches& batches, Location loc) {
+  roles_ = {options_.inputs, options_.label, options_.weights};
+  LITHE_ASSIGN_OR_RETURN(roles_.inputs,
+                         BindInputs(model_, batches.training, roles_,
+                                    FitMemory::Of(model_.module()).inputs));
+  const auto finish = [&](const Outcome& outcome) {
+    return std::vector{Update(outcome, loc)};
+  };
+  TraceOptions options = {.name = "train",
+                          .mode = Mode::kTraining,
+                          .backend = options_.backend,
+                          .distributed = options_.distributed};
+  LITHE_ASSIGN_OR_RETURN(train_, TraceModel(model_, batches.training, roles_,
+                                            finish, options, loc));
+  LITHE_RETURN_IF_ERROR(RefuseUntrained(batches.training, loc));
+  if (optimizer_.accumulation_steps() > 1) {
+    // Every rank has the same sums, so they need not talk.
+    options.distributed = false;
+    LITHE_ASSIGN_OR_RETURN(
+        apply_accumulated_,
+        lithe::Trace(
+            {}, [&] { optimizer_.ApplyAccumulated(loc); }, options, loc));
+  }
+  if (!batches.validation) return absl::OkStatus();
+  return During("validation", TraceValidation(*batches.validation, loc));
+}
+
+Expr Steps::Update(const Outcome& outcome, Location loc) {
+  const BatchLoss loss = scorer_.Score(outcome, loc);
+  BatchLoss minimized = loss;
+  // The steps of a sum add up, and one batch would have the penalty once.
+  if (optimizer_.accumulation_steps() > 1 && !loss.penalty.empty() &&
+      scorer_.reduction() == Reduction::kSum) {
+    minimized.penalty *=
+        Cast(Expr(optimizer_.accumulated_steps()) == 0, loss.penalty.dtype());
+  }
+  optimizer_.Minimize(minimized.total(), model_.module(),
+                      {.check_finite = options_.check_finite,
+                       .reduction = scorer_.reduction(),
+                       .count = loss.count},
+                      loc);
+  return loss.total();
+}
+
+absl::Status Steps::TraceValidation(const Dataset& batches, Location loc) {
+  Roles roles = {options_.inputs, options_.label, options_.weights};
+  LITHE_ASSIGN_OR_RETURN(roles.inputs,
+                         BindInputs(model_, batches, roles, roles_.inputs));
+  LITHE_ASSIGN_OR_RETURN(
+      validate_,
+      scorer_.TraceEvaluation(model_, batches, roles, options_.backend,
+                              options_.distributed, loc));
+  return absl::OkStatus();
+}
+
+absl::Status Steps::RefuseUntrained(const Dataset& batches,
+                                    Location loc) const {
+  std::set<int64_t> own;
+  for (const Variable& each : model_.module().variables())
+    own.insert(each.id());
+  std::vector<Variable> others = train_.variables();
+  std::erase_if(others, [&](const Variable& each) {
+    return !each.trainable() || own.contains(each.id()) ||
+           OptimizerRecord::Of(optimizer_).IsClaimedElsewhere(each);
+  });
+  if (others.empty()) return absl::OkStatus();
+
+  // One behind a StopGradient is meant to stay as it is.
+  std::vector<bool> reached;
+  const auto finish = [&](const Outcome& outcome) {
+    reached = GradientReaches(scorer_.LossOf(outcome, loc).total(), others);
+    return std::vector<Expr>();
+  };
+  LITHE_RETURN_IF_ERROR(Probe(batches, finish, loc));
+  std::vector<std::string> names;
+  for (size_t i = 0; i < others.size(); ++i) {
+    if (reached[i]) names.push_back('"' + others[i].name() + '"');
+  }
+  if (names.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "the loss depends on trainable variables that are not the model's, and "
+      "that nothing would train: %s. Give their layer the model as its parent "
+      "in place of nullptr, or freeze them with set_trainable(false). If "
+      "another optimiser trains them, trace its step before Fit",
+      absl::StrJoin(names, ", ")));
+}
+
+absl::Status Steps::ApplyAccumulated() {
+  // With nothing left over, that function is never compiled.
+  if (*optimizer_.accumulated_steps().Read().data<int64_t>() == 0 ||
+      apply_accumulated_.empty()) {
+    return absl::OkStatus();
+  }
+  return apply_accumulated_.Call();
+}
+
+absl::StatusOr<std::string> Steps::Fingerprint(const Dataset& batches,
+                                               bool with_loss,
+                                               Location loc) const {
+  const auto finish = [&](const Outcome& outcome) {
+    return std::vector{with_loss ? scorer_.LossOf(outcome, loc).total()
+                                 : outcome.predictions};
+  };
+  LITHE_ASSIGN_OR_RETURN(const Function traced, Probe(batches, finish, loc));
+  return lithe::Fingerprint(traced);
+}
+
+absl::StatusOr<Function> Steps::Probe(const Dataset& batches,
+                                      const Finish& finish,
+                                      Location loc) const {
+  Roles roles = roles_;
+  roles.warns = false;
+  return TraceModel(model_, batches, roles, finish,
+                    {.name = "train", .mode = Mode::kTraining}, loc);
+}
+
+}  // namespace lithe::internal
