@@ -1,10 +1,16 @@
 #include "compiler/function/function_state.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "compiler/function/relaxing.h"
 #include "lithe/status_macros.h"
-#include "llvm/Support/SaveAndRestore.h"
+#include "runtime/call/call.h"
 
 namespace lithe::internal {
+namespace {
+
+constexpr std::chrono::milliseconds kCancelInterval(20);
+
+}  // namespace
 
 FunctionState::FunctionState(TracedFunction traced, const TraceOptions& options)
     : options_(options),
@@ -39,20 +45,32 @@ absl::StatusOr<std::vector<Value>> FunctionState::InOrder(
 
 absl::StatusOr<Specialization*> FunctionState::Specialize(
     absl::Span<const Value> arguments) {
-  const std::lock_guard lock(mutex_);
-  for (const auto& specialization : specializations_) {
-    if (Serves(specialization->traced(), arguments)) {
-      return specialization.get();
+  std::unique_lock lock(mutex_);
+  while (true) {
+    for (const auto& specialization : specializations_) {
+      if (Serves(specialization->traced(), arguments))
+        return specialization.get();
     }
+    if (!tracing_) break;
+    if (tracing_ == std::this_thread::get_id()) {
+      return absl::FailedPreconditionError(
+          "a function cannot be called while its own body is being traced");
+    }
+    LITHE_RETURN_IF_ERROR(core::CheckCancelled());
+    trace_ended_.wait_for(lock, kCancelInterval);
   }
-  if (tracing_) {
-    return absl::FailedPreconditionError(
-        "a function cannot be called while its own body is being traced");
-  }
-  const llvm::SaveAndRestore tracing(tracing_, true);
+  tracing_ = std::this_thread::get_id();
+  lock.unlock();
+  const absl::Cleanup end_trace = [&] {
+    lock.lock();
+    tracing_.reset();
+    trace_ended_.notify_all();
+  };
   return Retrace(arguments);
 }
 
+// Only the thread that traces adds to `specializations_`, so it may read them
+// with no lock.
 absl::StatusOr<Specialization*> FunctionState::Retrace(
     absl::Span<const Value> arguments) {
   const std::vector<std::string>& names = options_.argument_names;
@@ -76,6 +94,7 @@ absl::StatusOr<Specialization*> FunctionState::Retrace(
     traced = TraceBody(exact, *body_, options_, location_);
   }
   if (!traced.ok()) return traced.status();
+  const std::lock_guard lock(mutex_);
   if (earlier) retrace_reasons_.push_back(DescribeChange(*earlier, exact));
   return specializations_
       .emplace_back(

@@ -3,10 +3,12 @@
 #ifndef LITHE_COMPILER_FUNCTION_FUNCTION_STATE_H_
 #define LITHE_COMPILER_FUNCTION_FUNCTION_STATE_H_
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "compiler/function/specialization.h"
@@ -45,9 +47,12 @@ class FunctionState {
   const Location location_;
   Specialization* declared_ = nullptr;
 
-  // Recursive, because a body may ask about its own function.
-  mutable std::recursive_mutex mutex_;
-  bool tracing_ = false;
+  // Never held while the body runs, which may ask about its own function or
+  // wait for another language's lock.
+  mutable std::mutex mutex_;
+  // One thread traces at a time, because a body may build a model.
+  std::optional<std::thread::id> tracing_;
+  std::condition_variable trace_ended_;
   std::vector<std::shared_ptr<Specialization>> specializations_;
   std::vector<std::string> retrace_reasons_;
 };

@@ -23,7 +23,9 @@ bool IsInsideLithe(Location location) {
   llvm::StringRef top = Location::current().file_name();
   top.consume_back("compiler/tracer/tracer.cc");
   llvm::StringRef file = location.file_name();
-  return location.line() == 0 || file.contains("include/lithe/") ||
+  if (location.line() == 0) return true;
+  if (!file.ends_with(".cc") && !file.ends_with(".h")) return false;
+  return file.contains("include/lithe/") ||
          (file.consume_front(top) &&
           (file.starts_with("compiler/") || file.starts_with("training/")));
 }
@@ -48,10 +50,21 @@ Tracer::Region::Region(OpContext& op)
     : tracer_(op.tracer()),
       block_(&tracer_.unfinished_.emplaceBlock()),
       enclosing_(tracer_.emitter_.getInsertionBlock()),
-      suspended_(tracer_.active_op_) {
+      suspended_(tracer_.active_op_),
+      op_(op) {
   tracer_.emitter_.setInsertionPointToEnd(block_);
   tracer_.open_regions_.push_back(tracer_.region_count_++);
   if (op.outermost_) tracer_.active_op_ = nullptr;
+}
+
+Tracer::Region::~Region() {
+  // The op is half built, so a body that catches the exception cannot go on.
+  if (std::uncaught_exceptions() > exceptions_) {
+    tracer_.Fail(op_.Prefix() +
+                 "an exception left this branch or loop body; catch it inside "
+                 "the body, or let it end the trace");
+  }
+  Close();
 }
 
 void Tracer::Region::Close() {
@@ -79,7 +92,7 @@ Tracer::Tracer(mlir::Block* body, Mode mode, Location location)
 
 Tracer::~Tracer() {
   current_tracer = enclosing_;
-  if (status_.ok()) return;
+  if (status_.ok() && std::uncaught_exceptions() == exceptions_) return;
   for (const std::function<void()>& undo : llvm::reverse(undos_)) undo();
 }
 

@@ -3,6 +3,7 @@
 #ifndef LITHE_COMPILER_TRACER_TRACER_H_
 #define LITHE_COMPILER_TRACER_TRACER_H_
 
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -38,7 +39,7 @@ class Tracer {
   class Region {
    public:
     explicit Region(OpContext& op);
-    ~Region() { Close(); }
+    ~Region();
     Region(const Region&) = delete;
     Region& operator=(const Region&) = delete;
 
@@ -53,6 +54,8 @@ class Tracer {
     mlir::Block* block_;
     mlir::Block* enclosing_;
     const OpContext* suspended_;
+    const OpContext& op_;
+    const int exceptions_ = std::uncaught_exceptions();
   };
 
   Tracer(mlir::Block* body, Mode mode, Location location);
@@ -123,6 +126,7 @@ class Tracer {
 
   const uint64_t id_;
   Tracer* const enclosing_;
+  const int exceptions_ = std::uncaught_exceptions();
   ir::Emitter emitter_;
   // Owns the blocks that no op has yet.
   mlir::Region unfinished_;
@@ -147,6 +151,8 @@ ir::TensorType VariableType(const Variable& variable,
 
 // Fails the current trace, if any, outside a VariableCreationScope.
 core::VariableObserver RefuseHostAccess;
+// The same for a call on the host of a function that uses variables.
+absl::Status RefuseHostCall(const core::Interface& callee);
 
 }  // namespace lithe::internal
 

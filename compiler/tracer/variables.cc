@@ -104,4 +104,15 @@ absl::Status internal::RefuseHostAccess(const Variable& variable,
   llvm_unreachable("every access is handled");
 }
 
+absl::Status internal::RefuseHostCall(const core::Interface& callee) {
+  if (open_creation_scopes > 0 || callee.variables.empty())
+    return absl::OkStatus();
+  FailTrace(
+      "a function that uses variable \"" +
+      callee.variables.front().variable.name() +
+      "\" is called on the host inside a traced body, which runs once per "
+      "trace and not once per call; use Apply, or call it before tracing");
+  return Tracer::Current()->status();
+}
+
 }  // namespace lithe
