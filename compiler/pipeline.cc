@@ -4,6 +4,7 @@
 #include "dialects/kernel/ops.h"
 #include "dialects/lithe/verify.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
@@ -14,11 +15,13 @@ static_assert(ir::kMaxRank <= core::kMaxInternalRank);
 
 using PassFactory = std::function<std::unique_ptr<mlir::Pass>()>;
 
+bool VerifiesEachPass() {
 #ifdef NDEBUG
-constexpr bool kVerifyEachPass = false;
+  return llvm::StringRef(std::getenv("LITHE_VERIFY_PASSES")) == "1";
 #else
-constexpr bool kVerifyEachPass = true;
+  return true;
 #endif
+}
 
 std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
   return {
@@ -55,6 +58,38 @@ absl::Status Dump(mlir::ModuleOp module, const std::string& path) {
   return absl::OkStatus();
 }
 
+// Shows and checks the whole module between two passes.
+class Inspect : public NamedPass<Inspect, mlir::ModuleOp> {
+ public:
+  static constexpr llvm::StringLiteral kName = "lithe-inspect";
+  static constexpr llvm::StringLiteral kSummary = "Looks at the module";
+
+  explicit Inspect(std::function<bool(mlir::ModuleOp)> look)
+      : look_(std::move(look)) {}
+
+  void runOnOperation() override {
+    if (!look_(getOperation())) signalPassFailure();
+  }
+
+ private:
+  std::function<bool(mlir::ModuleOp)> look_;
+};
+
+// Remembers the last pass of the compiler to start, which a failure is blamed
+// on.
+class LatestPass : public mlir::PassInstrumentation {
+ public:
+  explicit LatestPass(std::string& name) : name_(name) {}
+
+  void runBeforePass(mlir::Pass* pass, mlir::Operation*) override {
+    const llvm::StringRef name = pass->getArgument();
+    if (!name.empty() && name != Inspect::kName) name_ = name;
+  }
+
+ private:
+  std::string& name_;
+};
+
 absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
                  const PipelineOptions& options) {
   std::string errors;
@@ -66,26 +101,32 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
   if (mlir::failed(ir::VerifyModule(module))) {
     return absl::InvalidArgumentError("the program is not valid:" + errors);
   }
-  for (auto [index, create] : llvm::enumerate(passes)) {
-    std::unique_ptr<mlir::Pass> pass = create();
-    std::string name = pass->getArgument().str();
-    mlir::PassManager manager(module.getContext(),
-                              mlir::ModuleOp::getOperationName(),
-                              mlir::PassManager::Nesting::Implicit);
-    manager.enableVerifier(false);
-    manager.addPass(std::move(pass));
-    bool ran = mlir::succeeded(manager.run(module));
-    if (!options.dump_directory.empty()) {
-      absl::Status dumped = Dump(
-          module, absl::StrFormat("%s/%02d-%s.mlir", options.dump_directory,
-                                  index + 1, name));
-      if (!dumped.ok()) return dumped;
-    }
-    if (!ran || (kVerifyEachPass && mlir::failed(ir::VerifyModule(module)))) {
-      return absl::InternalError(absl::StrCat(name, " failed:", errors));
-    }
+  mlir::PassManager manager(module.getContext(),
+                            mlir::ModuleOp::getOperationName(),
+                            mlir::PassManager::Nesting::Implicit);
+  manager.enableVerifier(false);
+  std::string latest;
+  manager.addInstrumentation(std::make_unique<LatestPass>(latest));
+  int count = 0;
+  absl::Status dumped;
+  auto dump = [&](mlir::ModuleOp) {
+    dumped =
+        Dump(module, absl::StrFormat("%s/%02d-%s.mlir", options.dump_directory,
+                                     ++count, latest));
+    return dumped.ok();
+  };
+  auto verify = [&](mlir::ModuleOp) {
+    return mlir::succeeded(ir::VerifyModule(module));
+  };
+  for (const PassFactory& create : passes) {
+    manager.addPass(create());
+    if (!options.dump_directory.empty())
+      manager.addPass(std::make_unique<Inspect>(dump));
+    if (VerifiesEachPass()) manager.addPass(std::make_unique<Inspect>(verify));
   }
-  return absl::OkStatus();
+  if (mlir::succeeded(manager.run(module))) return absl::OkStatus();
+  if (!dumped.ok()) return dumped;
+  return absl::InternalError(absl::StrCat(latest, " failed:", errors));
 }
 
 }  // namespace
