@@ -14,6 +14,7 @@ add_executable(op_sweep op_sweep.cc)
 target_link_libraries(op_sweep PRIVATE lithe_compiler absl::flags
                                        absl::flags_parse absl::str_format)
 
-add_executable(growth growth.cc)
+file(GLOB sources CONFIGURE_DEPENDS growth*.cc)
+add_executable(growth ${sources})
 target_link_libraries(growth PRIVATE lithe_training absl::flags
                                      absl::flags_parse absl::str_format)

@@ -12,6 +12,7 @@
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
+#include "benchmarks/growth_tracing.h"
 #include "lithe/readers.h"
 #include "lithe/training.h"
 
@@ -151,7 +152,7 @@ struct Job {
 };
 
 std::vector<Job> Jobs() {
-  return {
+  std::vector<Job> jobs = {
       {"lstm_rows", 500, [](int64_t n) { return LstmStep(n, 50); }},
       {"lstm_length", 5'000, [](int64_t n) { return LstmStep(4, n); }},
       {"array_length", 100'000, ArrayLoops},
@@ -172,6 +173,12 @@ std::vector<Job> Jobs() {
       {"dataset_examples", 50'000, ShuffleAndBatch},
       {"checkpoint_variables", 5'000, SaveAndRestore},
   };
+  for (const TracingJob& job : TracingJobs()) {
+    jobs.push_back({job.name, job.size, [=](int64_t n) -> Work {
+                      return [=] { return job.run(n); };
+                    }});
+  }
+  return jobs;
 }
 
 struct Usage {

@@ -9,7 +9,7 @@
 #include "compiler/aot/graph.h"
 #include "compiler/aot/program.h"
 #include "compiler/pipeline.h"
-#include "dialects/lithe/module_text.h"
+#include "dialects/lithe/bytecode.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "lithe/status_macros.h"
 #include "runtime/abi/c_values.h"
@@ -207,7 +207,7 @@ absl::StatusOr<TracedFunction> ReadFunction(
   }
   const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
   LITHE_ASSIGN_OR_RETURN(auto module, ReadGraph(stored, *context));
-  traced.module_text = ir::ModuleText(*module);
+  traced.bytecode = ir::ToBytecode(*module);
   return traced;
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/aot/graph.h"
 
 #include "compiler/aot/program.h"
+#include "compiler/aot/stored_sizes.h"
 #include "compiler/tracer/traced.h"
 #include "dialects/lithe/verify.h"
 #include "lithe/status_macros.h"
@@ -13,30 +14,6 @@ namespace lithe::aot {
 namespace {
 
 using ir::Size;
-using Factor = schema::Size::Factor;
-
-static_assert(int{Size::Atom::kSymbol} == Factor::SYMBOL &&
-              int{Size::Atom::kFloorDiv} == Factor::FLOOR_DIV &&
-              int{Size::Atom::kMin} == Factor::MIN &&
-              int{Size::Atom::kMax} == Factor::MAX);
-
-void WriteSize(const Size& size, schema::Size& stored) {
-  stored.set_constant(size.constant());
-  for (const Size::Term& term : size.terms()) {
-    schema::Size::Term& stored_term = *stored.add_terms();
-    stored_term.set_coefficient(term.coefficient);
-    for (const Size::Atom& atom : term.factors) {
-      Factor& factor = *stored_term.add_factors();
-      factor.set_kind(static_cast<Factor::Kind>(atom.kind));
-      if (atom.kind == Size::Atom::kSymbol) {
-        factor.set_symbol(atom.text);
-      } else {
-        WriteSize(atom.lhs, *factor.mutable_lhs());
-        WriteSize(atom.rhs, *factor.mutable_rhs());
-      }
-    }
-  }
-}
 
 int32_t StoredDType(mlir::Type element) {
   return element.isSignedInteger() ? 0 : abi::ToC(internal::DTypeOf(element));
@@ -55,7 +32,8 @@ void WriteElements(mlir::DenseElementsAttr elements,
 }
 
 // Returns whether the format has a place for it.
-bool WriteAttribute(mlir::Attribute attribute, schema::Attribute& stored) {
+bool WriteAttribute(mlir::Attribute attribute, SizeWriter& writer,
+                    schema::Attribute& stored) {
   const auto number = [&](mlir::Type type, const llvm::APInt& bits) {
     stored.mutable_number()->set_dtype(StoredDType(type));
     stored.mutable_number()->set_bits(bits.getZExtValue());
@@ -73,12 +51,12 @@ bool WriteAttribute(mlir::Attribute attribute, schema::Attribute& stored) {
         for (int64_t value : a.asArrayRef()) integers.add_values(value);
       })
       .Case([&](ir::SizeAttr a) {
-        WriteSize(a.getValue(), *stored.mutable_size());
+        writer.Write(a.getValue(), *stored.mutable_size());
       })
       .Case([&](ir::SizesAttr a) {
         schema::Attribute::Sizes& sizes = *stored.mutable_sizes();
         for (const Size& size : a.getValue()) {
-          WriteSize(size, *sizes.add_values());
+          writer.Write(size, *sizes.add_values());
         }
       })
       .Case([&](mlir::DenseElementsAttr a) {
@@ -89,7 +67,8 @@ bool WriteAttribute(mlir::Attribute attribute, schema::Attribute& stored) {
 
 class Writer {
  public:
-  explicit Writer(schema::Function& function) : function_(function) {}
+  explicit Writer(schema::Function& function)
+      : function_(function), sizes_(function) {}
 
   absl::Status WriteRegion(mlir::Region& region, schema::Region& stored) {
     for (mlir::Value argument : region.getArguments()) {
@@ -111,7 +90,7 @@ class Writer {
     for (mlir::NamedAttribute attribute : op.getAttrDictionary()) {
       schema::Attribute& place = *stored.add_attributes();
       place.set_name(attribute.getName().str());
-      if (!WriteAttribute(attribute.getValue(), place)) {
+      if (!WriteAttribute(attribute.getValue(), sizes_, place)) {
         return absl::InternalError(absl::StrCat(
             "cannot export attribute ", place.name(), " of ", stored.name()));
       }
@@ -139,7 +118,7 @@ class Writer {
     const auto tensor = mlir::cast<ir::TensorType>(type);
     stored.set_dtype(StoredDType(tensor.getElement()));
     for (const Size& dim : tensor.getShape())
-      WriteSize(dim, *stored.add_dims());
+      sizes_.Write(dim, *stored.add_dims());
     return entry->second;
   }
 
@@ -160,6 +139,7 @@ class Writer {
   }
 
   schema::Function& function_;
+  SizeWriter sizes_;
   llvm::DenseMap<mlir::Value, uint32_t> values_;
   llvm::DenseMap<mlir::Type, uint32_t> types_;
   llvm::DenseMap<mlir::Location, uint32_t> locations_;
@@ -177,45 +157,15 @@ absl::StatusOr<typename Table::value_type> At(const Table& table,
   return absl::DataLossError("it refers to something that it does not define");
 }
 
-absl::StatusOr<Size> ReadSize(const schema::Size& stored) {
-  Size size = stored.constant();
-  for (const schema::Size::Term& stored_term : stored.terms()) {
-    Size term = stored_term.coefficient();
-    for (const Factor& factor : stored_term.factors()) {
-      if (!Factor::Kind_IsValid(factor.kind()))
-        return Unknown("a size function");
-      if (factor.kind() == Factor::SYMBOL) {
-        term = term * Size::Symbol(factor.symbol());
-        continue;
-      }
-      LITHE_ASSIGN_OR_RETURN(const Size lhs, ReadSize(factor.lhs()));
-      LITHE_ASSIGN_OR_RETURN(const Size rhs, ReadSize(factor.rhs()));
-      term = term * (factor.kind() == Factor::MIN   ? Size::Min(lhs, rhs)
-                     : factor.kind() == Factor::MAX ? Size::Max(lhs, rhs)
-                                                    : Size::FloorDiv(lhs, rhs));
-    }
-    size = size + term;
-  }
-  return size;
-}
-
-absl::StatusOr<ir::Shape> ReadSizes(
-    const google::protobuf::RepeatedPtrField<schema::Size>& stored) {
-  ir::Shape sizes;
-  for (const schema::Size& size : stored) {
-    LITHE_ASSIGN_OR_RETURN(sizes.emplace_back(), ReadSize(size));
-  }
-  return sizes;
-}
-
 class Reader {
  public:
   explicit Reader(mlir::MLIRContext& context) : builder_(&context) {}
 
   absl::Status ReadTables(const schema::Function& function) {
+    LITHE_RETURN_IF_ERROR(sizes_.ReadTable(function));
     for (const schema::Type& stored : function.types()) {
       LITHE_ASSIGN_OR_RETURN(const mlir::Type element, Element(stored.dtype()));
-      LITHE_ASSIGN_OR_RETURN(const ir::Shape dims, ReadSizes(stored.dims()));
+      LITHE_ASSIGN_OR_RETURN(const ir::Shape dims, sizes_.Read(stored.dims()));
       mlir::Type& type =
           types_.emplace_back(ir::TensorType::get(dims, element));
       for (uint32_t i = 0; i < stored.array_depth(); ++i) {
@@ -332,16 +282,17 @@ class Reader {
       return builder_.getDenseI64ArrayAttr(llvm::to_vector_of<int64_t>(values));
     }
     if (stored.has_size()) {
-      LITHE_ASSIGN_OR_RETURN(const Size size, ReadSize(stored.size()));
+      LITHE_ASSIGN_OR_RETURN(const Size size, sizes_.Read(stored.size()));
       return ir::SizeAttr::get(builder_.getContext(), size);
     }
     if (!stored.has_sizes()) return Unknown("a kind of attribute");
     LITHE_ASSIGN_OR_RETURN(const ir::Shape sizes,
-                           ReadSizes(stored.sizes().values()));
+                           sizes_.Read(stored.sizes().values()));
     return ir::SizesAttr::get(builder_.getContext(), sizes);
   }
 
   mlir::Builder builder_;
+  SizeReader sizes_;
   std::vector<mlir::Type> types_;
   std::vector<mlir::Location> locations_;
   std::vector<mlir::Value> values_;

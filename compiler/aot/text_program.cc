@@ -4,7 +4,7 @@
 #include "compiler/aot/program.h"
 #include "compiler/pipeline.h"
 #include "compiler/tracer/traced.h"
-#include "dialects/lithe/module_text.h"
+#include "dialects/lithe/bytecode.h"
 #include "dialects/lithe/verify.h"
 #include "lithe/status_macros.h"
 #include "mlir/Parser/Parser.h"
@@ -194,7 +194,7 @@ absl::Status AddFunction(mlir::func::FuncOp function, Program& program) {
   // Its own name could be that of a routine which generated code calls.
   copy.setName("traced");
   alone->push_back(copy);
-  program.functions.push_back({ir::ModuleText(*alone), std::move(interface)});
+  program.functions.push_back({ir::ToBytecode(*alone), std::move(interface)});
   return absl::OkStatus();
 }
 

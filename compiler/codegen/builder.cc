@@ -68,35 +68,33 @@ Value Builder::Compute(Arithmetic kind, Value lhs, Value rhs) {
   llvm_unreachable("unknown arithmetic");
 }
 
-Value Builder::Evaluate(const ir::Size& size,
-                        llvm::function_ref<Value(llvm::StringRef)> symbol,
-                        Arithmetic multiply) {
+Value Builder::EvaluateCall(const ir::Size::Atom& atom, Value lhs, Value rhs) {
   using Atom = ir::Size::Atom;
-  auto evaluate_atom = [&](const Atom& atom) {
-    if (atom.kind == Atom::kSymbol) return symbol(atom.text);
-    Value lhs = Evaluate(atom.lhs, symbol, multiply);
-    Value rhs = Evaluate(atom.rhs, symbol, multiply);
-    if (atom.kind == Atom::kMin) return Compute(Arithmetic::kMin, lhs, rhs);
-    if (atom.kind == Atom::kMax) return Compute(Arithmetic::kMax, lhs, rhs);
-    if (atom.rhs.IsStatic() && atom.lhs.LowerBound().value_or(-1) >= 0) {
-      return Compute(Arithmetic::kUnsignedDiv, lhs, rhs);
-    }
-    // With `sign` as -1, 0 or 1, divide by a positive number, rounding down.
-    Value sign = Compute(Arithmetic::kMax, Int(-1),
-                         Compute(Arithmetic::kMin, rhs, Int(1)));
-    lhs = Mul(lhs, sign);
-    rhs = Compute(Arithmetic::kMax, Mul(rhs, sign), Int(1));
-    Value quotient = Compute(Arithmetic::kSignedDiv, lhs, rhs);
-    Value remainder = Sub(lhs, Mul(quotient, rhs));
-    return Add(quotient, Compute(Arithmetic::kMax, Int(-1),
-                                 Compute(Arithmetic::kMin, remainder, Int(0))));
-  };
+  if (atom.kind == Atom::kMin) return Compute(Arithmetic::kMin, lhs, rhs);
+  if (atom.kind == Atom::kMax) return Compute(Arithmetic::kMax, lhs, rhs);
+  if (atom.rhs.IsStatic() && atom.lhs.LowerBound().value_or(-1) >= 0) {
+    return Compute(Arithmetic::kUnsignedDiv, lhs, rhs);
+  }
+  // With `sign` as -1, 0 or 1, divide by a positive number, rounding down.
+  Value sign = Compute(Arithmetic::kMax, Int(-1),
+                       Compute(Arithmetic::kMin, rhs, Int(1)));
+  lhs = Mul(lhs, sign);
+  rhs = Compute(Arithmetic::kMax, Mul(rhs, sign), Int(1));
+  Value quotient = Compute(Arithmetic::kSignedDiv, lhs, rhs);
+  Value remainder = Sub(lhs, Mul(quotient, rhs));
+  return Add(quotient, Compute(Arithmetic::kMax, Int(-1),
+                               Compute(Arithmetic::kMin, remainder, Int(0))));
+}
+
+Value Builder::Evaluate(const ir::Size& size,
+                        llvm::function_ref<Value(const ir::Size::Atom&)> atom,
+                        Arithmetic multiply) {
   Value sum;
   if (size.IsStatic() || size.constant() != 0) sum = Int(size.constant());
   for (const ir::Size::Term& term : size.terms()) {
     Value product = term.coefficient == 1 ? Value() : Int(term.coefficient);
-    for (const Atom& atom : term.factors) {
-      Value factor = evaluate_atom(atom);
+    for (const auto& each : term.factors) {
+      Value factor = atom(*each);
       product = product ? Compute(multiply, factor, product) : factor;
     }
     sum = sum ? Add(product, sum) : product;

@@ -52,8 +52,10 @@ class Builder : public mlir::ImplicitLocOpBuilder {
   }
 
   Value Evaluate(const ir::Size& size,
-                 llvm::function_ref<Value(llvm::StringRef)> symbol,
+                 llvm::function_ref<Value(const ir::Size::Atom&)> atom,
                  Arithmetic multiply);
+  // An atom that is not a symbol, given the values of its operands.
+  Value EvaluateCall(const ir::Size::Atom& atom, Value lhs, Value rhs);
 
   // The address of element `index`, which may be a vector of indices.
   Value ElementAddress(Value base, mlir::Type element, Value index);

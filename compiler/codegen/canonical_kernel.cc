@@ -41,6 +41,43 @@ void Flatten(kernel::FusedOp op) {
       ir::Shape(op.getWidths().size(), single ? 1 : Size::Symbol(kCount)));
 }
 
+// For each atom that is a dim with a positive constant added, the least one.
+llvm::StringMap<int64_t> MarginsOf(kernel::FusedOp op) {
+  llvm::StringMap<int64_t> margins;
+  auto note = [&](Value value) {
+    for (const Size& dim : ir::ShapeOf(value)) {
+      if (const Size::Atom* atom = (dim - dim.constant()).AsAtom()) {
+        int64_t& least =
+            margins.try_emplace(atom->key(), INT64_MAX).first->second;
+        least = std::clamp<int64_t>(dim.constant(), 0, least);
+      }
+    }
+  };
+  mlir::Block& body = op.getBody().front();
+  llvm::for_each(body.getArguments(), note);
+  for (Operation& member : body) llvm::for_each(member.getResults(), note);
+  return margins;
+}
+
+// Puts a symbol in place of each atom, and returns what the symbols stand for.
+// Layers that differ only in how their dims came about then share a kernel.
+ir::Shape ExtractSizes(kernel::FusedOp op, const Size& count) {
+  const llvm::StringMap<int64_t> margins = MarginsOf(op);
+  ir::Shape sizes;
+  auto extract = [&](const auto& atom) -> std::optional<Size> {
+    // A symbol is never negative.
+    if (!atom->lower) return std::nullopt;
+    const int64_t shift =
+        *atom->lower < 0 ? -*atom->lower : margins.lookup(atom->key());
+    sizes.push_back((atom->text == kCount ? count : Size(atom)) + shift);
+    return Size::Symbol(SizeName(sizes.size() - 1)) - shift;
+  };
+  ir::SizeRewriter rewriter;
+  ir::RewriteSizes(
+      op, [&](const Size& size) { return rewriter.Rewrite(size, extract); });
+  return sizes;
+}
+
 std::vector<uintptr_t> KeyOf(kernel::FusedOp op, bool is_epilogue) {
   std::vector<uintptr_t> key = {is_epilogue};
   auto add = [&](auto uniqued) {
@@ -102,15 +139,7 @@ CanonicalKernel Canonicalize(kernel::FusedOp fused) {
 
   Size count = op.getRows() * op.getWidths().front();
   if (!canonical.is_epilogue && IsFlat(op)) Flatten(op);
-  llvm::StringMap<Size> renamed;
-  ir::SubstituteSymbols(op, [&](llvm::StringRef name) {
-    auto [entry, is_new] = renamed.try_emplace(name);
-    if (is_new) {
-      entry->second = Size::Symbol(SizeName(canonical.sizes.size()));
-      canonical.sizes.push_back(name == kCount ? count : Size::Symbol(name));
-    }
-    return std::optional(entry->second);
-  });
+  canonical.sizes = ExtractSizes(op, count);
   canonical.key = KeyOf(op, canonical.is_epilogue);
   return canonical;
 }

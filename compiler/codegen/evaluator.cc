@@ -27,9 +27,12 @@ Position ElementAt(Value index, const Position& parent) {
 }  // namespace
 
 Value Evaluator::SizeOf(const Size& size) {
-  return builder_.Evaluate(
-      size, [&](llvm::StringRef name) { return sizes_[SizeIndex(name)]; },
-      Arithmetic::kMul);
+  auto value_of = [&](const Size::Atom& atom) {
+    if (atom.kind == Size::Atom::kSymbol) return sizes_[SizeIndex(atom.text)];
+    Value lhs = SizeOf(atom.lhs);
+    return builder_.EvaluateCall(atom, lhs, SizeOf(atom.rhs));
+  };
+  return builder_.Evaluate(size, value_of, Arithmetic::kMul);
 }
 
 Value Evaluator::Linear(const Position& at) {

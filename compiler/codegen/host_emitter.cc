@@ -51,14 +51,23 @@ void HostEmitter::EmitEntry(ModuleEmitter& module,
 }
 
 Value HostEmitter::SizeOf(const Size& size) {
-  std::string text = size.ToString();
-  if (Value known = sizes_.lookup(text)) return known;
-  Value value = builder_.Evaluate(
-      size, [&](llvm::StringRef name) { return sizes_.at(name); },
-      Arithmetic::kSaturatingMul);
-  sizes_[text] = value;
-  size_history_.push_back(std::move(text));
-  return value;
+  auto remembered = [&](const Size::Digest& digest, auto compute) {
+    const llvm::StringRef key(digest.data(), digest.size());
+    if (Value known = sizes_.lookup(key)) return known;
+    const Value value = compute();
+    size_history_.push_back(key.str());
+    return sizes_[key] = value;
+  };
+  auto value_of = [&](const Size::Atom& atom) {
+    if (atom.kind == Size::Atom::kSymbol) return sizes_.at(atom.text);
+    return remembered(atom.digest, [&] {
+      Value lhs = SizeOf(atom.lhs);
+      return builder_.EvaluateCall(atom, lhs, SizeOf(atom.rhs));
+    });
+  };
+  return remembered(size.digest(), [&] {
+    return builder_.Evaluate(size, value_of, Arithmetic::kSaturatingMul);
+  });
 }
 
 Values HostEmitter::SizesOf(llvm::ArrayRef<Size> sizes) {

@@ -31,7 +31,7 @@ void EraseMessages(mlir::Operation* op) {
 namespace internal {
 
 std::string KeptCode::KeyOf(const TracedFunction& traced) {
-  return Digest(traced.module_text, core::CpuLevelName(core::HostCpuLevel()));
+  return Digest(traced.bytecode, core::CpuLevelName(core::HostCpuLevel()));
 }
 
 std::optional<JitCode> KeptCode::Find(const std::string& key) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/function/function_state.h"
 #include "compiler/pipeline.h"
+#include "compiler/tracer/tracer.h"
 #include "lithe/status_macros.h"
 #include "runtime/executable/job_variable.h"
 #include "runtime/job/votes.h"
@@ -112,6 +113,10 @@ absl::Status Dispatch(FunctionState* state, const CallArguments& arguments,
 
 absl::Status Run(Specialization& specialization, const CallArguments& arguments,
                  absl::Span<Value> results) {
+  if (internal::Tracer::Current() != nullptr) [[unlikely]] {
+    LITHE_RETURN_IF_ERROR(
+        internal::RefuseHostCall(specialization.traced().interface));
+  }
   const absl::StatusOr<core::Executable>& code = specialization.executable();
   if (!code.ok()) return code.status();
   return arguments.fields ? code->Call(*arguments.fields, results)
@@ -185,12 +190,13 @@ std::vector<std::string> Function::warnings() const {
 
 std::string Function::IrText() const {
   const std::shared_ptr<const TracedFunction> traced = Latest(*this);
+  if (traced->bytecode.empty()) return "";
   const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
   auto module = ParseModule(*traced, *context);
-  if (!module.ok() || traced->module_text.empty()) return traced->module_text;
-  // Printed again, without the locations.
+  if (!module.ok()) return module.status().ToString();
   std::string text;
-  llvm::raw_string_ostream(text) << **module;
+  llvm::raw_string_ostream stream(text);
+  (*module)->print(stream);
   return text;
 }
 

@@ -30,6 +30,8 @@ class Inliner {
     }
     if (!op_.ok()) return {};
     AdoptVariables();
+    ir::SubstituteSymbols(body_.getParentOp(),
+                          [&](llvm::StringRef name) { return Lookup(name); });
     for (mlir::Operation& original : body_.without_terminator()) Copy(original);
     const Leaves returned = llvm::map_to_vector<3>(
         body_.getTerminator()->getOperands(),
@@ -153,8 +155,6 @@ class Inliner {
 
   void Copy(mlir::Operation& original) {
     mlir::Operation* copy = op_.emit().clone(original, values_);
-    ir::SubstituteSymbols(copy,
-                          [&](llvm::StringRef name) { return Lookup(name); });
     copy->walk([&](mlir::Operation* each) {
       if (auto read = mlir::dyn_cast<ir::ReadVariableOp>(each)) {
         read.setVariable(numbers_[read.getVariable()]);

@@ -7,10 +7,9 @@
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/distributed.h"
 #include "compiler/tracer/tracer.h"
-#include "dialects/lithe/module_text.h"
+#include "dialects/lithe/bytecode.h"
 #include "lithe/status_macros.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Parser/Parser.h"
 
 namespace lithe::internal {
 namespace {
@@ -175,7 +174,7 @@ std::vector<int> MatchedAxes(Tracer& tracer, const AnyTraced& argument) {
   return axes;
 }
 
-// Fills in `function`, and all of `traced` but its text.
+// Fills in `function`, and all of `traced` but its bytecode.
 absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
                        const TraceOptions& options, Location loc,
                        TracedFunction& traced) {
@@ -265,7 +264,7 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
   TracedFunction traced = {
       .interface = {.name = options.name, .signature = signature}};
   LITHE_RETURN_IF_ERROR(BuildBody(function, body, options, loc, traced));
-  traced.module_text = ir::ModuleText(*module);
+  traced.bytecode = ir::ToBytecode(*module);
   return traced;
 }
 
@@ -278,8 +277,7 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseModule(
         llvm::raw_string_ostream(error)
             << diagnostic.getLocation() << ": " << diagnostic;
       });
-  auto module =
-      mlir::parseSourceString<mlir::ModuleOp>(function.module_text, &context);
+  auto module = ir::FromBytecode(function.bytecode, context);
   if (!module) return absl::InternalError("the trace is not valid: " + error);
   return module;
 }

@@ -18,7 +18,7 @@ namespace lithe::internal {
 
 struct TracedFunction {
   // A module of one func.func on leaves, with locations.
-  std::string module_text;
+  std::string bytecode;
   core::Interface interface;
   std::vector<std::string> warnings;
   // For each argument, the unknown axes that are checked at run time to equal
@@ -35,7 +35,6 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
 std::string RefuseParameters(const Body& body,
                              const std::vector<Spec::Kind>& kinds);
 
-// Parses and verifies the module.
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseModule(
     const TracedFunction& function, mlir::MLIRContext& context);
 

@@ -70,9 +70,23 @@ void Evaluator::Bind(llvm::StringRef symbol, int64_t value) {
 
 void Evaluator::UnbindAllBut(size_t count) {
   while (symbol_stack_.size() > count) {
+    calls_.clear();
     symbols_.erase(symbol_stack_.back());
     symbol_stack_.pop_back();
   }
+}
+
+absl::StatusOr<int64_t> Evaluator::Evaluate(const Size::Atom& atom) const {
+  if (atom.kind == Size::Atom::kSymbol) {
+    auto symbol = symbols_.find(atom.text);
+    if (symbol != symbols_.end()) return symbol->second;
+    return absl::InternalError("unbound symbol " + atom.text);
+  }
+  if (auto known = calls_.find(atom.key()); known != calls_.end())
+    return known->second;
+  LITHE_ASSIGN_OR_RETURN(const int64_t lhs, Evaluate(atom.lhs));
+  LITHE_ASSIGN_OR_RETURN(const int64_t rhs, Evaluate(atom.rhs));
+  return calls_[atom.key()] = Combine(atom.kind, lhs, rhs);
 }
 
 absl::StatusOr<int64_t> Evaluator::Evaluate(const Size& size) const {
@@ -81,19 +95,8 @@ absl::StatusOr<int64_t> Evaluator::Evaluate(const Size& size) const {
   bool overflows = false;
   for (const Size::Term& term : size.terms()) {
     int64_t product = term.coefficient;
-    for (const Size::Atom& atom : term.factors) {
-      int64_t factor = 0;
-      if (atom.kind == Size::Atom::kSymbol) {
-        auto symbol = symbols_.find(atom.text);
-        if (symbol == symbols_.end()) {
-          return absl::InternalError("unbound symbol " + atom.text);
-        }
-        factor = symbol->second;
-      } else {
-        LITHE_ASSIGN_OR_RETURN(int64_t lhs, Evaluate(atom.lhs));
-        LITHE_ASSIGN_OR_RETURN(int64_t rhs, Evaluate(atom.rhs));
-        factor = Combine(atom.kind, lhs, rhs);
-      }
+    for (const auto& atom : term.factors) {
+      LITHE_ASSIGN_OR_RETURN(const int64_t factor, Evaluate(*atom));
       overflows |= __builtin_mul_overflow(product, factor, &product);
     }
     overflows |= __builtin_add_overflow(sum, product, &sum);

@@ -42,6 +42,7 @@ class Evaluator {
   // Symbols and values, in evaluator.cc.
   void Bind(llvm::StringRef symbol, int64_t value);
   void UnbindAllBut(size_t count);
+  absl::StatusOr<int64_t> Evaluate(const ir::Size::Atom& atom) const;
   absl::StatusOr<int64_t> Evaluate(const ir::Size& size) const;
   absl::StatusOr<Dims> Evaluate(llvm::ArrayRef<ir::Size> sizes) const;
   absl::StatusOr<Tensor> Zeros(mlir::Type type);
@@ -83,6 +84,8 @@ class Evaluator {
   Call call_;
   llvm::DenseMap<mlir::Value, Value> values_;
   llvm::StringMap<int64_t> symbols_;
+  // The values of other atoms, until a symbol is unbound.
+  mutable llvm::StringMap<int64_t> calls_;
   std::vector<llvm::StringRef> symbol_stack_;
 };
 

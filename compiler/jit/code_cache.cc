@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "dialects/lithe/module_text.h"
+#include "dialects/lithe/bytecode.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
@@ -35,7 +35,7 @@ std::optional<CacheEntry> CacheEntry::For(mlir::ModuleOp module,
   CacheEntry entry;
   entry.folder_ = folder;
   entry.key_ = Digest({kCompilerDigest, LLVM_VERSION_STRING,
-                       core::CpuLevelName(level), ir::ModuleText(module)});
+                       core::CpuLevelName(level), ir::ToBytecode(module)});
   return entry;
 }
 

@@ -12,6 +12,9 @@ namespace lithe::internal {
 inline constexpr int kMaxNesting = 32;
 inline constexpr int64_t kMaxOps = 250'000;
 
+// Of the minima, maxima and quotients in a size. Walks over one recurse.
+inline constexpr int kMaxSizeDepth = 2000;
+
 }  // namespace lithe::internal
 
 #endif  // LITHE_COMPILER_TRACER_LIMITS_H_

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/dims.h"
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/spec.h"
@@ -194,13 +195,15 @@ Expr OpContext::Result(const Traced& value) {
     return Fail(absl::StrCat("the result would have ", value.rank(),
                              " axes, but the limit is ", kMaxRank));
   }
-  Traced held = value;
-  if (IsFloat(value.dtype())) held.values = HoldAlone(*this, value.values);
+  Traced held = outermost_ ? WithCompactDims(*this, value) : value;
+  if (!ok()) return {};
+  if (IsFloat(value.dtype())) held.values = HoldAlone(*this, held.values);
   return ExprNode::Wrap({Birth::Here(*this), held, held.dtype(), held.shape()});
 }
 
 SizeExpr OpContext::ResultSize(const ir::Size& size) {
-  return ok() ? SizeNode::Wrap(size, tracer_->id()) : SizeNode::Empty();
+  return AdmitSize(*this, size) ? SizeNode::Wrap(size, tracer_->id())
+                                : SizeNode::Empty();
 }
 
 Failed OpContext::Fail(std::string_view message) {

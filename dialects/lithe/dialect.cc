@@ -1,5 +1,6 @@
 // Registers the dialect, and prints and parses its types and sizes.
 
+#include "dialects/lithe/bytecode.h"
 #include "dialects/lithe/ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -17,8 +18,14 @@ ParseResult ParseFactor(mlir::AsmParser& parser, Size& size) {
   llvm::StringRef name;
   if (parser.parseOptionalKeyword(&name)) {
     int64_t constant = 0;
-    if (parser.parseInteger(constant)) return failure();
-    size = constant;
+    if (auto parsed = parser.parseOptionalInteger(constant);
+        parsed.has_value()) {
+      size = constant;
+      return *parsed;
+    }
+    SizeAttr alias;
+    if (parser.parseAttribute(alias)) return failure();
+    size = alias.getValue();
     return success();
   }
   if (parser.parseOptionalLParen()) {
@@ -70,10 +77,44 @@ ParseResult ParseSizes(mlir::AsmParser& parser, Shape& sizes) {
       [&] { return ParseSize(parser, sizes.emplace_back()); });
 }
 
-void PrintSizes(mlir::AsmPrinter& printer, llvm::ArrayRef<Size> sizes) {
+// A long atom is an attribute, so that an alias defines it once.
+void PrintSize(mlir::AsmPrinter& printer, mlir::MLIRContext* context,
+               const Size& size, bool defines = false) {
+  size.Print(printer.getStream(), [&](const auto& atom) {
+    if (atom->kind == Size::Atom::kSymbol) {
+      printer << atom->text;
+    } else if (atom->is_abbreviated && !defines) {
+      printer.printAttribute(SizeAttr::get(context, Size(atom)));
+    } else {
+      printer << Size::Atom::NameOf(atom->kind) << "(";
+      PrintSize(printer, context, atom->lhs);
+      printer << ", ";
+      PrintSize(printer, context, atom->rhs);
+      printer << ")";
+    }
+  });
+}
+
+struct Aliases : mlir::OpAsmDialectInterface {
+  using OpAsmDialectInterface::getAlias;
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(mlir::Attribute attribute,
+                       llvm::raw_ostream& stream) const override {
+    auto size = mlir::dyn_cast<SizeAttr>(attribute);
+    const Size::Atom* atom = size ? size.getValue().AsAtom() : nullptr;
+    if (atom == nullptr || !atom->is_abbreviated) return AliasResult::NoAlias;
+    stream << "size";
+    return AliasResult::FinalAlias;
+  }
+};
+
+void PrintSizes(mlir::AsmPrinter& printer, mlir::MLIRContext* context,
+                llvm::ArrayRef<Size> sizes) {
   printer << "[";
-  llvm::interleaveComma(sizes, printer,
-                        [&](const Size& size) { printer << size.ToString(); });
+  llvm::interleaveComma(sizes, printer, [&](const Size& size) {
+    PrintSize(printer, context, size);
+  });
   printer << "]";
 }
 
@@ -102,7 +143,7 @@ mlir::Type TensorType::parse(mlir::AsmParser& parser) {
 
 void TensorType::print(mlir::AsmPrinter& printer) const {
   printer << "<";
-  PrintSizes(printer, getShape());
+  PrintSizes(printer, getContext(), getShape());
   printer << ", " << getElement() << ">";
 }
 
@@ -115,7 +156,10 @@ mlir::Attribute SizeAttr::parse(mlir::AsmParser& parser, mlir::Type /*type*/) {
 }
 
 void SizeAttr::print(mlir::AsmPrinter& printer) const {
-  printer << "<" << getValue().ToString() << ">";
+  printer << "<";
+  PrintSize(printer, getContext(), getValue(),
+            /*defines=*/getValue().AsAtom() != nullptr);
+  printer << ">";
 }
 
 mlir::Attribute SizesAttr::parse(mlir::AsmParser& parser, mlir::Type /*type*/) {
@@ -129,7 +173,7 @@ mlir::Attribute SizesAttr::parse(mlir::AsmParser& parser, mlir::Type /*type*/) {
 
 void SizesAttr::print(mlir::AsmPrinter& printer) const {
   printer << "<";
-  PrintSizes(printer, getValue());
+  PrintSizes(printer, getContext(), getValue());
   printer << ">";
 }
 
@@ -147,6 +191,8 @@ void SizesAttr::print(mlir::AsmPrinter& printer) const {
 void lithe::ir::LitheDialect::initialize() {
   addAttributes<SizeAttr, SizesAttr>();
   addTypes<TensorType, ArrayType>();
+  addInterfaces<Aliases>();
+  AddBytecodeInterface(*this);
   addOperations<
 #define GET_OP_LIST
 #include "lithe_ops.cc.inc"

@@ -1,248 +1,175 @@
+// Sizes as polynomials over atoms.
+
 #include "dialects/lithe/size.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "dialects/lithe/size_atoms.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/MathExtras.h"
+#include "llvm/Support/raw_ostream.h"
 
 namespace lithe::ir {
-
-struct Size::Symbolic {
-  std::vector<Term> terms;
-  std::string text;  // Of the terms alone. Equal texts mean equal terms.
-};
-
 namespace {
 
-using Bound = std::optional<int64_t>;
+using AtomPointer = std::shared_ptr<const Size::Atom>;
 
-// Sizes that overflow are refused when memory is asked for; here they only
-// must not wrap into something that looks valid.
-int64_t SaturatingAdd(int64_t a, int64_t b) {
-  return llvm::checkedAdd(a, b).value_or(a < 0 ? -INT64_MAX : INT64_MAX);
+bool AtomIsBefore(const AtomPointer& lhs, const AtomPointer& rhs) {
+  return std::tie(lhs->text, lhs->digest) < std::tie(rhs->text, rhs->digest);
 }
 
-int64_t SaturatingMul(int64_t a, int64_t b) {
-  return llvm::checkedMul(a, b).value_or((a < 0) != (b < 0) ? -INT64_MAX
-                                                            : INT64_MAX);
+bool SameAtom(const AtomPointer& lhs, const AtomPointer& rhs) {
+  return lhs->digest == rhs->digest;
 }
 
-std::string FactorsText(const Size::Term& term) {
-  return llvm::join(llvm::map_range(term.factors,
-                                    [](const Size::Atom& atom) {
-                                      return llvm::StringRef(atom.text);
-                                    }),
-                    "*");
+bool SameFactors(const Size::Term& lhs, const Size::Term& rhs) {
+  return llvm::equal(lhs.factors, rhs.factors, SameAtom);
 }
 
-void AppendSigned(std::string& text, int64_t coefficient,
-                  const std::string& factors) {
-  if (text.empty()) {
-    text = coefficient < 0 ? "-" : "";
-  } else {
-    text += coefficient < 0 ? " - " : " + ";
-  }
-  std::string magnitude = std::to_string(llvm::AbsoluteValue(coefficient));
-  if (factors.empty()) {
-    text += magnitude;
-  } else {
-    text += magnitude == "1" ? factors : magnitude + "*" + factors;
-  }
-}
-
-Size::Atom Call(Size::Atom::Kind kind, const char* name, const Size& lhs,
-                const Size& rhs) {
-  return {kind, name + ("(" + lhs.ToString() + ", " + rhs.ToString() + ")"),
-          lhs, rhs};
-}
-
-// Orders the operands of min and max: constants last, else by text.
-bool ComesFirst(const Size& lhs, const Size& rhs) {
-  return std::pair(lhs.IsStatic(), lhs.ToString()) <
-         std::pair(rhs.IsStatic(), rhs.ToString());
-}
-
-Bound AtomBound(const Size::Atom& atom, bool lower) {
-  if (atom.kind == Size::Atom::kSymbol) return lower ? Bound(0) : std::nullopt;
-  Bound lhs = lower ? atom.lhs.LowerBound() : atom.lhs.UpperBound();
-  if (atom.kind == Size::Atom::kFloorDiv) {
-    if (!lhs) return std::nullopt;
-    if (atom.rhs.IsStatic() && atom.rhs.constant() > 0) {
-      return llvm::divideFloorSigned(*lhs, atom.rhs.constant());
-    }
-    bool natural = *lhs >= 0 && atom.rhs.LowerBound().value_or(-1) >= 0;
-    return lower && natural ? Bound(0) : std::nullopt;
-  }
-  Bound rhs = lower ? atom.rhs.LowerBound() : atom.rhs.UpperBound();
-  bool is_max = atom.kind == Size::Atom::kMax;
-  if (lhs && rhs) return is_max ? std::max(*lhs, *rhs) : std::min(*lhs, *rhs);
-  if (is_max == lower) return lhs ? lhs : rhs;
-  return std::nullopt;
-}
-
-Bound TermBound(const Size::Term& term, bool lower) {
-  bool lower_of_factors = lower == (term.coefficient > 0);
-  int64_t product = term.coefficient;
-  for (const Size::Atom& atom : term.factors) {
-    if (term.factors.size() > 1 && AtomBound(atom, true).value_or(-1) < 0) {
-      return std::nullopt;
-    }
-    Bound bound = AtomBound(atom, lower_of_factors);
-    if (!bound) return std::nullopt;
-    product = SaturatingMul(product, *bound);
-  }
-  return product;
-}
-
-Bound SumBound(const Size& size, bool lower) {
-  int64_t sum = size.constant();
-  for (const Size::Term& term : size.terms()) {
-    Bound bound = TermBound(term, lower);
-    if (!bound) return std::nullopt;
-    sum = SaturatingAdd(sum, *bound);
-  }
-  return sum;
-}
-
-Size ValueOf(const Size::Atom& atom, const Size& lhs, const Size& rhs) {
-  switch (atom.kind) {
-    case Size::Atom::kSymbol:
-      return Size::Symbol(atom.text);
-    case Size::Atom::kFloorDiv:
-      return Size::FloorDiv(lhs, rhs);
-    case Size::Atom::kMin:
-      return Size::Min(lhs, rhs);
-    case Size::Atom::kMax:
-      return Size::Max(lhs, rhs);
-  }
-  llvm_unreachable("unknown atom");
-}
-
-// Splits on the minima, maxima and quotients that `size` is linear in. `depth`
-// bounds the number of cases.
-bool ProveNotNegative(const Size& size, int depth = 4) {
-  if (size.LowerBound().value_or(-1) >= 0) return true;
-  if (depth == 0) return false;
-  for (const Size::Term& term : size.terms()) {
-    const Size::Atom& atom = term.factors.front();
-    if (term.factors.size() > 1 || atom.kind == Size::Atom::kSymbol) continue;
-    Size rest = size - ValueOf(atom, atom.lhs, atom.rhs) * term.coefficient;
-    if (atom.kind == Size::Atom::kFloorDiv) {
-      if (!atom.rhs.IsStatic() || atom.rhs.constant() <= 0) continue;
-      // lhs - (rhs - 1) <= rhs * quotient <= lhs.
-      Size scaled = term.coefficient > 0 ? atom.lhs - atom.rhs + 1 : atom.lhs;
-      return ProveNotNegative(
-          rest * atom.rhs + scaled * term.coefficient + atom.rhs - 1,
-          depth - 1);
-    }
-    auto holds_with = [&](const Size& value) {
-      return ProveNotNegative(rest + value * term.coefficient, depth - 1);
-    };
-    bool either = (atom.kind == Size::Atom::kMax) == (term.coefficient > 0);
-    return either ? holds_with(atom.lhs) || holds_with(atom.rhs)
-                  : holds_with(atom.lhs) && holds_with(atom.rhs);
-  }
-  return false;
+std::vector<Size::Term> WithConstantTerm(const Size& size) {
+  std::vector<Size::Term> terms = size.terms();
+  if (size.constant() != 0) terms.push_back({size.constant(), {}});
+  return terms;
 }
 
 }  // namespace
 
+Size::Size(AtomPointer atom)
+    : constant_(0),
+      terms_(
+          std::make_shared<std::vector<Term>>(1, Term{1, {std::move(atom)}})) {}
+
 Size Size::FromTerms(std::vector<Term> terms, int64_t constant) {
-  std::vector<std::pair<std::string, Term>> keyed;
+  for (Term& term : terms)
+    std::sort(term.factors.begin(), term.factors.end(), AtomIsBefore);
+  std::sort(terms.begin(), terms.end(), [](const Term& lhs, const Term& rhs) {
+    return std::lexicographical_compare(lhs.factors.begin(), lhs.factors.end(),
+                                        rhs.factors.begin(), rhs.factors.end(),
+                                        AtomIsBefore);
+  });
+  std::vector<Term> merged;
   for (Term& term : terms) {
     if (term.factors.empty()) {
       constant = SaturatingAdd(constant, term.coefficient);
-      continue;
-    }
-    std::ranges::sort(term.factors, {}, &Atom::text);
-    std::string key = FactorsText(term);
-    auto same = llvm::find_if(keyed, [&](auto& it) { return it.first == key; });
-    if (same == keyed.end()) {
-      keyed.emplace_back(std::move(key), std::move(term));
+    } else if (!merged.empty() && SameFactors(merged.back(), term)) {
+      merged.back().coefficient =
+          SaturatingAdd(merged.back().coefficient, term.coefficient);
     } else {
-      same->second.coefficient =
-          SaturatingAdd(same->second.coefficient, term.coefficient);
+      merged.push_back(std::move(term));
     }
   }
-  llvm::sort(keyed, llvm::less_first());
-  Symbolic symbolic;
-  for (auto& [key, term] : keyed) {
-    if (term.coefficient == 0) continue;
-    AppendSigned(symbolic.text, term.coefficient, key);
-    symbolic.terms.push_back(std::move(term));
-  }
+  std::erase_if(merged, [](const Term& it) { return it.coefficient == 0; });
   Size size(constant);
-  if (!symbolic.terms.empty()) {
-    size.symbolic_ = std::make_shared<Symbolic>(std::move(symbolic));
-  }
+  if (!merged.empty())
+    size.terms_ = std::make_shared<std::vector<Term>>(std::move(merged));
   return size;
-}
-
-Size Size::FromAtom(Atom atom) {
-  return FromTerms({Term{1, {std::move(atom)}}}, 0);
-}
-
-Size Size::Symbol(llvm::StringRef name) {
-  return FromAtom({Atom::kSymbol, name.str(), 0, 0});
 }
 
 llvm::ArrayRef<Size::Term> Size::terms() const {
   if (IsStatic()) return {};
-  return symbolic_->terms;
+  return *terms_;
+}
+
+const Size::Atom* Size::AsAtom() const {
+  if (constant_ != 0 || terms().size() != 1) return nullptr;
+  const Term& term = terms().front();
+  return term.coefficient == 1 && term.factors.size() == 1
+             ? term.factors.front().get()
+             : nullptr;
 }
 
 llvm::StringRef Size::OffsetSymbol() const {
-  if (terms().size() != 1) return {};
-  const Term& term = terms().front();
-  if (term.coefficient != 1 || term.factors.size() != 1) return {};
-  const Atom& atom = term.factors.front();
-  return atom.kind == Atom::kSymbol ? atom.text : llvm::StringRef();
+  const Atom* atom = (*this - constant_).AsAtom();
+  return atom && atom->kind == Atom::kSymbol ? atom->text : llvm::StringRef();
 }
 
 llvm::StringRef Size::AsSymbol() const {
   return constant_ == 0 ? OffsetSymbol() : llvm::StringRef();
 }
 
-Bound Size::LowerBound() const { return SumBound(*this, true); }
-Bound Size::UpperBound() const { return SumBound(*this, false); }
+int Size::Depth() const {
+  int depth = 0;
+  for (const Term& term : terms()) {
+    for (const auto& atom : term.factors) depth = std::max(depth, atom->depth);
+  }
+  return depth;
+}
 
 void Size::ForEachSymbol(
     llvm::function_ref<void(llvm::StringRef)> visit) const {
   for (const Term& term : terms()) {
-    for (const Atom& atom : term.factors) {
-      if (atom.kind == Atom::kSymbol && atom.text != "?") visit(atom.text);
-      atom.lhs.ForEachSymbol(visit);
-      atom.rhs.ForEachSymbol(visit);
-    }
+    for (const auto& atom : term.factors) llvm::for_each(atom->symbols, visit);
   }
 }
 
-Size Size::Substitute(
-    llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup) const {
-  Size sum = constant_;
-  for (const Term& term : terms()) {
-    Size product = term.coefficient;
-    for (const Atom& atom : term.factors) {
-      std::optional<Size> value;
-      if (atom.kind == Atom::kSymbol && atom.text != "?") {
-        value = lookup(atom.text);
-      }
-      product = product * (value ? *value
-                                 : ValueOf(atom, atom.lhs.Substitute(lookup),
-                                           atom.rhs.Substitute(lookup)));
+Size SizeRewriter::Rewrite(const Size& size, Replace replace) {
+  auto rewrite_atom = [&](const AtomPointer& atom) {
+    if (auto known = done_.find(atom->key()); known != done_.end())
+      return known->second;
+    std::optional<Size> value = replace(atom);
+    if (!value) {
+      const Size lhs = Rewrite(atom->lhs, replace);
+      const Size rhs = Rewrite(atom->rhs, replace);
+      value = lhs == atom->lhs && rhs == atom->rhs
+                  ? Size(atom)
+                  : Size::Atom::Apply(atom->kind, lhs, rhs);
     }
+    return done_[atom->key()] = *value;
+  };
+  Size sum = size.constant();
+  for (const Size::Term& term : size.terms()) {
+    Size product = term.coefficient;
+    for (const auto& atom : term.factors)
+      product = product * rewrite_atom(atom);
     sum = sum + product;
   }
   return sum;
 }
 
+Size SizeRewriter::Substitute(
+    const Size& size,
+    llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup) {
+  auto changes = [&](llvm::StringRef name) { return lookup(name).has_value(); };
+  return Rewrite(size, [&](const AtomPointer& atom) -> std::optional<Size> {
+    if (llvm::none_of(atom->symbols, changes)) return Size(atom);
+    return atom->kind == Size::Atom::kSymbol ? lookup(atom->text)
+                                             : std::nullopt;
+  });
+}
+
+Size Size::Substitute(
+    llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup) const {
+  return SizeRewriter().Substitute(*this, lookup);
+}
+
+void Size::Print(
+    llvm::raw_ostream& stream,
+    llvm::function_ref<void(const AtomPointer&)> print_atom) const {
+  if (IsStatic()) {
+    stream << constant_;
+    return;
+  }
+  bool first = true;
+  for (const Term& term : WithConstantTerm(*this)) {
+    const bool negative = term.coefficient < 0;
+    if (std::exchange(first, false)) {
+      stream << (negative ? "-" : "");
+    } else {
+      stream << (negative ? " - " : " + ");
+    }
+    const uint64_t magnitude = llvm::AbsoluteValue(term.coefficient);
+    if (magnitude != 1 || term.factors.empty()) {
+      stream << magnitude << (term.factors.empty() ? "" : "*");
+    }
+    llvm::interleave(term.factors, stream, print_atom, "*");
+  }
+}
+
 std::string Size::ToString() const {
-  if (IsStatic()) return std::to_string(constant_);
-  std::string text = symbolic_->text;
-  if (constant_ != 0) AppendSigned(text, constant_, "");
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  Print(stream, [&](const AtomPointer& atom) { stream << atom->text; });
   return text;
 }
 
@@ -264,14 +191,9 @@ Size operator*(const Size& lhs, const Size& rhs) {
   }
   if (lhs == 1) return rhs;
   if (rhs == 1) return lhs;
-  auto all_terms = [](const Size& size) {
-    std::vector<Size::Term> terms = size.terms();
-    if (size.constant_ != 0) terms.push_back({size.constant_, {}});
-    return terms;
-  };
   std::vector<Size::Term> terms;
-  for (const Size::Term& left : all_terms(lhs)) {
-    for (Size::Term right : all_terms(rhs)) {
+  for (const Size::Term& left : WithConstantTerm(lhs)) {
+    for (Size::Term& right : WithConstantTerm(rhs)) {
       right.coefficient = SaturatingMul(left.coefficient, right.coefficient);
       llvm::append_range(right.factors, left.factors);
       terms.push_back(std::move(right));
@@ -281,68 +203,35 @@ Size operator*(const Size& lhs, const Size& rhs) {
 }
 
 bool operator==(const Size& lhs, const Size& rhs) {
-  if (lhs.constant_ != rhs.constant_) return false;
-  if (lhs.symbolic_ == rhs.symbolic_) return true;
-  return lhs.symbolic_ && rhs.symbolic_ &&
-         lhs.symbolic_->text == rhs.symbolic_->text;
+  auto same = [](const Size::Term& left, const Size::Term& right) {
+    return left.coefficient == right.coefficient && SameFactors(left, right);
+  };
+  return lhs.constant_ == rhs.constant_ &&
+         (lhs.terms_ == rhs.terms_ ||
+          llvm::equal(lhs.terms(), rhs.terms(), same));
 }
 
 llvm::hash_code hash_value(const Size& size) {  // NOLINT: LLVM's name.
-  return llvm::hash_combine(size.constant_,
-                            size.IsStatic() ? "" : size.symbolic_->text);
-}
-
-Size Size::FloorDiv(const Size& lhs, const Size& rhs) {
-  if (rhs == 0 || lhs == 0) return 0;
-  if (!rhs.IsStatic()) {
-    return FromAtom(Call(Atom::kFloorDiv, "floordiv", lhs, rhs));
+  llvm::hash_code hash = llvm::hash_value(size.constant_);
+  for (const Size::Term& term : size.terms()) {
+    for (const auto& atom : term.factors)
+      hash = llvm::hash_combine(hash, term.coefficient, atom->key());
   }
-  if (rhs.constant_ < 0) return FloorDiv(lhs * -1, rhs * -1);
-  // Multiples of the divisor come out of the quotient.
-  int64_t divisor = rhs.constant_;
-  std::vector<Term> whole;
-  std::vector<Term> rest;
-  for (Term term : lhs.terms()) {
-    bool divides = term.coefficient % divisor == 0;
-    if (divides) term.coefficient /= divisor;
-    (divides ? whole : rest).push_back(std::move(term));
-  }
-  Size quotient = FromTerms(std::move(whole),
-                            llvm::divideFloorSigned(lhs.constant_, divisor));
-  if (rest.empty()) return quotient;
-  Size remainder =
-      FromTerms(std::move(rest), llvm::mod(lhs.constant_, divisor));
-  return quotient + FromAtom(Call(Atom::kFloorDiv, "floordiv", remainder, rhs));
-}
-
-Size Size::Min(const Size& lhs, const Size& rhs) {
-  if (ProveNotNegative(rhs - lhs)) return lhs;
-  if (ProveNotNegative(lhs - rhs)) return rhs;
-  if (ComesFirst(rhs, lhs)) return Min(rhs, lhs);
-  return FromAtom(Call(Atom::kMin, "min", lhs, rhs));
-}
-
-Size Size::Max(const Size& lhs, const Size& rhs) {
-  if (ProveNotNegative(rhs - lhs)) return rhs;
-  if (ProveNotNegative(lhs - rhs)) return lhs;
-  if (ComesFirst(rhs, lhs)) return Max(rhs, lhs);
-  return FromAtom(Call(Atom::kMax, "max", lhs, rhs));
+  return hash;
 }
 
 std::optional<Size> Size::DivideExactly(const Size& lhs, const Size& rhs) {
   if (rhs == 0) return std::nullopt;
   if (lhs == rhs) return Size(1);
-  if (!rhs.IsStatic() && (rhs.terms().size() > 1 || rhs.constant_ != 0)) {
-    return std::nullopt;
-  }
-  Term divisor = rhs.IsStatic() ? Term{rhs.constant_, {}} : rhs.terms().front();
-  std::vector<Term> terms = lhs.terms();
-  if (lhs.constant_ != 0) terms.push_back({lhs.constant_, {}});
+  const std::vector<Term> divisors = WithConstantTerm(rhs);
+  if (divisors.size() > 1) return std::nullopt;
+  std::vector<Term> terms = WithConstantTerm(lhs);
   for (Term& term : terms) {
-    if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
-    term.coefficient /= divisor.coefficient;
-    for (const Atom& atom : divisor.factors) {
-      auto factor = std::ranges::find(term.factors, atom.text, &Atom::text);
+    if (term.coefficient % divisors[0].coefficient != 0) return std::nullopt;
+    term.coefficient /= divisors[0].coefficient;
+    for (const auto& atom : divisors[0].factors) {
+      auto* factor = llvm::find_if(
+          term.factors, [&](const auto& it) { return SameAtom(it, atom); });
       if (factor == term.factors.end()) return std::nullopt;
       term.factors.erase(factor);
     }
@@ -350,25 +239,19 @@ std::optional<Size> Size::DivideExactly(const Size& lhs, const Size& rhs) {
   return FromTerms(std::move(terms), 0);
 }
 
+Size WithFactor(const Size& size, const Size::Term& term, size_t factor,
+                const Size& value) {
+  Size others = term.coefficient;
+  for (size_t i = 0; i < term.factors.size(); ++i) {
+    if (i != factor) others = others * Size(term.factors[i]);
+  }
+  return size + others * (value - Size(term.factors[factor]));
+}
+
 Size Product(llvm::ArrayRef<Size> sizes) {
   Size product = 1;
   for (const Size& size : sizes) product = product * size;
   return product;
-}
-
-Truth ProveAtMost(const Size& lhs, const Size& rhs) {
-  if (ProveNotNegative(rhs - lhs)) return Truth::kTrue;
-  return ProveNotNegative(lhs - rhs - 1) ? Truth::kFalse : Truth::kUnknown;
-}
-
-Truth ProveEqual(const Size& lhs, const Size& rhs) {
-  if (lhs == rhs) return Truth::kTrue;
-  Truth at_most = ProveAtMost(lhs, rhs);
-  Truth at_least = ProveAtMost(rhs, lhs);
-  if (at_most == Truth::kFalse || at_least == Truth::kFalse) {
-    return Truth::kFalse;
-  }
-  return at_most == at_least ? at_most : Truth::kUnknown;
 }
 
 }  // namespace lithe::ir

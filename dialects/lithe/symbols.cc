@@ -3,9 +3,14 @@
 namespace lithe::ir {
 namespace {
 
-Shape SubstituteAll(llvm::ArrayRef<Size> sizes, SymbolMap lookup) {
-  return llvm::map_to_vector<4>(
-      sizes, [&](const Size& size) { return size.Substitute(lookup); });
+using SizeMap = llvm::function_ref<Size(const Size&)>;
+
+mlir::Type RewriteType(mlir::Type type, SizeMap rewrite) {
+  if (auto array = mlir::dyn_cast<ArrayType>(type)) {
+    return ArrayType::get(RewriteType(array.getElement(), rewrite));
+  }
+  auto tensor = mlir::cast<TensorType>(type);
+  return tensor.WithShape(llvm::map_to_vector<4>(tensor.getShape(), rewrite));
 }
 
 }  // namespace
@@ -67,18 +72,21 @@ void ForEachEntrySymbol(mlir::Block* block, SymbolVisitor visit) {
 }
 
 mlir::Type SubstituteSymbols(mlir::Type type, SymbolMap lookup) {
-  if (auto array = mlir::dyn_cast<ArrayType>(type)) {
-    return ArrayType::get(SubstituteSymbols(array.getElement(), lookup));
-  }
-  auto tensor = mlir::cast<TensorType>(type);
-  return tensor.WithShape(SubstituteAll(tensor.getShape(), lookup));
+  return RewriteType(type,
+                     [&](const Size& size) { return size.Substitute(lookup); });
 }
 
 void SubstituteSymbols(mlir::Operation* op, SymbolMap lookup) {
+  SizeRewriter rewriter;
+  RewriteSizes(
+      op, [&](const Size& size) { return rewriter.Substitute(size, lookup); });
+}
+
+void RewriteSizes(mlir::Operation* op, SizeMap rewrite) {
   op->walk([&](mlir::Operation* nested) {
     auto retype = [&](auto values) {
       for (mlir::Value value : values) {
-        value.setType(SubstituteSymbols(value.getType(), lookup));
+        value.setType(RewriteType(value.getType(), rewrite));
       }
     };
     retype(nested->getResults());
@@ -88,13 +96,13 @@ void SubstituteSymbols(mlir::Operation* op, SymbolMap lookup) {
     mlir::MLIRContext* context = nested->getContext();
     for (mlir::NamedAttribute named : nested->getAttrDictionary()) {
       if (auto size = mlir::dyn_cast<SizeAttr>(named.getValue())) {
-        nested->setAttr(
-            named.getName(),
-            SizeAttr::get(context, size.getValue().Substitute(lookup)));
+        nested->setAttr(named.getName(),
+                        SizeAttr::get(context, rewrite(size.getValue())));
       } else if (auto sizes = mlir::dyn_cast<SizesAttr>(named.getValue())) {
         nested->setAttr(
             named.getName(),
-            SizesAttr::get(context, SubstituteAll(sizes.getValue(), lookup)));
+            SizesAttr::get(context,
+                           llvm::map_to_vector<4>(sizes.getValue(), rewrite)));
       }
     }
   });

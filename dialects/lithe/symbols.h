@@ -37,8 +37,10 @@ using SymbolMap = llvm::function_ref<std::optional<Size>(llvm::StringRef)>;
 
 mlir::Type SubstituteSymbols(mlir::Type type, SymbolMap lookup);
 
-// Rewrites the attributes and the result and block argument types of `op` and
-// of every op nested in it.
+// Rewrite the attributes and the result and block argument types of `op` and of
+// every op nested in it.
+void RewriteSizes(mlir::Operation* op,
+                  llvm::function_ref<Size(const Size&)> rewrite);
 void SubstituteSymbols(mlir::Operation* op, SymbolMap lookup);
 
 // Makes symbols that nothing under `root` mentions.
