@@ -9,10 +9,15 @@
 // stays in it. Indexing ops are copied along with their users and otherwise
 // left alone, since fusion repeats them for free. Before autodiff, this makes
 // the gradients of a hoisted product large products too.
+//
+// The memory that this adds is bounded. Products that would outweigh the scan's
+// own data are hoisted for a block of trips at a time, and a large table of
+// broadcasts that fusion need never store stays in the loop.
 
 #include "compiler/passes.h"
 #include "compiler/transforms/merge_products.h"
 #include "compiler/transforms/scan_editor.h"
+#include "compiler/transforms/trip_blocks.h"
 #include "dialects/lithe/queries.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/IRMapping.h"
@@ -88,12 +93,54 @@ Value GradientOnlyIfRun(Operation* loop, Value value) {
   return emit.Select(emit.Broadcast(runs, ShapeOf(value)), value, constant);
 }
 
+// Finds the values of a loop that are far larger than what they are computed
+// from, such as the differences of all pairs, and that kernels need not store.
+class UnstoredTables {
+ public:
+  // Takes the ops of the body in order.
+  bool Visit(Operation* op) {
+    auto is_table = [&](Value value) { return IsTable(value); };
+    auto fuses = [](Operation* user) {
+      return user->hasTrait<ir::Elementwise>() ||
+             user->hasTrait<ir::Indexing>() || mlir::isa<ir::ReduceOp>(user);
+    };
+    if (!fuses(op) || mlir::isa<ir::ReduceOp>(op) ||
+        !llvm::all_of(op->getOperands(), is_table) ||
+        !llvm::all_of(op->getUsers(), fuses) || !IsLarge(op->getResult(0))) {
+      return false;
+    }
+    tables_.insert(op->getResult(0));
+    return true;
+  }
+
+ private:
+  bool IsTable(Value value) const {
+    return tables_.contains(value) ||
+           mlir::isa_and_present<ir::BroadcastOp, ir::FillOp, ir::IotaOp>(
+               value.getDefiningOp());
+  }
+
+  // So is a product of two unknown dims, but not a batch of ordinary rows.
+  static bool IsLarge(Value value) {
+    constexpr double kUnknownDim = 4096;
+    double count = 1;
+    for (const ir::Size& dim : ShapeOf(value)) {
+      count *=
+          dim.IsStatic() ? static_cast<double>(dim.constant()) : kUnknownDim;
+    }
+    return count > kMaxAddedElements;
+  }
+
+  llvm::DenseSet<Value> tables_;
+};
+
 void HoistInvariants(Operation* loop, Invariants& invariants,
                      bool before_autodiff) {
   llvm::DenseSet<Value> hoisted;
+  UnstoredTables tables;
   for (Operation& op : loop->getRegion(0).front()) {
-    if (!invariants.Visit(&op) || op.hasTrait<ir::Indexing>() ||
-        mlir::isa<ir::TapOp>(op)) {
+    if (!invariants.Visit(&op) || tables.Visit(&op) ||
+        op.hasTrait<ir::Indexing>() || mlir::isa<ir::TapOp>(op)) {
       continue;
     }
     Value result = op.getResult(0);
@@ -170,13 +217,27 @@ class ProductHoister {
     row_wise_.insert_range(scan.blocks());
   }
 
-  void Run() {
+  // Returns the values that would be stored for all trips.
+  llvm::SmallVector<Value> Plan() {
     for (Operation* op = &scan_.body().front(); op; op = op->getNextNode()) {
       if (auto product = mlir::dyn_cast<ir::MatmulOp>(op)) Split(product);
       if (invariants_.Visit(op) || op->use_empty() || !IsRowWise(op)) continue;
       row_wise_.insert(op->getResult(0));
       if (ShouldLeave(op)) leaving_.insert(op->getResult(0));
     }
+    llvm::SetVector<Value> stored;
+    for (Value value : leaving_) {
+      auto product = value.getDefiningOp<ir::MatmulOp>();
+      if (!product) continue;
+      stored.insert(product);
+      if (ir::BeforeReshapes(product.getLhs()).getDefiningOp()) {
+        stored.insert(product.getLhs());
+      }
+    }
+    return stored.takeVector();
+  }
+
+  void Hoist() {
     if (leaving_.empty()) return;
     ComputeWholes();
     for (Value value : leaving_) {
@@ -191,8 +252,8 @@ class ProductHoister {
   void Split(ir::MatmulOp product) {
     auto concat = product.getLhs().getDefiningOp<ir::ConcatOp>();
     auto is_row_wise = [&](Value value) { return row_wise_.contains(value); };
-    if (!concat || concat.getAxis() != 1 || concat.getType().Rank() != 2 ||
-        !ShapeOf(concat)[1].IsStatic() ||
+    if (product->use_empty() || !concat || concat.getAxis() != 1 ||
+        concat.getType().Rank() != 2 || !ShapeOf(concat)[1].IsStatic() ||
         !invariants_.Contains(product.getRhs()) ||
         llvm::all_of(concat.getInputs(), is_row_wise) ||
         llvm::none_of(concat.getInputs(), is_row_wise)) {
@@ -325,6 +386,63 @@ class ProductHoister {
   llvm::DenseMap<Value, Value> wholes_;
 };
 
+// The ops that a gradient may pass back through.
+llvm::DenseSet<Operation*> FindDifferentiated(Operation* function) {
+  llvm::SetVector<Operation*> ops;
+  auto add_producers = [&](mlir::ValueRange values) {
+    for (Value value : values) {
+      if (Operation* producer = value.getDefiningOp()) ops.insert(producer);
+    }
+  };
+  function->walk(
+      [&](ir::GradientOp request) { add_producers(request.getOutputs()); });
+  for (size_t i = 0; i < ops.size(); ++i) {
+    Operation* op = ops[i];
+    if (mlir::isa<ir::StopGradientOp>(op)) continue;
+    add_producers(op->getOperands());
+    for (mlir::Region& region : op->getRegions()) {
+      ops.insert(&region.front().back());
+    }
+  }
+  return {ops.begin(), ops.end()};
+}
+
+// A backward pass keeps the state and the products of each trip whether they
+// are hoisted or not. Blocks would make it compute them twice, which only very
+// wide products repay.
+bool IsWorthTaping(ScanEditor& scan, llvm::ArrayRef<Value> stored) {
+  constexpr int64_t kMaxWidth = 8192;
+  constexpr int64_t kMaxGrowth = 8;
+  auto at_most = [](const ir::Size& lhs, const ir::Size& rhs) {
+    return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
+  };
+  return llvm::all_of(stored,
+                      [&](Value value) {
+                        return at_most(ShapeOf(value).back(), kMaxWidth);
+                      }) ||
+         at_most(CountOf(stored),
+                 kMaxGrowth * CountOf(scan.body().getArguments()));
+}
+
+void HoistProducts(ScanEditor& scan, Invariants& invariants, IsBound outside,
+                   ir::SymbolNamer& namer, bool differentiated) {
+  ProductHoister hoister(scan, invariants);
+  const llvm::SmallVector<Value> stored = hoister.Plan();
+  if ((differentiated && IsWorthTaping(scan, stored)) ||
+      HaveModestWholes(scan, stored)) {
+    hoister.Hoist();
+    return scan.Tidy();
+  }
+  EditInBlocksOfTrips(scan, stored, outside, namer,
+                      [](ScanEditor& inner, IsBound in_block) {
+                        Invariants in_inner(inner.scan(), in_block);
+                        ProductHoister for_block(inner, in_inner);
+                        for_block.Plan();
+                        for_block.Hoist();
+                        inner.Tidy();
+                      });
+}
+
 struct HoistPass : NamedPass<HoistPass> {
   static constexpr char kName[] = "lithe-hoist";
   static constexpr char kSummary[] =
@@ -333,6 +451,8 @@ struct HoistPass : NamedPass<HoistPass> {
   void runOnOperation() override {
     ir::SymbolNamer namer(getOperation());
     const bool before_autodiff = ir::HasGradientRequest(getOperation());
+    const llvm::DenseSet<Operation*> differentiated =
+        FindDifferentiated(getOperation());
     WalkInScope(getOperation(), [&](Operation* op, IsBound outside) {
       if (!mlir::isa<ir::ScanOp, ir::WhileOp>(op)) return;
       mlir::Block& body = op->getRegion(0).front();
@@ -343,11 +463,10 @@ struct HoistPass : NamedPass<HoistPass> {
       HoistCounters(scan, invariants);
       // A request in the body takes the blocks for constants, so it would lose
       // its way to the weight of a hoisted product.
-      if (!ir::HasGradientRequest(op)) {
-        MergeProducts(scan.scan());
-        ProductHoister(scan, invariants).Run();
-      }
-      scan.Tidy();
+      if (ir::HasGradientRequest(op)) return scan.Tidy();
+      MergeProducts(scan.scan());
+      HoistProducts(scan, invariants, outside, namer,
+                    differentiated.contains(op));
     });
   }
 };

@@ -6,9 +6,12 @@
 //
 // This is how a loop computes the gradient of a weight. One large product beats
 // many thin ones, and a scan that loses its last state can run in parallel.
+// Wholes that would outweigh the scan's own data are kept for a block of trips
+// at a time.
 
 #include "compiler/passes.h"
 #include "compiler/transforms/scan_editor.h"
+#include "compiler/transforms/trip_blocks.h"
 #include "dialects/lithe/queries.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -32,18 +35,35 @@ bool IsLinear(Operation* op) {
 // A value is *summable* if its sum over all trips follows from wholes.
 class Sinker {
  public:
-  Sinker(ScanEditor& scan, IsBound outside) : scan_(scan), outside_(outside) {}
+  Sinker(ScanEditor& scan, IsBound outside) : scan_(scan), outside_(outside) {
+    Classify();
+    for (size_t i = 0; i < scan_.states(); ++i) {
+      if (OnlyAccumulates(i)) sunk_.push_back(i);
+    }
+    ops_ = OpsBehind(sunk_);
+  }
+
+  // The values that would be stored for all trips, and are not yet.
+  llvm::SmallVector<Value> Stored() {
+    llvm::DenseSet<Value> seen;
+    seen.insert_range(scan_.blocks());
+    for (Value output :
+         scan_.yield()->getOperands().drop_front(scan_.states())) {
+      seen.insert(ir::BeforeReshapes(output));
+    }
+    llvm::SmallVector<Value> stored;
+    for (Operation* op : ops_) {
+      for (Value block : Blocks(op)) {
+        if (seen.insert(ir::BeforeReshapes(block)).second)
+          stored.push_back(block);
+      }
+    }
+    return stored;
+  }
 
   void Run() {
-    Classify();
-    llvm::SmallVector<size_t> sunk;
-    for (size_t i = 0; i < scan_.states(); ++i) {
-      if (OnlyAccumulates(i)) sunk.push_back(i);
-    }
-    if (sunk.empty()) return;
-
-    const llvm::SmallVector<Operation*> ops = OpsBehind(sunk);
-    for (Operation* op : ops) {
+    if (sunk_.empty()) return;
+    for (Operation* op : ops_) {
       for (Value block : Blocks(op)) collected_[block] = scan_.Collect(block);
     }
     scan_.Commit([](Operation* old, mlir::ValueRange results) {
@@ -54,14 +74,14 @@ class Sinker {
     ir::ScanOp loop = scan_.scan();
     ir::Emitter after(loop);
     after.setInsertionPointAfter(loop);
-    for (size_t i : sunk) {
+    for (size_t i : sunk_) {
       sums_.map(scan_.body().getArgument(i), loop.getInits()[i]);
     }
-    for (Operation* op : ops) {
+    for (Operation* op : ops_) {
       after.setLoc(op->getLoc());
       sums_.map(op->getResult(0), Sum(after, op));
     }
-    for (size_t i : sunk) {
+    for (size_t i : sunk_) {
       mlir::OpOperand& next = scan_.yield()->getOpOperand(i);
       loop.getResult(i).replaceAllUsesWith(sums_.lookup(next.get()));
       next.set(scan_.body().getArgument(i));
@@ -199,6 +219,8 @@ class Sinker {
 
   ScanEditor& scan_;
   IsBound outside_;
+  llvm::SmallVector<size_t> sunk_;
+  llvm::SmallVector<Operation*> ops_;
   llvm::DenseSet<Value> varying_;
   llvm::DenseSet<Value> summable_;
   llvm::DenseMap<Value, ScanEditor::Collected> collected_;
@@ -213,10 +235,16 @@ struct SinkPass : NamedPass<SinkPass> {
   void runOnOperation() override {
     ir::SymbolNamer namer(getOperation());
     WalkInScope(getOperation(), [&](Operation* op, IsBound outside) {
-      if (auto loop = mlir::dyn_cast<ir::ScanOp>(op)) {
-        ScanEditor scan(loop, outside, namer);
-        Sinker(scan, outside).Run();
-      }
+      auto loop = mlir::dyn_cast<ir::ScanOp>(op);
+      if (!loop) return;
+      ScanEditor scan(loop, outside, namer);
+      Sinker sinker(scan, outside);
+      const llvm::SmallVector<Value> stored = sinker.Stored();
+      if (HaveModestWholes(scan, stored)) return sinker.Run();
+      EditInBlocksOfTrips(scan, stored, outside, namer,
+                          [](ScanEditor& inner, IsBound in_block) {
+                            Sinker(inner, in_block).Run();
+                          });
     });
   }
 };
