@@ -33,6 +33,7 @@ std::unique_ptr<mlir::Pass> CreateSkipZeroRowsPass();
 std::unique_ptr<mlir::Pass> CreateCompactScattersPass();
 std::unique_ptr<mlir::Pass> CreateLowerProductsPass();
 std::unique_ptr<mlir::Pass> CreateSplitReductionsPass();
+std::unique_ptr<mlir::Pass> CreateUpdateInPlacePass();
 std::unique_ptr<mlir::Pass> CreatePrepareFusionPass();
 std::unique_ptr<mlir::Pass> CreateFusePass();
 std::unique_ptr<mlir::Pass> CreatePlanBuffersPass();

@@ -1,6 +1,7 @@
 #include "compiler/pipeline.h"
 
 #include "compiler/passes.h"
+#include "compiler/planning/verify_buffers.h"
 #include "dialects/kernel/ops.h"
 #include "dialects/lithe/verify.h"
 #include "mlir/IR/Diagnostics.h"
@@ -38,6 +39,7 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateCompactScattersPass,
       CreateLowerProductsPass,
       CreateSplitReductionsPass,
+      CreateUpdateInPlacePass,
       CreatePrepareFusionPass,
       CreateFusePass,
       CreatePlanBuffersPass,
@@ -116,7 +118,8 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
     return dumped.ok();
   };
   auto verify = [&](mlir::ModuleOp) {
-    return mlir::succeeded(ir::VerifyModule(module));
+    return mlir::succeeded(ir::VerifyModule(module)) &&
+           mlir::succeeded(planning::VerifyBuffers(module));
   };
   for (const PassFactory& create : passes) {
     manager.addPass(create());

@@ -28,6 +28,7 @@ lithe_generate(lithe attrs attrdef -attrdefs-dialect=lithe)
 lithe_generate(lithe types typedef -typedefs-dialect=lithe)
 lithe_generate(lithe ops op)
 lithe_generate(kernel dialect dialect -dialect=kernel)
+lithe_generate(kernel types typedef -typedefs-dialect=kernel)
 lithe_generate(kernel ops op)
 add_custom_target(lithe_tablegen DEPENDS ${generated_files})
 

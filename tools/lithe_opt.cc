@@ -2,6 +2,7 @@
 
 #include "compiler/passes.h"
 #include "compiler/pipeline.h"
+#include "compiler/planning/verify_buffers.h"
 #include "dialects/lithe/verify.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -17,10 +18,14 @@ class VerifySymbolsPass : public NamedPass<VerifySymbolsPass> {
  public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(VerifySymbolsPass)
   static constexpr char kName[] = "lithe-verify-symbols";
-  static constexpr char kSummary[] = "Checks the symbols of each function";
+  static constexpr char kSummary[] =
+      "Checks the symbols and buffers of each function";
 
   void runOnOperation() override {
-    if (mlir::failed(ir::VerifySymbols(getOperation()))) signalPassFailure();
+    if (mlir::failed(ir::VerifySymbols(getOperation())) ||
+        mlir::failed(planning::VerifyBuffers(getOperation()))) {
+      signalPassFailure();
+    }
     markAllAnalysesPreserved();
   }
 };

@@ -135,7 +135,7 @@ void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
     Bind(segment, builder_.Sub(end, starts.back()));
   }
   auto define_block = [&](Value block, Value whole) {
-    ir::TensorType type = ir::TypeOf(block);
+    ir::TensorType type = kernel::TensorOf(block);
     const auto* segment = llvm::find(op.getSegments(), type.getShape().front());
     Value offset;
     if (segment != op.getSegments().end()) {

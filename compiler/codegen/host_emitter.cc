@@ -157,7 +157,8 @@ Value HostEmitter::ViewOfType(mlir::Type type) {
 
 Value HostEmitter::ViewOf(Value value, Value view) {
   if (!view) view = Reserve(sizeof(View));
-  StoreType(value.getType(), view);
+  ir::TensorType tensor = kernel::TensorOf(value);
+  StoreType(tensor ? tensor : value.getType(), view);
   builder_.StoreField(Data(value), view, offsetof(View, data));
   builder_.StoreField(buffers_.at(value).owner, view, offsetof(View, owner));
   return view;
@@ -224,7 +225,7 @@ Value HostEmitter::LoadScalar(Value value) {
 }
 
 Value HostEmitter::Allocate(Value value) {
-  ir::TensorType type = ir::TypeOf(value);
+  ir::TensorType type = kernel::TensorOf(value);
   DefineOwned(value, CallForPointer(LITHE_SERVICE(allocate),
                                     {SizeOf(ElementBytes(type.getElement())),
                                      SizeOf(type.Rank()),

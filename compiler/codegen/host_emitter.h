@@ -1,6 +1,7 @@
 // Emits the code that runs between kernels: sizes, control flow and calls of
 // the runtime's services. Its parts are host_emitter.cc (values and services),
-// host_ops.cc (ops without regions) and host_control.cc (branches and loops).
+// host_buffers.cc (memory), host_ops.cc (other ops without regions) and
+// host_control.cc (branches and loops).
 
 #ifndef LITHE_COMPILER_CODEGEN_HOST_EMITTER_H_
 #define LITHE_COMPILER_CODEGEN_HOST_EMITTER_H_
@@ -79,10 +80,14 @@ class HostEmitter {
   void EmitOps(mlir::Block& block);
   void Emit(mlir::Operation* op);
   bool EmitBufferOp(mlir::Operation* op);
+  bool EmitPlace(mlir::Operation* op);
   bool EmitEffect(mlir::Operation* op);
   bool EmitAlgorithm(mlir::Operation* op);
   bool EmitArrayOp(mlir::Operation* op);
   void EmitConstant(ir::ConstantOp op);
+  void EmitWritable(kernel::WritableOp op);
+  void EmitSettle(kernel::SettleOp op);
+  Value VariableData(int64_t index);
   void EmitRequire(kernel::RequireOp op);
   void EmitFused(kernel::FusedOp op);
   Value ProductOf(mlir::Type element, llvm::ArrayRef<ir::Size> dims);

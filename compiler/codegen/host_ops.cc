@@ -1,5 +1,6 @@
 // Host code for the ops that have no control flow.
 
+#include "compiler/codegen/cases.h"
 #include "compiler/codegen/host_emitter.h"
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -56,27 +57,6 @@ std::optional<ir::Shape> PlainTransposeDims(kernel::FusedOp op) {
                    ir::Product(shape.drop_front(middle))};
 }
 
-// A type switch that says whether a case matched.
-class Cases {
- public:
-  explicit Cases(Operation* op) : op_(op) {}
-
-  template <typename Emit>
-  Cases& On(Emit emit) {
-    using Op = typename llvm::function_traits<Emit>::template arg_t<0>;
-    if (auto op = mlir::dyn_cast<Op>(op_)) {
-      emit(op);
-      matched_ = true;
-    }
-    return *this;
-  }
-  bool Matched() const { return matched_; }
-
- private:
-  Operation* op_;
-  bool matched_ = false;
-};
-
 LLVM::ICmpPredicate Negation(ir::Predicate predicate) {
   using enum LLVM::ICmpPredicate;
   constexpr LLVM::ICmpPredicate kNegations[] = {ne, eq, sge, sgt, sle, slt};
@@ -94,90 +74,9 @@ void HostEmitter::Emit(Operation* op) {
                      .On([&](ir::WhileOp it) { EmitWhile(it); })
                      .On([&](ir::ScanOp it) { EmitScan(it); })
                      .Matched() ||
-                 EmitBufferOp(op) || EmitEffect(op) || EmitAlgorithm(op) ||
-                 EmitArrayOp(op);
+                 EmitBufferOp(op) || EmitPlace(op) || EmitEffect(op) ||
+                 EmitAlgorithm(op) || EmitArrayOp(op);
   if (!emitted) llvm_unreachable("the codegen pass refuses other ops");
-}
-
-void HostEmitter::EmitConstant(ir::ConstantOp op) {
-  auto elements = mlir::cast<mlir::DenseElementsAttr>(op.getValue());
-  std::string bytes;
-  llvm::ArrayRef<char> raw = elements.getRawData();
-  if (elements.getElementType().isInteger(1)) {
-    for (bool element : elements.getValues<bool>())
-      bytes += element ? '\1' : '\0';
-  } else {
-    int64_t copies = elements.isSplat() ? elements.size() : 1;
-    for (; copies > 0; --copies) bytes.append(raw.begin(), raw.end());
-  }
-  if (bytes.empty()) bytes.push_back(0);
-  DefineBorrowed(op, Address(module_.Constant(bytes)));
-}
-
-bool HostEmitter::EmitBufferOp(Operation* op) {
-  auto owner = [&](Value value) { return buffers_.at(value).owner; };
-  return Cases(op)
-      .On([&](ir::ConstantOp it) { EmitConstant(it); })
-      .On([&](kernel::AllocateOp it) { Allocate(it); })
-      .On([&](kernel::RetainOp it) {
-        if (owner(it.getInput()) != null_) {
-          Call(LITHE_SERVICE(retain), {owner(it.getInput())});
-        }
-        DefineAlias(it, it.getInput());
-      })
-      .On([&](kernel::ReleaseOp it) {
-        Call(LITHE_SERVICE(release), {owner(it.getBuffer())});
-      })
-      .On([&](kernel::WritableOp it) {
-        DefineOwned(it,
-                    CallForPointer(LITHE_SERVICE(make_writable),
-                                   {owner(it.getInput()), Data(it.getInput()),
-                                    BytesOf(it.getType())}));
-      })
-      .On([&](kernel::ViewOp it) {
-        Buffer view = buffers_.at(it.getInput());
-        if (it.getOffset() != 0) {
-          view.data = builder_.ElementAddress(
-              view.data, it.getType().getElement(), SizeOf(it.getOffset()));
-        }
-        buffers_[it] = view;
-      })
-      .On([&](ir::BarrierOp it) {
-        for (auto [result, input] :
-             llvm::zip(it.getResults(), it.getInputs())) {
-          DefineAlias(result, input);
-        }
-      })
-      .On([&](kernel::CopyOp it) {
-        if (it.getTo().getType().Count() == 0) return;
-        Call(LITHE_SERVICE(copy), {Data(it.getTo()), Data(it.getFrom()),
-                                   BytesOf(it.getTo().getType())});
-      })
-      .On([&](kernel::ResultOp it) {
-        DefineBorrowed(it, CallForPointer(LITHE_SERVICE(allocate_result),
-                                          {SizeOf(it.getIndex()),
-                                           SizeOf(it.getType().Rank()),
-                                           List(SizesOf(ir::ShapeOf(it)))}));
-      })
-      .On([&](kernel::StagedOp it) {
-        DefineBorrowed(it, CallForPointer(LITHE_SERVICE(stage_variable),
-                                          {SizeOf(it.getIndex())}));
-      })
-      // The trip has defined it.
-      .On([](kernel::OutputBlockOp) {})
-      .On([&](ir::ReadVariableOp it) {
-        mlir::Type pointer = builder_.PointerType();
-        Value table = builder_.LoadField(pointer, entry_->getArgument(0),
-                                         offsetof(core::Context, variables));
-        DefineBorrowed(it,
-                       builder_.LoadField(pointer, table,
-                                          it.getVariable() * sizeof(void*)));
-      })
-      .On([&](ir::BindSizeOp it) {
-        Bind(ir::ShapeOf(it).front(), LoadScalar(it.getInput()));
-        DefineBorrowed(it, null_);
-      })
-      .Matched();
 }
 
 void HostEmitter::EmitRequire(kernel::RequireOp op) {
@@ -240,6 +139,13 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
               Allocate(it.getRowOrder()), Allocate(it.getRowPlace()),
               Allocate(it.getTokenOrder()), Allocate(it.getTokenPlace())});
         DefineFromView(it.getStepSplits(), steps);
+      })
+      .On([&](kernel::DistinctRowsOp it) {
+        Value count = Call(LITHE_SERVICE(distinct_rows),
+                           {ViewOf(it.getIndices()), Allocate(it.getRows()),
+                            Allocate(it.getPlaces())},
+                           builder_.getI64Type());
+        builder_.StoreField(count, Allocate(it.getCount()), 0);
       })
       .On([&](kernel::PackOp it) {
         llvm::ArrayRef<Size> shape = ir::ShapeOf(it);

@@ -38,7 +38,7 @@ class RowAnalysis {
 
   // Whether the value is made in the loop, of one run of elements for each row.
   bool HasRows(Value value) const {
-    auto type = mlir::dyn_cast<ir::TensorType>(value.getType());
+    ir::TensorType type = kernel::TensorOf(value);
     if (!type || !scan_->getRegion(0).isAncestor(value.getParentRegion())) {
       return false;
     }
@@ -48,8 +48,8 @@ class RowAnalysis {
   }
 
   bool IsShared(Value value) const {
-    return mlir::isa<ir::TensorType>(value.getType()) &&
-           !Mentions(ir::ShapeOf(value));
+    ir::TensorType type = kernel::TensorOf(value);
+    return type && !Mentions(type.getShape());
   }
 
   bool KeepsRows(kernel::ProductOp product) const {
@@ -76,8 +76,8 @@ class RowAnalysis {
     bool none = llvm::all_of(values, is_shared);
     return llvm::TypeSwitch<Operation*, bool>(op)
         .Case<kernel::FusedOp, kernel::AllocateOp, kernel::ReleaseOp,
-              ir::YieldOp, ir::ConstantOp, ir::FillOp, ir::BroadcastOp>(
-            [](auto) { return true; })
+              kernel::ReuseOp, kernel::ContentsOp, ir::YieldOp, ir::ConstantOp,
+              ir::FillOp, ir::BroadcastOp>([](auto) { return true; })
         // Threads cannot share the reference count of a captured value.
         .Case<kernel::RetainOp, kernel::OutputBlockOp, kernel::CopyOp>(
             [&](auto) { return all_rows; })

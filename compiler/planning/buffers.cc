@@ -1,5 +1,6 @@
 #include "compiler/planning/buffers.h"
 
+#include "dialects/kernel/fusable.h"
 #include "dialects/lithe/queries.h"
 
 namespace lithe::planning {
@@ -14,7 +15,9 @@ Value AliasOf(Value value) {
   if (!result) return {};
   unsigned index = result.getResultNumber();
   return llvm::TypeSwitch<Operation*, Value>(result.getOwner())
-      .Case<kernel::ViewOp, ir::CheckOp>([](auto op) { return op.getInput(); })
+      .Case<kernel::ViewOp, kernel::ReuseOp, kernel::ContentsOp>(
+          [](auto op) { return op->getOperand(0); })
+      .Case([](ir::CheckOp op) { return op.getInput(); })
       .Case([&](ir::BarrierOp op) { return op.getInputs()[index]; })
       .Case([&](kernel::FusedOp op) {
         return op.getBuffers().empty() ? Value() : op.getBuffers()[index];
@@ -54,13 +57,14 @@ bool IsOwned(Value root) {
            !IsPrefixState(scan, argument.getArgNumber());
   }
   return !mlir::isa<ir::ConstantOp, ir::ReadVariableOp, ir::BindSizeOp,
-                    kernel::ResultOp, kernel::OutputBlockOp, kernel::StagedOp>(
-      root.getDefiningOp());
+                    kernel::ResultOp, kernel::OutputBlockOp, kernel::StagedOp,
+                    kernel::VariableOp>(root.getDefiningOp());
 }
 
 bool Consumes(mlir::OpOperand& use) {
   Operation* user = use.getOwner();
   size_t index = use.getOperandNumber();
+  if (mlir::isa<kernel::WritableOp>(user)) return index == 0;
   bool yields = mlir::isa<ir::YieldOp>(user);
   Operation* parent = yields ? user->getParentOp() : user;
   if (auto scan = mlir::dyn_cast<ir::ScanOp>(parent)) {
@@ -70,6 +74,34 @@ bool Consumes(mlir::OpOperand& use) {
   // The first operand is the condition.
   if (mlir::isa<ir::WhileOp>(parent)) return index > 0;
   return yields && mlir::isa<ir::CondOp>(parent);
+}
+
+bool KeepsOperands(Operation* op) {
+  return mlir::isa<ir::ArrayWriteOp, ir::ArrayUnstackOp, ir::ArraySplitOp,
+                   kernel::RetainOp>(op);
+}
+
+bool MayOverwrite(kernel::FusedOp fused, size_t input, size_t result) {
+  ir::TensorType from = ir::TypeOf(fused.getInputs()[input]);
+  ir::TensorType to = ir::TypeOf(fused.getResult(result));
+  return fused.getOverwritable()[input] && IsWhole(fused.getInputs()[input]) &&
+         from.getElement() == to.getElement() && from.Count() == to.Count() &&
+         !fused.Yielded()[result].getDefiningOp<ir::ConcatOp>();
+}
+
+mlir::OpOperand* ScatterBase(kernel::FusedOp fused) {
+  auto scatter = fused.Find<ir::ScatterOp>();
+  if (!scatter) return nullptr;
+  auto base = mlir::dyn_cast<mlir::BlockArgument>(scatter.getBase());
+  return base && base.hasOneUse() ? &fused->getOpOperand(base.getArgNumber())
+                                  : nullptr;
+}
+
+bool CannotFail(kernel::FusedOp fused) {
+  return llvm::none_of(fused.getBody().front(), [](Operation& op) {
+    return kernel::CombinesRows(&op) ||
+           mlir::isa<kernel::ProductOp, ir::ReduceOp>(op);
+  });
 }
 
 llvm::DenseSet<Value> FindSharedRoots(Operation* function) {
@@ -87,10 +119,8 @@ llvm::DenseSet<Value> FindSharedRoots(Operation* function) {
     }
   };
   function->walk([&](Operation* op) {
-    bool keeps =
-        mlir::isa<ir::ArrayWriteOp, ir::ArrayUnstackOp, ir::ArraySplitOp>(op);
     for (mlir::OpOperand& use : op->getOpOperands()) {
-      if (keeps || Consumes(use)) share(use.get());
+      if (KeepsOperands(op) || Consumes(use)) share(use.get());
     }
   });
   return shared;

@@ -7,6 +7,9 @@
 
 namespace lithe::planning {
 
+// Marks a function whose references are all released or handed on.
+inline constexpr char kReleasedAttribute[] = "kernel.released";
+
 // The value whose memory `value` is, or is a part of.
 mlir::Value RootOf(mlir::Value value);
 
@@ -16,8 +19,21 @@ bool IsWhole(mlir::Value value);
 // Whether a root comes with a reference that its block must give up.
 bool IsOwned(mlir::Value root);
 
-// Whether a use takes over a reference: as loop state or a branch's result.
+// Whether a use takes over a reference: as loop state, as a branch's result, or
+// to make it writable.
 bool Consumes(mlir::OpOperand& use);
+
+// Whether the op's result holds references of its own to its operands.
+bool KeepsOperands(mlir::Operation* op);
+
+// Whether a kernel can write a result, element by element, over an input.
+bool MayOverwrite(kernel::FusedOp fused, size_t input, size_t result);
+
+// The input that is the base of the kernel's scatter and nothing else, or null.
+mlir::OpOperand* ScatterBase(kernel::FusedOp fused);
+
+// Whether the kernel is sure to ask for no scratch memory.
+bool CannotFail(kernel::FusedOp fused);
 
 // The roots to which some other value or array may hold a pointer.
 llvm::DenseSet<mlir::Value> FindSharedRoots(mlir::Operation* function);

@@ -19,22 +19,8 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-bool MayOverwrite(kernel::FusedOp fused, size_t input, size_t result) {
-  ir::TensorType from = ir::TypeOf(fused.getInputs()[input]);
-  ir::TensorType to = ir::TypeOf(fused.getResult(result));
-  return fused.getOverwritable()[input] && IsWhole(fused.getInputs()[input]) &&
-         from.getElement() == to.getElement() && from.Count() == to.Count() &&
-         !fused.Yielded()[result].getDefiningOp<ir::ConcatOp>();
-}
-
-// Whether the kernel is sure to ask for no scratch memory, which can fail.
-bool NeedsNoScratch(kernel::FusedOp fused) {
-  if (auto scatter = fused.Find<ir::ScatterOp>()) {
-    return !scatter.getBase().getDefiningOp<ir::FillOp>();
-  }
-  return !fused.Find<kernel::ProductOp>() && !fused.Find<ir::ReduceOp>() &&
-         !fused.Find<ir::SegmentReduceOp>() &&
-         !fused.Find<kernel::BlockReduceOp>();
+kernel::BufferType BufferFor(Value tensor) {
+  return kernel::BufferType::get(ir::TypeOf(tensor));
 }
 
 // The assign that is the one use of `value`, if there is one.
@@ -44,6 +30,18 @@ ir::AssignVariableOp OnlyAssignOf(Value value) {
   }
   if (!value.hasOneUse() || !IsWhole(value)) return {};
   return mlir::dyn_cast<ir::AssignVariableOp>(*value.user_begin());
+}
+
+// The buffer that lithe-update-in-place has put a scatter's base in, or null.
+Value PreparedBuffer(kernel::FusedOp fused) {
+  mlir::OpOperand* base = ScatterBase(fused);
+  auto contents =
+      base ? base->get().getDefiningOp<kernel::ContentsOp>() : nullptr;
+  return contents && contents->hasOneUse() &&
+                 contents->getBlock() == fused->getBlock() &&
+                 contents.getBuffer().hasOneUse()
+             ? contents.getBuffer()
+             : Value();
 }
 
 class Planner {
@@ -65,7 +63,7 @@ class Planner {
   // them in a way that lets it be overwritten.
   bool CanRunInCommit(kernel::FusedOp fused,
                       const llvm::DenseMap<int64_t, Value>& reads) const {
-    if (!NeedsNoScratch(fused)) return false;
+    if (!CannotFail(fused)) return false;
     for (mlir::OpResult result : fused.getResults()) {
       ir::AssignVariableOp assign = OnlyAssignOf(result);
       if (!assign) return false;
@@ -108,8 +106,8 @@ class Planner {
       }
       for (ir::AssignVariableOp assign : assigns) {
         Value value = assign.getValue();
-        fused.getBuffersMutable().append(Value(ir::ReadVariableOp::create(
-            emit, value.getType(), assign.getVariable())));
+        fused.getBuffersMutable().append(Value(kernel::VariableOp::create(
+            emit, BufferFor(value), assign.getVariable())));
         assign.erase();
         while (auto view = value.getDefiningOp<kernel::ViewOp>()) {
           value = view.getInput();
@@ -125,7 +123,8 @@ class Planner {
     Value root = RootOf(value);
     auto producer = root.getDefiningOp<kernel::FusedOp>();
     if (producer && producer->getBlock() == place->getBlock() &&
-        IsWhole(value) && SymbolsAreBound(value.getType(), root.getType()) &&
+        !PreparedBuffer(producer) && IsWhole(value) &&
+        SymbolsAreBound(value.getType(), root.getType()) &&
         places_.try_emplace(root, place->getResult(0)).second) {
       place->moveBefore(producer);
     } else {
@@ -150,10 +149,10 @@ class Planner {
     for (auto assign :
          llvm::make_early_inc_range(block.getOps<ir::AssignVariableOp>())) {
       Value value = assign.getValue();
-      Deliver(
-          value,
-          kernel::StagedOp::create(emit, value.getType(), assign.getVariable()),
-          commit_);
+      Deliver(value,
+              kernel::StagedOp::create(emit, BufferFor(value),
+                                       assign.getVariable()),
+              commit_);
       assign.erase();
     }
     Operation* end = block.getTerminator();
@@ -161,7 +160,7 @@ class Planner {
       if (mlir::isa<ir::ArrayType>(value.getType())) {
         kernel::ArrayResultOp::create(emit, index, value);
       } else {
-        Deliver(value, kernel::ResultOp::create(emit, value.getType(), index),
+        Deliver(value, kernel::ResultOp::create(emit, BufferFor(value), index),
                 commit_);
       }
     }
@@ -176,9 +175,9 @@ class Planner {
     size_t states = scan.getInits().size();
     for (mlir::OpOperand& use : yield->getOpOperands().drop_front(states)) {
       auto place = kernel::OutputBlockOp::create(
-          emit, use.get().getType(), use.getOperandNumber() - states);
+          emit, BufferFor(use.get()), use.getOperandNumber() - states);
       Deliver(use.get(), place, yield);
-      use.set(place);
+      use.set(kernel::ContentsOp::create(emit, place));
     }
     // Prefix state is overwritten at the end of each trip. If the old value is
     // still needed then, the trip works on a copy.
@@ -190,9 +189,10 @@ class Planner {
       });
       if (needed || shared_.contains(state)) {
         emit.setInsertionPointToStart(&body);
-        Value copy = kernel::AllocateOp::create(emit, state.getType());
-        state.replaceAllUsesWith(copy);
-        kernel::CopyOp::create(emit, state, copy);
+        Value copy = kernel::AllocateOp::create(emit, BufferFor(state));
+        auto fill = kernel::CopyOp::create(emit, state, copy);
+        state.replaceAllUsesExcept(kernel::ContentsOp::create(emit, copy),
+                                   fill);
         shared_.insert(copy);
       }
     }
@@ -200,8 +200,9 @@ class Planner {
     for (size_t index = 0; index < states; ++index) {
       Value state = body.getArgument(index);
       if (IsPrefixState(scan, index) && yield->getOperand(index) != state) {
-        kernel::CopyOp::create(emit, yield->getOperand(index), state);
-        yield->setOperand(index, state);
+        Value buffer = kernel::ReuseOp::create(emit, state);
+        kernel::CopyOp::create(emit, yield->getOperand(index), buffer);
+        yield->setOperand(index, kernel::ContentsOp::create(emit, buffer));
       }
     }
   }
@@ -251,24 +252,22 @@ class Planner {
         }
       }
     }
-    if (auto scatter = mlir::dyn_cast<ir::ScatterOp>(producer)) {
-      auto base = mlir::dyn_cast<mlir::BlockArgument>(scatter.getBase());
-      if (base && base.hasOneUse() &&
-          IsLastUse(fused, fused.getInputs()[base.getArgNumber()])) {
-        mlir::OpOperand& use = fused->getOpOperand(base.getArgNumber());
-        use.set(kernel::WritableOp::create(emit, use.get()));
-        return use.get();
-      }
+    if (Value prepared = PreparedBuffer(fused)) return prepared;
+    if (mlir::OpOperand* base = ScatterBase(fused);
+        base != nullptr && IsLastUse(fused, base->get())) {
+      Value buffer = kernel::WritableOp::create(emit, base->get());
+      base->set(kernel::ContentsOp::create(emit, buffer));
+      return buffer;
     }
     for (auto [number, input] : llvm::enumerate(fused.getInputs())) {
       Value root = RootOf(input);
       if (root.getDefiningOp<kernel::AllocateOp>() && !shared_.contains(root) &&
           MayOverwrite(fused, number, index) && IsLastUse(fused, input) &&
-          !llvm::is_contained(taken, input)) {
-        return input;
+          !llvm::is_contained(llvm::map_range(taken, RootOf), root)) {
+        return kernel::ReuseOp::create(emit, input);
       }
     }
-    return kernel::AllocateOp::create(emit, result.getType());
+    return kernel::AllocateOp::create(emit, BufferFor(result));
   }
 
   mlir::func::FuncOp function_;

@@ -8,16 +8,40 @@ def Kernel_Dialect : Dialect {
   let summary = "Fused loops, and the buffers that they run on";
   let description = [{
     These ops stand beside the control flow, checks and array ops of the lithe
-    dialect, and use its types. Once buffers are planned, a tensor value is a
-    pointer to its elements and the heap block, if any, that owns them.
+    dialect. Once buffers are planned, a tensor value is a pointer to its
+    elements and the heap block, if any, that owns them. Tensors are only read,
+    and only buffers are written. compiler/planning/verify_buffers.h has the
+    rules that span a function.
   }];
+  let useDefaultTypePrinterParser = 1;
   let dependentDialects = ["::lithe::ir::LitheDialect"];
+}
+
+def Kernel_HoldsTensor : NativeTypeTrait<"HoldsTensor"> {
+  let cppNamespace = "::lithe::ir";
+}
+
+def Kernel_Buffer : TypeDef<Kernel_Dialect, "Buffer",
+    [Kernel_HoldsTensor]> {
+  let mnemonic = "buffer";
+  let summary = "memory that may be written with the elements of a tensor";
+  let parameters = (ins "::lithe::ir::TensorType":$tensor);
+  let builders = [TypeBuilderWithInferredContext<
+      (ins "::lithe::ir::TensorType":$tensor),
+      [{ return $_get(tensor.getContext(), tensor); }]>];
+  let assemblyFormat = "`` $tensor";
 }
 
 class Kernel_Op<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits>;
 
-def Kernel_FusedOp : Kernel_Op<"fused",
+// An op with rules that its types and traits do not state.
+class Kernel_VerifiedOp<string mnemonic, list<Trait> traits = []>
+    : Kernel_Op<mnemonic, traits> {
+  let hasVerifier = 1;
+}
+
+def Kernel_FusedOp : Kernel_VerifiedOp<"fused",
     [AttrSizedOperandSegments, IsolatedFromAbove]> {
   let summary = "Computes the values that its body yields, in one pass";
   let description = [{
@@ -30,7 +54,7 @@ def Kernel_FusedOp : Kernel_Op<"fused",
     of the results. Planning adds `buffers`, one for each result to live in.
   }];
   let arguments = (ins Variadic<Lithe_Tensor>:$inputs,
-                       Variadic<Lithe_Tensor>:$buffers, Lithe_SizeAttr:$rows,
+                       Variadic<Kernel_Buffer>:$buffers, Lithe_SizeAttr:$rows,
                        Lithe_SizesAttr:$widths,
                        DenseBoolArrayAttr:$overwritable);
   let results = (outs Variadic<Lithe_Tensor>:$results);
@@ -50,7 +74,7 @@ def Kernel_FusedOp : Kernel_Op<"fused",
   }];
 }
 
-def Kernel_BlockReduceOp : Kernel_Op<"block_reduce", [Pure]> {
+def Kernel_BlockReduceOp : Kernel_VerifiedOp<"block_reduce", [Pure]> {
   let summary = "Row r reduces rows `r * block` up to `(r + 1) * block` or the end";
   let description = "The input and the result are matrices of one width.";
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$input,
@@ -59,7 +83,7 @@ def Kernel_BlockReduceOp : Kernel_Op<"block_reduce", [Pure]> {
   let assemblyFormat = Typed<"$kind $input `block` $block">.format;
 }
 
-def Kernel_ProductOp : Kernel_Op<"product", [Pure]> {
+def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure]> {
   let summary = "A matmul on strided operands";
   let description = [{
     `dims` is `[batch..., m, n, k]`. A layout is an offset, then a stride for
@@ -75,18 +99,31 @@ def Kernel_ProductOp : Kernel_Op<"product", [Pure]> {
       $result_layout `dims` $dims}]>.format;
 }
 
-def Kernel_PackOp : Kernel_Op<"pack", [Pure]> {
+def Kernel_PackOp : Kernel_VerifiedOp<"pack", [Pure]> {
   let summary = "A `[k, n]` matrix in the order that products read it";
   let arguments = (ins Lithe_Tensor:$input, Lithe_SizesAttr:$layout);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"$input $layout">.format;
 }
 
-def Kernel_ViewOp : Kernel_Op<"view", [Pure]> {
+def Kernel_ViewOp : Kernel_VerifiedOp<"view", [Pure]> {
   let summary = "Consecutive elements of a buffer, with no copy";
   let arguments = (ins Lithe_Tensor:$input, Lithe_SizeAttr:$offset);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"$input `at` $offset">.format;
+}
+
+def Kernel_DistinctRowsOp : Kernel_VerifiedOp<"distinct_rows", [Pure]> {
+  let summary = "Numbers the different values of an index vector";
+  let description = [{
+    `rows` starts with each value once, in order of first appearance; the scalar
+    `count` says how many there are. `rows[places[i]]` is `indices[i]`. The
+    results are i64, and the two vectors are as long as `indices`.
+  }];
+  let arguments = (ins Lithe_Tensor:$indices);
+  let results = (outs Lithe_Tensor:$rows, Lithe_Tensor:$places,
+                      Lithe_Tensor:$count);
+  let assemblyFormat = Typed<"$indices">.format;
 }
 
 def Kernel_RequireOp : Kernel_Op<"require"> {
@@ -98,61 +135,121 @@ def Kernel_RequireOp : Kernel_Op<"require"> {
 }
 
 // Buffers. An op that makes a buffer gives its block one reference, which is
-// either released or handed on as loop state or as the result of a branch.
+// either released or handed on: as loop state, as the result of a branch, or to
+// `writable`.
 
 def Kernel_AllocateOp : Kernel_Op<"allocate"> {
   let summary = "A buffer from the call's heap";
-  let results = (outs Lithe_Tensor:$result);
+  let results = (outs Kernel_Buffer:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
+def Kernel_ReuseOp : Kernel_VerifiedOp<"reuse"> {
+  let summary = "The memory of a tensor that is known to have no other holder";
+  let arguments = (ins Lithe_Tensor:$input);
+  let results = (outs Kernel_Buffer:$result);
+  let builders = [OpBuilder<(ins "::mlir::Value":$input), [{
+    build($_builder, $_state, BufferType::get(ir::TypeOf(input)), input);
+  }]>];
+  let assemblyFormat = Typed<"$input">.format;
+}
+
+def Kernel_WritableOp : Kernel_VerifiedOp<"writable"> {
+  let summary = "A tensor's own memory if it has no other holder, else a copy";
+  let description = [{
+    It takes over a reference to `input`. If there are `rows`, or a slice of
+    `dims` at `starts`, only that part may be written. Of a lent variable, the
+    part is recorded for a failure to put back.
+  }];
+  let arguments = (ins Lithe_Tensor:$input, Optional<Lithe_Tensor>:$rows,
+                       OptionalAttr<Lithe_SizesAttr>:$starts,
+                       OptionalAttr<Lithe_SizesAttr>:$dims);
+  let results = (outs Kernel_Buffer:$result);
+  let builders = [OpBuilder<(ins "::mlir::Value":$input,
+                                 CArg<"::mlir::Value", "{}">:$rows), [{
+    build($_builder, $_state, BufferType::get(ir::TypeOf(input)), input, rows,
+          ir::SizesAttr(), ir::SizesAttr());
+  }]>];
+  let assemblyFormat = Typed<
+      "$input (`rows` $rows^)? (`slice` $dims^ `at` $starts)?">.format;
+}
+
+def Kernel_ContentsOp : Kernel_VerifiedOp<"contents"> {
+  let summary = "The elements of a buffer, until it is next written";
+  let arguments = (ins Kernel_Buffer:$buffer);
+  let results = (outs Lithe_Tensor:$result);
+  let builders = [OpBuilder<(ins "::mlir::Value":$buffer), [{
+    build($_builder, $_state,
+          ::mlir::cast<BufferType>(buffer.getType()).getTensor(), buffer);
+  }]>];
+  let assemblyFormat = Typed<"$buffer">.format;
+}
+
 def Kernel_RetainOp : Kernel_Op<"retain", [SameOperandsAndResultType]> {
-  let summary = "One more reference to a buffer";
+  let summary = "One more reference to the memory of a value";
   let arguments = (ins Lithe_Value:$input);
   let results = (outs Lithe_Value:$result);
   let assemblyFormat = "$input attr-dict `:` type($result)";
 }
 
-def Kernel_WritableOp : Kernel_Op<"writable", [SameOperandsAndResultType]> {
-  let summary = "One more reference to a buffer that has only one, else a copy";
-  let arguments = (ins Lithe_Tensor:$input);
-  let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = "$input attr-dict `:` qualified(type($result))";
-}
-
 def Kernel_ReleaseOp : Kernel_Op<"release"> {
-  let summary = "Gives up one reference to a buffer";
-  let arguments = (ins Lithe_Value:$buffer);
+  let summary = "Gives up one reference";
+  let arguments = (ins AnyTypeOf<[Lithe_Value, Kernel_Buffer]>:$buffer);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
 }
 
-def Kernel_CopyOp : Kernel_Op<"copy"> {
-  let summary = "Copies the elements of one buffer to another";
-  let arguments = (ins Lithe_Tensor:$from, Lithe_Tensor:$to);
+def Kernel_CopyOp : Kernel_VerifiedOp<"copy"> {
+  let summary = "Fills a buffer with the elements of a tensor";
+  let arguments = (ins Lithe_Tensor:$from, Kernel_Buffer:$to);
   let assemblyFormat = Typed<"$from `to` $to">.format;
 }
 
+def Kernel_CopyToSliceOp : Kernel_VerifiedOp<"copy_to_slice"> {
+  let summary = "Writes a tensor to the slice of a buffer that is at `starts`";
+  let arguments = (ins Lithe_Tensor:$from, Kernel_Buffer:$to,
+                       Lithe_SizesAttr:$starts);
+  let assemblyFormat = Typed<"$from `to` $to `at` $starts">.format;
+}
+
 // Memory that the function does not own.
-class Kernel_PlaceOp<string mnemonic, string what> : Kernel_Op<mnemonic> {
+class Kernel_PlaceOp<string mnemonic, string what,
+                     string parent = "::mlir::func::FuncOp">
+    : Kernel_Op<mnemonic, [HasParent<parent>]> {
   let summary = what;
-  let arguments = (ins I64Attr:$index);
-  let results = (outs Lithe_Tensor:$result);
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$index);
+  let results = (outs Kernel_Buffer:$result);
   let assemblyFormat = "$index attr-dict `:` qualified(type($result))";
 }
 
 def Kernel_ResultOp : Kernel_PlaceOp<"result", "A result of the function">;
 def Kernel_OutputBlockOp : Kernel_PlaceOp<"output_block",
-    "This trip's block of an output of the enclosing scan">;
+    "This trip's block of an output of the enclosing scan",
+    "::lithe::ir::ScanOp">;
 def Kernel_StagedOp : Kernel_PlaceOp<"staged",
     "The next value of a variable, which a successful call swaps in">;
+def Kernel_VariableOp : Kernel_PlaceOp<"variable",
+    "The memory of a variable, to be written after the commit">;
 
-def Kernel_ArrayResultOp : Kernel_Op<"array_result"> {
+def Kernel_LendOp : Kernel_PlaceOp<"lend",
+    "The value of a variable, with a reference that `writable` can take"> {
+  let results = (outs Lithe_Tensor:$result);
+}
+
+def Kernel_SettleOp : Kernel_Op<"settle", [HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "Assigns a lent variable";
+  let description = "The value is staged, unless it is the variable's memory.";
+  let arguments = (ins I64Attr:$index, Lithe_Tensor:$value);
+  let assemblyFormat = "$index `,` $value attr-dict `:` qualified(type($value))";
+}
+
+def Kernel_ArrayResultOp : Kernel_Op<"array_result",
+    [HasParent<"::mlir::func::FuncOp">]> {
   let summary = "Copies an array out as a result of the function";
   let arguments = (ins I64Attr:$index, Lithe_Array:$array);
   let assemblyFormat = "$index `,` $array attr-dict `:` qualified(type($array))";
 }
 
-def Kernel_CommitOp : Kernel_Op<"commit"> {
+def Kernel_CommitOp : Kernel_Op<"commit", [HasParent<"::mlir::func::FuncOp">]> {
   let summary = "Nothing that follows can fail";
   let assemblyFormat = "attr-dict";
 }

@@ -1,5 +1,7 @@
 #include "dialects/lithe/symbols.h"
 
+#include "dialects/lithe/holds_tensor.h"
+
 namespace lithe::ir {
 namespace {
 
@@ -8,6 +10,9 @@ using SizeMap = llvm::function_ref<Size(const Size&)>;
 mlir::Type RewriteType(mlir::Type type, SizeMap rewrite) {
   if (auto array = mlir::dyn_cast<ArrayType>(type)) {
     return ArrayType::get(RewriteType(array.getElement(), rewrite));
+  }
+  if (mlir::Type held = HeldTensor(type)) {
+    return type.replaceImmediateSubElements({}, RewriteType(held, rewrite));
   }
   auto tensor = mlir::cast<TensorType>(type);
   return tensor.WithShape(llvm::map_to_vector<4>(tensor.getShape(), rewrite));
@@ -20,6 +25,8 @@ void ForEachSymbol(mlir::Type type, SymbolVisitor visit) {
     ForEachSymbol(array.getElement(), visit);
   } else if (auto tensor = mlir::dyn_cast<TensorType>(type)) {
     for (const Size& dim : tensor.getShape()) dim.ForEachSymbol(visit);
+  } else if (mlir::Type held = HeldTensor(type)) {
+    ForEachSymbol(held, visit);
   }
 }
 

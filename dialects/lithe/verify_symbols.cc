@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "dialects/lithe/holds_tensor.h"
 #include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
 #include "dialects/lithe/verify.h"
@@ -16,6 +17,7 @@ using mlir::TypeRange;
 
 // What is wrong with a type, or null.
 const char* Flaw(mlir::Type type) {
+  if (mlir::Type held = HeldTensor(type)) type = held;
   const bool in_array = mlir::isa<ArrayType>(type);
   while (auto array = mlir::dyn_cast<ArrayType>(type)) {
     type = array.getElement();

@@ -5,14 +5,14 @@
 !rows = !lithe.tensor<[n, 50], f32>
 
 // CHECK-LABEL: func @a_table_that_elementwise_ops_read_is_a_gather
+// CHECK:         %[[SUMS:.+]] = lithe.scatter sum {{.*}} -> !lithe.tensor<[distinct + 1, 50], f32>
 // CHECK:         %[[FIRST:.+]] = lithe.scatter min {{.*}} -> !lithe.tensor<[30000], i64>
-// CHECK:         %[[SUMS:.+]] = lithe.scatter sum {{.*}} -> !lithe.tensor<[n + 1, 50], f32>
 // CHECK:         %[[TABLE:.+]] = lithe.gather %[[SUMS]], %[[FIRST]]
-// CHECK:         lithe.binary sub %arg0, %[[TABLE]]
+// CHECK:         lithe.binary mul %arg0, %[[TABLE]]
 func.func @a_table_that_elementwise_ops_read_is_a_gather(%w: !table, %ids: !ids, %rows: !rows) -> !table {
   %zeros = lithe.fill 0.0 : f32 -> !table
   %g = lithe.scatter sum %zeros, %ids, %rows : (!table, !ids, !rows) -> !table
-  %next = lithe.binary sub %w, %g : !table
+  %next = lithe.binary mul %w, %g : !table
   return %next : !table
 }
 
@@ -22,4 +22,21 @@ func.func @a_table_that_is_needed_whole_stays(%ids: !ids, %rows: !rows) -> !tabl
   %zeros = lithe.fill 0.0 : f32 -> !table
   %g = lithe.scatter sum %zeros, %ids, %rows : (!table, !ids, !rows) -> !table
   return %g : !table
+}
+
+// CHECK-LABEL: func @a_scaled_table_updates_its_rows_if_the_rest_is_zero
+// CHECK:         kernel.distinct_rows %arg1
+// CHECK-NOT:     30000
+// CHECK:         lithe.cond
+// CHECK-NOT:       30000
+// CHECK:           lithe.scatter sum %arg0
+// CHECK:         } else {
+// CHECK:           lithe.binary sub %arg0
+func.func @a_scaled_table_updates_its_rows_if_the_rest_is_zero(%w: !table, %ids: !ids, %rows: !rows) -> !table {
+  %zeros = lithe.fill 0.0 : f32 -> !table
+  %rate = lithe.fill 0.1 : f32 -> !table
+  %g = lithe.scatter sum %zeros, %ids, %rows : (!table, !ids, !rows) -> !table
+  %step = lithe.binary mul %rate, %g : !table
+  %next = lithe.binary sub %w, %step : !table
+  return %next : !table
 }

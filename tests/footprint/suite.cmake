@@ -1,0 +1,1 @@
+lithe_test(footprint lithe_training)
