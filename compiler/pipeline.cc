@@ -1,7 +1,7 @@
 #include "compiler/pipeline.h"
 
 #include "compiler/passes.h"
-#include "compiler/planning/verify_buffers.h"
+#include "compiler/verify_buffers.h"
 #include "dialects/kernel/ops.h"
 #include "dialects/lithe/verify.h"
 #include "mlir/IR/Diagnostics.h"

@@ -2,7 +2,7 @@
 
 #include "compiler/passes.h"
 #include "compiler/pipeline.h"
-#include "compiler/planning/verify_buffers.h"
+#include "compiler/verify_buffers.h"
 #include "dialects/lithe/verify.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"

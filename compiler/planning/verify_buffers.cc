@@ -1,4 +1,4 @@
-#include "compiler/planning/verify_buffers.h"
+#include "compiler/verify_buffers.h"
 
 #include <map>
 

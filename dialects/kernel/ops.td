@@ -10,7 +10,7 @@ def Kernel_Dialect : Dialect {
     These ops stand beside the control flow, checks and array ops of the lithe
     dialect. Once buffers are planned, a tensor value is a pointer to its
     elements and the heap block, if any, that owns them. Tensors are only read,
-    and only buffers are written. compiler/planning/verify_buffers.h has the
+    and only buffers are written. compiler/verify_buffers.h has the
     rules that span a function.
   }];
   let useDefaultTypePrinterParser = 1;

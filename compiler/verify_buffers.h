@@ -1,7 +1,7 @@
 // The rules for memory that span a function, which no single op can check.
 
-#ifndef LITHE_COMPILER_PLANNING_VERIFY_BUFFERS_H_
-#define LITHE_COMPILER_PLANNING_VERIFY_BUFFERS_H_
+#ifndef LITHE_COMPILER_VERIFY_BUFFERS_H_
+#define LITHE_COMPILER_VERIFY_BUFFERS_H_
 
 #include "mlir/IR/Operation.h"
 
@@ -22,4 +22,4 @@ mlir::LogicalResult VerifyBuffers(mlir::Operation* root);
 
 }  // namespace lithe::planning
 
-#endif  // LITHE_COMPILER_PLANNING_VERIFY_BUFFERS_H_
+#endif  // LITHE_COMPILER_VERIFY_BUFFERS_H_
