@@ -131,6 +131,21 @@ absl::StatusOr<Work> ShuffleAndBatch(int64_t examples) {
   };
 }
 
+absl::StatusOr<Work> FitSmallRows(int64_t rows) {
+  LITHE_ASSIGN_OR_RETURN(const Tensor x, Tensor::Ones(kFloat32, {rows, 4}));
+  LITHE_ASSIGN_OR_RETURN(const Tensor y, Tensor::Ones(kFloat32, {rows, 1}));
+  return [=] {
+    nn::Dense model(nullptr, "model", {.units = 1});
+    Adam adam;
+    return Fit(model, adam, MeanSquaredError,
+               Dataset::FromTensors({{"x", x}, {"label", y}}),
+               {.batch_size = 256,
+                .validation_fraction = 0.1,
+                .progress = false})
+        .status();
+  };
+}
+
 absl::StatusOr<Work> SaveAndRestore(int64_t count) {
   LITHE_ASSIGN_OR_RETURN(const Tensor value, Tensor::Ones(kFloat32, {1000}));
   std::vector<Variable> variables;
@@ -171,6 +186,7 @@ std::vector<Job> Jobs() {
       {"conll_tokens", 500'000, ReadSentences},
       {"csv_rows", 200'000, ReadSeries},
       {"dataset_examples", 50'000, ShuffleAndBatch},
+      {"fit_small_rows", 500'000, FitSmallRows},
       {"checkpoint_variables", 5'000, SaveAndRestore},
   };
   for (const TracingJob& job : TracingJobs()) {
