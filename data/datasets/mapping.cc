@@ -2,6 +2,8 @@
 
 #include "data/datasets/mapping.h"
 
+#include <atomic>
+
 #include "data/datasets/rows.h"
 #include "data/datasets/signatures.h"
 #include "data/datasets/stage.h"
@@ -19,7 +21,8 @@ constexpr size_t kInferenceSamples = 64;
 
 absl::StatusOr<Signature> InferSignature(const Dataset& input,
                                          const Dataset::RandomMapper& function,
-                                         uint64_t seed) {
+                                         uint64_t seed,
+                                         std::atomic<bool>& sampled) {
   LITHE_ASSIGN_OR_RETURN(const Signature before, input.signature());
   LITHE_ASSIGN_OR_RETURN(const std::vector<Fields> inputs,
                          input.Take(kInferenceSamples).ToVector());
@@ -27,10 +30,24 @@ absl::StatusOr<Signature> InferSignature(const Dataset& input,
     return absl::InvalidArgumentError(
         "Map cannot infer a signature from no elements; pass it one");
   }
+  sampled = true;
   LITHE_ASSIGN_OR_RETURN(
       const std::vector<Fields> outputs,
       Dataset::FromExamples(inputs).MapRandom(seed, function).ToVector());
   return internal::MappedSignature(before, inputs, outputs);
+}
+
+// For the end of a pass. A source that does not start again has given its first
+// elements to the samples, and so not to this pass.
+absl::Status CheckRestarts(const Dataset& input, std::atomic<bool>& sampled) {
+  if (!sampled) return absl::OkStatus();
+  LITHE_ASSIGN_OR_RETURN(const auto first, internal::Open(input, 0)->Next());
+  sampled = !first;
+  if (first) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the generator can be read only once, and Map used up its first elements "
+      "to infer a signature; pass Map a signature, or make the generator's "
+      "`start` go back to the beginning");
 }
 
 struct Mapping {
@@ -56,22 +73,25 @@ struct Mapping {
 Stage Mapped(const Dataset& input, const Mapping& mapping) {
   Stage stage = Stage::After(input);
   stage.status.Update(internal::ValidateFields(mapping.declared));
+  const auto sampled = std::make_shared<std::atomic<bool>>(false);
   stage.signature =
       internal::Lazy<Signature>([=]() -> absl::StatusOr<Signature> {
         if (!mapping.declared.empty()) return mapping.declared;
-        return InferSignature(input, mapping.function, mapping.seed);
+        return InferSignature(input, mapping.function, mapping.seed, *sampled);
       });
   stage.open = [=](uint64_t epoch, int64_t next) {
     return internal::MakeCursor(
         [=, cursor = internal::Open(input, epoch, next)]() mutable -> Pulled {
           LITHE_ASSIGN_OR_RETURN(auto element, cursor->Next());
-          if (!element) return std::nullopt;
-          return mapping.Apply(*std::move(element), epoch, next++);
+          if (element) return mapping.Apply(*std::move(element), epoch, next++);
+          LITHE_RETURN_IF_ERROR(CheckRestarts(input, *sampled));
+          return std::nullopt;
         });
   };
   if (!Stage::Of(input).index) return stage;
   const auto index = [=](uint64_t epoch) -> absl::StatusOr<Elements> {
     LITHE_ASSIGN_OR_RETURN(const Elements all, Stage::Of(input).index(epoch));
+    if (all.size == 0) LITHE_RETURN_IF_ERROR(CheckRestarts(input, *sampled));
     return Elements{all.size, [=](int64_t i) -> absl::StatusOr<Fields> {
                       LITHE_ASSIGN_OR_RETURN(Fields element, all.get(i));
                       return mapping.Apply(std::move(element), epoch, i);

@@ -153,7 +153,10 @@ class Sifter {
       if (cells.size() == layout.columns) census_.Add(cells[columns.tag]);
     }
     if (!options.title_lines) FindTitle();
+    if (!options.exact_tags) census_.FindSpellings();
   }
+
+  const internal::TagCensus& census() const { return census_; }
 
   // Of a line that does not end a sentence. `first` says that no token of its
   // sentence is above it.
@@ -305,8 +308,15 @@ absl::StatusOr<ConllFile> ParseConll(std::string_view bytes,
     if (cells[columns->word].empty()) return error("the word is empty");
     file.words.back().emplace_back(cells[columns->word]);
     if (!options.read_tags) continue;
-    if (cells[columns->tag].empty()) return error("the tag is empty");
-    file.tags.back().emplace_back(cells[columns->tag]);
+    const std::string_view tag = cells[columns->tag];
+    if (tag.empty()) return error("the tag is empty");
+    if (const auto usual = sifter.census().UsualSpelling(tag); !usual.empty()) {
+      return error(absl::StrFormat(
+          "the tag %s differs from %s only in letter case; spell them alike, "
+          "or set `exact_tags` if they are two tags",
+          Quoted(tag), Quoted(usual)));
+    }
+    file.tags.back().emplace_back(tag);
   }
   if (file.words.empty()) return LineError(name, 1, "the file has no tokens");
   return file;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 
@@ -51,6 +52,25 @@ void TagCensus::Add(std::string_view tag) {
   uses.last = total_++;
   spans_ += MarksSpan(tag);
   outside_ += tag == "O";
+}
+
+void TagCensus::FindSpellings() {
+  constexpr size_t kMostInClosedSet = 300;
+  if (counts_.size() > kMostInClosedSet) return;
+  std::vector<std::pair<int64_t, std::string_view>> ranked;
+  for (const auto& [tag, count] : counts_) ranked.emplace_back(-count, tag);
+  std::ranges::sort(ranked);
+  std::unordered_map<std::string, std::string_view> commonest;
+  for (const auto& [count, tag] : ranked) {
+    const auto [usual, is_new] =
+        commonest.emplace(absl::AsciiStrToLower(std::string(tag)), tag);
+    if (!is_new) usual_spellings_[tag] = usual->second;
+  }
+}
+
+std::string_view TagCensus::UsualSpelling(std::string_view tag) const {
+  const auto found = usual_spellings_.find(tag);
+  return found == usual_spellings_.end() ? "" : found->second;
 }
 
 int64_t TagCensus::Count(std::string_view tag) const {

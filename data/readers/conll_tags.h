@@ -36,6 +36,12 @@ class TagCensus {
   // Whether a line gives the names of the columns, as "word tag" does.
   bool IsHeader(const ConllLine& line) const;
 
+  // A commoner tag that differs from `tag` only in letter case, or "". An open
+  // set of tags, such as lemmas, has none.
+  std::string_view UsualSpelling(std::string_view tag) const;
+  // Call it after the last Add.
+  void FindSpellings();
+
  private:
   enum class Style { kCapitals, kWord, kLowerCase, kNumber, kSigns };
   struct Uses {
@@ -51,6 +57,7 @@ class TagCensus {
   bool IsForeign(std::string_view tag) const;
 
   std::unordered_map<std::string_view, int64_t> counts_;
+  std::unordered_map<std::string_view, std::string_view> usual_spellings_;
   std::map<Style, Uses> styles_;
   int64_t total_ = 0;
   int64_t used_once_ = 0;

@@ -222,6 +222,28 @@ TEST(Dataset, InferringASignatureLeavesAPassAlone) {
             "[0, 1] [2]");
 }
 
+TEST(Dataset, InferringASignatureNeverLosesElements) {
+  const auto same = [](Fields element) { return element; };
+  const Signature signature = {TensorSpec("x", kInt64, {})};
+  const auto once = [&](int64_t count) {
+    const auto next = std::make_shared<int64_t>(0);
+    return Dataset::FromGenerator(signature, [=](int64_t) {
+      return [=]() -> Pulled {
+        if (*next == count) return std::nullopt;
+        return Fields{{"x", Tensor::Scalar((*next)++)}};
+      };
+    });
+  };
+  for (int64_t count : {3, 100}) {
+    EXPECT_ERROR(once(count).Map(same).Batch(2).ToVector(), "only once");
+    const Dataset shuffled = once(count).Shuffle().Map(same);
+    EXPECT_OK(shuffled.signature().status());
+    EXPECT_ERROR(shuffled.ToVector(), "only once");
+    EXPECT_EQ(Xs(once(count).Map(same, signature).Batch(2).Unbatch()),
+              Iota(count));
+  }
+}
+
 TEST(Dataset, ShuffleAndSplitReadOnlyWhatIsAskedFor) {
   int reads = 0;
   const auto count = [&](Fields element) { return ++reads, element; };

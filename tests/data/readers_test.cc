@@ -104,6 +104,8 @@ TEST(Conll, RefusesToGuess) {
     EXPECT_STARTS(Conll(text, {.title_lines = 0}), "My/");
     EXPECT_STARTS(Conll(text, {.title_lines = 1}), "a/");
   }
+  EXPECT_STARTS(Conll("a O\nb o\nc O\n"), "f:2: the tag \"o\" differs");
+  EXPECT_EQ(Conll("a O\nb o\n", {.exact_tags = true}), "a/O b/o");
   const std::string text = "a det\n\n# second\nb noun\n";
   EXPECT_THAT(Conll(text, {.title_lines = 0}),
               testing::ContainsRegex("^f:3: .*`comments`"));

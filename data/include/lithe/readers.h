@@ -31,6 +31,9 @@ struct ConllOptions {
   // whether lines that start with '#' are comments or tokens.
   std::optional<int64_t> title_lines = {};
   std::optional<bool> comments = {};
+  // Takes tags that differ only in letter case, such as "O" and "o", as
+  // written.
+  bool exact_tags = false;
 };
 
 // A list of tokens for each sentence. Vocabulary::Encode makes a tensor of one.
