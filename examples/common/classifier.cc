@@ -16,6 +16,11 @@ ABSL_FLAG(std::optional<float>, missing_value, std::nullopt,
           "What an empty cell stands for; by default it is an error");
 ABSL_FLAG(std::string, decimal_mark, "", "'.' or ','; by default it is found");
 ABSL_FLAG(std::string, encoding, "UTF-8", "Of files with no byte-order mark");
+ABSL_FLAG(std::vector<std::string>, missing_text, lithe::UsualMissingText(),
+          "What stands for a missing id or label, between commas");
+ABSL_FLAG(bool, exact_labels, false, "Takes Up and up for two classes");
+ABSL_FLAG(bool, multiline_cells, false,
+          "Takes a quoted cell whose lines look like rows");
 
 namespace lithe::example {
 namespace {
@@ -26,7 +31,10 @@ SeriesCsvOptions CsvOptionsFromFlags() {
           .value_columns = absl::GetFlag(FLAGS_value_columns),
           .missing_value = absl::GetFlag(FLAGS_missing_value),
           .decimal_mark = absl::GetFlag(FLAGS_decimal_mark)[0],
-          .encoding = absl::GetFlag(FLAGS_encoding)};
+          .encoding = absl::GetFlag(FLAGS_encoding),
+          .missing_text = absl::GetFlag(FLAGS_missing_text),
+          .exact_labels = absl::GetFlag(FLAGS_exact_labels),
+          .multiline_cells = absl::GetFlag(FLAGS_multiline_cells)};
 }
 
 // Learnt from the training file and saved with the model, so that any later

@@ -10,6 +10,12 @@ ABSL_FLAG(int, word_column, 0,
 ABSL_FLAG(int, tag_column, 0,
           "Counts from 1; by default CoNLL-U's UPOS, or else the last");
 ABSL_FLAG(std::string, encoding, "UTF-8", "Of files with no byte-order mark");
+ABSL_FLAG(std::optional<int64_t>, title_lines, std::nullopt,
+          "The lines to skip at the top; by default they are found");
+ABSL_FLAG(
+    std::optional<bool>, comments, std::nullopt,
+    "Whether lines that start with # are comments; by default it is found");
+ABSL_FLAG(bool, exact_tags, false, "Takes O and o for two tags");
 
 namespace lithe::example {
 namespace {
@@ -19,7 +25,10 @@ absl::StatusOr<ConllFile> Read(const std::string& path, bool tagged = true) {
   return ReadConll(path, {.word_column = absl::GetFlag(FLAGS_word_column),
                           .tag_column = absl::GetFlag(FLAGS_tag_column),
                           .read_tags = tagged,
-                          .encoding = absl::GetFlag(FLAGS_encoding)});
+                          .encoding = absl::GetFlag(FLAGS_encoding),
+                          .title_lines = absl::GetFlag(FLAGS_title_lines),
+                          .comments = absl::GetFlag(FLAGS_comments),
+                          .exact_tags = absl::GetFlag(FLAGS_exact_tags)});
 }
 
 // Moves the last tenth of the sentences out of `file`.
