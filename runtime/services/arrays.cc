@@ -1,10 +1,10 @@
-// An array is a sparse radix tree of heap blocks. An update copies one path and
-// shares the rest, so it takes O(log n) and leaves the old array as it was.
+// An array is a tree (see array_tree.h) and one leaf apart from it, the focus,
+// which has the latest update and hides the tree's leaf at that place. Updates
+// in order, up or down, thus copy a path of the tree once for each leaf.
 //
-// A tree of height 0 is an Item, a higher one is a Node, and null is a tree
-// with nothing written. Functions that return a tree give one reference to it.
-// A failure abandons half-built trees, which is safe: the heap is then reset
-// without looking inside its blocks.
+// No update changes what an older array shows. An append fills the next slot of
+// the focus in place if nobody has yet, since that slot is past the end of all
+// who share the leaf. A tape of a growing array therefore copies no leaves.
 
 #include "runtime/services/arrays.h"
 
@@ -14,88 +14,46 @@
 #include "runtime/call/call_state.h"
 #include "runtime/call/views.h"
 #include "runtime/services/array_errors.h"
+#include "runtime/services/array_tree.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
 
 namespace lithe::core {
 namespace {
 
+using array_tree::Capacity;
+using array_tree::Child;
+using array_tree::HeightFor;
+using array_tree::kFanOut;
+using array_tree::Leaf;
+using array_tree::NewNode;
+using array_tree::Share;
 using internal::Invalid;
 
-constexpr int kBits = 3;
-constexpr int kFanOut = 1 << kBits;
-static_assert(kMaxArrayLength <= int64_t{1} << (62 / kBits * kBits));
+static_assert(kMaxArrayLength <= int64_t{1} << 60);
 
-// In each of these, the pointers that hold a reference come first.
+// With its header, it fills the smallest block.
 struct Array {
   void* tree;
+  Leaf* focus;  // May be null. Its slots past `length` belong to other arrays.
   int64_t length;
-  int height;
+  int64_t focus_number : 58;
+  int64_t height : 6;
+
+  bool InFocus(int64_t index) const {
+    return focus != nullptr && index / kFanOut == focus_number;
+  }
 };
-struct Node {
-  void* children[kFanOut];
-};
-// Followed by its dims.
-struct Item {
-  void* owner;
-  void* data;
-  Element element;
-  int64_t rank;
-
-  int64_t* dims() { return reinterpret_cast<int64_t*>(this + 1); }
-};
-
-int64_t Capacity(int height) { return int64_t{1} << (kBits * height); }
-
-int HeightFor(int64_t length) {
-  int height = 0;
-  while (Capacity(height) < length) ++height;
-  return height;
-}
-
-int Digit(int64_t index, int height) {
-  return (index >> (kBits * (height - 1))) % kFanOut;
-}
-
-void* Child(void* tree, int digit) {
-  return tree == nullptr ? nullptr : static_cast<Node*>(tree)->children[digit];
-}
-
-void* Share(void* block) {
-  Heap::Retain(block);
-  return block;
-}
 
 const Array& AsArray(void* handle) { return *static_cast<Array*>(handle); }
 
-// Takes over the reference to `tree`.
+// Takes over the references in `array`.
+void* NewArray(CallState& call, const Array& array) {
+  return new (call.Allocate(sizeof(Array), 2)) Array(array);
+}
+
 void* NewArray(CallState& call, void* tree, int64_t length, int height) {
-  return new (call.Allocate(sizeof(Array), 1)) Array{tree, length, height};
-}
-
-// Takes over the reference that `child` returns for each digit.
-template <typename MakeChild>
-void* NewNode(CallState& call, MakeChild child) {
-  auto* node = static_cast<Node*>(call.Allocate(sizeof(Node), kFanOut));
-  for (int digit = 0; digit < kFanOut; ++digit) {
-    node->children[digit] = child(digit);
-  }
-  return node;
-}
-
-// Takes over the view's reference.
-void* NewItem(CallState& call, const View& view) {
-  auto* item =
-      new (call.Allocate(sizeof(Item) + view.rank * sizeof(int64_t), 1))
-          Item{view.owner, view.data, view.element, view.rank};
-  std::copy_n(view.dims, view.rank, item->dims());
-  return item;
-}
-
-void DescribeItem(void* tree, View& view) {
-  auto* item = static_cast<Item*>(tree);
-  Describe(item->data, item->owner, item->element,
-           ShapeView(item->dims(), item->rank), view);
+  return NewArray(call, {tree, nullptr, length, 0, height});
 }
 
 // Gives `view` a new block for its type, and returns the size.
@@ -124,45 +82,63 @@ void CheckLength(CallState& call, int64_t length) {
   call.Fail([&] { return BadArrayLength(length); });
 }
 
-void* Find(const Array& array, int64_t index) {
+Leaf* LeafOf(const Array& array, int64_t index) {
+  if (array.InFocus(index)) return array.focus;
+  return array_tree::FindLeaf(array.tree, array.height, index);
+}
+
+// The leaf in which `index` is written, or null.
+Leaf* Find(const Array& array, int64_t index) {
   if (index < 0 || index >= array.length) return nullptr;
-  void* tree = array.tree;
-  for (int height = array.height; height > 0; --height) {
-    tree = Child(tree, Digit(index, height));
-  }
+  Leaf* leaf = LeafOf(array, index);
+  return leaf != nullptr && leaf->Has(index % kFanOut) ? leaf : nullptr;
+}
+
+int FullHeight(const Array& array) {
+  return std::max<int>(array.height, HeightFor(array.length));
+}
+
+// One tree with all the elements, of at least the array's full height.
+void* WholeTree(CallState& call, const Array& array, int height) {
+  void* lifted = array_tree::Lift(call, array.tree, array.height, height);
+  if (array.focus == nullptr) return lifted;
+  int64_t first = array.focus_number * kFanOut;
+  // A leaf that an append could still change stays out of trees.
+  Leaf* leaf = array.length - first >= kFanOut
+                   ? static_cast<Leaf*>(Share(array.focus))
+                   : Leaf::Copy(call, array.focus, array.length - first);
+  void* tree = array_tree::ReplaceLeaf(call, lifted, height, first, leaf);
+  call.heap.Release(lifted);
   return tree;
 }
 
-// The array's tree, at a height that is at least its own.
-void* Lift(CallState& call, const Array& array, int height) {
-  void* tree = Share(array.tree);
-  for (int level = array.height; tree != nullptr && level < height; ++level) {
-    tree =
-        NewNode(call, [&](int digit) { return digit == 0 ? tree : nullptr; });
+// The same array with a focus of its own, in which the slot `index` is empty.
+Array Vacate(CallState& call, const Array& array, int64_t index) {
+  Array result = array;
+  result.focus_number = index / kFanOut;
+  result.focus = Leaf::Copy(call, LeafOf(array, index),
+                            array.length - index / kFanOut * kFanOut);
+  result.focus->Clear(call, index % kFanOut);
+  if (array.focus == nullptr || array.InFocus(index)) {
+    Heap::Retain(array.tree);
+  } else {
+    result.height = FullHeight(array);
+    result.tree = WholeTree(call, array, result.height);
   }
-  return tree;
+  return result;
 }
 
-// Takes over the reference to `item`, which may be null.
-void* Replace(CallState& call, void* tree, int height, int64_t index,
-              void* item) {
-  if (height == 0) return item;
-  int place = Digit(index, height);
-  return NewNode(call, [&](int digit) {
-    void* child = Child(tree, digit);
-    return digit == place ? Replace(call, child, height - 1, index, item)
-                          : Share(child);
-  });
+// Moves the reference of `view` into an empty slot.
+void Give(CallState& call, const View& view, Leaf& leaf, int slot) {
+  leaf.Set(call, slot, view, &leaf);
+  call.heap.Release(view.owner);
 }
 
-void* AddItems(CallState& call, void* lhs, void* rhs) {
-  View a, b, sum;
-  DescribeItem(lhs, a);
-  DescribeItem(rhs, b);
-  DescribeItem(lhs, sum);
+// Replaces `a` with a new block that holds the sum.
+void AddElements(CallState& call, View& a, const View& b) {
   if (a.element == Element::kArray) {
-    sum.data = sum.owner = ArrayAdd(&call, a.data, b.data);
-    return NewItem(call, sum);
+    a.data = a.owner = ArrayAdd(&call, a.data, b.data);
+    return;
   }
   if (a.element != b.element || ShapeOf(a) != ShapeOf(b)) {
     call.Fail([&] {
@@ -170,61 +146,91 @@ void* AddItems(CallState& call, void* lhs, void* rhs) {
                      TypeOf(b));
     });
   }
-  AllocateFor(call, sum);
+  const void* addend = a.data;
+  AllocateFor(call, a);
   VisitDType(DTypeOf(a.element), [&]<typename T>(T) {
-    const T* first = static_cast<const T*>(a.data);
+    const T* first = static_cast<const T*>(addend);
     std::transform(first, first + internal::Count(ShapeOf(a)),
-                   static_cast<const T*>(b.data), static_cast<T*>(sum.data),
+                   static_cast<const T*>(b.data), static_cast<T*>(a.data),
                    WrappingAdd<T>);
   });
-  return NewItem(call, sum);
+}
+
+Leaf* AddLeaves(CallState& call, Leaf& lhs, Leaf& rhs) {
+  Leaf* sum = Leaf::New(call);
+  for (int slot = 0; slot < kFanOut; ++slot) {
+    if (!lhs.Has(slot) || !rhs.Has(slot)) {
+      sum->SetFrom(slot, lhs.Has(slot) ? lhs : rhs);
+      continue;
+    }
+    View a, b;
+    lhs.Describe(slot, a);
+    rhs.Describe(slot, b);
+    AddElements(call, a, b);
+    Give(call, a, *sum, slot);
+  }
+  return sum;
 }
 
 // Descends only where both trees have something.
 void* Add(CallState& call, void* lhs, void* rhs, int height) {
   if (lhs == nullptr || rhs == nullptr) return Share(lhs ? lhs : rhs);
-  if (height == 0) return AddItems(call, lhs, rhs);
+  if (height == 0) {
+    return AddLeaves(call, *static_cast<Leaf*>(lhs), *static_cast<Leaf*>(rhs));
+  }
   return NewNode(call, [&](int digit) {
     return Add(call, Child(lhs, digit), Child(rhs, digit), height - 1);
   });
 }
 
-// `item` may be null. An array inside an array is filled in its turn.
-void* FillItem(CallState& call, void* item, void* like) {
-  View view;
-  DescribeItem(like, view);
-  if (view.element == Element::kArray) {
-    void* inner = item != nullptr ? Share(static_cast<Item*>(item)->data)
-                                  : ArrayCreate(&call, 0);
-    view.data = view.owner = ArrayFill(&call, inner, view.data);
-    call.heap.Release(inner);
-    return NewItem(call, view);
+// Either may be null. An array inside an array is filled in its turn.
+Leaf* FillLeaf(CallState& call, Leaf* leaf, Leaf* like, int64_t length) {
+  Leaf* filled = Leaf::Copy(call, leaf, length);
+  for (int slot = 0; like != nullptr && slot < kFanOut; ++slot) {
+    if (!like->Has(slot)) continue;
+    View view;
+    like->Describe(slot, view);
+    if (view.element == Element::kArray) {
+      if (!filled->Has(slot)) {
+        View empty = view;
+        MakeZeros(call, empty);
+        Give(call, empty, *filled, slot);
+      }
+      View inner;
+      filled->Describe(slot, inner);
+      view.data = view.owner = ArrayFill(&call, inner.data, view.data);
+      filled->Clear(call, slot);
+    } else if (filled->Has(slot)) {
+      continue;
+    } else {
+      MakeZeros(call, view);
+    }
+    Give(call, view, *filled, slot);
   }
-  if (item != nullptr) return Share(item);
-  MakeZeros(call, view);
-  return NewItem(call, view);
+  return filled;
 }
 
 // Keeps the first `length` slots of `tree`.
 void* Fill(CallState& call, void* tree, void* like, int height,
            int64_t length) {
   if (length <= 0 || (tree == nullptr && like == nullptr)) return nullptr;
-  if (height > 0) {
-    return NewNode(call, [&](int digit) {
-      return Fill(call, Child(tree, digit), Child(like, digit), height - 1,
-                  length - digit * Capacity(height - 1));
-    });
+  if (height == 0) {
+    return FillLeaf(call, static_cast<Leaf*>(tree), static_cast<Leaf*>(like),
+                    length);
   }
-  return like == nullptr ? Share(tree) : FillItem(call, tree, like);
+  return NewNode(call, [&](int digit) {
+    return Fill(call, Child(tree, digit), Child(like, digit), height - 1,
+                length - digit * Capacity(height - 1));
+  });
 }
 
 // Calls `combine` with the trees of two arrays at one height.
 template <typename Combine>
 void* Merge(CallState& call, void* lhs, void* rhs, int64_t length,
             Combine combine) {
-  int height = std::max(AsArray(lhs).height, AsArray(rhs).height);
-  void* left = Lift(call, AsArray(lhs), height);
-  void* right = Lift(call, AsArray(rhs), height);
+  int height = std::max(FullHeight(AsArray(lhs)), FullHeight(AsArray(rhs)));
+  void* left = WholeTree(call, AsArray(lhs), height);
+  void* right = WholeTree(call, AsArray(rhs), height);
   void* tree = combine(left, right, height);
   call.heap.Release(left);
   call.heap.Release(right);
@@ -240,10 +246,13 @@ void* Build(CallState& call, int height, int64_t first, int64_t length,
                    length, element);
     });
   }
-  View view;
-  element(first, view);
-  Heap::Retain(view.owner);
-  return NewItem(call, view);
+  Leaf* leaf = Leaf::New(call);
+  for (int slot = 0; slot < kFanOut && first + slot < length; ++slot) {
+    View view;
+    element(first + slot, view);
+    leaf->Set(call, slot, view, leaf);
+  }
+  return leaf;
 }
 
 // Sets the type of `joined` from the elements of an array that has some.
@@ -280,7 +289,9 @@ void* BuildArray(Context* context, int64_t length,
 void PeekArray(Context* context, void* handle, int64_t index, const char* where,
                View& element) {
   const Array& array = AsArray(handle);
-  if (void* item = Find(array, index)) return DescribeItem(item, element);
+  if (Leaf* leaf = Find(array, index)) {
+    return leaf->Describe(index % kFanOut, element);
+  }
   CallState::Of(context).Fail(
       [&] { return MissingElement(where, index, array.length); });
 }
@@ -288,7 +299,7 @@ void PeekArray(Context* context, void* handle, int64_t index, const char* where,
 void* ArrayCreate(Context* context, int64_t length) {
   CallState& call = CallState::Of(context);
   CheckLength(call, length);
-  return NewArray(call, nullptr, length, HeightFor(length));
+  return NewArray(call, nullptr, length, 0);
 }
 
 int64_t ArraySize(Context*, void* array) { return AsArray(array).length; }
@@ -300,21 +311,24 @@ void* ArrayWrite(Context* context, void* handle, int64_t index,
   CheckLength(call, index);
   int64_t length = std::max(array.length, index + 1);
   CheckLength(call, length);
-  int height = std::max(array.height, HeightFor(length));
-  Heap::Retain(value->owner);
-  void* item = NewItem(call, *value);
-  void* lifted = Lift(call, array, height);
-  void* tree = Replace(call, lifted, height, index, item);
-  call.heap.Release(lifted);
-  return NewArray(call, tree, length, height);
+  int slot = index % kFanOut;
+  bool in_place =
+      index == array.length && array.InFocus(index) && !array.focus->Has(slot);
+  Array result = in_place ? array : Vacate(call, array, index);
+  if (in_place) {
+    Heap::Retain(result.tree);
+    Heap::Retain(result.focus);
+  }
+  result.length = length;
+  result.focus->Set(call, slot, *value, array.focus);
+  return NewArray(call, result);
 }
 
 void* ArrayErase(Context* context, void* handle, int64_t index) {
   CallState& call = CallState::Of(context);
   const Array& array = AsArray(handle);
   if (Find(array, index) == nullptr) return Share(handle);
-  return NewArray(call, Replace(call, array.tree, array.height, index, nullptr),
-                  array.length, array.height);
+  return NewArray(call, Vacate(call, array, index));
 }
 
 void ArrayRead(Context* context, void* array, int64_t index, const char* where,
