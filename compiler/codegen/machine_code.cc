@@ -17,6 +17,8 @@
 #include "llvm/Transforms/Scalar.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "runtime/system/affinity.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::codegen {
 namespace {
@@ -167,6 +169,7 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
                                                          core::CpuLevel level,
                                                          CodeFormat format,
                                                          int threads) {
+  const core::ForkGuard llvm_locks;
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> kernels =
       TakeKernels(module, threads == 1 ? 1 : 2 * static_cast<size_t>(threads));
   std::vector<mlir::ModuleOp> sources;
@@ -195,7 +198,10 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
   };
   std::vector<std::thread> helpers(
       std::min<size_t>(threads, kernels.size() + 1) - 1);
-  for (std::thread& helper : helpers) helper = std::thread(work);
+  for (std::thread& helper : helpers) {
+    helper = std::thread(work);
+    core::Unpin(helper.native_handle(), threads);
+  }
   work();
   for (std::thread& helper : helpers) helper.join();
   if (failed) return absl::InternalError("could not translate to LLVM IR");
@@ -203,6 +209,7 @@ absl::StatusOr<std::vector<std::string>> EmitMachineCode(mlir::ModuleOp module,
 }
 
 std::string EmitData(llvm::Module& module, core::CpuLevel level) {
+  const core::ForkGuard llvm_locks;
   return Compile(module, level, CodeFormat::kObject, /*optimise=*/false);
 }
 

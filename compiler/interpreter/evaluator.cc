@@ -202,7 +202,7 @@ absl::StatusOr<Values> Evaluator::RunOp(mlir::Operation* op, Values operands) {
     LITHE_ASSIGN_OR_RETURN(
         std::string line,
         Format(print.getMessage(), print.getSizes(), operands, std::nullopt));
-    core::PrintLine(line);
+    LITHE_RETURN_IF_ERROR(core::PrintLine(line));
     return Values();
   }
   if (auto read = dyn_cast<ir::ReadVariableOp>(op)) {

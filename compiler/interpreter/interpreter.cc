@@ -29,7 +29,7 @@ class ModuleInterpreter : public core::Interpreter {
       std::fesetround(usual);
     };
     std::fesetround(rounding);
-    Memory memory;
+    Memory memory(outcome.memory_budget);
     Values arguments;
     for (const lithe::Value& input : inputs) {
       LITHE_ASSIGN_OR_RETURN(arguments.emplace_back(), Import(input, memory));

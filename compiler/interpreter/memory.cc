@@ -38,12 +38,19 @@ absl::StatusOr<Tensor> Memory::Zeros(Element element,
     return absl::ResourceExhaustedError(absl::StrCat(
         name(), " would pass the memory limit of ", limit_, " bytes"));
   }
+  const int64_t claim = bytes >= core::kSmallestClaim ? bytes : 0;
+  if (claim > 0 && !core::ClaimMemory(claim, other_)) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "out of memory for ", name(), "; ", core::DescribeShortage()));
+  }
   auto* cells = static_cast<Cell*>(std::calloc(bytes + 1, 1));
   if (cells == nullptr) {
+    core::ReturnMemory(claim);
     return absl::ResourceExhaustedError("out of memory for " + name());
   }
   used_ += bytes;
-  auto release = [this, bytes](Cell* block) {
+  auto release = [this, bytes, claim](Cell* block) {
+    if (claim > 0) core::ReturnMemory(claim);
     used_ -= bytes;
     std::free(block);
   };

@@ -67,7 +67,8 @@ void CacheEntry::Write(const std::vector<std::string>& objects) const {
   }
   if (!status.ok()) {
     core::PrintLine(
-        absl::StrCat("warning: LITHE_CACHE_DIR: ", status.message()));
+        absl::StrCat("warning: LITHE_CACHE_DIR: ", status.message()))
+        .IgnoreError();
   }
 }
 

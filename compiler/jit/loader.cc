@@ -7,6 +7,7 @@
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Object/SymbolSize.h"
 #include "runtime/files/file.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 namespace {
@@ -41,6 +42,7 @@ absl::Status AddToPerfMap(llvm::orc::LLJIT& jit, const std::string& object) {
 
 absl::StatusOr<JitCode> LoadObjects(const std::vector<std::string>& objects,
                                     const std::string& entry) {
+  const core::ForkGuard llvm_locks;
   codegen::InitializeTargets();
   auto jit = llvm::orc::LLJITBuilder()
                  .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
@@ -58,7 +60,11 @@ absl::StatusOr<JitCode> LoadObjects(const std::vector<std::string>& objects,
       LITHE_RETURN_IF_ERROR(AddToPerfMap(**jit, object));
     }
   }
-  return JitCode{address->toPtr<core::Entry>(), std::move(*jit)};
+  const auto unload = [](llvm::orc::LLJIT* loaded) {
+    const core::ForkGuard unwinder_lock;
+    delete loaded;
+  };
+  return JitCode{address->toPtr<core::Entry>(), {jit->release(), unload}};
 }
 
 }  // namespace lithe

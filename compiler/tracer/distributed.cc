@@ -6,6 +6,7 @@
 #include "lithe/distributed.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "runtime/executable/job_variable.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 namespace internal {
@@ -69,8 +70,9 @@ void RefuseAssign(Tracer& tracer, ir::AssignVariableOp assign) {
 void BeginDistributed(Tracer& tracer) {
   const VariableCreationScope creation;
   // Shared, so that the functions of one export list one variable.
-  static const Variable& ranks = *new Variable(core::MakeJobVariable());
-  tracer.UseVariable(ranks);
+  static constinit std::atomic<Variable*> ranks = nullptr;
+  tracer.UseVariable(core::MadeOnce(
+      ranks, [] { return new Variable(core::MakeJobVariable()); }));
 }
 
 void EndDistributed(OpContext& op) {

@@ -2,8 +2,11 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <tuple>
 
 #include "data/datasets/stage.h"
+#include "runtime/system/affinity.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 namespace {
@@ -12,12 +15,13 @@ using internal::CursorPtr;
 using internal::Pulled;
 using internal::Stage;
 
-class PrefetchCursor : public internal::Cursor {
+// Reads its input on a thread, from the first call of Next.
+class Reader {
  public:
-  PrefetchCursor(CursorPtr input, size_t capacity)
+  Reader(CursorPtr input, size_t capacity)
       : input_(std::move(input)), capacity_(capacity) {}
 
-  ~PrefetchCursor() override {
+  ~Reader() {
     if (!worker_.joinable()) return;
     {
       const std::lock_guard lock(mutex_);
@@ -27,8 +31,17 @@ class PrefetchCursor : public internal::Cursor {
     worker_.join();
   }
 
-  Pulled Next() override {
-    if (!worker_.joinable()) worker_ = std::thread([this] { Fill(); });
+  // Whether this is the child of a fork, and the thread stayed in the parent.
+  bool orphaned() const {
+    return generation_ != 0 && generation_ != core::ForkGeneration();
+  }
+
+  Pulled Next() {
+    if (!worker_.joinable()) {
+      generation_ = core::ForkGeneration();
+      worker_ = std::thread([this] { Fill(); });
+      core::Unpin(worker_.native_handle());
+    }
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !ready_.empty(); });
     Pulled next = std::move(ready_.front());
@@ -57,7 +70,29 @@ class PrefetchCursor : public internal::Cursor {
   std::condition_variable changed_;
   std::deque<Pulled> ready_;
   bool stopping_ = false;
+  uint32_t generation_ = 0;
   std::thread worker_;
+};
+
+class PrefetchCursor : public internal::Cursor {
+ public:
+  PrefetchCursor(CursorPtr input, size_t capacity)
+      : reader_(std::make_unique<Reader>(std::move(input), capacity)) {}
+
+  ~PrefetchCursor() override {
+    // The thread may have been in the middle of changing any of it.
+    if (reader_->orphaned()) std::ignore = reader_.release();
+  }
+
+  Pulled Next() override {
+    if (!reader_->orphaned()) return reader_->Next();
+    return absl::FailedPreconditionError(
+        "this pass over a Prefetch dataset began before the process forked, "
+        "and its thread stayed in the parent; start a new pass in the child");
+  }
+
+ private:
+  std::unique_ptr<Reader> reader_;
 };
 
 }  // namespace

@@ -253,14 +253,18 @@ lithe_status lithe_call(lithe_instance* instance,
 
 lithe_status lithe_set_communicator(lithe_instance* instance,
                                     const lithe_communicator* communicator) {
-  return Guard({{"the instance", instance}}, [&] {
+  return Guard({{"the instance", instance}}, [&]() -> absl::Status {
     if (communicator == nullptr) {
       instance->communicator.reset();
       return absl::OkStatus();
     }
-    const lithe_communicator& given = *communicator;
-    if (given.size != sizeof(given) || !given.broadcast || !given.all_gather ||
-        !given.all_to_all) {
+    lithe_communicator given = {};
+    if (const size_t size = communicator->size;
+        size == sizeof(given) ||
+        size == offsetof(lithe_communicator, why_unusable)) {
+      std::memcpy(&given, communicator, size);
+    }
+    if (!given.broadcast || !given.all_gather || !given.all_to_all) {
       return Invalid(
           "a communicator starts from LITHE_COMMUNICATOR_INIT, and needs all "
           "three callbacks");
@@ -269,10 +273,14 @@ lithe_status lithe_set_communicator(lithe_instance* instance,
       return Invalid("there is no rank ", given.rank, " among ",
                      given.rank_count);
     }
+    LITHE_RETURN_IF_ERROR(
+        lithe::core::CallbackCommunicator(given).CheckUsable());
     instance->communicator.emplace(given);
     return absl::OkStatus();
   });
 }
+
+size_t lithe_communicator_size() { return sizeof(lithe_communicator); }
 
 void lithe_cancel(lithe_instance* instance) {
   if (instance) instance->token.Cancel();

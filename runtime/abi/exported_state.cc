@@ -3,6 +3,7 @@
 #include "lithe/seed.h"
 #include "lithe/status_macros.h"
 #include "runtime/executable/job_variable.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 namespace internal {
@@ -23,11 +24,11 @@ absl::Status NoSuch(const char* what, std::string_view name,
 }
 
 void ExportedState::ListExtras(StateList& state) {
-  const std::lock_guard lock(extras_mutex);
+  const core::BriefLock lock(extras_mutex);
   for (auto& [name, extra] : extras) {
     const auto loader = [this, place = &extra](const auto& saved) {
       return StateList::Install([this, place, saved]() mutable {
-        const std::lock_guard replacing(extras_mutex);
+        const core::BriefLock replacing(extras_mutex);
         *place = std::move(saved);
       });
     };
@@ -41,7 +42,7 @@ void ExportedState::ListExtras(StateList& state) {
 
 absl::StatusOr<ExportedState::Extra> ExportedState::ReadExtra(
     const std::string& name) const {
-  const std::lock_guard lock(extras_mutex);
+  const core::BriefLock lock(extras_mutex);
   std::vector<std::string> names;
   for (const auto& [each, extra] : extras) {
     if (each == name) return extra;

@@ -43,6 +43,14 @@ void Release(Context* context, void* block);
 // Cancelled if a CancelScope of this thread is. For an interpreter's loops.
 absl::Status CheckCancelled();
 
+// ThreadCount(), without a fresh look at the machine.
+int ThreadsOfACall();
+// Keeps that at 1, for a transport that allows the process no other thread.
+void ForbidThreads(bool forbidden);
+
+// What a call may allocate if its arguments and variables take `held` bytes.
+int64_t RoomForACall(int64_t held);
+
 // Runs `body` as a call with no arguments, results or variables.
 absl::Status RunWithContext(absl::FunctionRef<void(Context*)> body);
 

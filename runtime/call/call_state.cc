@@ -14,12 +14,15 @@ namespace {
 
 std::atomic<int64_t> points_until_failure = 0;
 
-std::atomic<bool>& GuardMemory() {
-  static std::atomic<bool> on = [] {
+// 0 or 1, once the environment has been read.
+std::atomic<int> guard_memory = -1;
+
+bool GuardsMemory() {
+  if (guard_memory.load(std::memory_order_relaxed) < 0) [[unlikely]] {
     const char* setting = std::getenv("LITHE_GUARD_MEMORY");
-    return setting != nullptr && std::string_view(setting) == "1";
-  }();
-  return on;
+    guard_memory = setting != nullptr && std::string_view(setting) == "1";
+  }
+  return guard_memory.load(std::memory_order_relaxed) != 0;
 }
 
 }  // namespace
@@ -28,15 +31,15 @@ constinit thread_local Observer* current_observer = nullptr;
 
 void InjectFailure(int64_t nth) { points_until_failure = nth; }
 bool InjectedFailureIsPending() { return points_until_failure > 0; }
-void SetGuardMemory(bool on) { GuardMemory() = on; }
+void SetGuardMemory(bool on) { guard_memory = on; }
 
 absl::Status CancelledError() {
   return absl::CancelledError("the call was cancelled");
 }
 
 void CallState::Begin() {
-  heap.Begin(MemoryLimit(), GuardMemory().load(std::memory_order_relaxed));
-  workers = ThreadCount();
+  heap.Begin(MemoryLimit(), GuardsMemory());
+  workers = ThreadsOfACall();
   cancel_scope = CancelScope::Current();
   observer = current_observer;
   services = observer != nullptr ? &observer->services : &kServices;
@@ -44,7 +47,7 @@ void CallState::Begin() {
 
 void CallState::BeginTrips(const CallState& parent) {
   // Each worker may use all that is left, so whether a call fits its limit
-  // does not depend on which trips happen to overlap.
+  // does not depend on which trips happen to overlap. The ledger sees them all.
   heap.Begin(parent.heap.available(), parent.heap.guarded());
   if (scratch.capacity() == 0) {
     // A worker may get its first trip many calls later, and must not allocate
@@ -110,7 +113,9 @@ absl::Status CallState::NoMemory(int64_t bytes) const {
   if (heap.Affords(bytes)) return internal::OutOfMemory(bytes);
   return absl::ResourceExhaustedError(absl::StrCat(
       "the call needs ", bytes, " more bytes, but only ", heap.available(),
-      " are left of the memory limit of ", MemoryLimit()));
+      " are left of the memory limit of ", MemoryLimit(),
+      ". Use a smaller batch or model, or raise the limit with "
+      "SetMemoryLimit"));
 }
 
 void* Allocate(Context* context, int64_t bytes) {

@@ -22,8 +22,8 @@ std::string FormatFailure(const Message& message, int64_t position);
 // The text of a print, which shows whole values.
 std::string FormatPrint(const Message& message);
 
-// Sends a line to the print sink.
-void PrintLine(std::string_view line);
+// Sends a line to the print sink. An error is to fail the call.
+absl::Status PrintLine(std::string_view line);
 
 }  // namespace lithe::core
 

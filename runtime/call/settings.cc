@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <exception>
+#include <memory>
 #include <mutex>
 
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
 #include "runtime/call/message.h"
-#include "runtime/system/system.h"
+#include "runtime/system/affinity.h"
+#include "runtime/system/fork.h"
+#include "runtime/system/quotas.h"
 #include "runtime/values/errors.h"
+#include "runtime/values/sink_scope.h"
 #include "runtime/values/tensor_access.h"
 
 namespace lithe {
@@ -18,16 +23,20 @@ namespace {
 std::atomic<int> thread_count = 0;
 std::atomic<int64_t> memory_limit = 0;
 
+std::atomic<bool> threads_forbidden = false;
+
 thread_local const CancelScope* current_scope = nullptr;
 
+using Sink = std::function<void(std::string_view)>;
+
 struct Printer {
-  std::mutex mutex;
-  std::function<void(std::string_view)> sink;
+  core::LongMutex one_at_a_time;
+  std::shared_ptr<const Sink> sink;
 };
 
 Printer& ThePrinter() {
-  static auto* const printer = new Printer;
-  return *printer;
+  static constinit std::atomic<Printer*> printer = nullptr;
+  return core::MadeOnce(printer, [] { return new Printer; });
 }
 
 }  // namespace
@@ -41,9 +50,17 @@ absl::Status SetThreadCount(AnyInt count) {
   return absl::OkStatus();
 }
 
-int ThreadCount() {
+int core::ThreadsOfACall() {
+  if (threads_forbidden.load(std::memory_order_relaxed)) return 1;
   int count = thread_count.load(std::memory_order_relaxed);
-  return count > 0 ? count : std::min(core::UsableCpus(), kMaxThreads);
+  return count > 0 ? count : std::min(UsableCpus(), kMaxThreads);
+}
+
+void core::ForbidThreads(bool forbidden) { threads_forbidden = forbidden; }
+
+int ThreadCount() {
+  core::ReviewCpus();
+  return core::ThreadsOfACall();
 }
 
 absl::Status SetMemoryLimit(AnyInt bytes) {
@@ -53,6 +70,7 @@ absl::Status SetMemoryLimit(AnyInt bytes) {
         bytes);
   }
   memory_limit = std::min(bytes.value(), internal::kMaxBytes);
+  core::RaiseMemoryCeiling(memory_limit);
   return absl::OkStatus();
 }
 
@@ -61,16 +79,45 @@ int64_t MemoryLimit() {
   return bytes > 0 ? bytes : core::MachineMemory();
 }
 
-void SetPrintSink(std::function<void(std::string_view)> sink) {
-  std::lock_guard lock(ThePrinter().mutex);
-  ThePrinter().sink = std::move(sink);
+int64_t core::RoomForACall(int64_t held) {
+  int64_t limit = memory_limit.load(std::memory_order_relaxed);
+  int64_t machine = MachineMemory();
+  if (limit > machine) return limit;
+  return limit > 0 ? std::min(limit, machine - held) : machine - held;
 }
 
-void core::PrintLine(std::string_view line) {
+void SetPrintSink(std::function<void(std::string_view)> sink) {
+  std::shared_ptr<const Sink> other;
+  if (sink) other = std::make_shared<Sink>(std::move(sink));
   Printer& printer = ThePrinter();
-  std::lock_guard lock(printer.mutex);
-  if (printer.sink) return printer.sink(line);
-  std::fprintf(stderr, "%.*s\n", static_cast<int>(line.size()), line.data());
+  // The old sink is not running once this returns, unless it is the caller.
+  std::unique_lock idle(printer.one_at_a_time, std::defer_lock);
+  if (core::print_sink_status == nullptr) idle.lock();
+  const core::ForkGuard whole;
+  printer.sink.swap(other);
+}
+
+absl::Status core::PrintLine(std::string_view line) {
+  Printer& printer = ThePrinter();
+  const std::lock_guard lock(printer.one_at_a_time);
+  // A copy, since the sink may replace itself.
+  const std::shared_ptr<const Sink> sink = printer.sink;
+  if (sink == nullptr) {
+    std::fprintf(stderr, "%.*s\n", static_cast<int>(line.size()), line.data());
+    return absl::OkStatus();
+  }
+  absl::Status status;
+  print_sink_status = &status;
+  try {
+    (*sink)(line);
+  } catch (const std::exception& exception) {
+    status = absl::UnknownError(
+        absl::StrCat("the print sink threw an exception: ", exception.what()));
+  } catch (...) {
+    status = absl::UnknownError("the print sink threw an exception");
+  }
+  print_sink_status = nullptr;
+  return status;
 }
 
 CancelScope::CancelScope(const CancelToken& token)

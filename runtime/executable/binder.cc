@@ -240,6 +240,7 @@ void Binder::BindArray(int argument, const TensorArray& array) {
   for (int64_t i = 0; i < array.size() && last_faulty_argument_ != argument;
        ++i) {
     if (!MatchType(argument, i, array[i].dtype(), array[i].rank())) break;
+    Count(array[i]);
     for (int axis = 0; axis < expected.rank; ++axis) {
       MatchSize({argument, axis, i}, array[i].shape()[axis]);
     }
@@ -257,6 +258,7 @@ inline void Binder::BindArgument(int argument, const Value& value) {
   const Tensor* tensor = value.tensor();
   if (tensor != nullptr && expected.kind != Kind::kTensorArray) {
     if (!MatchType(argument, -1, tensor->dtype(), tensor->rank())) return;
+    Count(*tensor);
     ShapeView shape = tensor->shape();
     if (expected.kind == Kind::kRaggedTensor) {
       return BindRagged(argument, shape, *tensor, {});
@@ -276,6 +278,7 @@ inline void Binder::BindArgument(int argument, const Value& value) {
     absl::Status valid =
         internal::CheckPartitions(ragged->values(), ragged->partitions());
     if (!valid.ok()) return AddFault(argument, std::string(valid.message()));
+    Count(ragged->values());
     BindRagged(argument, ragged->shape(), ragged->values(),
                ragged->partitions());
   } else {
@@ -297,6 +300,7 @@ bool Binder::Bind(const IndexedSignature& signature,
     bindings_[name].size = -1;
   }
   open_dims_.clear();
+  argument_bytes_ = 0;
   faults_.clear();
   last_faulty_argument_ = -1;
   if (!memory_error_.ok()) memory_error_ = absl::OkStatus();

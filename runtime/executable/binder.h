@@ -3,6 +3,7 @@
 #ifndef LITHE_RUNTIME_EXECUTABLE_BINDER_H_
 #define LITHE_RUNTIME_EXECUTABLE_BINDER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "lithe/spec.h"
 #include "lithe/value.h"
 #include "runtime/call/call_state.h"
+#include "runtime/values/tensor_access.h"
 
 namespace lithe::core {
 
@@ -49,6 +51,9 @@ class Binder {
   // The leaf of an array is left for the caller to fill.
   bool Bind(const IndexedSignature& signature,
             absl::Span<const Value* const> arguments);
+
+  // Of the elements of the arguments, even where they share memory.
+  int64_t argument_bytes() const { return argument_bytes_; }
 
   View* leaves() { return leaves_.data(); }
   // After a failure: a line for each thing that is wrong.
@@ -89,6 +94,10 @@ class Binder {
   int64_t* NewSplits(int64_t rows);
   const int64_t* Widen(const Tensor& splits);
 
+  void Count(const Tensor& tensor) {
+    argument_bytes_ =
+        std::min(argument_bytes_ + tensor.byte_size(), internal::kMaxBytes);
+  }
   void BindArgument(int argument, const Value& value);
   void BindRagged(int argument, ShapeView shape, const Tensor& values,
                   absl::Span<const RaggedTensor::Partition> partitions);
@@ -101,6 +110,7 @@ class Binder {
   std::vector<Binding> bindings_;
   std::vector<OpenDim> open_dims_;
   std::vector<std::string> faults_;
+  int64_t argument_bytes_ = 0;
   int last_faulty_argument_ = -1;
   absl::Status memory_error_;
 };

@@ -3,6 +3,7 @@
 #include "lithe/status_macros.h"
 #include "runtime/executable/transaction.h"
 #include "runtime/values/errors.h"
+#include "runtime/values/sink_scope.h"
 
 namespace lithe::core {
 namespace {
@@ -82,6 +83,7 @@ const Interface& Executable::interface() const { return state_->interface; }
 
 absl::Status Executable::Call(absl::Span<const Value> arguments,
                               absl::Span<Value> results) const {
+  if (print_sink_status != nullptr) return CheckOutsidePrintSink();
   Lease transaction;
   for (const Value& each : arguments) transaction->arguments().push_back(&each);
   return transaction->Run(*state_, nullptr, results);
@@ -89,6 +91,7 @@ absl::Status Executable::Call(absl::Span<const Value> arguments,
 
 absl::Status Executable::Call(const Fields& arguments,
                               absl::Span<Value> results) const {
+  if (print_sink_status != nullptr) return CheckOutsidePrintSink();
   Lease transaction;
   for (const Spec& spec : state_->interface.signature) {
     transaction->arguments().push_back(

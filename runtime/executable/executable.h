@@ -58,6 +58,8 @@ class Interpreter {
     std::vector<std::optional<Tensor>> assigned;
     // Arrives with the number of the result that each leaf belongs to.
     std::vector<int> result_numbers;
+    // Arrives with what the memory limit leaves for the run.
+    int64_t memory_budget = 0;
   };
 
   virtual ~Interpreter() = default;

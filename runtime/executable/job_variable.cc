@@ -38,6 +38,7 @@ absl::Status BroadcastVariables(absl::Span<const VariableUse> variables) {
   const auto in_order = internal::InLockOrder(requests);
   const internal::VariableLocks locks(in_order);
   LITHE_RETURN_IF_ERROR(Vote(Motion::kShare, layout));
+  const ForkGuard whole;
   for (const internal::LockRequest& request : requests) {
     Tensor& value = request.variable->value;
     BroadcastBytes(*CurrentCommunicator(), value.mutable_data(),

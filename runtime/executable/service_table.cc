@@ -61,8 +61,15 @@ void Fail(Context* context, const Message* message) {
   FailAt(context, message, 0);
 }
 
-void Print(Context*, const Message* message) {
-  PrintLine(FormatPrint(*message));
+// Fails the call if `work` does. Nothing with a destructor outlives the jump.
+void Require(Context* context, absl::FunctionRef<absl::Status()> work) {
+  CallState& call = CallState::Of(context);
+  call.error = work();
+  if (!call.error.ok()) call.Fail([&] { return call.error; });
+}
+
+void Print(Context* context, const Message* message) {
+  Require(context, [&] { return PrintLine(FormatPrint(*message)); });
 }
 
 void* AllocateResult(Context* context, int64_t index, int64_t rank,
@@ -76,13 +83,6 @@ void SetArrayResult(Context* context, int64_t index, void* array) {
 
 void* StageVariable(Context* context, int64_t index) {
   return CallState::Of(context).transaction->StageVariable(index);
-}
-
-// Fails the call if `work` does. Nothing with a destructor outlives the jump.
-void Require(Context* context, absl::FunctionRef<absl::Status()> work) {
-  CallState& call = CallState::Of(context);
-  call.error = work();
-  if (!call.error.ok()) call.Fail([&] { return call.error; });
 }
 
 void AllReduce(Context* context, int64_t count, const View* inputs,
@@ -100,6 +100,7 @@ void BeginCommit(Context* context) {
   if (call.transaction != nullptr && call.transaction->distributed()) {
     Require(context, [] { return Vote(Motion::kCommit); });
   }
+  if (call.transaction != nullptr) call.transaction->BeginCommit();
 }
 
 }  // namespace

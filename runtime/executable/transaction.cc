@@ -8,10 +8,13 @@
 #include "lithe/status_macros.h"
 #include "runtime/call/call.h"
 #include "runtime/call/views.h"
+#include "runtime/executable/footprint.h"
 #include "runtime/executable/job_variable.h"
+#include "runtime/job/host_share.h"
 #include "runtime/job/votes.h"
 #include "runtime/memory/guarded_memory.h"
 #include "runtime/services/arrays.h"
+#include "runtime/system/quotas.h"
 #include "runtime/system/system.h"
 
 namespace lithe::core {
@@ -20,6 +23,9 @@ namespace {
 using internal::TensorAccess;
 using internal::VariableState;
 using Kind = Spec::Kind;
+
+// Arguments and variables that take less are within the ledger's margin.
+constexpr int64_t kSmallestCharge = int64_t{1} << 20;
 
 // Its data() is null if memory ran out.
 Tensor GuardedTensor(DType dtype, ShapeView shape, int64_t bytes) {
@@ -69,6 +75,8 @@ Callee::Callee(Interface declared)
   }
   for (const VariableUse& use : interface.variables) {
     locks.push_back({&VariableState::Of(use.variable), use.assigned});
+    variable_bytes += use.variable.size() * SizeOf(use.variable.dtype());
+    assigns |= use.assigned;
   }
   locks = internal::InLockOrder(std::move(locks));
 }
@@ -123,6 +131,40 @@ absl::Status Transaction::CheckTrainableFlags() const {
   return absl::OkStatus();
 }
 
+// Leaves the call what the machine has beside its arguments and variables.
+absl::Status Transaction::ChargeArguments() {
+  int64_t held = callee_->variable_bytes + binder_.argument_bytes();
+  if (held > MachineMemory() / 32) {
+    held = callee_->variable_bytes + DistinctBytes(arguments_);
+  }
+  const int64_t room = RoomForACall(held);
+  if (room < call_.heap.live_bytes()) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the arguments and variables of the call take ", held,
+                     " bytes, which is past the memory limit of ",
+                     MachineMemory(), ". Use a smaller batch or model"));
+  }
+  call_.heap.Charge(call_.heap.live_bytes() + call_.heap.available() - room);
+  return absl::OkStatus();
+}
+
+inline Tensor Transaction::TryAllocate(DType dtype, ShapeView shape) {
+  OtherMemory& other = call_.heap.other_memory();
+  Tensor tensor = TensorAccess::TryAllocate(dtype, shape, other);
+  if (tensor.data() == nullptr) [[unlikely]] {
+    call_.heap.Trim();
+    tensor = TensorAccess::TryAllocate(dtype, shape, other);
+  }
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Transaction::TryClone(const Tensor& tensor) {
+  Tensor copy = TryAllocate(tensor.dtype(), tensor.shape());
+  if (copy.data() == nullptr) return internal::OutOfMemory(tensor.byte_size());
+  internal::CopyBytes(copy.mutable_data(), tensor.data(), tensor.byte_size());
+  return copy;
+}
+
 void* Transaction::AllocateTensor(DType dtype, ShapeView shape,
                                   Tensor& tensor) {
   call_.FailurePoint();
@@ -132,7 +174,7 @@ void* Transaction::AllocateTensor(DType dtype, ShapeView shape,
     call_.Fail([&] { return call_.NoMemory(bytes); });
   }
   tensor = call_.heap.guarded() ? GuardedTensor(dtype, shape, bytes)
-                                : TensorAccess::TryAllocate(dtype, shape);
+                                : TryAllocate(dtype, shape);
   if (tensor.data() == nullptr) {
     call_.Fail([&] { return internal::OutOfMemory(bytes); });
   }
@@ -162,11 +204,11 @@ void Transaction::SetArrayResult(int64_t index, void* array) {
 void* Transaction::StageVariable(int64_t index) {
   VariableState& variable =
       VariableState::Of(callee_->interface.variables[index].variable);
-  // The buffer belongs to the variable from now on, and is not charged: a call
-  // that fits the limit would otherwise depend on the calls before it.
+  // The buffer belongs to the variable from now on, so only the ledger counts
+  // it: whether a call fits its limit would otherwise depend on those before.
   call_.FailurePoint();
   if (variable.spare.data() == nullptr) {
-    variable.spare = TensorAccess::TryAllocate(variable.dtype, variable.shape);
+    variable.spare = TryAllocate(variable.dtype, variable.shape);
   }
   int64_t bytes = variable.value.byte_size();
   void* data = variable.spare.mutable_data();
@@ -219,6 +261,7 @@ absl::Status Transaction::Interpret() {
   if (distributed()) variables[callee_->job_variable] = place_in_job_;
   Interpreter::Outcome outcome;
   outcome.assigned.resize(uses.size());
+  outcome.memory_budget = call_.heap.available();
   for (const auto& leaf : callee_->result_leaves) {
     outcome.result_numbers.push_back(leaf.result);
   }
@@ -231,9 +274,11 @@ absl::Status Transaction::Interpret() {
   }
   for (size_t i = 0; i < outcome.results.size(); ++i) {
     if (const Tensor* tensor = outcome.results[i].tensor()) {
-      tensors_[i] = tensor->Clone();
+      LITHE_ASSIGN_OR_RETURN(tensors_[i], TryClone(*tensor));
     } else if (const TensorArray* array = outcome.results[i].array()) {
-      for (const Tensor& each : *array) arrays_.at(i).push_back(each.Clone());
+      for (const Tensor& each : *array) {
+        LITHE_ASSIGN_OR_RETURN(arrays_.at(i).emplace_back(), TryClone(each));
+      }
     }
   }
   for (size_t i = 0; i < uses.size(); ++i) {
@@ -246,7 +291,8 @@ absl::Status Transaction::Interpret() {
           absl::StrCat("the interpreter may not assign ", value.TypeString(),
                        " to variable \"", variable.name, "\""));
     }
-    variable.spare = value.Clone();
+    variable.spare = Tensor();
+    LITHE_ASSIGN_OR_RETURN(variable.spare, TryClone(value));
     staged_.push_back(&variable);
   }
   return distributed() ? Vote(Motion::kCommit) : absl::OkStatus();
@@ -311,6 +357,7 @@ absl::Status Transaction::Execute(absl::Span<Value> results) {
     }
   }
   LITHE_RETURN_IF_ERROR(BuildResults(results));
+  BeginCommit();
   for (VariableState* variable : staged_) {
     std::swap(variable->value, variable->spare);
   }
@@ -323,6 +370,7 @@ void Transaction::End() {
   arrays_.clear();
   staged_.clear();
   call_.End();
+  commit_.reset();
 }
 
 absl::Status Transaction::Match(const Callee& callee, const Fields* fields) {
@@ -350,6 +398,8 @@ absl::Status Transaction::JoinJob() {
   place_in_job_ = Tensor::Vector<int64_t>({ThisRank(), RankCount()});
   if (callee_->joined) return absl::OkStatus();
   LITHE_RETURN_IF_ERROR(BroadcastVariables(callee_->interface.variables));
+  LITHE_RETURN_IF_ERROR(ShareHost());
+  call_.workers = ThreadsOfACall();
   callee_->joined = true;
   return absl::OkStatus();
 }
@@ -365,6 +415,9 @@ absl::Status Transaction::BindAndExecute(const Fields* fields,
   call_.Begin();
   absl::Cleanup end = [this] { End(); };
   if (!binder_.Bind(callee.signature, arguments_)) return Misfit(fields);
+  if (callee.variable_bytes + binder_.argument_bytes() >= kSmallestCharge) {
+    LITHE_RETURN_IF_ERROR(ChargeArguments());
+  }
   if (distributed()) LITHE_RETURN_IF_ERROR(JoinJob());
   return Execute(results);
 }

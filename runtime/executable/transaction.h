@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -30,6 +31,8 @@ struct Callee {
   IndexedSignature signature;
   std::vector<ResultLeaf> result_leaves;
   std::vector<internal::LockRequest> locks;
+  int64_t variable_bytes = 0;
+  bool assigns = false;
   bool has_array_argument = false;
   bool has_array_result = false;
   // The number of the job variable, or -1 unless the function is distributed.
@@ -62,15 +65,22 @@ class Transaction {
   void* AllocateResult(int64_t index, int64_t rank, const int64_t* dims);
   void SetArrayResult(int64_t index, void* array);
   void* StageVariable(int64_t index);
+  // From here to the end of the call, variables may be half updated.
+  void BeginCommit() {
+    if (callee_->assigns && !commit_) commit_.emplace();
+  }
 
  private:
   absl::Status BindAndExecute(const Fields* fields, absl::Span<Value> results);
   absl::Status JoinJob();
   absl::Status Misfit(const Fields* fields) const;
   absl::Status CheckTrainableFlags() const;
+  absl::Status ChargeArguments();
   absl::Status Execute(absl::Span<Value> results);
   absl::Status Interpret();
   void PrepareInputs();
+  Tensor TryAllocate(DType dtype, ShapeView shape);
+  absl::StatusOr<Tensor> TryClone(const Tensor& tensor);
   void* AllocateTensor(DType dtype, ShapeView shape, Tensor& tensor);
   absl::Status BuildResults(absl::Span<Value> results);
   void End();
@@ -84,6 +94,7 @@ class Transaction {
   Tensor place_in_job_;
   // The variables whose spare buffer holds their next value.
   std::vector<internal::VariableState*> staged_;
+  std::optional<ForkGuard> commit_;
   // For each result leaf, its tensor or the elements of its array.
   std::vector<Tensor> tensors_;
   std::vector<std::vector<Tensor>> arrays_;

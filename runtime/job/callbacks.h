@@ -3,6 +3,7 @@
 
 #include "lithe/c_api.h"
 #include "lithe/communicator.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::core {
 
@@ -25,7 +26,23 @@ class CallbackCommunicator final : public Communicator {
     c_.all_to_all(c_.context, sent, received, block_bytes);
   }
 
+  absl::Status CheckUsable() const override {
+    const char* reason = nullptr;
+    if (forked()) {
+      reason =
+          "this process was forked from a rank, and is not one itself; make "
+          "distributed calls in the parent";
+    } else if (c_.why_unusable != nullptr) {
+      reason = c_.why_unusable(c_.context);
+    }
+    return reason ? absl::FailedPreconditionError(reason) : absl::OkStatus();
+  }
+  bool allows_threads() const override { return !c_.single_threaded; }
+
+  bool forked() const { return generation_ != ForkGeneration(); }
+
  private:
+  uint32_t generation_ = ForkGeneration();
   lithe_communicator c_;
 };
 

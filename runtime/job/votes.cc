@@ -1,6 +1,7 @@
 #include "runtime/job/votes.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -13,8 +14,24 @@ namespace {
 using core::Motion;
 
 thread_local Communicator* current = nullptr;
-// While it is set, the other ranks know of the error that is being returned.
-thread_local bool last_vote_failed = false;
+
+// The error of the latest vote, which the other ranks know of. It is a digest,
+// because a static MpiJob votes after this thread's objects are destroyed.
+struct SharedError {
+  bool IsPartOf(absl::string_view text) const {
+    for (size_t at = 0; length > 0 && at + length <= text.size(); ++at) {
+      if (Hash(text.substr(at, length)) == hash) return true;
+    }
+    return false;
+  }
+  static size_t Hash(absl::string_view text) {
+    return std::hash<std::string_view>()({text.data(), text.size()});
+  }
+
+  size_t length = 0;
+  size_t hash = 0;
+};
+thread_local SharedError shared_error;
 
 struct Ballot {
   absl::StatusCode code = absl::StatusCode::kOk;
@@ -69,11 +86,16 @@ absl::Status Count(const Ballots& ballots, std::string message) {
 absl::StatusOr<Ballots> Cast(const Ballot& own, std::string message = {}) {
   Ballots ballots(RankCount(), own);
   if (current == nullptr) return ballots;
-  current->AllGather(ballots.data(), sizeof(Ballot));
-  absl::Status outcome = Count(ballots, std::move(message));
-  last_vote_failed = !outcome.ok();
-  if (!outcome.ok()) return outcome;
-  return ballots;
+  absl::Status outcome = current->CheckUsable();
+  if (outcome.ok()) {
+    current->AllGather(ballots.data(), sizeof(Ballot));
+    outcome = Count(ballots, std::move(message));
+  }
+  shared_error = {};
+  if (outcome.ok()) return ballots;
+  shared_error = {outcome.message().size(),
+                  SharedError::Hash(outcome.message())};
+  return outcome;
 }
 
 }  // namespace
@@ -106,16 +128,20 @@ absl::Status Vote(Motion motion, uint64_t subject) {
 }
 
 absl::Status ShareFailure(absl::FunctionRef<absl::Status()> work) {
-  last_vote_failed = false;
+  shared_error = {};
   absl::Status status = work();
-  if (status.ok() || last_vote_failed || current == nullptr) return status;
+  if (status.ok() || current == nullptr) return status;
+  // `work` may have got over a shared error, and then met one of its own.
+  if (shared_error.IsPartOf(status.message())) {
+    return status;
+  }
   return Cast({.code = status.code(), .note = std::ssize(status.message())},
               std::string(status.message()))
       .status();
 }
 
 void LeaveJob() {
-  while (!Vote(Motion::kLeave).ok()) {
+  while (!Vote(Motion::kLeave).ok() && current->CheckUsable().ok()) {
   }
 }
 

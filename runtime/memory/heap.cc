@@ -11,6 +11,7 @@ namespace lithe::core {
 namespace {
 
 constexpr int64_t kSmallestMapping = int64_t{256} << 20;
+constexpr int64_t kClaimStep = int64_t{1} << 20;
 constexpr int64_t kLargeSpan = 64 << 10;
 // Where the first header of a mapping goes, so that its block is aligned.
 constexpr int64_t kFirstHeader = 32;
@@ -21,6 +22,7 @@ constexpr int64_t kGuardedLinks = -16;
 }  // namespace
 
 Heap::~Heap() {
+  if (on_offer()) Withdraw();
   FreeEverything();
   UnmapUnused();
 }
@@ -131,12 +133,58 @@ void Heap::MergeAside() {
   }
 }
 
+// Covers a block that is cut from the end of a mapping, and the header and
+// links of the rest.
+inline bool Heap::Claim(const Header* header, int64_t span) {
+  const char* at = reinterpret_cast<const char*>(header);
+  Mapping* mapping = mappings_.data();
+  while (at < mapping->start || at >= mapping->start + mapping->bytes)
+    ++mapping;
+  int64_t end = at - mapping->start + span + 64;
+  if (end <= mapping->claimed) return true;
+  end = std::min(RoundUp(end, kClaimStep), mapping->bytes);
+  if (!ClaimMemory(end - mapping->claimed, other_memory_)) return false;
+  claimed_bytes_ += end - std::exchange(mapping->claimed, end);
+  return true;
+}
+
+void Heap::Unclaim(Mapping& mapping, int64_t kept) {
+  ReturnMemory(mapping.claimed - kept);
+  claimed_bytes_ -= std::exchange(mapping.claimed, kept) - kept;
+}
+
+void Heap::GiveBack() {
+  for (Mapping& mapping : mappings_) {
+    Header* last = At(mapping.start, kFirstHeader);
+    while (!last->is_last) last = At(last, last->span);
+    int64_t kept =
+        RoundUp(reinterpret_cast<char*>(last) - mapping.start + 64, kClaimStep);
+    if (last->references != 0 || kept >= mapping.claimed) continue;
+    DiscardPages(mapping.start + kept, mapping.claimed - kept);
+    Unclaim(mapping, kept);
+  }
+}
+
+void Heap::Trim() {
+  if (on_offer()) Withdraw();
+  MergeAside();
+  GiveBack();
+}
+
 Heap::Header* Heap::Carve(int64_t span) {
   // A block that was set aside may divide the room that a large one needs.
   if (span >= kLargeSpan) MergeAside();
   Header* header;
   while ((header = TakeFree(span)) == nullptr) {
     if (!Grow(span)) return nullptr;
+  }
+  if (header->is_last && !Claim(header, span)) [[unlikely]] {
+    // The other mappings may have some to spare.
+    GiveBack();
+    if (!Claim(header, span)) {
+      AddFree(header);
+      return nullptr;
+    }
   }
   if (int64_t left = header->span - span; left > 0) {
     Header* rest = At(header, span);
@@ -166,6 +214,7 @@ void Heap::FreeGuarded(Header* header) {
 
 void* Heap::Allocate(int64_t bytes, int children) {
   if (!Affords(bytes)) return nullptr;
+  if (on_offer()) Withdraw();
   int64_t span = SpanOf(bytes);
   Header* header = guarded_ ? AllocateGuarded(bytes) : TakeAside(span / 64);
   if (header == nullptr && !guarded_) header = Carve(span);
@@ -247,11 +296,12 @@ void Heap::ShrinkIfOversized() {
 }
 
 void Heap::UnmapUnused() {
-  std::erase_if(mappings_, [&](const Mapping& mapping) {
+  std::erase_if(mappings_, [&](Mapping mapping) {
     Header* first = At(mapping.start, kFirstHeader);
     if (first->references != 0 || !first->is_last) return false;
     RemoveFree(first);
     UnmapPages(mapping.start, mapping.bytes);
+    Unclaim(mapping, 0);
     return true;
   });
 }

@@ -5,7 +5,8 @@
 // blocks are set aside whole for the next request. The untouched end of a
 // mapping is the largest free block and so the last choice, which keeps the
 // resident size near the peak that is live. Mappings outlast the call, since
-// the first touch of a page costs as much as a small kernel.
+// the first touch of a page costs as much as a small kernel. The part of them
+// that has been used is claimed in the ledger, and is on offer between calls.
 
 #ifndef LITHE_RUNTIME_MEMORY_HEAP_H_
 #define LITHE_RUNTIME_MEMORY_HEAP_H_
@@ -14,9 +15,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/system/ledger.h"
+
 namespace lithe::core {
 
-class Heap {
+class Heap final : private SpareMemory {
  public:
   Heap() = default;
   Heap(const Heap&) = delete;
@@ -27,13 +30,18 @@ class Heap {
   void Begin(int64_t budget, bool guarded) {
     budget_ = budget;
     guarded_ = guarded;
+    other_memory_ = {};
   }
   // Frees every block, whatever its count.
   void End() {
+    if (on_offer()) Withdraw();
     if (live_bytes_ != 0) FreeEverything();
     if (aside_count_ != 0) MergeAside();
     if (peak_bytes_ > kKeptForEver) ShrinkIfOversized();
+    if (claimed_bytes_ > kNeverOffered) Offer();
   }
+  // Returns the free ends of the mappings to the system.
+  void Trim();
 
   // A block with one reference, aligned to 64, or null. Its first `children`
   // words are blocks or null, and are released with it; the caller sets them.
@@ -57,6 +65,7 @@ class Heap {
   int64_t available() const { return budget_ - live_bytes_; }
   int64_t live_bytes() const { return live_bytes_; }
   bool guarded() const { return guarded_; }
+  OtherMemory& other_memory() { return other_memory_; }
 
  private:
   // Lies just before its block.
@@ -75,6 +84,7 @@ class Heap {
   struct Mapping {
     char* start;
     int64_t bytes;
+    int64_t claimed = 0;  // From the start.
   };
 
   static constexpr int kClassBits = 4;  // 16 classes for each power of two.
@@ -82,6 +92,7 @@ class Heap {
   static constexpr int kAsideSpans = 64;  // In units of 64 bytes.
   static constexpr int kMaxAside = 32;
   static constexpr int64_t kKeptForEver = int64_t{64} << 20;
+  static constexpr int64_t kNeverOffered = int64_t{4} << 20;
 
   static Header* HeaderOf(void* block) {
     return static_cast<Header*>(block) - 1;
@@ -99,6 +110,9 @@ class Heap {
   void RemoveFree(Header* header);
   void AddWhole(const Mapping& mapping);
   bool Grow(int64_t span);
+  bool Claim(const Header* header, int64_t span);
+  void Unclaim(Mapping& mapping, int64_t kept);
+  void GiveBack() override;
   Header* Carve(int64_t span);
   Header* AllocateGuarded(int64_t bytes);
   void FreeGuarded(Header* header);
@@ -125,6 +139,8 @@ class Heap {
   Header* free_lists_[kGroups << kClassBits] = {};
   Header* guarded_blocks_ = nullptr;
   std::vector<Mapping> mappings_;
+  int64_t claimed_bytes_ = 0;
+  OtherMemory other_memory_;
   int small_calls_ = 0;
   std::chrono::steady_clock::time_point last_large_call_;
 };

@@ -95,10 +95,7 @@ bool IsBeyondCache(const Problem& problem) {
 }
 
 // Requests for the next a and b made products 3% to 9% slower on Skylake.
-bool RequestingOperandsPays() {
-  static const bool pays = !CpuIsIntel();
-  return pays;
-}
+bool RequestingOperandsPays() { return !CpuIsIntel(); }
 
 // Covers the columns of `tiles` with tiles of one height: the widest that there
 // is, then one for the rest.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "nlohmann/json.hpp"
 #include "runtime/call/call_state.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 
@@ -45,7 +46,7 @@ struct Profiler::Recording : core::Observer {
   void Add(const core::CallState& call, Clock::time_point start) {
     Clock::duration length = Clock::now() - start;
     std::string_view site = call.site != nullptr ? call.site : "";
-    std::lock_guard lock(mutex);
+    const core::BriefLock lock(mutex);
     auto found = entries.find(site);
     if (found == entries.end()) {
       std::vector<std::string> fields =
@@ -86,7 +87,7 @@ Profiler::~Profiler() { core::current_observer = recording_->outer; }
 
 std::vector<ProfileEntry> Profiler::Entries(ProfileBy by) const {
   std::map<std::string, ProfileEntry> groups;
-  std::lock_guard lock(recording_->mutex);
+  const core::BriefLock lock(recording_->mutex);
   for (const auto& [site, entry] : recording_->entries) {
     ProfileEntry key;
     if (by != ProfileBy::kLayer) key.line = entry.line;
@@ -135,7 +136,7 @@ std::string Profiler::Table(ProfileBy by, int max_rows) const {
 absl::Status Profiler::WriteChromeTrace(const std::string& path) const {
   using Microseconds = std::chrono::duration<double, std::micro>;
   std::ofstream file(path);
-  std::lock_guard lock(recording_->mutex);
+  const core::BriefLock lock(recording_->mutex);
   file << R"({"traceEvents": [)";
   const char* separator = "\n";
   for (const Recording::Event& event : recording_->events) {

@@ -6,6 +6,7 @@
 
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
+#include "runtime/system/affinity.h"
 #include "runtime/system/system.h"
 #include "runtime/threads/thread_pool.h"
 

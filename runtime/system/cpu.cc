@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::core {
 namespace {
@@ -66,8 +67,8 @@ bool CpuIsIntel() {
 }
 
 CpuLevel HostCpuLevel() {
-  static const CpuLevel level = ChooseLevel();
-  return level;
+  static constinit std::atomic<CpuLevel*> level = nullptr;
+  return MadeOnce(level, [] { return new CpuLevel(ChooseLevel()); });
 }
 
 }  // namespace lithe::core

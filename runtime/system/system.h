@@ -1,4 +1,4 @@
-// All that the runtime asks of the operating system and the processor.
+// Pages, futexes and the floating-point mode.
 
 #ifndef LITHE_RUNTIME_SYSTEM_SYSTEM_H_
 #define LITHE_RUNTIME_SYSTEM_SYSTEM_H_
@@ -14,17 +14,12 @@ constexpr int64_t RoundUp(int64_t value, int64_t step) {
   return (value + step - 1) / step * step;
 }
 
-// The CPUs that this process may run on.
-int AllowedCpus();
-// The same, or fewer if its cgroup has a quota.
-int UsableCpus();
-// The bytes of physical memory, or the limit of the cgroup if that is lower.
-int64_t MachineMemory();
-
 int64_t PageBytes();
 // Pages that cost nothing until they are touched, or null.
 char* MapPages(int64_t bytes);
 void UnmapPages(void* start, int64_t bytes);
+// Gives the memory back, and leaves the pages as if they were new.
+void DiscardPages(void* start, int64_t bytes);
 // Makes any access to the pages a fault. Returns whether that worked.
 bool ForbidPages(void* start, int64_t bytes);
 // Asks for huge pages wherever one fits in the range.
@@ -33,6 +28,7 @@ void AdviseHugePages(void* start, int64_t bytes);
 // Sleeps while `word` is `value`, or less long.
 void WaitWhile(const std::atomic<uint32_t>& word, uint32_t value);
 void WakeOne(const std::atomic<uint32_t>& word);
+void WakeAll(const std::atomic<uint32_t>& word);
 
 // One turn of a spin loop.
 inline void Pause() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/system/affinity.h"
 #include "runtime/system/system.h"
 
 namespace lithe::core {
@@ -29,14 +30,20 @@ bool SpinBriefly(Predicate ready) {
 }  // namespace
 
 ThreadPool& ThreadPool::Shared() {
-  static auto* const pool = new ThreadPool;
-  return *pool;
+  static constinit std::atomic<ThreadPool*> shared = nullptr;
+  while (true) {
+    ThreadPool* pool = &MadeOnce(shared, [] { return new ThreadPool; });
+    if (pool->generation_ == ForkGeneration()) return *pool;
+    // Its threads stayed in the parent, so it cannot even be destroyed.
+    shared.compare_exchange_strong(pool, nullptr);
+  }
 }
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
   for (size_t i = 0; i < threads_.size(); ++i) Wake(shares_[i + 1]);
   for (pthread_t thread : threads_) pthread_join(thread, nullptr);
+  delete next_team_;
 }
 
 void ThreadPool::StartWorkers(int workers) {
@@ -51,7 +58,9 @@ void ThreadPool::StartWorkers(int workers) {
     share.pool = this;
     pthread_t thread;
     can_start_threads_ = pthread_create(&thread, nullptr, start, &share) == 0;
-    if (can_start_threads_) threads_.push_back(thread);
+    if (!can_start_threads_) return;
+    threads_.push_back(thread);
+    Unpin(thread, workers);
   }
 }
 
@@ -117,11 +126,35 @@ void ThreadPool::Run(int workers, int64_t blocks, Body body) {
     return Run(workers, blocks - half,
                [&](int64_t block, int worker) { body(half + block, worker); });
   }
-  workers = static_cast<int>(std::min<int64_t>(workers, blocks));
-  if (workers <= 1 || busy_.exchange(true, std::memory_order_acquire)) {
-    for (int64_t block = 0; block < blocks; ++block) body(block, 0);
-    return;
+  for (int64_t block = 0; block < blocks; ++block) {
+    int useful = static_cast<int>(std::min<int64_t>(workers, blocks - block));
+    if (useful > 1 && TryTeams(useful, block, blocks, body)) return;
+    body(block, 0);
   }
+}
+
+bool ThreadPool::TryTeams(int workers, int64_t first, int64_t blocks,
+                          Body body) {
+  ThreadPool* team = this;
+  for (int taken = 0;;) {
+    int busy = team->busy_.load(std::memory_order_relaxed);
+    if (busy == 0 && team->busy_.compare_exchange_strong(
+                         busy, workers, std::memory_order_acquire)) {
+      break;
+    }
+    taken += busy;
+    workers = std::min(workers, (cpus_ > 0 ? cpus_ : UsableCpus()) - taken);
+    if (workers <= 1) return false;
+    team = &MadeOnce(team->next_team_, [] { return new ThreadPool; });
+  }
+  const auto rest = [&](int64_t block, int worker) {
+    body(first + block, worker);
+  };
+  team->RunOnTeam(workers, blocks - first, first == 0 ? body : Body(rest));
+  return true;
+}
+
+void ThreadPool::RunOnTeam(int workers, int64_t blocks, Body body) {
   if (std::ssize(threads_) + 1 < workers) StartWorkers(workers);
 
   // Block 0 is kept out of the shares: the caller needs no claim to start.
@@ -143,7 +176,7 @@ void ThreadPool::Run(int workers, int64_t blocks, Body body) {
            expected_from_workers_;
   })) {
   }
-  busy_.store(false, std::memory_order_release);
+  busy_.store(0, std::memory_order_release);
 }
 
 }  // namespace lithe::core

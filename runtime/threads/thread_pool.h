@@ -16,6 +16,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "lithe/settings.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::core {
 
@@ -23,16 +24,21 @@ class ThreadPool {
  public:
   using Body = absl::FunctionRef<void(int64_t block, int worker)>;
 
-  // The pool of every call. It is never destroyed.
+  // The pool of every call. It is never destroyed; the child of a fork gets a
+  // new one.
   static ThreadPool& Shared();
 
-  ThreadPool() = default;
+  // Several callers together get no more than `cpus` threads. 0 stands for the
+  // CPUs of the process.
+  explicit ThreadPool(int cpus = 0) : cpus_(cpus) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   // Runs each block once, on up to `workers` threads, of which the caller is
-  // worker 0. While the pool serves another caller, this one works alone.
+  // worker 0. While these threads serve another caller, this one gets others
+  // for the CPUs that are left. If there are none, it starts alone, and gets
+  // help as soon as some are free.
   void Run(int workers, int64_t blocks, Body body);
 
  private:
@@ -55,6 +61,9 @@ class ThreadPool {
     ThreadPool* pool = nullptr;
   };
 
+  // Runs the blocks from `first`, if a team is free and has CPUs to run on.
+  bool TryTeams(int workers, int64_t first, int64_t blocks, Body body);
+  void RunOnTeam(int workers, int64_t blocks, Body body);
   void StartWorkers(int workers);
   void WorkerLoop(int worker);
   void AwaitWork(Share& share);
@@ -65,8 +74,12 @@ class ThreadPool {
   Share shares_[kMaxThreads];
   alignas(128) std::atomic<int64_t> finished_by_workers_ = 0;
   alignas(128) std::atomic<bool> stopping_ = false;
-  // Whoever sets `busy_` owns the rest.
-  alignas(128) std::atomic<bool> busy_ = false;
+  const int cpus_;
+  const uint32_t generation_ = ForkGeneration();
+  // The team for a caller who finds this one busy.
+  std::atomic<ThreadPool*> next_team_ = nullptr;
+  // The workers of the running job. Whoever sets it owns the rest.
+  alignas(128) std::atomic<int> busy_ = 0;
   int64_t expected_from_workers_ = 0;
   std::vector<pthread_t> threads_;
   bool can_start_threads_ = true;

@@ -7,6 +7,7 @@
 
 #include "lithe/status_macros.h"
 #include "runtime/contract/context.h"
+#include "runtime/system/fork.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
 #include "runtime/values/outline.h"
@@ -116,9 +117,11 @@ RaggedTensor::RaggedTensor(Tensor values, std::vector<Partition> partitions) {
 
 const RaggedTensor::State& RaggedTensor::state() const {
   if (state_ != nullptr) return *state_;
-  static const auto* const empty =
-      new RaggedTensor(Tensor(), {OuterPartition(SplitsOfLengths({}))});
-  return *empty->state_;
+  static constinit std::atomic<RaggedTensor*> empty = nullptr;
+  const auto make = [] {
+    return new RaggedTensor(Tensor(), {OuterPartition(SplitsOfLengths({}))});
+  };
+  return *core::MadeOnce(empty, make).state_;
 }
 
 ShapeView RaggedTensor::shape() const { return state().shape; }

@@ -8,6 +8,7 @@
 
 #include "lithe/status_macros.h"
 #include "runtime/contract/context.h"
+#include "runtime/system/quotas.h"
 #include "runtime/system/system.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
@@ -77,19 +78,27 @@ absl::Status BadShape(ShapeView shape) {
 
 absl::Status OutOfMemory(int64_t bytes) {
   return absl::ResourceExhaustedError(
-      absl::StrCat("out of memory: cannot allocate ", bytes, " bytes"));
+      absl::StrCat("out of memory: cannot allocate ", bytes, " bytes; ",
+                   core::DescribeShortage()));
 }
 
-Tensor TensorAccess::TryAllocate(DType dtype, ShapeView shape) {
+Tensor TensorAccess::TryAllocate(DType dtype, ShapeView shape,
+                                 core::OtherMemory& other) {
   int64_t bytes = Count(shape) * SizeOf(dtype);
   Tensor tensor;
-  // Where the system overcommits, malloc would grant more than can be used.
+  // No use asking malloc for more than could ever be touched.
   if (bytes > core::kHugePageBytes && bytes > core::MachineMemory()) {
     return tensor;
   }
   // Aligning by hand keeps to malloc's fast path, which aligned_alloc leaves.
   tensor.header_ = NewHeader(dtype, shape, bytes + kAlignment);
   if (tensor.header_ == nullptr) return tensor;
+  if (bytes >= core::kSmallestClaim) [[unlikely]] {
+    if (!core::ClaimMemory(bytes, other)) return Tensor();
+    // It points to nothing, so aliases do not take it for the data's owner.
+    tensor.header_->owner = {
+        nullptr, [bytes](const void*) { core::ReturnMemory(bytes); }};
+  }
   void*& data = tensor.header_->data;
   data = static_cast<char*>(data) +
          (-reinterpret_cast<uintptr_t>(data) & (kAlignment - 1));

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "lithe/tensor.h"
+#include "runtime/system/ledger.h"
 
 namespace lithe::internal {
 
@@ -45,7 +46,12 @@ absl::Status OutOfMemory(int64_t bytes);
 // Each takes a valid shape.
 struct TensorAccess {
   // With elements unset and aligned. Its data() is null if memory ran out.
-  static Tensor TryAllocate(DType dtype, ShapeView shape);
+  static Tensor TryAllocate(DType dtype, ShapeView shape,
+                            core::OtherMemory& other);
+  static Tensor TryAllocate(DType dtype, ShapeView shape) {
+    core::OtherMemory other;
+    return TryAllocate(dtype, shape, other);
+  }
   // Like a standard container, throws std::bad_alloc if memory ran out.
   static Tensor Allocate(DType dtype, ShapeView shape) {
     return Tensor::CopyOf(dtype, shape, nullptr);

@@ -3,6 +3,7 @@
 #include "lithe/status_macros.h"
 #include "runtime/values/errors.h"
 #include "runtime/values/format.h"
+#include "runtime/values/sink_scope.h"
 #include "runtime/values/tensor_access.h"
 #include "runtime/values/variable_observer.h"
 #include "runtime/values/variable_state.h"
@@ -50,6 +51,14 @@ std::vector<LockRequest> internal::InLockOrder(
   return requests;
 }
 
+void VariableState::RenewLock() {
+  static constinit core::LongMutex mutex;
+  const std::lock_guard renewing(mutex);
+  if (generation == core::ForkGeneration()) return;
+  lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  generation = core::ForkGeneration();
+}
+
 void core::SetVariableObserver(VariableObserver* observer) {
   variable_observer = observer;
 }
@@ -89,9 +98,16 @@ absl::Status Variable::Assign(const Tensor& value, Location loc) const {
 std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables,
                                   Location loc) {
   Observe(variables, HostAccess::kRead, loc).IgnoreError();
+  std::vector<Tensor> values;
+  if (!core::CheckOutsidePrintSink().ok()) {
+    for (const Variable& variable : variables) {
+      values.push_back(
+          Tensor::Zeros(variable.dtype(), variable.shape()).value_or(Tensor()));
+    }
+    return values;
+  }
   std::vector<LockRequest> requests = RequestsFor(variables, false);
   internal::VariableLocks locks(requests);
-  std::vector<Tensor> values;
   for (const Variable& variable : variables) {
     values.push_back(VariableState::Of(variable).value.Clone());
   }
@@ -101,6 +117,7 @@ std::vector<Tensor> ReadVariables(absl::Span<const Variable> variables,
 absl::Status AssignVariables(absl::Span<const Variable> variables,
                              absl::Span<const Tensor> values, Location loc) {
   LITHE_RETURN_IF_ERROR(Observe(variables, HostAccess::kAssign, loc));
+  LITHE_RETURN_IF_ERROR(core::CheckOutsidePrintSink());
   if (variables.size() != values.size()) {
     return internal::Invalid("cannot assign ", values.size(), " values to ",
                              variables.size(), " variables");
@@ -117,6 +134,7 @@ absl::Status AssignVariables(absl::Span<const Variable> variables,
   }
   std::vector<LockRequest> requests = RequestsFor(variables, true);
   internal::VariableLocks locks(requests);
+  const core::ForkGuard whole;
   for (size_t i = 0; i < variables.size(); ++i) {
     internal::CopyBytes(VariableState::Of(variables[i]).value.mutable_data(),
                         values[i].data(), values[i].byte_size());

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lithe/variable.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::internal {
 
@@ -21,6 +22,8 @@ struct VariableState {
 
   ~VariableState() { pthread_rwlock_destroy(&lock); }
 
+  void RenewLock();
+
   std::string name;
   DType dtype;
   std::vector<int64_t> shape;
@@ -30,6 +33,9 @@ struct VariableState {
   // Guards what follows. Writers go first, so that threads which predict
   // without a pause cannot starve the one that trains.
   pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  // The process in which `lock` was last made. Its holders are not in a child.
+  std::atomic<uint32_t> generation = core::ForkGeneration();
+  // Changes only under a ForkGuard.
   Tensor value;
   // A second buffer, for calls that cannot update in place. Made on first use.
   Tensor spare;
@@ -49,6 +55,7 @@ class VariableLocks {
   explicit VariableLocks(absl::Span<const LockRequest> in_order)
       : requests_(in_order) {
     for (const auto& [variable, exclusive] : requests_) {
+      if (variable->generation != core::ForkGeneration()) variable->RenewLock();
       if (exclusive) {
         pthread_rwlock_wrlock(&variable->lock);
       } else {

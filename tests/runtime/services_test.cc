@@ -174,7 +174,10 @@ TEST_F(ServicesTest, PacksRowsLongestFirst) {
   EXPECT_EQ(token_place, (Ints{1, 0, 3, 4, 2}));
 }
 
-// An array of i64 scalars, beside what it should hold.
+// Some elements fit in their slots, and some do not.
+int64_t WidthAt(int64_t index) { return index % 5 < 3 ? 1 : 3; }
+
+// An array of i64 vectors that repeat one number, beside what it should hold.
 struct Modelled {
   void* handle;
   int64_t length;
@@ -184,7 +187,9 @@ struct Modelled {
 Modelled RandomUpdate(Context* c, Modelled a, const Modelled& b,
                       std::mt19937& random) {
   int64_t index = random() % (1 << random() % 11);
-  int choice = random() % 8;
+  int choice = random() % 16;
+  // Appends share a leaf with the array that they start from.
+  if (choice >= 8) index = a.length;
   if (choice == 0) return {s.array_create(c, index), index};
   if (choice == 1) {
     a.handle = s.array_erase(c, a.handle, index);
@@ -200,9 +205,10 @@ Modelled RandomUpdate(Context* c, Modelled a, const Modelled& b,
     a.slots.erase(a.slots.lower_bound(b.length), a.slots.end());
     for (auto [at, value] : b.slots) a.slots.emplace(at, 0);
   } else {
-    void* block = Allocate(c, 8);
-    *static_cast<int64_t*>(block) = a.slots[index] = random();
-    View value = {block, block, Element::kI64};
+    void* block = Allocate(c, 8 * WidthAt(index));
+    std::fill_n(static_cast<int64_t*>(block), WidthAt(index),
+                a.slots[index] = random());
+    View value = {block, block, Element::kI64, 1, {WidthAt(index)}};
     a.handle = s.array_write(c, a.handle, index, &value);
     a.length = std::max(a.length, index + 1);
     s.release(c, block);
@@ -215,21 +221,44 @@ TEST_F(ServicesTest, ArraysAreImmutableAndMatchAMap) {
     std::mt19937 random(2);
     std::vector<Modelled> arrays;
     for (int i = 0; i < 4; ++i) arrays.push_back({s.array_create(c, 0), 0});
-    for (int step = 0; step < 2000; ++step) {
+    for (int step = 0; step < 5000; ++step) {
       Modelled next =
           RandomUpdate(c, arrays[random() % 4], arrays[random() % 4], random);
       std::swap(arrays[random() % 4], next);
       ASSERT_EQ(s.array_size(c, next.handle), next.length);
       for (int64_t index = 0; index <= next.length; ++index) {
         bool written = next.slots.contains(index);
-        View read = {.element = Element::kI64};
+        View read = {nullptr, nullptr, Element::kI64, 1, {WidthAt(index)}};
         s.array_read(c, next.handle, index, written ? "read" : nullptr, &read);
-        ASSERT_EQ(*static_cast<int64_t*>(read.data), next.slots[index]);
+        ASSERT_EQ(read.dims[0], WidthAt(index));
+        ASSERT_EQ(static_cast<int64_t*>(read.data)[read.dims[0] - 1],
+                  next.slots[index]);
         s.release(c, read.owner);
       }
       s.release(c, next.handle);
     }
     for (const Modelled& array : arrays) s.release(c, array.handle);
+  });
+}
+
+TEST_F(ServicesTest, ATapeOfAGrowingArrayTakesLittleMemory) {
+  constexpr int64_t kLength = 100'000;
+  EXPECT_OK(SetMemoryLimit(kLength * 200));
+  RunWithoutLeaks([](Context* c) {
+    void* list = s.array_create(c, 0);
+    void* tape = s.array_create(c, 0);
+    for (int64_t i = 0; i < kLength; ++i) {
+      const View state = {list, list, Element::kArray};
+      const View number = {&i, nullptr, Element::kI64};
+      s.release(c, std::exchange(tape, s.array_write(c, tape, i, &state)));
+      s.release(c, std::exchange(list, s.array_write(c, list, i, &number)));
+    }
+    View old, last;
+    s.array_read(c, tape, 777, "read", &old);
+    EXPECT_EQ(s.array_size(c, old.data), 777);
+    s.array_read(c, old.data, 776, "read", &last);
+    EXPECT_EQ(Take(c, last), List<int64_t>(776));
+    for (void* block : {old.owner, list, tape}) s.release(c, block);
   });
 }
 
@@ -288,7 +317,7 @@ TEST_F(ServicesTest, ArraysSplitAndJoin) {
 }
 
 TEST(ThreadPool, RunsEachBlockOnceForConcurrentCallers) {
-  auto pool = std::make_unique<ThreadPool>();
+  auto pool = std::make_unique<ThreadPool>(12);
   std::vector<std::jthread> callers;
   for (int seed = 0; seed < 3; ++seed) {
     callers.emplace_back([&, seed] {
@@ -309,13 +338,47 @@ TEST(ThreadPool, RunsEachBlockOnceForConcurrentCallers) {
   }
 }
 
+// Returns once `count` threads are in it.
+void Meet(std::atomic<int>& arrived, int count) {
+  for (++arrived; arrived < count;) std::this_thread::yield();
+}
+
+TEST(ThreadPool, ASecondCallerGetsTheCpusThatAreLeft) {
+  auto pool = std::make_unique<ThreadPool>(4);
+  std::atomic<int> arrived = 0;
+  auto call = [&] { pool->Run(2, 2, [&](int64_t, int) { Meet(arrived, 4); }); };
+  const std::jthread other(call);
+  call();
+  EXPECT_EQ(arrived, 4);
+}
+
+TEST(ThreadPool, ACallerThatStartsAloneGetsHelpOnceItIsFree) {
+  auto pool = std::make_unique<ThreadPool>(2);
+  std::atomic<int> busy = 0, overlap = 0, helped = 0;
+  std::jthread first([&] {
+    pool->Run(2, 2, [&](int64_t, int) {
+      Meet(busy, 3);
+      Meet(overlap, 3);
+    });
+  });
+  Meet(busy, 3);
+  Ints runs(3);
+  pool->Run(2, 3, [&](int64_t block, int) {
+    ++runs[block];
+    if (block > 0) return Meet(helped, 2);
+    Meet(overlap, 3);
+    first.join();
+  });
+  EXPECT_EQ(runs, Ints(3, 1));
+}
+
 TEST(ThreadPool, SleepingWorkersWakeAndFlushSubnormals) {
   auto pool = std::make_unique<ThreadPool>();
   for (int round = 0; round < 3; ++round) {
     std::atomic<int> arrived = 0;
     pool->Run(4, 4, [&](int64_t, int worker) {
       // Only four threads at once can get past this.
-      for (++arrived; arrived < 4;) std::this_thread::yield();
+      Meet(arrived, 4);
       volatile float smallest = FLT_MIN;
       EXPECT_EQ(smallest / 2 == 0, worker != 0);
     });

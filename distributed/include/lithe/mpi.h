@@ -19,7 +19,13 @@ namespace lithe {
 // mpirun started; without mpirun, it is the only rank. Every process makes one.
 //
 // It starts and ends MPI, which works once in a process, unless the program has
-// started MPI itself. An error in MPI ends the whole job.
+// started MPI itself. An error in MPI ends the whole job. The ranks on one host
+// share its CPUs, unless SetThreadCount says otherwise.
+//
+// If the program ends MPI first, that ends the job as the destructor would.
+// Distributed calls then fail, as they do in the child of a fork, and on a
+// thread that MPI's thread level does not allow. At MPI_THREAD_SINGLE, calls
+// use one thread.
 class MpiJob {
  public:
   MpiJob();

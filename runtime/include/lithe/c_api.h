@@ -119,9 +119,15 @@ typedef struct lithe_communicator {
   void (*all_gather)(void* context, void* blocks, int64_t block_bytes);
   void (*all_to_all)(void* context, const void* sent, void* received,
                      int64_t block_bytes);
+  /* May be null. Gives null, or why this thread cannot start a transfer now. */
+  const char* (*why_unusable)(void* context);
+  /* If true, calls use one thread. */
+  bool single_threaded;
 } lithe_communicator;
 #define LITHE_COMMUNICATOR_INIT \
-  {sizeof(lithe_communicator), NULL, 0, 1, NULL, NULL, NULL}
+  {sizeof(lithe_communicator), NULL, 0, 1, NULL, NULL, NULL, NULL, false}
+/* Defined if the struct has the fields after `all_to_all`. */
+#define LITHE_INTERNAL_COMMUNICATOR_CHECKS
 
 /* Flags of a restore, which by default must fit exactly. */
 enum {
@@ -179,6 +185,9 @@ void lithe_resume(lithe_instance* instance);
  * functions in the same order, one at a time. */
 lithe_status lithe_set_communicator(lithe_instance* instance,
                                     const lithe_communicator* communicator);
+
+/* The largest `size` of a communicator that the runtime knows. */
+size_t lithe_communicator_size(void);
 
 /* Restarts every random stream, as Module::set_seed does. */
 lithe_status lithe_seed(lithe_instance* instance, uint64_t seed);

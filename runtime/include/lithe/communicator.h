@@ -31,6 +31,12 @@ class Communicator {
   // Block j of `sent` on rank i becomes block i of `received` on rank j.
   virtual void AllToAll(const void* sent, void* received,
                         int64_t block_bytes) = 0;
+
+  // An error if this thread cannot start a transfer now. The distributed call
+  // then fails with it, on this rank alone.
+  virtual absl::Status CheckUsable() const { return absl::OkStatus(); }
+  // If not, calls use one thread, whatever SetThreadCount says.
+  virtual bool allows_threads() const { return true; }
 };
 
 // While it lives, this thread is a rank of the job of `communicator`.
@@ -52,9 +58,9 @@ int RankCount();
 // Every rank calls each of the rest, and all get the same status. In no job,
 // they act as in a job of one rank.
 
-// Runs `work`, which may call distributed functions and must return their
-// errors. If it fails on any rank it fails on all, with "rank N: " before the
-// message, and none is left waiting.
+// Runs `work`, which may call distributed functions. If it fails on any rank it
+// fails on all, with "rank N: " before the message, and none is left waiting.
+// Every rank gets the error of such a call, so all return it or all go on.
 absl::Status RunTogether(absl::FunctionRef<absl::Status()> work);
 
 // Whether `flag` is true on any rank.

@@ -16,19 +16,23 @@ namespace lithe {
 inline constexpr int kMaxThreads = 256;
 
 // How many threads a call may use, the caller included. Results do not depend
-// on it. 0 restores the default: the CPUs that the process is allowed.
+// on it. 0 restores the default: the CPUs that the process is allowed, or its
+// share of them among the ranks on its host.
 absl::Status SetThreadCount(AnyInt count);
 int ThreadCount();
 
-// The most memory that one call may hold, results included. A call that needs
-// more fails with ResourceExhausted. 0 restores the default: the memory of the
-// machine.
+// The most memory that one call may allocate, results included. A call that
+// needs more fails with ResourceExhausted. So does one for which the machine
+// has no room beside arguments, variables and all other memory in use. 0
+// restores the default: the memory of the machine or the cgroup. A limit above
+// that replaces it, for a machine that swaps.
 absl::Status SetMemoryLimit(AnyInt bytes);
 int64_t MemoryLimit();
 
 // Receives each line that a traced function prints, without its line end, one
-// at a time. It runs inside the call, so it must not throw or use variables or
-// functions. Null restores the default, which writes to standard error.
+// at a time. It runs inside the call, which fails if the sink throws or uses
+// a variable or a function. Null restores the default, which writes to standard
+// error.
 void SetPrintSink(std::function<void(std::string_view line)> sink);
 
 // Stops calls from another thread or a signal handler. A stopped call returns

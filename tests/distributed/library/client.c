@@ -37,8 +37,9 @@ static bool weight_is(lithe_instance* instance, double wanted) {
 }
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
   MPI_Comm world = MPI_COMM_WORLD;
+  const lithe_communicator too_early = lithe_mpi_communicator(&world);
+  MPI_Init(&argc, &argv);
   lithe_communicator ranks = lithe_mpi_communicator(&world);
   const int rank = ranks.rank;
   lithe_instance* instance = NULL;
@@ -53,6 +54,11 @@ int main(int argc, char** argv) {
   ranks.rank = ranks.rank_count;
   EXPECT(lithe_set_communicator(instance, &ranks) == LITHE_INVALID_ARGUMENT);
   ranks.rank = rank;
+  EXPECT(lithe_set_communicator(instance, &too_early) ==
+         LITHE_FAILED_PRECONDITION);
+  lithe_communicator oldest = ranks;
+  oldest.size = offsetof(lithe_communicator, why_unusable);
+  OK(lithe_set_communicator(instance, &oldest));
   OK(lithe_set_communicator(instance, &ranks));
 
   /* Only rank 0's start counts. */
@@ -85,8 +91,10 @@ int main(int argc, char** argv) {
   MPI_Bcast(&draws[0], 1, MPI_FLOAT, 0, world);
   EXPECT((draws[0] == draws[1]) == (rank == 0));
 
-  lithe_destroy(instance);
   MPI_Finalize();
+  if (ranked_step(instance, x, y, &loss) == LITHE_OK) return 1;
+  if (!says("MPI has ended")) return 1;
+  lithe_destroy(instance);
   return 0;
 }
 
