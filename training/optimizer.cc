@@ -249,6 +249,23 @@ void Optimizer::Accumulate(const Step& step, const UpdateOptions& options) {
           "a scalar")) {
     return;
   }
+  // One count of steps serves every sum, so all must be added to together.
+  std::vector<Variable> left_out = record_->accumulating;
+  std::erase_if(left_out, [&](const Variable& weight) {
+    return !weight.trainable() || std::ranges::count(step.weights, weight) > 0;
+  });
+  if (!Require(
+          left_out.empty(),
+          absl::StrFormat(
+              "the optimiser also accumulates gradients for %s, which this "
+              "update leaves out. With accumulation_steps, update all of "
+              "them at once, or give each set an optimiser of its own",
+              SomeNames(left_out)))) {
+    return;
+  }
+  OnTraceFailure([record = record_, earlier = record_->accumulating] {
+    record->accumulating = earlier;
+  });
   // The joined gradient is `kept` times that so far, plus `added` times this.
   const Expr done = Cast(accumulated_steps_, kFloat64);
   Expr kept, added;
@@ -275,7 +292,7 @@ void Optimizer::Accumulate(const Step& step, const UpdateOptions& options) {
                     step.gradients[i] * Cast(added * (done + 1), sum.dtype()));
   }
   AssignAdd(accumulated_steps_, 1);
-  if (TraceOk()) record_->accumulating = step.weights;
+  record_->accumulating = step.weights;
   UpdateFromSums(accumulated_steps_ >= options_.accumulation_steps);
 }
 

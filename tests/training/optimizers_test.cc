@@ -67,6 +67,39 @@ TEST(Optimizers, AccumulationUpdatesFromTheClippedMean) {
   EXPECT_EQ(sgd.iterations(), 2);
 }
 
+TEST(Optimizers, AccumulationWeighsStepsAndCanApplyTheRest) {
+  const Variable w = Scalar(0), other = Scalar(0, "other");
+  Sgd sgd({.learning_rate = 1}, {.accumulation_steps = 3});
+  const Function step = Ok(Trace({TensorSpec(kFloat32, {None})}, [&](Expr x) {
+    sgd.Minimize(ReduceMean(w * x), {w}, {.count = x.dim(0)});
+  }));
+  const Function rest = Ok(Trace({}, [&] { sgd.ApplyAccumulated(); }));
+  EXPECT_TRUE(step.Call(Floats({1, 2, 3})).ok());
+  EXPECT_TRUE(step.Call(Floats({10})).ok());
+  for (int call = 0; call < 2; ++call) {
+    EXPECT_TRUE(rest.Call().ok());
+    EXPECT_EQ(*w.Read().Item<float>(), -4);
+    EXPECT_EQ(sgd.iterations(), 1);
+  }
+  EXPECT_THAT(
+      Trace({}, [&] { sgd.Minimize(other * 2, {other}); }).status().ToString(),
+      Says({"also accumulates gradients for \"w\""}));
+}
+
+TEST(Optimizers, ARestoreKeepsARateThatTheProgramChanged) {
+  const Variable w = Scalar(0);
+  Sgd saved({.learning_rate = 1}), same({.learning_rate = 1}),
+      changed({.learning_rate = 2});
+  StepOf(saved, w);
+  EXPECT_TRUE(saved.set_learning_rate(0.5).ok());
+  const std::string bytes = Ok(Checkpoint().Add(saved).SaveToBuffer());
+  for (Sgd* each : {&same, &changed}) {
+    Ok(Checkpoint().Add(*each).RestoreFromBuffer(bytes));
+  }
+  EXPECT_EQ(same.learning_rate(), 0.5);
+  EXPECT_EQ(changed.learning_rate(), 2);
+}
+
 // The penalty is (2wx - 1)^2, whose gradient in w is 4x(2wx - 1).
 TEST(Optimizers, MinimizeAPenaltyOnAnInnerGradient) {
   const Variable w = Scalar(1);
