@@ -269,6 +269,17 @@ TEST(Resume, ChecksEndlessData) {
   EXPECT_ERROR(program.Run(folder), "training data has other");
 }
 
+TEST(Resume, RefusesAFolderInWhichAFitIsRunning) {
+  const Scratch folder;
+  Program first;
+  absl::Status second;
+  first.options.on_batch_end = [&](FitState&) {
+    second = Program().Run(folder).status();
+  };
+  EXPECT_OK(first.Run(folder).status());
+  EXPECT_ERROR(second, "another fit is running");
+}
+
 TEST(Resume, ANewlyStatedRateWins) {
   const Scratch folder;
   Program program;

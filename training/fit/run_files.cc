@@ -1,5 +1,11 @@
 #include "training/fit/run_files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lithe/status_macros.h"
@@ -43,6 +49,28 @@ RunFiles::RunFiles(Checkpoint state, RunRecord record, nn::Module& model,
       optimizer_(optimizer),
       options_(options) {}
 
+RunFiles::~RunFiles() {
+  if (locked_directory_ < 0) return;
+  // A child of fork() would otherwise keep the lock.
+  flock(locked_directory_, LOCK_UN);
+  close(locked_directory_);
+}
+
+// A file system that has no locks is no reason to fail.
+absl::Status RunFiles::LockDirectory() {
+  const std::string& path = options_.checkpoints.directory;
+  locked_directory_ = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (locked_directory_ < 0 ||
+      flock(locked_directory_, LOCK_EX | LOCK_NB) == 0 ||
+      errno != EWOULDBLOCK) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "another fit is running in %s, and their checkpoints would mix; wait for "
+      "it to end, or give each a checkpoints.directory of its own",
+      path));
+}
+
 CheckpointManager RunFiles::Manager(Checkpoint checkpoint) const {
   const FitCheckpointOptions& options = options_.checkpoints;
   return {std::move(checkpoint), options.directory, {.keep = options.keep}};
@@ -52,6 +80,7 @@ absl::StatusOr<std::string> RunFiles::Resume() {
   RunFacts saved;
   CheckpointManager manager = Manager(Checkpoint().Add(saved));
   LITHE_RETURN_IF_ERROR(manager.MakeDirectory());
+  LITHE_RETURN_IF_ERROR(LockDirectory());
   LITHE_ASSIGN_OR_RETURN(const auto paths, manager.Paths());
   if (paths.empty()) return "";
   newest_ = paths.back();

@@ -17,6 +17,7 @@ class RunFiles {
            Optimizer& optimizer, const FitOptions& options);
   RunFiles(const RunFiles&) = delete;
   RunFiles& operator=(const RunFiles&) = delete;
+  ~RunFiles();
 
   RunRecord& record() { return record_; }
 
@@ -38,6 +39,7 @@ class RunFiles {
     std::string bytes;
   };
 
+  absl::Status LockDirectory();
   absl::Status RefuseAnotherRun(const RunFacts& saved);
   absl::Status Restore();
   CheckpointManager Manager(Checkpoint checkpoint) const;
@@ -47,6 +49,7 @@ class RunFiles {
   nn::Module& model_;
   Optimizer& optimizer_;
   const FitOptions& options_;
+  int locked_directory_ = -1;
   std::string newest_;
   bool newest_has_resume_weights_ = false;
 };
