@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdio>
 
 #include "absl/flags/flag.h"
@@ -98,6 +99,26 @@ absl::Status CompileChain(int64_t ops) {
   return chain.Compile();
 }
 
+absl::StatusOr<Work> SquareOrthogonal(int64_t elements) {
+  const int64_t side = std::llround(std::sqrt(elements));
+  return [=] { return init::Orthogonal()({.shape = {side, side}}).status(); };
+}
+
+absl::StatusOr<Work> EvaluateAndPredict(int64_t calls) {
+  LITHE_ASSIGN_OR_RETURN(const RaggedTensor x, Sequences(8, 10));
+  const Dataset data = Dataset::FromTensors({{"x", x}, {"label", x}});
+  return [=]() -> absl::Status {
+    nn::Lstm model(nullptr, "lstm",
+                   {.units = kWidth, .return_sequences = true});
+    for (int64_t i = 0; i < calls; i += 2) {
+      LITHE_RETURN_IF_ERROR(
+          Evaluate(model, MeanSquaredError, data, {.batch_size = 8}));
+      LITHE_RETURN_IF_ERROR(Predict(model, data, {.batch_size = 8}));
+    }
+    return absl::OkStatus();
+  };
+}
+
 absl::StatusOr<Work> ReadSentences(int64_t tokens) {
   std::string text;
   for (int64_t i = 0; i < tokens; ++i) {
@@ -183,6 +204,8 @@ std::vector<Job> Jobs() {
        [](int64_t n) -> Work {
          return [=] { return CompileLstms(n).status(); };
        }},
+      {"orthogonal_elements", 1'677'722, SquareOrthogonal},
+      {"evaluate_calls", 20, EvaluateAndPredict},
       {"conll_tokens", 500'000, ReadSentences},
       {"csv_rows", 200'000, ReadSeries},
       {"dataset_examples", 50'000, ShuffleAndBatch},
