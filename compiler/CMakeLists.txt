@@ -9,7 +9,7 @@ lithe_stage(lithe_interpreter FOLDERS interpreter PUBLIC lithe_runtime)
 lithe_library(lithe_backend FOLDERS . target lowering fusion planning codegen jit
               PUBLIC lithe_transforms lithe_runtime)
 lithe_use_mlir(lithe_backend PRECOMPILE codegen/precompiled.h)
-lithe_stage(lithe_compiler FOLDERS tracer function ops
+lithe_stage(lithe_compiler FOLDERS tracer function masks ops
             PUBLIC lithe_runtime PRIVATE lithe_backend lithe_interpreter)
 
 # The code cache is keyed by everything that decides what code a module gives.

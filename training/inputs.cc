@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "lithe/masks.h"
 #include "lithe/ops.h"
 
 namespace lithe::internal {
@@ -97,19 +98,12 @@ Expr AlignLeading(const Expr& leading, const Expr& x, std::string_view what) {
 }
 
 Expr FillMasked(const Expr& x, const Expr& mask, const Operand& fill) {
-  if (mask.empty()) return x;
-  if (mask.dtype() != kBool) {
-    return FailTrace(absl::StrFormat(
-        "a mask must be bool, but this one is %s: compare it with 0",
-        mask.ToString()));
-  }
-  return Select(AlignLeading(mask, x, "the mask"), x, fill);
+  return FillPadding(x.WithMask(mask), fill);
 }
 
-Expr BothMasks(const Expr& a, const Expr& b) {
-  if (a.empty() || b.empty()) return a.empty() ? b : a;
-  return a.rank() < b.rank() ? BothMasks(b, a)
-                             : a && AlignLeading(b, a, "the mask");
+Expr WithPooledMask(const Expr& y, const Expr& x,
+                    const std::vector<int>& axes) {
+  return x.mask().empty() ? y : y.WithMask(ReduceSum(x, axes).mask());
 }
 
 Expr StepMask(const Expr& x) { return x.mask().rank() > 1 ? x.mask() : Expr(); }

@@ -36,11 +36,12 @@ std::vector<int> AxisRange(int begin, int end);
 // it broadcasts to `x`. `what` names it in a message.
 Expr AlignLeading(const Expr& leading, const Expr& x, std::string_view what);
 
-// `x` where `mask`, which may be empty, is true, and `fill` elsewhere.
+// `x` where `mask`, which may be empty, is true, and `fill` elsewhere. The
+// result has no mask.
 Expr FillMasked(const Expr& x, const Expr& mask, const Operand& fill = 0);
 
-// True where both are. Either may be empty, or have fewer axes.
-Expr BothMasks(const Expr& a, const Expr& b);
+// `y`, which pools the `axes` of `x`, under what is left of the mask of `x`.
+Expr WithPooledMask(const Expr& y, const Expr& x, const std::vector<int>& axes);
 
 // The mask of `x` if it tells steps apart; one of whole rows gives nothing.
 Expr StepMask(const Expr& x);

@@ -1,6 +1,9 @@
 #include "training/labels.h"
 
 #include "absl/strings/str_format.h"
+#include "lithe/control_flow.h"
+#include "lithe/masks.h"
+#include "lithe/ops.h"
 #include "training/inputs.h"
 
 namespace lithe::internal {
@@ -76,6 +79,25 @@ bool RequireClassIds(const Expr& labels, const Expr& predictions) {
                  absl::StrFormat("class ids must be integers, but the labels "
                                  "are %s: use Cast(labels, kInt32)",
                                  labels.ToString()));
+}
+
+std::pair<Expr, Expr> ShareMasks(const Expr& labels, const Expr& predictions,
+                                 const Expr& mask) {
+  const Expr in_line = LineUpSteps(labels, predictions);
+  const Expr both = AddMask(AddMask(predictions, mask), in_line.mask());
+  // Class ids have no axis for a mask of classes.
+  const bool fits = both.mask().rank() <= in_line.rank();
+  return {fits ? in_line.WithMask(both.mask()) : in_line, both};
+}
+
+Expr BinaryLabels(const Expr& labels, DType dtype) {
+  const Expr real = FillPadding(Cast(labels, dtype));
+  const Expr flat = real.flat_values();
+  Assert(!(flat < 0 || flat > 1),
+         "a binary label must be between 0 and 1, but one is {}. For more "
+         "classes, use SparseCrossEntropy and Accuracy",
+         {flat});
+  return real;
 }
 
 }  // namespace lithe::internal

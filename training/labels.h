@@ -4,6 +4,8 @@
 #ifndef LITHE_TRAINING_LABELS_H_
 #define LITHE_TRAINING_LABELS_H_
 
+#include <utility>
+
 #include "lithe/expr.h"
 
 namespace lithe::internal {
@@ -13,6 +15,14 @@ bool RequireSameShape(const Expr& labels, const Expr& predictions);
 
 // Float predictions [..., classes], and integer labels [...].
 bool RequireClassIds(const Expr& labels, const Expr& predictions);
+
+// Labels and predictions that have passed either check, in line and each under
+// the masks of both and `mask`.
+std::pair<Expr, Expr> ShareMasks(const Expr& labels, const Expr& predictions,
+                                 const Expr& mask = {});
+
+// `labels` as floats, with 0 for padding. One outside [0, 1] fails the call.
+Expr BinaryLabels(const Expr& labels, DType dtype);
 
 }  // namespace lithe::internal
 

@@ -1,9 +1,11 @@
 #include "lithe/layers.h"
 
+#include <cmath>
 #include <string_view>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "lithe/masks.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
 
@@ -74,10 +76,8 @@ Expr Embedding::Forward(const Expr& ids) {
   }
   const Expr table = Weight("embeddings", {options().rows, options().width},
                             {options().initializer, options().dtype});
-  // A masked id may be anything, such as -1.
-  const Expr rows = Gather(table, FillMasked(ids, ids.mask()));
-  return rows.WithProducer(kEmbedding)
-      .WithMask(BothMasks(ids.mask(), options().mask_zero ? ids != 0 : Expr()));
+  const Expr rows = Gather(table, ids).WithProducer(kEmbedding);
+  return options().mask_zero ? AddMask(rows, ids != 0) : rows;
 }
 
 Expr Masking::Forward(const Expr& x) {
@@ -88,9 +88,12 @@ Expr Masking::Forward(const Expr& x) {
         "Masking and set the Embedding's mask_zero");
   }
   if (!RequireFeatures("Masking", x)) return {};
-  const Expr mask =
-      BothMasks(x.mask(), ReduceAny(x != options().mask_value, -1));
-  return FillMasked(x, mask).WithMask(mask);
+  const double padding = options().mask_value;
+  const Expr values = x.WithMask({});
+  const Expr masked = AddMask(
+      x,
+      ReduceAny(std::isnan(padding) ? !IsNan(values) : values != padding, -1));
+  return FillPadding(masked).WithMask(masked.mask());
 }
 
 Expr Dropout::Forward(const Expr& x) {
@@ -99,8 +102,10 @@ Expr Dropout::Forward(const Expr& x) {
       !RequireMode("Dropout") || CurrentMode() == Mode::kInference) {
     return x;
   }
-  return Select(generator_.Bernoulli(DrawShape::Like(x), keep), x * (1 / keep),
-                0);
+  const Expr y =
+      Select(generator_.Bernoulli(DrawShape::Like(x), keep), x * (1 / keep), 0);
+  // So that Masking still sees what it follows.
+  return x.producer() == kEmbedding ? y.WithProducer(kEmbedding) : y;
 }
 
 Expr Flatten::Forward(const Expr& x) {
@@ -112,7 +117,9 @@ Expr Flatten::Forward(const Expr& x) {
   }
   SizeExpr rest = 1;
   for (int axis = 1; axis < x.rank(); ++axis) rest = rest * x.dim(axis);
-  return Reshape(FillMasked(x, StepMask(x)), {x.dim(0), rest});
+  if (StepMask(x).empty()) return Reshape(x, {x.dim(0), rest});
+  return WithPooledMask(Reshape(FillPadding(x), {x.dim(0), rest}), x,
+                        AxisRange(1, x.rank()));
 }
 
 Expr RepeatVector::Forward(const Expr& x) {

@@ -1,8 +1,11 @@
 #include "lithe/losses.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "lithe/control_flow.h"
 #include "lithe/distributed.h"
+#include "lithe/masks.h"
 #include "lithe/nn_ops.h"
 #include "training/inputs.h"
 #include "training/labels.h"
@@ -15,20 +18,26 @@ using namespace lithe::internal;  // NOLINT: the shared checks.
 // Keeps the logarithm of a probability finite, as in Keras.
 constexpr double kLeastProbability = 1e-7;
 
-Expr MaskOf(const Expr& labels, const Expr& predictions,
-            const LossOptions& options) {
-  return BothMasks(BothMasks(labels.mask(), predictions.mask()), options.mask);
+// Whether the mask of `from` provably suits `x` too.
+bool SharesAxes(const Expr& from, const Expr& x) {
+  const int rank = from.mask().rank();
+  if (rank > std::min(from.rank(), x.rank())) return false;
+  return std::ranges::all_of(AxisRange(0, rank), [&](int axis) {
+    if (from.is_ragged_axis(axis) || x.is_ragged_axis(axis)) {
+      return from.is_ragged_axis(axis) == x.is_ragged_axis(axis);
+    }
+    return ProvablyEqual(from.dim(axis), x.dim(axis));
+  });
 }
 
-// `mask` already includes that of the options.
-Expr Reduce(const Expr& losses, const Expr& mask, const LossOptions& options) {
+Expr Reduce(const Expr& losses, const LossOptions& options) {
   Expr weighted = losses;
   if (!options.weights.empty()) {
     weighted *= AlignLeading(options.weights, losses, "the weights");
   }
-  weighted = FillMasked(weighted, mask).WithMask(mask);
+  weighted = FillPadding(weighted).WithMask(weighted.mask());
   if (options.reduction == Reduction::kNone) return weighted;
-  const Expr sum = ReduceSum(weighted.flat_values());
+  const Expr sum = ReduceSum(weighted.WithMask({}).flat_values());
   const bool is_part = DiffersByRank(sum);
   if (options.reduction == Reduction::kSum) {
     return is_part ? AllReduce(sum) : sum;
@@ -42,28 +51,28 @@ Expr Reduce(const Expr& losses, const Expr& mask, const LossOptions& options) {
 }
 
 // Checks the predictions of a cross-entropy against what the options say.
-bool RequireScale(const Expr& predictions, const Expr& mask,
-                  const LossOptions& options) {
-  const std::string_view producer = predictions.producer();
+bool RequireScale(const Expr& predictions, const LossOptions& options) {
+  const std::string_view source = ProbabilitySource(predictions);
   if (!options.from_logits) {
-    const Expr real = FillMasked(predictions, mask).flat_values();
+    const Expr real = FillPadding(predictions).flat_values();
     Assert(!(real < 0 || real > 1 + 1e-5),
            "from_logits is false, but the prediction {} is no probability. End "
            "the model with a softmax or sigmoid, or leave from_logits on",
            {real});
-  } else if (producer == "Softmax" || producer == "Sigmoid") {
+  } else if (!source.empty()) {
     FailTrace(absl::StrFormat(
         "the loss takes logits, but the predictions come from %s, so they are "
         "probabilities already. Remove that activation, or set "
         "{.from_logits = false}",
-        producer));
+        source));
   }
   return RequireFraction("label_smoothing", options.label_smoothing);
 }
 
 Expr ClassLogits(const Expr& predictions, const LossOptions& options) {
   if (options.from_logits) return predictions;
-  return Log(Maximum(predictions, kLeastProbability));
+  const Expr exact = LogProbabilities(predictions);
+  return exact.empty() ? Log(Maximum(predictions, kLeastProbability)) : exact;
 }
 
 bool RequireClasses(const Expr& predictions) {
@@ -83,9 +92,8 @@ Expr Smoothed(const Expr& labels, const Operand& classes, double smoothing) {
 Expr ErrorLoss(const Expr& labels, const Expr& predictions,
                const LossOptions& options, Expr of_error(const Operand&)) {
   if (!RequireSameShape(labels, predictions)) return {};
-  const Expr mask = MaskOf(labels, predictions, options);
-  return Reduce(of_error(predictions - FillMasked(labels, mask)), mask,
-                options);
+  const auto [wanted, found] = ShareMasks(labels, predictions, options.mask);
+  return Reduce(of_error(found - wanted), options);
 }
 
 }  // namespace
@@ -94,53 +102,46 @@ Expr SparseCrossEntropy(const Expr& labels, const Expr& predictions,
                         const LossOptions& options, Location loc) {
   Scope scope("SparseCrossEntropy", loc);
   if (!RequireClassIds(labels, predictions)) return {};
-  const Expr mask = MaskOf(labels, predictions, options);
-  if (!RequireClasses(predictions) ||
-      !RequireScale(predictions, mask, options)) {
-    return {};
-  }
-  const Expr logits = ClassLogits(predictions, options);
-  Expr losses = SparseSoftmaxCrossEntropy(FillMasked(labels, mask), logits);
+  const auto [ids, scores] = ShareMasks(labels, predictions, options.mask);
+  if (!RequireClasses(scores) || !RequireScale(scores, options)) return {};
+  const Expr logits = ClassLogits(scores, options);
+  Expr losses = SparseSoftmaxCrossEntropy(ids, logits);
   if (const double share = options.label_smoothing; share > 0) {
     losses = losses * (1 - share) - ReduceMean(LogSoftmax(logits), -1) * share;
   }
-  return Reduce(losses, mask, options);
+  return Reduce(losses, options);
 }
 
 Expr CrossEntropy(const Expr& labels, const Expr& predictions,
                   const LossOptions& options, Location loc) {
   Scope scope("CrossEntropy", loc);
   if (!RequireSameShape(labels, predictions)) return {};
-  const Expr mask = MaskOf(labels, predictions, options);
-  if (!RequireClasses(predictions) ||
-      !RequireScale(predictions, mask, options)) {
-    return {};
-  }
+  const auto [given, scores] = ShareMasks(labels, predictions, options.mask);
+  if (!RequireClasses(scores) || !RequireScale(scores, options)) return {};
+  const Operand classes =
+      scores.mask().rank() < scores.rank()
+          ? Operand(scores.dim(-1))
+          : Operand(ReduceSum(OnesLike(scores), -1, {.keepdims = true}));
   const Expr targets =
-      Smoothed(FillMasked(Cast(labels, predictions.dtype()), mask),
-               predictions.dim(-1), options.label_smoothing);
-  return Reduce(SoftmaxCrossEntropy(targets, ClassLogits(predictions, options)),
-                mask, options);
+      Smoothed(Cast(given, scores.dtype()), classes, options.label_smoothing);
+  return Reduce(SoftmaxCrossEntropy(targets, ClassLogits(scores, options)),
+                options);
 }
 
 Expr BinaryCrossEntropy(const Expr& labels, const Expr& predictions,
                         const LossOptions& options, Location loc) {
   Scope scope("BinaryCrossEntropy", loc);
   if (!RequireSameShape(labels, predictions)) return {};
-  const Expr mask = MaskOf(labels, predictions, options);
-  if (!RequireScale(predictions, mask, options)) return {};
-  const Expr real = FillMasked(Cast(labels, predictions.dtype()), mask);
-  const Expr flat = real.flat_values();
-  Assert(!(flat < 0 || flat > 1),
-         "a binary label must be between 0 and 1, but one is {}. For more "
-         "classes, use SparseCrossEntropy",
-         {flat});
-  const Expr targets = Smoothed(real, 2, options.label_smoothing);
-  if (options.from_logits) {
-    return Reduce(SigmoidCrossEntropy(targets, predictions), mask, options);
+  const auto [given, scores] = ShareMasks(labels, predictions, options.mask);
+  if (!RequireScale(scores, options)) return {};
+  const Expr targets =
+      Smoothed(BinaryLabels(given, scores.dtype()), 2, options.label_smoothing);
+  const Expr logits = options.from_logits ? scores : LogOdds(scores);
+  if (!logits.empty()) {
+    return Reduce(SigmoidCrossEntropy(targets, logits), options);
   }
-  const Expr p = Clip(predictions, kLeastProbability, 1 - kLeastProbability);
-  return Reduce(-(targets * Log(p) + (1 - targets) * Log1p(-p)), mask, options);
+  const Expr p = Clip(scores, kLeastProbability, 1 - kLeastProbability);
+  return Reduce(-(targets * Log(p) + (1 - targets) * Log1p(-p)), options);
 }
 
 Expr MeanSquaredError(const Expr& labels, const Expr& predictions,
@@ -157,14 +158,13 @@ Expr MeanAbsoluteError(const Expr& labels, const Expr& predictions,
 
 Expr ReduceLoss(const Expr& losses, const LossOptions& options, Location loc) {
   Scope scope("ReduceLoss", loc);
-  return Reduce(losses, BothMasks(losses.mask(), options.mask), options);
+  return Reduce(AddMask(losses, options.mask), options);
 }
 
 Expr CountReal(const Expr& values, Location loc) {
   Scope scope("CountReal", loc);
   if (values.mask().empty()) return ElementCount(values);
-  return ReduceSum(
-      FillMasked(OnesLike(values, kInt64), values.mask()).flat_values());
+  return ReduceSum(FillPadding(OnesLike(values, kInt64)).flat_values());
 }
 
 Loss::Loss(Supplied* loss, LossOptions options)
@@ -180,12 +180,16 @@ Loss::Loss(Supplied* loss, LossOptions options)
 
 Expr Loss::PerElement(const Expr& labels, const Expr& predictions,
                       Location loc) const {
-  const Expr losses = per_element_(labels, predictions, loc);
-  if (!losses.mask().empty() || losses.rank() == 0) return losses;
-  Scope scope("loss", loc);
-  const Expr mask = MaskOf(labels, predictions, {});
-  // With fewer axes than the mask, the function has pooled the steps itself.
-  return mask.rank() <= losses.rank() ? losses.WithMask(mask) : losses;
+  // Your own loss may take labels whose axes are not those of the predictions.
+  auto under_both = [&](const Expr& x, const Expr& other) {
+    Scope scope("loss", loc);
+    return SharesAxes(other, x) ? AddMask(x, other.mask(), loc) : x;
+  };
+  const Expr in_line = SharesAxes(predictions, labels)
+                           ? LineUpSteps(labels, predictions, loc)
+                           : labels;
+  return per_element_(under_both(in_line, predictions),
+                      under_both(predictions, in_line), loc);
 }
 
 Expr Loss::operator()(const Expr& labels, const Expr& predictions,

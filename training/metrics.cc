@@ -2,6 +2,7 @@
 
 #include "lithe/control_flow.h"
 #include "lithe/distributed.h"
+#include "lithe/masks.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
 #include "training/labels.h"
@@ -17,7 +18,6 @@ void AddToMean(const std::vector<Variable>& totals, const Expr& values,
   auto total = [&](const Expr& each) {
     return ReduceSum(
         ReduceLoss(each, {.reduction = Reduction::kNone,
-                          .mask = values.mask(),
                           .weights = weights.empty() ? weights
                                                      : Cast(weights, kFloat64)})
             .flat_values());
@@ -44,24 +44,27 @@ Expr ClassHits(const Expr& labels, const Expr& predictions) {
     return Cast(ArgMax(labels) == ArgMax(predictions), predictions.dtype());
   }
   if (!RequireClassIds(labels, predictions)) return {};
-  const Expr ids =
-      FillMasked(labels, BothMasks(labels.mask(), predictions.mask()))
-          .flat_values();
-  Assert(ids >= 0 && ids < predictions.dim(-1),
+  const auto [wanted, scores] = ShareMasks(labels, predictions);
+  const Expr ids = FillPadding(wanted).flat_values();
+  Assert(ids >= 0 && ids < scores.dim(-1),
          "a label is {}, but there are {} classes: number them from 0",
-         {ids, predictions.dim(-1)});
-  return Cast(Cast(labels, kInt64) == ArgMax(predictions), predictions.dtype());
+         {ids, scores.dim(-1)});
+  return Cast(Cast(wanted, kInt64) == ArgMax(scores), scores.dtype());
 }
 
 Expr BinaryHits(const Expr& labels, const Expr& predictions, double threshold) {
+  const std::string source(ProbabilitySource(predictions));
   if (!RequireSameShape(labels, predictions) ||
-      !Require(threshold > 0 || predictions.producer() != "Sigmoid",
-               "the predictions come from Sigmoid, so all are above the "
-               "threshold. Give BinaryAccuracy a threshold of 0.5")) {
+      !Require(threshold > 0 || source.empty(),
+               "the predictions come from " + source +
+                   ", so all are above the "
+                   "threshold. Give BinaryAccuracy a threshold of 0.5")) {
     return {};
   }
-  const DType dtype = predictions.dtype();
-  return Cast((Cast(labels, dtype) > 0.5) == (predictions > threshold), dtype);
+  const auto [given, scores] = ShareMasks(labels, predictions);
+  const DType dtype = scores.dtype();
+  return Cast((BinaryLabels(given, dtype) > 0.5) == (scores > threshold),
+              dtype);
 }
 
 }  // namespace

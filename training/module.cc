@@ -255,10 +255,7 @@ Expr Layer::operator()(const Expr& x, Location loc) {
   return call.Return(y.WithMask(OutputMask(x, y)));
 }
 
-Expr Layer::OutputMask(const Expr& x, const Expr& y) {
-  const bool has_axes = y.rank() > x.mask().rank() || y.rank() == x.rank();
-  return y.mask().empty() && has_axes ? x.mask() : y.mask();
-}
+Expr Layer::OutputMask(const Expr&, const Expr& y) { return y.mask(); }
 
 absl::Status Layer::Build(const Spec& input, Location loc) {
   return Trace(

@@ -107,7 +107,7 @@ Expr BatchNorm::Forward(const Expr& x) {
   Assign(*FindVariable("moving_mean"), mean + (batch.mean - mean) * rate);
   Assign(*FindVariable("moving_variance"),
          variance + (batch.variance - variance) * rate);
-  return batch.output;
+  return batch.output.WithMask(x.mask());
 }
 
 Expr LayerNorm::Forward(const Expr& x) {

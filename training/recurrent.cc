@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "lithe/control_flow.h"
+#include "lithe/masks.h"
 #include "lithe/ragged_ops.h"
 #include "training/inputs.h"
 
@@ -34,7 +35,7 @@ void FitState(const Expr& x, const std::vector<int64_t>& widths, State& state) {
             absl::StrFormat(
                 "part %d of the initial state must be [%s, %d], but is %s", i,
                 x.dim(0).ToString(), widths[i], state[i].ToString()));
-    state[i] = BroadcastTo(state[i], {x.dim(0), widths[i]});
+    state[i] = BroadcastTo(CleanPadding(state[i]), {x.dim(0), widths[i]});
   }
 }
 
@@ -105,7 +106,13 @@ RnnResult Recurrent::Unroll(const Expr& x, State state, bool reverse) {
   if (!TraceOk()) return failed;
 
   Expr mask = StepMask(x);
-  std::vector<Expr> inputs = {x};
+  if (mask.rank() > 2) {
+    FailTrace(
+        "a recurrent layer needs a mask of whole steps, but this one is " +
+        mask.ToString() + "; use FillPadding, then WithMask");
+    return failed;
+  }
+  std::vector<Expr> inputs = {FillPadding(x)};
   if (!mask.empty()) {
     if (!x.is_ragged()) mask = BroadcastTo(mask, {x.dim(0), x.dim(1)});
     inputs.push_back(mask);
@@ -120,7 +127,7 @@ RnnResult Recurrent::Unroll(const Expr& x, State state, bool reverse) {
   if (!x.is_ragged()) {
     for (Expr& input : inputs) input = SwapBatchAndSteps(input);
   }
-  const auto [last, outputs] =
+  auto [last, outputs] =
       x.is_ragged() ? RaggedScan(state, inputs, step, {.reverse = reverse})
                     : Scan(state, inputs, step, {.reverse = reverse});
   if (!TraceOk()) return failed;
@@ -134,16 +141,14 @@ RnnResult Recurrent::Unroll(const Expr& x, State state, bool reverse) {
   if (!from_zeros) {
     output = FillMasked(output, Started(x, mask, return_sequences_, reverse));
   }
-  const bool keeps_mask = return_sequences_ || mask.empty();
-  return {output.WithMask(keeps_mask ? x.mask() : Expr()), last};
+  for (Expr& part : last) part = WithPooledMask(part, x, {1});
+  return {output.WithMask((return_sequences_ ? x : last[0]).mask()), last};
 }
 
 RnnResult Recurrent::RunInOrder(const Expr& x, const State& initial_state) {
   RnnResult result = Unroll(x, initial_state, go_backwards_);
   if (go_backwards_ && return_sequences_) {
-    const Expr mask = StepMask(x);
-    result.output = Reverse(result.output, 1)
-                        .WithMask(mask.empty() ? x.mask() : Reverse(mask, 1));
+    result.output = Reverse(result.output, 1);
   }
   return result;
 }

@@ -61,7 +61,7 @@ Expr TransformerEncoderLayer::Residual(
     const std::function<Expr(const Expr&)>& sublayer) {
   const bool norm_first = options().norm_first;
   const Expr sum = x + dropout_(sublayer(norm_first ? norm(x) : x));
-  return (norm_first ? sum : norm(sum)).WithMask(x.mask());
+  return norm_first ? sum : norm(sum);
 }
 
 Expr TransformerEncoderLayer::SelfAttend(const Expr& x,

@@ -1,10 +1,10 @@
 // Convolution and pooling layers.
 
-#include <functional>
 #include <limits>
 
 #include "absl/strings/str_format.h"
 #include "lithe/layers.h"
+#include "lithe/masks.h"
 #include "lithe/ragged_ops.h"
 #include "training/inputs.h"
 
@@ -12,25 +12,6 @@ namespace lithe::nn {
 namespace {
 
 using namespace lithe::internal;  // NOLINT: the shared checks.
-
-// Applies `slide` so that no window holds a masked step.
-Expr OverRealSteps(const Expr& x,
-                   const std::function<Expr(const Expr&)>& slide) {
-  const Expr mask = StepMask(x);
-  if (mask.empty()) return slide(x);
-  if (x.rank() != 3) {
-    return FailTrace(absl::StrFormat(
-        "a window over two axes cannot follow the mask %s. Fill the masked "
-        "places, and drop the mask with WithMask({})",
-        mask.ToString()));
-  }
-  const Expr rows = slide(RaggedFromMask(x, mask));
-  if (x.is_ragged()) return rows.WithMask(RowPositions(rows) >= 0);
-  const SizeExpr steps = slide(x).dim(1);
-  const Expr padded = ToPadded(rows);
-  return Pad(padded, {{0, 0}, {0, steps - padded.dim(1)}, {0, 0}})
-      .WithMask(SequenceMask(RowLengths(rows), steps));
-}
 
 Expr Pool(std::string_view layer, const Expr& x, const PoolOptions& options,
           Expr pool(const Operand&, const PoolOptions&)) {
@@ -40,8 +21,7 @@ Expr Pool(std::string_view layer, const Expr& x, const PoolOptions& options,
       !RequireBatchOf(layer, x, space_axes)) {
     return {};
   }
-  return OverRealSteps(x,
-                       [&](const Expr& rows) { return pool(rows, options); });
+  return pool(x, options);
 }
 
 bool RequireSpace(std::string_view layer, const Expr& x) {
@@ -54,7 +34,9 @@ Expr RealPlaces(const Expr& x) {
   if (mask.empty() && x.rank() == 3) {
     return x.is_ragged() ? ExpandDims(RowLengths(x), 1) : Expr(x.dim(1));
   }
-  const Expr first = ReduceSum(x, -1, {.keepdims = true});
+  const Expr first = x.mask().rank() == x.rank()
+                         ? x
+                         : ReduceSum(x.WithMask({}), -1, {.keepdims = true});
   return ReduceSum(FillMasked(OnesLike(first, kInt64), mask),
                    AxisRange(1, x.rank() - 1));
 }
@@ -71,19 +53,12 @@ Expr Conv1D::Forward(const Expr& x) {
   const Expr kernel =
       Weight("kernel", {conv.kernel_size, x.dim(-1), conv.filters},
              {conv.kernel_initializer, x.dtype()});
-  auto slide = [&](const Expr& rows) {
-    Expr y = Conv(rows, kernel,
-                  {{conv.strides}, {conv.dilation_rate}, conv.padding});
-    if (conv.use_bias) {
-      y += Weight("bias", {conv.filters}, {conv.bias_initializer, x.dtype()});
-    }
-    return conv.activation(y);
-  };
-  const bool keeps_steps =
-      conv.strides == 1 &&
-      (conv.padding != Padding::kValid || conv.kernel_size == 1);
-  return keeps_steps ? slide(FillMasked(x, StepMask(x)))
-                     : OverRealSteps(x, slide);
+  Expr y =
+      Conv(x, kernel, {{conv.strides}, {conv.dilation_rate}, conv.padding});
+  if (conv.use_bias) {
+    y += Weight("bias", {conv.filters}, {conv.bias_initializer, x.dtype()});
+  }
+  return conv.activation(y);
 }
 
 Expr Conv2D::Forward(const Expr& x) {
@@ -96,12 +71,10 @@ Expr Conv2D::Forward(const Expr& x) {
   }
   const Expr kernel = Weight("kernel", {height, width, x.dim(-1), conv.filters},
                              {conv.kernel_initializer, x.dtype()});
-  Expr y = OverRealSteps(x, [&](const Expr& images) {
-    return Conv(images, kernel,
+  Expr y = Conv(x, kernel,
                 {{conv.strides[0], conv.strides[1]},
                  {conv.dilation_rate[0], conv.dilation_rate[1]},
                  conv.padding});
-  });
   if (conv.use_bias) {
     y += Weight("bias", {conv.filters}, {conv.bias_initializer, x.dtype()});
   }
@@ -118,15 +91,15 @@ Expr AveragePooling::Forward(const Expr& x) {
 
 Expr GlobalMaxPooling::Forward(const Expr& x) {
   if (!RequireSpace("GlobalMaxPooling", x)) return {};
-  const Expr real =
-      FillMasked(x, StepMask(x), -std::numeric_limits<double>::infinity());
-  return Select(RealPlaces(x) > 0, ReduceMax(real, AxisRange(1, x.rank() - 1)),
-                0);
+  const std::vector<int> space = AxisRange(1, x.rank() - 1);
+  const Expr real = FillPadding(x, -std::numeric_limits<double>::infinity());
+  return WithPooledMask(Select(RealPlaces(x) > 0, ReduceMax(real, space), 0), x,
+                        space);
 }
 
 Expr GlobalAveragePooling::Forward(const Expr& x) {
   if (!RequireSpace("GlobalAveragePooling", x)) return {};
-  return ReduceSum(FillMasked(x, StepMask(x)), AxisRange(1, x.rank() - 1)) /
+  return ReduceSum(x, AxisRange(1, x.rank() - 1)) /
          Cast(Maximum(RealPlaces(x), 1), x.dtype());
 }
 

@@ -197,6 +197,7 @@ Flat CopyTrace(const TracedFunction& traced, const Flat& handles,
   }
   auto callee = mlir::cast<mlir::func::FuncOp>((*module)->getBody()->front());
   Flat results = Inliner(op, traced.interface, callee).Inline(arguments);
+  FollowMasksThroughCall(op, handles, traced.result_notes, results);
   return op.ok() ? results : failed;
 }
 
@@ -214,7 +215,9 @@ Flat RunBody(const Body& body, const TraceOptions& options,
     if (std::string why = RefuseParameters(body, kinds); !why.empty()) {
       return op.Fail(why);
     }
-    parameters = AllResults(op, GetAll(op, arguments));
+    parameters = PassMasks(arguments, [&](const Flat& bare) {
+      return AllResults(op, GetAll(op, bare));
+    });
   }
   const Scope scope(options.name, loc);
   const ModeScope mode(options.mode == Mode::kUnspecified ? CurrentMode()

@@ -199,7 +199,9 @@ absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
   }
   const Flat handles = AllResults(op, arguments);
   tracer.set_active_op(nullptr);
-  const AnyTracedList results = GetAll(op, body.run(handles));
+  const Flat returned = body.run(handles);
+  traced.result_notes = NotesOfResults(returned);
+  const AnyTracedList results = GetAll(op, returned);
   EndDistributed(op);
   LITHE_RETURN_IF_ERROR(tracer.status());
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/tracer/masked_call.h"
 #include "lithe/function.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -24,6 +25,8 @@ struct TracedFunction {
   // For each argument, the unknown axes that are checked at run time to equal
   // another dim. A static 1 there might have broadcast.
   std::vector<std::vector<int>> matched_axes;
+  // For a call from another trace. An export has none.
+  std::vector<ResultNote> result_notes;
 };
 
 absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,

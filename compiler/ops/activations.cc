@@ -3,6 +3,7 @@
 
 #include <numbers>
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "lithe/nn_ops.h"
 
@@ -81,6 +82,13 @@ Expr Gelu(const Operand& x, const GeluOptions& options) {
 
 Expr SigmoidCrossEntropy(const Operand& labels, const Operand& logits) {
   OpContext op("SigmoidCrossEntropy", labels.location());
+  internal::RefuseProbabilities(logits);
+  if (masked::HaveMasks({labels, logits})) {
+    return masked::Elementwise({labels, logits},
+                               [&](const masked::Operands& bare) {
+                                 return SigmoidCrossEntropy(bare[0], bare[1]);
+                               });
+  }
   auto operands = GetOperands(op, {{"labels", &labels}, {"logits", &logits}},
                               Elements::kFloats);
   if (!op.ok()) return {};

@@ -1,5 +1,6 @@
 // Ops that make values from shapes and scalars.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 #include "lithe/ops.h"
@@ -99,6 +100,8 @@ Expr Ones(const ShapeExpr& shape, DType dtype, Location loc) {
 Expr FullLike(const Operand& like, const Operand& value,
               std::optional<DType> dtype) {
   OpContext op("FullLike", like.location());
+  if (masked::HasMask(like))
+    return masked::Like(like, FullLike(masked::Bare(like), value, dtype));
   Traced model = op.Get(like);
   if (!op.ok()) return {};
   return op.Result(model.WithValues(FillWith(op, ShapeOf(model.values), value,
@@ -146,6 +149,9 @@ Expr Range(const Operand& start, const Operand& limit, const Operand& delta) {
 
 Expr OneHot(const Operand& indices, const SizeExpr& depth, DType dtype) {
   OpContext op("OneHot", indices.location());
+  if (masked::HasMask(indices))
+    return masked::Like(indices,
+                        OneHot(FillPadding(*indices.expr()), depth, dtype));
   Traced ids = GetOperand(op, indices, "indices", Elements::kIntegers).value;
   Size width = GetDim(op, depth, "the depth");
   if (!op.ok()) return {};
@@ -158,6 +164,9 @@ Expr OneHot(const Operand& indices, const SizeExpr& depth, DType dtype) {
 Expr SequenceMask(const Operand& lengths,
                   const std::optional<SizeExpr>& width) {
   OpContext op("SequenceMask", lengths.location());
+  if (masked::HasMask(lengths))
+    return masked::Like(lengths,
+                        SequenceMask(FillPadding(*lengths.expr()), width));
   Traced input = GetOperand(op, lengths, "lengths", Elements::kIntegers).value;
   if (!op.ok()) return {};
   Term values(op.emit(), input.values);

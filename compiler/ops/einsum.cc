@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 #include "lithe/ops.h"
@@ -246,6 +247,10 @@ Expr Einsum(std::string_view equation, const std::vector<Expr>& operands,
   auto inputs = GetOperandList(op, operands, "operand", Elements::kNumbers);
   if (!op.ok()) return {};
   Equation parsed = Parse(op, std::string(equation), inputs);
+  if (op.ok() && masked::AnyHasMask(operands))
+    return masked::Einsum(equation, operands,
+                          {parsed.inputs.begin(), parsed.inputs.end()},
+                          parsed.output);
   Levels levels = FlattenRagged(op, parsed, inputs);
   if (!op.ok()) return {};
 

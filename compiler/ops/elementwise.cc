@@ -1,5 +1,6 @@
 // Arithmetic, comparisons and logic on each element.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/ops.h"
 
@@ -29,6 +30,11 @@ Expr Unary(const char* name, UnaryKind kind, const Operand& x,
 Expr Pairwise(const char* name, const Operand& lhs, const Operand& rhs,
               Elements elements, llvm::function_ref<Term(Term, Term)> formula) {
   OpContext op(name, lhs.location());
+  if (masked::HaveMasks({lhs, rhs})) {
+    return masked::Elementwise({lhs, rhs}, [&](const masked::Operands& bare) {
+      return Pairwise(name, bare[0], bare[1], elements, formula);
+    });
+  }
   auto pair =
       Align(op, GetOperands(op, {{"lhs", &lhs}, {"rhs", &rhs}}, elements));
   if (!pair) return {};
@@ -50,6 +56,13 @@ Expr Compare(const char* name, Predicate predicate, const Operand& lhs,
 Expr DivideIntegers(const char* name, BinaryKind kind, const Operand& lhs,
                     const Operand& rhs) {
   OpContext op(name, lhs.location());
+  if (masked::HaveMasks({lhs, rhs})) {
+    return masked::Elementwise({lhs, masked::Harmless(rhs, lhs, 1)},
+                               [&](const masked::Operands& bare) {
+                                 return DivideIntegers(name, kind, bare[0],
+                                                       bare[1]);
+                               });
+  }
   auto operands =
       GetOperands(op, {{"lhs", &lhs}, {"rhs", &rhs}}, Elements::kIntegers);
   if (!op.ok()) return {};
@@ -73,6 +86,7 @@ Operand At(const Expr& value, const Operand& other) {
 
 Expr Cast(const Operand& x, DType dtype) {
   OpContext op("Cast", x.location());
+  if (masked::Follows(x)) return masked::Cast(x, dtype);
   // A host float keeps all its digits until it is converted.
   std::optional<DType> meets;
   if (x.expr() == nullptr) {
@@ -113,7 +127,7 @@ Expr Sin(const Operand& x) { return Unary("Sin", UnaryKind::kSin, x); }
 Expr Cos(const Operand& x) { return Unary("Cos", UnaryKind::kCos, x); }
 Expr Tanh(const Operand& x) { return Unary("Tanh", UnaryKind::kTanh, x); }
 Expr Sigmoid(const Operand& x) {
-  return Unary("Sigmoid", UnaryKind::kSigmoid, x);
+  return masked::Sigmoid(x, Unary("Sigmoid", UnaryKind::kSigmoid, x));
 }
 Expr Erf(const Operand& x) { return Unary("Erf", UnaryKind::kErf, x); }
 Expr Floor(const Operand& x) { return Unary("Floor", UnaryKind::kFloor, x); }
@@ -164,6 +178,12 @@ Expr Minimum(const Operand& lhs, const Operand& rhs) {
 }
 Expr Clip(const Operand& x, const Operand& low, const Operand& high) {
   OpContext op("Clip", x.location());
+  if (masked::HaveMasks({x, low, high})) {
+    return masked::Elementwise({x, low, high},
+                               [&](const masked::Operands& bare) {
+                                 return Clip(bare[0], bare[1], bare[2]);
+                               });
+  }
   auto all =
       Align(op, GetOperands(op, {{"x", &x}, {"low", &low}, {"high", &high}},
                             Elements::kNumbers));
@@ -204,6 +224,12 @@ Expr LogicalNot(const Operand& x) {
 Expr Select(const Operand& condition, const Operand& on_true,
             const Operand& on_false) {
   OpContext op("Select", condition.location());
+  if (masked::HaveMasks({condition, on_true, on_false})) {
+    return masked::Elementwise({condition, on_true, on_false},
+                               [&](const masked::Operands& bare) {
+                                 return Select(bare[0], bare[1], bare[2]);
+                               });
+  }
   Named chooser = GetOperand(op, condition, "condition", Elements::kBools);
   auto operands = GetOperands(
       op, {{"on_true", &on_true}, {"on_false", &on_false}}, Elements::kAny);

@@ -1,5 +1,6 @@
 // Ops that take or update the elements at traced indices.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/ops.h"
 
@@ -121,6 +122,8 @@ Traced GatherWithinRows(OpContext& op, const Traced& x, const Traced& indices) {
 Expr Gather(const Operand& x, const Operand& indices,
             const GatherOptions& options) {
   OpContext op("Gather", x.location());
+  if (internal::ProbabilitiesOf(x) || masked::HaveMasks({x, indices}))
+    return masked::Gather(x, indices, options);
   Named input = GetOperand(op, x, "x");
   Named ids = GetOperand(op, indices, "indices", Elements::kIntegers);
   if (!RequireRank(op, input, 1)) return {};
@@ -160,6 +163,8 @@ Expr Gather(const Operand& x, const Operand& indices,
 Expr ScatterAdd(const Operand& x, const Operand& indices,
                 const Operand& updates) {
   OpContext op("ScatterAdd", x.location());
+  if (masked::IsPadded(indices) || masked::IsPadded(updates))
+    return masked::ScatterAdd(x, indices, updates);
   auto operands =
       GetOperands(op, {{"x", &x}, {"updates", &updates}}, Elements::kNumbers);
   Named ids = GetOperand(op, indices, "indices", Elements::kIntegers);
@@ -183,6 +188,7 @@ Expr ScatterAdd(const Operand& x, const Operand& indices,
 
 Expr BooleanMask(const Operand& x, const Operand& mask) {
   OpContext op("BooleanMask", x.location());
+  if (masked::HaveMasks({x, mask})) return masked::Keep(BooleanMask, x, mask);
   Named input = GetOperand(op, x, "x");
   Named keep = GetOperand(op, mask, "mask", Elements::kBools);
   if (!RequireRank(op, keep, 1)) return {};

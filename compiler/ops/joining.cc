@@ -1,5 +1,6 @@
 // Ops that join several values into one, or cut one into several.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 #include "lithe/ops.h"
@@ -201,16 +202,21 @@ std::vector<Expr> Cut(OpContext& op, const Operand& x, int axis, size_t count,
 
 Expr Concat(const std::vector<Expr>& values, int axis, Location loc) {
   OpContext op("Concat", loc);
+  if (masked::Follows(values)) return masked::Concat(values, axis);
   return JoinAlong(op, values, axis, /*new_axis=*/false);
 }
 
 Expr Stack(const std::vector<Expr>& values, int axis, Location loc) {
   OpContext op("Stack", loc);
+  if (masked::Follows(values)) return masked::Stack(values, axis);
   return JoinAlong(op, values, axis, /*new_axis=*/true);
 }
 
 std::vector<Expr> Split(const Operand& x, const ShapeExpr& sizes, int axis) {
   OpContext op("Split", x.location());
+  if (masked::Follows(x))
+    return masked::Cut(
+        x, axis, [=](const Expr& each) { return Split(each, sizes, axis); });
   return Cut(op, x, axis, sizes.size(), [&](const Size& length) -> Shape {
     Shape dims = op.GetShape(sizes);
     if (dims.empty()) return op.Fail("needs at least one size");
@@ -231,6 +237,10 @@ std::vector<Expr> Split(const Operand& x, const ShapeExpr& sizes, int axis) {
 
 std::vector<Expr> SplitEvenly(const Operand& x, AnyInt count, int axis) {
   OpContext op("SplitEvenly", x.location());
+  if (masked::Follows(x))
+    return masked::Cut(x, axis, [=](const Expr& each) {
+      return SplitEvenly(each, count, axis);
+    });
   if (count < 1) return op.Fail("the number of parts must be positive");
   return Cut(op, x, axis, count, [&](const Size& length) {
     return Shape(count, Quotient(length, count.value()));

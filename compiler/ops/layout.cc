@@ -1,5 +1,6 @@
 // Ops that give the elements of one value another shape or order.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/ops.h"
 
@@ -124,11 +125,13 @@ Expr Reshape(const Operand& x, const ShapeExpr& shape) {
     return op.Fail("needs a dense value, but " + Describe(input) +
                    "; use ReshapeTrailing, or reshape x.flat_values()");
   }
+  if (masked::Follows(x)) return masked::Reshape(x, input.value.rank(), shape);
   return op.Result(ReshapeLast(op, input, input.value.rank(), shape));
 }
 
 Expr ReshapeTrailing(const Operand& x, int count, const ShapeExpr& dims) {
   OpContext op("ReshapeTrailing", x.location());
+  if (masked::Follows(x)) return masked::Reshape(x, count, dims);
   Named input = GetOperand(op, x, "x");
   if (count < 0) return op.Fail("the number of axes must not be negative");
   if (!RequireUniformTail(op, input, count, "reshape x.flat_values()")) {
@@ -139,6 +142,7 @@ Expr ReshapeTrailing(const Operand& x, int count, const ShapeExpr& dims) {
 
 Expr ExpandDims(const Operand& x, int axis) {
   OpContext op("ExpandDims", x.location());
+  if (masked::Follows(x)) return masked::ExpandDims(x, axis);
   Traced input = op.Get(x);
   if (!op.ok()) return {};
   axis = op.GetAxis(axis, input.rank() + 1);
@@ -148,6 +152,7 @@ Expr ExpandDims(const Operand& x, int axis) {
 
 Expr Squeeze(const Operand& x, int axis) {
   OpContext op("Squeeze", x.location());
+  if (masked::Follows(x)) return masked::Squeeze(x, axis);
   Named input = GetOperand(op, x, "x");
   if (!op.ok()) return {};
   axis = op.GetAxis(axis, input.value.rank());
@@ -171,12 +176,14 @@ Expr Transpose(const Operand& x) {
   OpContext op("Transpose", x.location());
   Named input = GetOperand(op, x, "x");
   if (!RequireUniformTail(op, input, 2, kMapOrPad)) return {};
+  if (masked::Follows(x)) return masked::TransposeMatrices(x);
   return op.Result(
       input.value.WithValues(op.emit().TransposeMatrices(input.value.values)));
 }
 
 Expr Transpose(const Operand& x, const std::vector<int>& permutation) {
   OpContext op("Transpose", x.location());
+  if (masked::Follows(x)) return masked::Transpose(x, permutation);
   Named input = GetOperand(op, x, "x");
   if (!RequireOnePerAxis(op, input, permutation.size(), "position")) return {};
   const Traced& value = input.value;
@@ -199,6 +206,7 @@ Expr Transpose(const Operand& x, const std::vector<int>& permutation) {
 
 Expr BroadcastTo(const Operand& x, const ShapeExpr& shape) {
   OpContext op("BroadcastTo", x.location());
+  if (masked::Follows(x)) return masked::BroadcastTo(x, shape);
   Named input = GetOperand(op, x, "x");
   Shape dims = GetDims(op, shape);
   return op.Result(
@@ -207,6 +215,11 @@ Expr BroadcastTo(const Operand& x, const ShapeExpr& shape) {
 
 Expr BroadcastLike(const Operand& x, const Operand& like) {
   OpContext op("BroadcastLike", x.location());
+  if (masked::HaveMasks({x, like})) {
+    return masked::Elementwise({x, like}, [&](const masked::Operands& bare) {
+      return BroadcastLike(bare[0], bare[1]);
+    });
+  }
   Named model = GetOperand(op, like, "like");
   if (!op.ok()) return {};
   Named input = GetOperand(op, x, "x", Elements::kAny, model.value.dtype());
@@ -218,6 +231,7 @@ Expr Pad(const Operand& x,
          const std::vector<std::pair<SizeExpr, SizeExpr>>& paddings,
          const Operand& value) {
   OpContext op("Pad", x.location());
+  if (masked::HasMask(x)) return masked::Pad(x, paddings, value);
   Named input = GetOperand(op, x, "x");
   if (!RequireOnePerAxis(op, input, paddings.size(), "pair")) return {};
   Traced result = input.value;
@@ -241,6 +255,7 @@ Expr Pad(const Operand& x,
 
 Expr Tile(const Operand& x, const ShapeExpr& multiples) {
   OpContext op("Tile", x.location());
+  if (masked::Follows(x)) return masked::Tile(x, multiples);
   Named input = GetOperand(op, x, "x");
   if (!RequireOnePerAxis(op, input, multiples.size(), "multiple")) return {};
   Traced result = input.value;
@@ -262,6 +277,7 @@ Expr Tile(const Operand& x, const ShapeExpr& multiples) {
 
 Expr Reverse(const Operand& x, const Axes& axes) {
   OpContext op("Reverse", x.location());
+  if (masked::Follows(x)) return masked::Reverse(x, axes);
   Traced result = op.Get(x);
   if (!op.ok()) return {};
   auto reverse = [&](Value value, int at) {
@@ -280,6 +296,8 @@ Expr Reverse(const Operand& x, const Axes& axes) {
 
 Expr BandPart(const Operand& x, int64_t lower, int64_t upper) {
   OpContext op("BandPart", x.location());
+  if (masked::HasMask(x))
+    return masked::Like(x, BandPart(masked::Bare(x), lower, upper));
   Named input = GetOperand(op, x, "x");
   if (!RequireUniformTail(op, input, 2, kMapOrPad)) return {};
   Term band(op.emit(), input.value.values);

@@ -1,5 +1,6 @@
 // The matrix product.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/ops.h"
 
@@ -19,6 +20,7 @@ using mlir::Value;
 
 Expr Matmul(const Operand& a, const Operand& b, const MatmulOptions& options) {
   OpContext op("Matmul", a.location());
+  if (masked::HaveMasks({a, b})) return masked::Matmul(a, b, options);
   auto operands = GetOperands(op, {{"a", &a}, {"b", &b}}, Elements::kNumbers);
   if (!op.ok()) return {};
   Named& lhs = operands[0];

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "compiler/masks/rules.h"
+
 namespace lithe::internal {
 namespace {
 
@@ -215,6 +217,11 @@ Traced MatchCovering(OpContext& op, const Named& part, const Named& whole) {
 Expr MapElements(const char* name, const Operand& x, Elements elements,
                  llvm::function_ref<Term(Term)> formula) {
   OpContext op(name, x.location());
+  if (HasMask(x)) {
+    return masked::Elementwise({x}, [&](const masked::Operands& bare) {
+      return MapElements(name, bare[0], elements, formula);
+    });
+  }
   Traced input = GetOperand(op, x, "x", elements).value;
   if (!op.ok()) return {};
   return op.Result(input.WithValues(formula(Term(op.emit(), input.values))));

@@ -1,5 +1,6 @@
 // Ops that make ragged values and take them apart.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 #include "lithe/ragged_ops.h"
@@ -51,7 +52,7 @@ Term CheckLengths(OpContext& op, Value lengths, const Size& limit,
 Expr DescribeRows(const char* name, const Operand& x,
                   llvm::function_ref<Traced(ir::Emitter&, Levels)> describe) {
   OpContext op(name, x.location());
-  Named input = GetOperand(op, x, "x");
+  Named input = GetOperand(op, masked::Bare(x), "x");
   if (!op.ok()) return {};
   if (!input.value.is_ragged()) {
     return op.Fail("needs a ragged value, but " + Describe(input));
@@ -112,6 +113,7 @@ Expr RaggedFromSplits(const Operand& values, const Operand& splits) {
 
 Expr RaggedFromPadded(const Operand& padded, const Operand& lengths) {
   OpContext op("RaggedFromPadded", padded.location());
+  if (masked::HasMask(padded)) return masked::RaggedFromPadded(padded, lengths);
   Named input = GetOperand(op, padded, "padded");
   Named counts = GetCounts(op, lengths, "lengths");
   if (!op.ok()) return {};
@@ -134,6 +136,8 @@ Expr RaggedFromPadded(const Operand& padded, const Operand& lengths) {
 
 Expr RaggedFromMask(const Operand& x, const Operand& mask) {
   OpContext op("RaggedFromMask", x.location());
+  if (masked::HaveMasks({x, mask}))
+    return masked::Keep(RaggedFromMask, x, mask);
   Named input = GetOperand(op, x, "x");
   Named keep = GetOperand(op, mask, "mask", Elements::kBools);
   if (!RequireRank(op, keep, 2)) return {};
@@ -154,6 +158,7 @@ Expr RaggedFromMask(const Operand& x, const Operand& mask) {
 
 Expr ToPadded(const Operand& x, const Operand& padding) {
   OpContext op("ToPadded", x.location());
+  if (masked::HasMask(x)) return masked::ToPadded(x, padding);
   Traced result = op.Get(x);
   if (!op.ok()) return {};
   Value fill = GetPadding(op, padding, result.dtype());

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/ops.h"
 
@@ -43,7 +44,8 @@ class Draws {
         Location loc)
       : op(name, loc), state_(state) {
     if (shape.like()) {
-      Traced like = op.Get(*shape.like());
+      Traced like = op.Get(masked::Bare(*shape.like()));
+      mask_ = shape.like()->mask();
       if (!op.ok()) return;
       levels = like.ragged;
       flat = ir::Shape(ir::ShapeOf(like.values));
@@ -83,7 +85,9 @@ class Draws {
     return AtLeast(Unit(dtype), (1 - Below(1, dtype)) / 4);
   }
 
-  Expr Result(Value values) { return op.Result({values, levels}); }
+  Expr Result(Value values) {
+    return AddMask(op.Result({values, levels}), mask_);
+  }
 
   OpContext op;
   llvm::SmallVector<RaggedAxis, 1> levels;
@@ -91,6 +95,7 @@ class Draws {
 
  private:
   const Variable& state_;
+  Expr mask_;
 };
 
 bool RequireNormal(Draws& draws, const NormalOptions& options) {
@@ -194,6 +199,11 @@ Expr Generator::Bernoulli(const DrawShape& shape, const Expr& probability,
                           Location loc) const {
   Draws draws("Bernoulli", state_, shape, loc);
   OpContext& op = draws.op;
+  if (masked::HasMask(probability)) {
+    return masked::Elementwise(
+        {Bernoulli(shape, FillPadding(probability)), probability},
+        [](const masked::Operands& bare) { return bare[0].ToExpr(); });
+  }
   Named chance =
       GetOperand(op, probability, "the probability", Elements::kFloats);
   if (!op.ok()) return {};
@@ -215,7 +225,8 @@ Expr Generator::Categorical(const Operand& logits) const {
   Draws draws("Categorical", state_, DrawShape::Like(scores),
               logits.location());
   Traced input =
-      GetOperand(draws.op, scores, "logits", Elements::kFloats).value;
+      GetOperand(draws.op, masked::Bare(scores), "logits", Elements::kFloats)
+          .value;
   if (!draws.op.ok()) return {};
   // The largest logit after adding Gumbel noise has the softmax's distribution.
   Term noise = (-draws.OpenUnit(input.dtype()).Apply(UnaryKind::kLog))

@@ -1,5 +1,6 @@
 // Ops that combine the elements along axes, or within segments.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/groups.h"
 #include "lithe/ops.h"
 
@@ -24,6 +25,7 @@ using internal::ValueList;
 using ir::Reduction;
 using ir::ShapeOf;
 using ir::Size;
+using masked::Neutral;
 using mlir::Value;
 
 Expr ReduceWith(const char* name, const Operand& x, Elements elements,
@@ -62,6 +64,8 @@ Expr ReduceExtreme(const char* name, Reduction kind, Elements elements,
 
 Expr ArgExtreme(const char* name, Reduction kind, const Operand& x, int axis) {
   OpContext op(name, x.location());
+  if (masked::IsPadded(x))
+    return masked::ArgExtreme(kind == Reduction::kMax, x, axis);
   Named input = GetOperand(op, x, "x", Elements::kNumbers);
   auto groups = Groups::Along(op, input, axis);
   if (!groups) return {};
@@ -126,6 +130,11 @@ Expr ReduceSegments(const char* name, const Operand& x, Elements elements,
                     const Operand& ids, const SizeExpr& segments,
                     SegmentFormula formula) {
   OpContext op(name, x.location());
+  if (masked::IsPadded(x) || masked::IsPadded(ids)) {
+    return masked::Segments(x, ids, [&](const Expr& real, const Expr& labels) {
+      return ReduceSegments(name, real, elements, labels, segments, formula);
+    });
+  }
   Named input = GetOperand(op, x, "x", elements);
   Named labels = GetOperand(op, ids, "ids", Elements::kIntegers);
   Size count = GetDim(op, segments, "the number of segments");
@@ -148,6 +157,9 @@ Term Scatter(Reduction kind, const Term& base, Value ids, const Term& rows) {
 
 Expr ReduceSum(const Operand& x, const Axes& axes,
                const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceSum", ReduceSum, Neutral::kZero, x, axes,
+                          options);
   return ReduceWith(
       "ReduceSum", x, Elements::kNumbers, axes, options,
       [](const Groups& groups, Term values) { return groups.Sum(values); });
@@ -155,6 +167,8 @@ Expr ReduceSum(const Operand& x, const Axes& axes,
 
 Expr ReduceMean(const Operand& x, const Axes& axes,
                 const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Moment("ReduceMean", /*variance=*/false, x, axes, options);
   return ReduceWith(
       "ReduceMean", x, Elements::kFloats, axes, options,
       [](const Groups& groups, Term values) { return groups.Mean(values); });
@@ -162,6 +176,9 @@ Expr ReduceMean(const Operand& x, const Axes& axes,
 
 Expr ReduceVariance(const Operand& x, const Axes& axes,
                     const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Moment("ReduceVariance", /*variance=*/true, x, axes,
+                          options);
   return ReduceWith("ReduceVariance", x, Elements::kFloats, axes, options,
                     [](const Groups& groups, Term values) {
                       Term centred =
@@ -172,6 +189,9 @@ Expr ReduceVariance(const Operand& x, const Axes& axes,
 
 Expr ReduceProd(const Operand& x, const Axes& axes,
                 const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceProd", ReduceProd, Neutral::kOne, x, axes,
+                          options);
   OpContext op("ReduceProd", x.location());
   Named input = GetOperand(op, x, "x", Elements::kNumbers);
   auto groups = Groups::Along(op, input, axes);
@@ -186,24 +206,36 @@ Expr ReduceProd(const Operand& x, const Axes& axes,
 
 Expr ReduceMax(const Operand& x, const Axes& axes,
                const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceMax", ReduceMax, Neutral::kLowest, x, axes,
+                          options);
   return ReduceExtreme("ReduceMax", Reduction::kMax, Elements::kNumbers, x,
                        axes, options);
 }
 
 Expr ReduceMin(const Operand& x, const Axes& axes,
                const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceMin", ReduceMin, Neutral::kHighest, x, axes,
+                          options);
   return ReduceExtreme("ReduceMin", Reduction::kMin, Elements::kNumbers, x,
                        axes, options);
 }
 
 Expr ReduceAny(const Operand& x, const Axes& axes,
                const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceAny", ReduceAny, Neutral::kZero, x, axes,
+                          options);
   return ReduceExtreme("ReduceAny", Reduction::kMax, Elements::kBools, x, axes,
                        options);
 }
 
 Expr ReduceAll(const Operand& x, const Axes& axes,
                const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceAll", ReduceAll, Neutral::kOne, x, axes,
+                          options);
   return ReduceExtreme("ReduceAll", Reduction::kMin, Elements::kBools, x, axes,
                        options);
 }
@@ -218,6 +250,7 @@ Expr ArgMin(const Operand& x, int axis) {
 
 TopKResult TopK(const Operand& x, const SizeExpr& k) {
   OpContext op("TopK", x.location());
+  if (masked::IsPadded(x)) return masked::TopK(x, k);
   Named input = GetOperand(op, x, "x", Elements::kNumbers);
   Size count = GetDim(op, k, "k");
   if (!RequireUniformTail(op, input, 1, kMapOrPad)) return {};
@@ -245,6 +278,7 @@ TopKResult TopK(const Operand& x, const SizeExpr& k) {
 
 Expr Cumsum(const Operand& x, int axis, const CumsumOptions& options) {
   OpContext op("Cumsum", x.location());
+  if (masked::IsPadded(x)) return masked::Cumsum(x, axis, options);
   Named input = GetOperand(op, x, "x", Elements::kNumbers);
   if (!op.ok()) return {};
   const Traced& value = input.value;

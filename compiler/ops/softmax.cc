@@ -1,5 +1,6 @@
 // Softmax, and the ops that share its exponentials.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/groups.h"
 #include "lithe/nn_ops.h"
 
@@ -57,6 +58,11 @@ struct Exponentials {
 Expr Normalize(const char* name, const Operand& logits, int axis,
                llvm::function_ref<Term(const Exponentials&)> formula) {
   OpContext op(name, logits.location());
+  if (masked::IsPadded(logits)) {
+    return masked::Normalize(logits, axis, [&](const Operand& bare) {
+      return Normalize(name, bare, axis, formula);
+    });
+  }
   Named input = GetOperand(op, logits, "logits", Elements::kFloats);
   auto groups = Groups::Along(op, input, axis);
   if (!groups) return {};
@@ -66,13 +72,15 @@ Expr Normalize(const char* name, const Operand& logits, int axis,
 }  // namespace
 
 Expr Softmax(const Operand& logits, int axis) {
-  return Normalize("Softmax", logits, axis, [](const Exponentials& e) {
-    const Groups& groups = e.groups;
-    Term y = e.ProbabilitiesTimes(e.sum.Like(1));
-    return WithGradient({groups.values()}, y, [&](Term g) -> ValueList {
-      return {y * (g - groups.Spread(groups.Sum(g * y)))};
-    });
-  });
+  const Expr probabilities =
+      Normalize("Softmax", logits, axis, [](const Exponentials& e) {
+        const Groups& groups = e.groups;
+        Term y = e.ProbabilitiesTimes(e.sum.Like(1));
+        return WithGradient({groups.values()}, y, [&](Term g) -> ValueList {
+          return {y * (g - groups.Spread(groups.Sum(g * y)))};
+        });
+      });
+  return masked::Softmax(logits, axis, probabilities);
 }
 
 Expr LogSoftmax(const Operand& logits, int axis) {
@@ -86,6 +94,9 @@ Expr LogSoftmax(const Operand& logits, int axis) {
 
 Expr ReduceLogSumExp(const Operand& x, const Axes& axes,
                      const ReduceOptions& options) {
+  if (masked::IsPadded(x))
+    return masked::Reduce("ReduceLogSumExp", ReduceLogSumExp,
+                          masked::Neutral::kLowest, x, axes, options);
   OpContext op("ReduceLogSumExp", x.location());
   auto groups =
       Groups::Along(op, GetOperand(op, x, "x", Elements::kFloats), axes);
@@ -99,6 +110,9 @@ Expr ReduceLogSumExp(const Operand& x, const Axes& axes,
 
 Expr SoftmaxCrossEntropy(const Operand& labels, const Operand& logits) {
   OpContext op("SoftmaxCrossEntropy", labels.location());
+  internal::RefuseProbabilities(logits);
+  if (masked::IsPadded(labels) || masked::IsPadded(logits))
+    return masked::ClassCrossEntropy(/*sparse=*/false, labels, logits);
   auto operands = GetOperands(op, {{"labels", &labels}, {"logits", &logits}},
                               Elements::kFloats);
   if (!op.ok()) return {};
@@ -123,6 +137,9 @@ Expr SoftmaxCrossEntropy(const Operand& labels, const Operand& logits) {
 
 Expr SparseSoftmaxCrossEntropy(const Operand& labels, const Operand& logits) {
   OpContext op("SparseSoftmaxCrossEntropy", labels.location());
+  internal::RefuseProbabilities(logits);
+  if (masked::IsPadded(labels) || masked::IsPadded(logits))
+    return masked::ClassCrossEntropy(/*sparse=*/true, labels, logits);
   Named ids = GetOperand(op, labels, "labels", Elements::kIntegers);
   Named scores = GetOperand(op, logits, "logits", Elements::kFloats);
   if (!RequireUniformTail(op, scores, 1, "it holds the classes")) return {};

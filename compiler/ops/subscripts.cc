@@ -1,5 +1,6 @@
 // Indexing and slicing with square brackets.
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 
@@ -167,6 +168,7 @@ class Subscripter {
 
 Expr Expr::operator[](const Subscripts& subscripts) const {
   OpContext op("Index", subscripts.location());
+  if (masked::Follows(*this)) return masked::Index(*this, subscripts);
   Traced x = op.Get(*this);
   if (!op.ok()) return {};
   std::string type = Describe(x);

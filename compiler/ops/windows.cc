@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 #include "lithe/nn_ops.h"
@@ -239,6 +240,7 @@ std::optional<Windows> PoolWindows(OpContext& op, const Operand& x,
 
 Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
   OpContext op("Conv", x.location());
+  if (masked::IsPadded(x)) return masked::Conv(x, kernel, options);
   auto operands =
       GetOperands(op, {{"x", &x}, {"kernel", &kernel}}, Elements::kFloats);
   if (!op.ok()) return {};
@@ -274,6 +276,7 @@ Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
 
 Expr MaxPool(const Operand& x, const PoolOptions& options) {
   OpContext op("MaxPool", x.location());
+  if (masked::IsPadded(x)) return masked::Pool(/*max=*/true, x, options);
   auto windows = PoolWindows(op, x, options);
   if (!windows) return {};
   return op.Result(
@@ -283,6 +286,7 @@ Expr MaxPool(const Operand& x, const PoolOptions& options) {
 
 Expr AveragePool(const Operand& x, const PoolOptions& options) {
   OpContext op("AveragePool", x.location());
+  if (masked::IsPadded(x)) return masked::Pool(/*max=*/false, x, options);
   auto windows = PoolWindows(op, x, options);
   if (!windows) return {};
   ir::Emitter& emit = op.emit();

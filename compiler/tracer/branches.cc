@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/masked_flow.h"
 #include "compiler/tracer/tracer.h"
-#include "lithe/control_flow.h"
 #include "lithe/gradients.h"
 
 namespace lithe::internal {
@@ -151,8 +151,9 @@ class Join {
 
 }  // namespace
 
-Flat TraceCond(const Operand& condition, const std::function<Flat()>& on_true,
-               const std::function<Flat()>& on_false) {
+Flat TraceBareCond(const Operand& condition,
+                   const std::function<Flat()>& on_true,
+                   const std::function<Flat()>& on_false) {
   OpContext op("Cond", condition.location());
   mlir::Value flag = GetCondition(op, condition);
   if (!op.ok()) return SkipBody(on_true);
@@ -177,7 +178,7 @@ Flat TraceCond(const Operand& condition, const std::function<Flat()>& on_true,
   return join.Results(cond.getResults());
 }
 
-Flat TraceRecompute(const std::function<Flat()>& body, Location loc) {
+Flat TraceBareRecompute(const std::function<Flat()>& body, Location loc) {
   OpContext op("Recompute", loc);
   if (!op.ok()) return SkipBody(body);
   Branch only(op, body);

@@ -18,6 +18,11 @@ Expr ExprNode::Wrap(ExprNode node) {
   return expr;
 }
 
+Expr ExprNode::LostMask(Birth birth) {
+  // With two axes, code that looks for a mask of steps finds this one.
+  return Wrap({std::move(birth), {}, kBool, {1, 1}});
+}
+
 Expr::Expr(const Tensor& constant, Location loc) {
   OpContext op("Constant", loc);
   if (!op.ok()) return;
@@ -97,13 +102,26 @@ bool Expr::is_ragged_axis(int axis) const {
 Expr Expr::flat_values(Location loc) const {
   if (!is_ragged()) return *this;
   OpContext op("flat_values", loc);
+  if (internal::ProbabilitiesOf(*this)) {
+    return internal::MoveProbabilities(
+        {*this}, [](const auto& one) { return one[0].flat_values(); });
+  }
+  if (internal::HasMask(*this)) return internal::FlattenMasked(*this);
   return op.Result(op.Get(*this).values).WithProducer(producer());
 }
 
 Expr Expr::WithFlatValues(const Expr& values, Location loc) const {
   if (!is_ragged()) return values;
   OpContext op("WithFlatValues", loc);
-  const Traced rows = op.Get(*this);
+  if (internal::ProbabilitiesOf(values)) {
+    return internal::MoveProbabilities({values},
+                                       [rows = *this](const auto& one) {
+                                         return rows.WithFlatValues(one[0]);
+                                       });
+  }
+  if (internal::HasMask(values))
+    return internal::UnflattenMasked(*this, values);
+  const Traced rows = op.Get(WithMask({}));
   mlir::Value flat = op.GetDense(values, "the flat values");
   if (!op.ok()) return {};
   if (values.rank() == 0) return op.Fail("the flat values cannot be a scalar");

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/distributed.h"
+#include "compiler/tracer/masked_gradients.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/control_flow.h"
 
@@ -93,6 +94,14 @@ Flat Request(const char* name, const Flat& output_handles,
              const Flat& cotangent_handles,
              const std::vector<GradientSource>& sources, Location loc) {
   OpContext op(name, loc);
+  if (internal::NeedsMaskRule(op, output_handles, cotangent_handles, sources)) {
+    return internal::MaskedGradients(
+        output_handles, cotangent_handles, sources,
+        [&](const Flat& outputs, const Flat& cotangents,
+            const std::vector<GradientSource>& bare) {
+          return Request(name, outputs, cotangents, bare, loc);
+        });
+  }
   // What the caller gets if the trace fails.
   Flat gradients;
   Flat value_handles;
@@ -257,6 +266,8 @@ std::vector<bool> GradientReaches(const Expr& output,
 
 Expr StopGradient(const Operand& x) {
   OpContext op("StopGradient", x.location());
+  if (internal::HasMask(x) || internal::ProbabilitiesOf(x))
+    return internal::MaskedStopGradient(*x.expr());
   const Traced input = op.Get(x);
   if (!op.ok()) return {};
   return op.Result(input.WithValues(ir::StopGradientOp::create(
@@ -281,6 +292,11 @@ std::vector<Expr> CustomGradients(
     const std::function<std::vector<Expr>(const std::vector<Expr>& cotangents)>&
         backward,
     Location loc) {
+  if (internal::AnyHasMask(input_handles) ||
+      internal::AnyHasMask(output_handles)) {
+    return internal::MaskedCustomGradients(input_handles, output_handles,
+                                           backward, loc);
+  }
   OpContext op("CustomGradient", loc);
   const size_t count = output_handles.size();
   const AnyTracedList inputs =

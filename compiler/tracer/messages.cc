@@ -2,8 +2,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "compiler/tracer/masks.h"
 #include "compiler/tracer/op_context.h"
 #include "lithe/control_flow.h"
+#include "lithe/masks.h"
 
 namespace lithe {
 namespace {
@@ -40,7 +42,10 @@ std::string Show(mlir::Value value, llvm::SmallVector<mlir::Value>& shown) {
 void Assert(const Operand& condition, std::string_view message,
             const std::vector<Operand>& shown) {
   OpContext op("Assert", condition.location());
-  const Traced ok = op.Get(condition);
+  const bool skips_padding =
+      internal::HasMask(condition) && condition.expr()->dtype() == kBool;
+  const Traced ok =
+      op.Get(skips_padding ? FillPadding(*condition.expr(), true) : condition);
   if (!op.ok()) return;
   if (ok.dtype() != kBool) {
     op.Fail("the condition must be bool, but is " + Describe(ok));

@@ -7,7 +7,9 @@
 #include <optional>
 #include <string>
 
+#include "compiler/tracer/masks.h"
 #include "compiler/tracer/op_context.h"
+#include "compiler/tracer/probabilities.h"
 #include "lithe/tensor_array_expr.h"
 
 namespace lithe::internal {
@@ -34,16 +36,23 @@ struct Birth {
   int64_t region;
   std::string producer;
   Location location;
+  // The op that lost the mask of an array's elements, or that this stands for.
+  std::shared_ptr<const std::string> lost_mask = nullptr;
 };
 
 struct ExprNode {
   static const ExprNode* Of(const Expr& expr) { return expr.node_.get(); }
   static Expr Wrap(ExprNode node);
+  // What stands for a lost mask. To use it fails the trace.
+  static Expr LostMask(Birth birth);
 
   Birth birth;
   Traced value;
   DType dtype;
   ir::Shape shape;
+  // Of a mask that an op made.
+  MaskParts parts = {};
+  std::shared_ptr<const Probabilities> probabilities = nullptr;
 };
 
 struct ArrayNode {

@@ -55,7 +55,8 @@ mlir::Value IntegerScalar(OpContext& op, const ir::Size& size, DType dtype) {
 }  // namespace
 
 Birth Birth::Here(OpContext& op) {
-  return {op.tracer().id(), op.tracer().region(), op.name_, op.location_};
+  return {op.tracer().id(), op.tracer().region(), op.name_, op.location_,
+          op.lost_mask_};
 }
 
 bool Birth::Check(OpContext& op, const Birth* birth) {
@@ -78,6 +79,7 @@ bool Birth::Check(OpContext& op, const Birth* birth) {
         " was made inside a branch or loop body, and can leave it only by "
         "being returned");
   }
+  if (!op.lost_mask_) op.lost_mask_ = birth->lost_mask;
   return op.ok();
 }
 
@@ -118,8 +120,19 @@ Traced OpContext::Get(const Operand& operand, std::optional<DType> meets) {
   if (!ok()) return {};
   if (const Expr* expr = operand.expr()) {
     const ExprNode* node = ExprNode::Of(*expr);
-    return Birth::Check(*this, node ? &node->birth : nullptr) ? node->value
-                                                              : Traced();
+    if (node != nullptr && node->birth.lost_mask) {
+      return Fail(
+          "this needs the mask of a padded value, but " +
+          *node->birth.lost_mask +
+          " could not carry it. Give that op's result a mask with "
+          "WithMask(mask), or count its padding as data with WithMask({})");
+    }
+    if (!Birth::Check(*this, node ? &node->birth : nullptr)) return {};
+    if (const ExprNode* mask = ExprNode::Of(expr->mask())) {
+      if (!lost_mask_) lost_mask_ = mask->birth.lost_mask;
+      LoseMask();
+    }
+    return node->value;
   }
   const DType dtype = meets ? *meets : CommonType(&operand);
   if (const double* number = std::get_if<double>(&operand.value_)) {
@@ -198,7 +211,17 @@ Expr OpContext::Result(const Traced& value) {
   Traced held = outermost_ ? WithCompactDims(*this, value) : value;
   if (!ok()) return {};
   if (IsFloat(value.dtype())) held.values = HoldAlone(*this, held.values);
-  return ExprNode::Wrap({Birth::Here(*this), held, held.dtype(), held.shape()});
+  Birth birth = Birth::Here(*this);
+  const Expr mask = lost_mask_ ? ExprNode::LostMask(birth) : Expr();
+  birth.lost_mask = nullptr;
+  return ExprNode::Wrap({std::move(birth), held, held.dtype(), held.shape()})
+      .WithMask(mask);
+}
+
+void OpContext::LoseMask() {
+  if (lost_mask_) return;
+  lost_mask_ =
+      std::make_shared<std::string>(name_ + " at " + Describe(location_));
 }
 
 SizeExpr OpContext::ResultSize(const ir::Size& size) {

@@ -16,6 +16,7 @@
 #ifndef LITHE_COMPILER_TRACER_OP_CONTEXT_H_
 #define LITHE_COMPILER_TRACER_OP_CONTEXT_H_
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -77,6 +78,10 @@ class OpContext {
   Expr Result(const Traced& value);
   SizeExpr ResultSize(const ir::Size& size);
 
+  // Later results have a lost mask. Get() does this for an operand with a mask,
+  // so an op that can keep one calls its rule first; see masks.h.
+  void LoseMask();
+
   // Fails the trace with Prefix(), `message`, and a note on each symbol that
   // the message shows between square brackets.
   Failed Fail(std::string_view message);
@@ -130,6 +135,7 @@ class OpContext {
   std::string name_;
   Location location_;
   bool outermost_ = false;
+  std::shared_ptr<const std::string> lost_mask_;
 };
 
 }  // namespace lithe::internal

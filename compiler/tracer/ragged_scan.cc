@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/masked_flow.h"
 #include "compiler/tracer/tracer.h"
-#include "lithe/control_flow.h"
 
 namespace lithe::internal {
 namespace {
@@ -65,9 +65,9 @@ Value Output(OpContext& op, const AnyTraced& output, const ir::Size& active,
 
 }  // namespace
 
-Step TraceRaggedScan(const Flat& state, const Flat& inputs,
-                     const StepBody& body, const ScanOptions& options,
-                     Location loc) {
+Step TraceBareRaggedScan(const Flat& state, const Flat& inputs,
+                         const StepBody& body, const ScanOptions& options,
+                         Location loc) {
   OpContext op("RaggedScan", loc);
   const AnyTracedList values = GetAll(op, inputs);
   const RaggedAxis rows = FindRows(op, values);

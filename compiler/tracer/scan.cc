@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/masked_flow.h"
 #include "compiler/tracer/tracer.h"
-#include "lithe/control_flow.h"
 
 namespace lithe::internal {
 namespace {
@@ -340,18 +340,16 @@ class ScanBuilder {
 
 }  // namespace
 
-Step TraceScan(const Flat& state, const Flat& inputs, const StepBody& body,
-               const ScanOptions& options, Location loc) {
+Step TraceBareScan(const Flat& state, const Flat& inputs, const StepBody& body,
+                   const ScanOptions& options, Location loc) {
   OpContext op("Scan", loc);
   return ScanBuilder(op).Build(state, inputs, body, options.reverse);
 }
 
-Flat TraceMap(const Flat& inputs, const FlatBody& body, Location loc) {
+Step TraceBareMap(const Flat& state, const Flat& inputs, const StepBody& body,
+                  const ScanOptions& options, Location loc) {
   OpContext op("Map", loc);
-  auto step = [&](const Flat&, const Flat& rows) {
-    return Step{.outputs = body(rows)};
-  };
-  return ScanBuilder(op).Build({}, inputs, step, /*reverse=*/false).outputs;
+  return ScanBuilder(op).Build(state, inputs, body, options.reverse);
 }
 
 }  // namespace lithe::internal

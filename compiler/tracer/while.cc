@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/masked_flow.h"
 #include "compiler/tracer/tracer.h"
-#include "lithe/control_flow.h"
 
 namespace lithe::internal {
 namespace {
@@ -134,9 +134,9 @@ mlir::Value OnlyCondition(OpContext& op, const Flat& returned) {
 
 }  // namespace
 
-Flat TraceWhile(const Flat& first, const FlatBody& condition,
-                const FlatBody& body, const WhileOptions& options,
-                Location loc) {
+Flat TraceBareWhile(const Flat& first, const FlatBody& condition,
+                    const FlatBody& body, const WhileOptions& options,
+                    Location loc) {
   const Flat first_condition = condition(first);
   OpContext op("While", loc);
   const AnyTracedList values = GetAll(op, first);

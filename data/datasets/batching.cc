@@ -250,6 +250,16 @@ absl::StatusOr<Tensor> WithLength(const Tensor& padded, int64_t length,
   return result;
 }
 
+// True where the padded form of `ragged` is real, up to its last ragged axis.
+absl::StatusOr<Tensor> MaskOf(const RaggedTensor& ragged) {
+  LITHE_ASSIGN_OR_RETURN(Tensor real,
+                         Tensor::Full({ragged.values().dim(0)}, true));
+  LITHE_ASSIGN_OR_RETURN(
+      const RaggedTensor rows,
+      RaggedTensor::FromPartitions(std::move(real), ragged.partitions()));
+  return rows.ToPadded();
+}
+
 absl::Status JoinPadded(const Spec& spec, const std::vector<Fields>& rows,
                         const PaddedBatchOptions& options, Fields& result) {
   if (!Varies(spec)) return JoinDense(spec, rows, kInferredAdvice, result);
@@ -258,11 +268,8 @@ absl::Status JoinPadded(const Spec& spec, const std::vector<Fields>& rows,
   LITHE_ASSIGN_OR_RETURN(const RaggedTensor ragged,
                          internal::StackRagged(spec, rows));
   LITHE_ASSIGN_OR_RETURN(Tensor padded, ragged.ToPadded(padding));
-  if (!IsSequence(spec)) {
-    result.Set(spec.name(), std::move(padded));
-    return absl::OkStatus();
-  }
-  if (options.length > 0) {
+  LITHE_ASSIGN_OR_RETURN(Tensor mask, MaskOf(ragged));
+  if (IsSequence(spec) && options.length > 0) {
     if (padded.dim(1) > options.length && !options.truncate) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "PaddedBatch: the field \"%s\" has a sequence of %d steps, above the "
@@ -270,14 +277,7 @@ absl::Status JoinPadded(const Spec& spec, const std::vector<Fields>& rows,
           spec.name(), padded.dim(1), options.length.value()));
     }
     LITHE_ASSIGN_OR_RETURN(padded, WithLength(padded, options.length, padding));
-  }
-  const int64_t length = padded.dim(1);
-  LITHE_ASSIGN_OR_RETURN(Tensor mask,
-                         Tensor::Zeros(kBool, {padded.dim(0), length}));
-  bool* row = mask.mutable_data<bool>();
-  for (int64_t steps : ragged.RowLengths()) {
-    std::fill_n(row, std::min(steps, length), true);
-    row += length;
+    LITHE_ASSIGN_OR_RETURN(mask, WithLength(mask, options.length, 0));
   }
   result.Set(spec.name(), std::move(padded));
   result.Set(spec.name() + kMaskSuffix, std::move(mask));
@@ -296,9 +296,9 @@ void DescribePadded(const Spec& spec, const Dim& batch, int64_t length,
         length > 0 ? Dim(length) : Dim(named ? name : spec.name() + "_length");
   }
   result.push_back(WithDims(spec, dims));
-  if (!IsSequence(spec)) return;
-  result.push_back(
-      TensorSpec(spec.name() + kMaskSuffix, kBool, {dims[0], dims[1]}));
+  if (!Varies(spec)) return;
+  while (spec.dims()[dims.size() - 2].is_static()) dims.pop_back();
+  result.push_back(TensorSpec(spec.name() + kMaskSuffix, kBool, dims));
 }
 
 absl::Status CheckPadded(const Signature& elements,
@@ -308,7 +308,7 @@ absl::Status CheckPadded(const Signature& elements,
   }
   for (const Spec& spec : elements) {
     const std::string mask = spec.name() + kMaskSuffix;
-    if (!IsSequence(spec) || !internal::GetSpec(elements, mask).ok()) continue;
+    if (!Varies(spec) || !internal::GetSpec(elements, mask).ok()) continue;
     return absl::InvalidArgumentError(absl::StrFormat(
         "PaddedBatch adds a field \"%s\", but there is one already", mask));
   }

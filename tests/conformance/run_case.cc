@@ -191,8 +191,12 @@ class Case {
       sources.emplace_back(std::in_place_type<Variable>, weight);
     }
     std::vector<AnyExpr> outputs;
-    for (size_t i : with_cotangents_)
-      outputs.push_back(outcome_->outputs.at(i));
+    for (size_t i : with_cotangents_) {
+      AnyExpr& output = outputs.emplace_back(outcome_->outputs.at(i));
+      // The cases have cotangents for masked steps too.
+      if (Expr* value = std::get_if<Expr>(&output))
+        *value = value->WithMask({});
+    }
     return VectorJacobianProduct(outputs, cotangents, sources);
   }
 

@@ -149,7 +149,8 @@ void Rank(Builder& b) {
 }
 
 void CrossEntropy(Builder& b) {
-  const Expr x = b.Features();
+  Expr x = b.Features();
+  if (!ProbabilitySource(x).empty()) x = -x;  // These are refused as logits.
   const Expr labels = Sigmoid(BroadcastLike(b.Partner(x), x));
   if (b.random().OneIn(3)) return b.Add(SigmoidCrossEntropy(labels, x));
   if (b.random().OneIn(2)) return b.Add(0.1 * SoftmaxCrossEntropy(labels, x));

@@ -13,6 +13,7 @@
 #include "lithe/expr.h"
 #include "lithe/function.h"
 #include "lithe/gradients.h"
+#include "lithe/masks.h"
 #include "lithe/nn_ops.h"
 #include "lithe/ops.h"
 #include "lithe/ragged_ops.h"
