@@ -16,15 +16,23 @@ namespace {
 using AtomPointer = std::shared_ptr<const Size::Atom>;
 
 bool AtomIsBefore(const AtomPointer& lhs, const AtomPointer& rhs) {
-  return std::tie(lhs->text, lhs->digest) < std::tie(rhs->text, rhs->digest);
+  if (lhs == rhs) return false;
+  const int order = lhs->text.compare(rhs->text);
+  return order != 0 ? order < 0 : lhs->key() < rhs->key();
 }
 
 bool SameAtom(const AtomPointer& lhs, const AtomPointer& rhs) {
-  return lhs->digest == rhs->digest;
+  return lhs == rhs || lhs->key() == rhs->key();
 }
 
 bool SameFactors(const Size::Term& lhs, const Size::Term& rhs) {
   return llvm::equal(lhs.factors, rhs.factors, SameAtom);
+}
+
+bool TermIsBefore(const Size::Term& lhs, const Size::Term& rhs) {
+  return std::lexicographical_compare(lhs.factors.begin(), lhs.factors.end(),
+                                      rhs.factors.begin(), rhs.factors.end(),
+                                      AtomIsBefore);
 }
 
 std::vector<Size::Term> WithConstantTerm(const Size& size) {
@@ -40,15 +48,13 @@ Size::Size(AtomPointer atom)
       terms_(
           std::make_shared<std::vector<Term>>(1, Term{1, {std::move(atom)}})) {}
 
+// Each term's factors are in order.
 Size Size::FromTerms(std::vector<Term> terms, int64_t constant) {
-  for (Term& term : terms)
-    std::sort(term.factors.begin(), term.factors.end(), AtomIsBefore);
-  std::sort(terms.begin(), terms.end(), [](const Term& lhs, const Term& rhs) {
-    return std::lexicographical_compare(lhs.factors.begin(), lhs.factors.end(),
-                                        rhs.factors.begin(), rhs.factors.end(),
-                                        AtomIsBefore);
-  });
+  if (!std::is_sorted(terms.begin(), terms.end(), TermIsBefore)) {
+    std::sort(terms.begin(), terms.end(), TermIsBefore);
+  }
   std::vector<Term> merged;
+  merged.reserve(terms.size());
   for (Term& term : terms) {
     if (term.factors.empty()) {
       constant = SaturatingAdd(constant, term.coefficient);
@@ -80,7 +86,9 @@ const Size::Atom* Size::AsAtom() const {
 }
 
 llvm::StringRef Size::OffsetSymbol() const {
-  const Atom* atom = (*this - constant_).AsAtom();
+  Size bare = *this;
+  bare.constant_ = 0;
+  const Atom* atom = bare.AsAtom();
   return atom && atom->kind == Atom::kSymbol ? atom->text : llvm::StringRef();
 }
 
@@ -180,8 +188,10 @@ Size operator+(const Size& lhs, const Size& rhs) {
     sum.constant_ = constant;
     return sum;
   }
-  std::vector<Size::Term> terms = lhs.terms();
-  llvm::append_range(terms, rhs.terms());
+  std::vector<Size::Term> terms;
+  terms.reserve(lhs.terms().size() + rhs.terms().size());
+  std::merge(lhs.terms_->begin(), lhs.terms_->end(), rhs.terms_->begin(),
+             rhs.terms_->end(), std::back_inserter(terms), TermIsBefore);
   return Size::FromTerms(std::move(terms), constant);
 }
 
@@ -192,11 +202,14 @@ Size operator*(const Size& lhs, const Size& rhs) {
   if (lhs == 1) return rhs;
   if (rhs == 1) return lhs;
   std::vector<Size::Term> terms;
+  const std::vector<Size::Term> rights = WithConstantTerm(rhs);
   for (const Size::Term& left : WithConstantTerm(lhs)) {
-    for (Size::Term& right : WithConstantTerm(rhs)) {
-      right.coefficient = SaturatingMul(left.coefficient, right.coefficient);
-      llvm::append_range(right.factors, left.factors);
-      terms.push_back(std::move(right));
+    for (const Size::Term& right : rights) {
+      Size::Term& term = terms.emplace_back();
+      term.coefficient = SaturatingMul(left.coefficient, right.coefficient);
+      std::merge(left.factors.begin(), left.factors.end(),
+                 right.factors.begin(), right.factors.end(),
+                 std::back_inserter(term.factors), AtomIsBefore);
     }
   }
   return Size::FromTerms(std::move(terms), 0);

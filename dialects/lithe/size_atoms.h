@@ -1,4 +1,4 @@
-// What the files that implement Size share.
+// The parts of Size that only the dialect uses.
 
 #ifndef LITHE_DIALECTS_LITHE_SIZE_ATOMS_H_
 #define LITHE_DIALECTS_LITHE_SIZE_ATOMS_H_
@@ -31,6 +31,7 @@ Size WithFactor(const Size& size, const Size::Term& term, size_t factor,
 
 // Takes a bounded number of steps, so it may miss a long proof.
 bool ProveNotNegative(const Size& size);
+bool ProveNotZero(const Size& size);
 
 }  // namespace lithe::ir
 

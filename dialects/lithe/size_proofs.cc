@@ -87,6 +87,10 @@ bool ProveNotNegative(const Size& size) {
   return Search(size, steps);
 }
 
+bool ProveNotZero(const Size& size) {
+  return ProveNotNegative(size - 1) || ProveNotNegative(-1 - size);
+}
+
 Truth ProveAtMost(const Size& lhs, const Size& rhs) {
   if (ProveNotNegative(rhs - lhs)) return Truth::kTrue;
   return ProveNotNegative(lhs - rhs - 1) ? Truth::kFalse : Truth::kUnknown;
@@ -94,12 +98,14 @@ Truth ProveAtMost(const Size& lhs, const Size& rhs) {
 
 Truth ProveEqual(const Size& lhs, const Size& rhs) {
   if (lhs == rhs) return Truth::kTrue;
-  Truth at_most = ProveAtMost(lhs, rhs);
-  Truth at_least = ProveAtMost(rhs, lhs);
-  if (at_most == Truth::kFalse || at_least == Truth::kFalse) {
-    return Truth::kFalse;
+  const Size difference = lhs - rhs;
+  if (ProveNotZero(difference)) return Truth::kFalse;
+  for (int i = 0; i < Atom::kSamples; ++i) {
+    if (SampleOf(difference, i).value_or(0) != 0) return Truth::kUnknown;
   }
-  return at_most == at_least ? at_most : Truth::kUnknown;
+  return ProveNotNegative(difference) && ProveNotNegative(difference * -1)
+             ? Truth::kTrue
+             : Truth::kUnknown;
 }
 
 }  // namespace lithe::ir

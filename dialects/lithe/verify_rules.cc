@@ -1,5 +1,7 @@
 #include "dialects/lithe/verify_rules.h"
 
+#include "dialects/lithe/size_atoms.h"
+
 namespace lithe::ir {
 
 bool Compatible(mlir::Type lhs, mlir::Type rhs) {
@@ -96,7 +98,7 @@ bool Rules::SameElement(mlir::Value input, mlir::Value result) const {
 
 bool Rules::MayEqual(const llvm::Twine& what, const Size& found,
                      const Size& needed) const {
-  if (ProveEqual(found, needed) != Truth::kFalse) return true;
+  if (found == needed || !ProveNotZero(found - needed)) return true;
   return Require(false, what + " must be " + needed.ToString() + ", but is " +
                             found.ToString());
 }
