@@ -43,7 +43,7 @@ if(LITHE_BUILD_COMPILER)
   set(manual share/doc/lithe)
   install(DIRECTORY docs examples third_party DESTINATION ${manual}
           COMPONENT compiler)
-  foreach(file README.md LICENSE benchmarks/peers/README.md
+  foreach(file README.md CHANGELOG.md LICENSE benchmarks/peers/README.md
                specs/schemas/export.proto)
     cmake_path(GET file PARENT_PATH folder)
     install(FILES ${file} DESTINATION ${manual}/${folder} COMPONENT compiler)
