@@ -32,6 +32,15 @@ bool IsLinear(Operation* op) {
                    ir::ConcatOp>(op);
 }
 
+// The rows of all trips are the compact form of such a table. Blocks of trips
+// would have to carry all of it.
+bool ScattersIntoLargeTable(Operation* op) {
+  constexpr int64_t kMinElements = 256 << 10;
+  auto scatter = mlir::dyn_cast<ir::ScatterOp>(op);
+  return scatter && ir::ProveAtMost(kMinElements, scatter.getType().Count()) ==
+                        ir::Truth::kTrue;
+}
+
 // A value is *summable* if its sum over all trips follows from wholes.
 class Sinker {
  public:
@@ -53,6 +62,7 @@ class Sinker {
     }
     llvm::SmallVector<Value> stored;
     for (Operation* op : ops_) {
+      if (ScattersIntoLargeTable(op)) continue;
       for (Value block : Blocks(op)) {
         if (seen.insert(ir::BeforeReshapes(block)).second)
           stored.push_back(block);

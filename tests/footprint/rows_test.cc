@@ -12,7 +12,7 @@ namespace {
 using In = TwinSteps::In;
 using Exprs = std::vector<Expr>;
 
-constexpr int64_t kRows = 8192;
+constexpr int64_t kRows = 32768;
 constexpr int64_t kWidth = 8;
 
 // The arguments are ids, a row for each, and a flag.
@@ -132,6 +132,15 @@ TEST(Rows, OfLookupsInAMap) {
     const Expr losses = Map(std::tuple(in[0], in[1]), [&](Expr id, Expr row) {
       return ReduceSum(Gather(table, id) * row);
     });
+    AssignSub(table, 0.5 * Gradient(losses, table));
+    return Exprs();
+  });
+}
+
+TEST(Rows, OfLookupsInAMapOverIdsAlone) {
+  ExpectToFollowTheRows([](const Variable& table, In in) {
+    const Expr losses =
+        Map(in[0], [&](Expr id) { return ReduceSum(Sin(Gather(table, id))); });
     AssignSub(table, 0.5 * Gradient(losses, table));
     return Exprs();
   });
