@@ -20,6 +20,29 @@ function(lithe_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
+# lithe_list_files(<target> <list> <folder> <ending>) lets the target include
+# <list>, which has a line LITHE_FILE(some_name, SomeName) for each file
+# <folder>/some_name<ending>. So a new file of rules needs no registration.
+function(lithe_list_files target list folder ending)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*${ending})
+  set(lines)
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME)
+    string(REPLACE ${ending} "" name ${name})
+    string(REPLACE "_" ";" words ${name})
+    set(title)
+    foreach(word ${words})
+      string(SUBSTRING ${word} 0 1 first)
+      string(SUBSTRING ${word} 1 -1 rest)
+      string(TOUPPER ${first} first)
+      string(APPEND title ${first}${rest})
+    endforeach()
+    string(APPEND lines "LITHE_FILE(${name}, ${title})\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${list} CONTENT "${lines}")
+  target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()
+
 # lithe_library(<name> FOLDERS <folder>... [PUBLIC <lib>...] [PRIVATE <lib>...])
 # A static library that exposes the include/ folder of its component.
 function(lithe_library name)

@@ -5,7 +5,9 @@ function(lithe_stage name)
 endfunction()
 
 lithe_stage(lithe_transforms FOLDERS transforms autodiff)
+lithe_list_files(lithe_transforms gradient_rules.inc autodiff _rules.cc)
 lithe_stage(lithe_interpreter FOLDERS interpreter PUBLIC lithe_runtime)
+lithe_list_files(lithe_interpreter interpreter_ops.inc interpreter _ops.cc)
 lithe_library(lithe_backend FOLDERS . target lowering fusion planning codegen jit
               PUBLIC lithe_transforms lithe_runtime)
 lithe_use_mlir(lithe_backend PRECOMPILE codegen/precompiled.h)

@@ -9,17 +9,31 @@
 
 namespace lithe::internal {
 
+// The switch has no default, so that a new type fails to compile.
 inline mlir::Type ElementTypeOf(DType dtype, mlir::MLIRContext* context) {
-  if (dtype == kFloat32) return mlir::Float32Type::get(context);
-  if (dtype == kFloat64) return mlir::Float64Type::get(context);
-  return mlir::IntegerType::get(context,
-                                dtype == kBool ? 1 : 8 * SizeOf(dtype));
+  switch (dtype) {
+    case kFloat32:
+      return mlir::Float32Type::get(context);
+    case kFloat64:
+      return mlir::Float64Type::get(context);
+    case kInt32:
+      return mlir::IntegerType::get(context, 32);
+    case kInt64:
+      return mlir::IntegerType::get(context, 64);
+    case kBool:
+      return mlir::IntegerType::get(context, 1);
+  }
+  llvm_unreachable("every type is handled");
 }
 
+// The verifier lets no other element into the IR.
 inline DType DTypeOf(mlir::Type element) {
-  if (element.isFloat()) return element.isF32() ? kFloat32 : kFloat64;
+  if (element.isF32()) return kFloat32;
+  if (element.isF64()) return kFloat64;
+  if (element.isInteger(32)) return kInt32;
+  if (element.isInteger(64)) return kInt64;
   if (element.isInteger(1)) return kBool;
-  return element.isInteger(32) ? kInt32 : kInt64;
+  llvm::report_fatal_error("an element type of the IR has no DType");
 }
 
 inline core::Element ElementOf(mlir::Type element) {

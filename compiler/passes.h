@@ -41,6 +41,9 @@ std::unique_ptr<mlir::Pass> CreateReleaseBuffersPass();
 std::unique_ptr<mlir::Pass> CreateCodegenPass(core::CpuLevel level);
 std::unique_ptr<mlir::Pass> CreateLowerToLlvmPass();
 
+// The autodiff pass and the tracer need these rules in their context.
+void RegisterGradientRules(mlir::DialectRegistry& registry);
+
 }  // namespace lithe
 
 #endif  // LITHE_COMPILER_PASSES_H_

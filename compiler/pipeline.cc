@@ -143,6 +143,7 @@ void RegisterPasses() {
 void RegisterDialects(mlir::DialectRegistry& registry) {
   registry.insert<ir::LitheDialect, kernel::KernelDialect,
                   mlir::func::FuncDialect>();
+  RegisterGradientRules(registry);
   // The dialects of generated code, so that every dump parses again.
   CreateCodegenPass(core::CpuLevel::kX86V3)->getDependentDialects(registry);
   mlir::registerBuiltinDialectTranslation(registry);

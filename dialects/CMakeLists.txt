@@ -3,6 +3,10 @@
 file(GLOB definitions CONFIGURE_DEPENDS */*.td)
 set(generated_files)
 function(lithe_generate dialect part generator)
+  cmake_parse_arguments(arg "" FROM "" ${ARGN})
+  if(NOT arg_FROM)
+    set(arg_FROM ops.td)
+  endif()
   foreach(kind decls:h defs:cc)
     string(REPLACE ":" ";" kind ${kind})
     list(GET kind 0 action)
@@ -10,9 +14,9 @@ function(lithe_generate dialect part generator)
     set(output ${PROJECT_BINARY_DIR}/generated/${dialect}_${part}.${suffix}.inc)
     add_custom_command(
       OUTPUT ${output}
-      COMMAND mlir-tblgen -gen-${generator}-${action} ${ARGN}
+      COMMAND mlir-tblgen -gen-${generator}-${action} ${arg_UNPARSED_ARGUMENTS}
               -I ${PROJECT_SOURCE_DIR} "-I$<JOIN:${MLIR_INCLUDE_DIRS},;-I>"
-              ${CMAKE_CURRENT_SOURCE_DIR}/${dialect}/ops.td --write-if-changed
+              ${CMAKE_CURRENT_SOURCE_DIR}/${dialect}/${arg_FROM} --write-if-changed
               -o ${output}
       DEPENDS ${definitions}
       COMMAND_EXPAND_LISTS)
@@ -24,6 +28,7 @@ endfunction()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
 lithe_generate(lithe dialect dialect -dialect=lithe)
 lithe_generate(lithe enums enum)
+lithe_generate(lithe interfaces op-interface FROM properties.td)
 lithe_generate(lithe attrs attrdef -attrdefs-dialect=lithe)
 lithe_generate(lithe types typedef -typedefs-dialect=lithe)
 lithe_generate(lithe ops op)

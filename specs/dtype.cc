@@ -3,8 +3,19 @@
 namespace lithe {
 
 const char* DTypeName(DType dtype) {
-  constexpr const char* kNames[] = {"f32", "f64", "i32", "i64", "bool"};
-  return kNames[static_cast<int>(dtype)];
+  switch (dtype) {
+    case kFloat32:
+      return "f32";
+    case kFloat64:
+      return "f64";
+    case kInt32:
+      return "i32";
+    case kInt64:
+      return "i64";
+    case kBool:
+      return "bool";
+  }
+  return "unknown";
 }
 
 }  // namespace lithe

@@ -9,15 +9,32 @@ using mlir::ValueRange;
 
 Dependences::Dependences(llvm::ArrayRef<mlir::Operation*> ops) {
   for (mlir::Operation* top : ops) {
-    top->walk([&](mlir::Operation* op) {
-      if (auto rule = mlir::dyn_cast<Differentiable>(op)) {
-        rule.Connect(*this);
-      } else {
-        // So that a missing rule is an error, and never a gradient of zero.
-        ConnectAll(op->getOperands(), op->getResults());
-      }
-    });
+    top->walk([&](mlir::Operation* op) { TakeIn(op); });
   }
+}
+
+void Dependences::TakeIn(mlir::Operation* op) {
+  if (auto rule = mlir::dyn_cast<Differentiable>(op)) {
+    rule.Connect(*this);
+  } else {
+    // So that a missing rule is an error, and never a gradient of zero.
+    ConnectAll(op->getOperands(), op->getResults());
+  }
+}
+
+llvm::DenseSet<Value> Dependences::Behind(ValueRange outputs) {
+  Dependences graph(llvm::ArrayRef<mlir::Operation*>{});
+  llvm::DenseSet<mlir::Operation*> taken;
+  llvm::DenseSet<Value> reached;
+  for (llvm::SmallVector<Value> work(outputs); !work.empty();) {
+    const Value value = work.pop_back_val();
+    if (!reached.insert(value).second) continue;
+    // The way into a region is through a result of its op.
+    mlir::Operation* op = value.getDefiningOp();
+    if (op != nullptr && taken.insert(op).second) graph.TakeIn(op);
+    work.append(graph.backward_.lookup(value));
+  }
+  return reached;
 }
 
 void Dependences::Connect(Value from, Value to) {

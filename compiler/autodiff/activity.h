@@ -11,6 +11,10 @@ namespace lithe::autodiff {
 // Which values a change in each value can change.
 class Dependences {
  public:
+  // The values that a gradient of `outputs` can reach, and the outputs. It
+  // looks only at the ops behind them, so it serves a trace in progress.
+  static llvm::DenseSet<mlir::Value> Behind(mlir::ValueRange outputs);
+
   // Takes in `ops` and all that is nested in them.
   explicit Dependences(llvm::ArrayRef<mlir::Operation*> ops);
 
@@ -25,6 +29,7 @@ class Dependences {
 
  private:
   using Edges = llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 2>>;
+  void TakeIn(mlir::Operation* op);
   static llvm::DenseSet<mlir::Value> Reach(const Edges& edges,
                                            mlir::ValueRange from);
 

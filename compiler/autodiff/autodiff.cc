@@ -23,8 +23,7 @@ void AppendCodeBefore(Operation* op, Pullback& pullback) {
     AppendCodeBefore(op->getParentOp(), pullback);
   }
   mlir::Block* block = op->getBlock();
-  ir::ForEachEntrySymbol(block,
-                         [&](llvm::StringRef name) { pullback.Bind(name); });
+  pullback.scope().Enter(*block);
   for (Operation& earlier :
        llvm::make_range(block->begin(), op->getIterator())) {
     pullback.Append(&earlier);
@@ -65,17 +64,6 @@ struct AutodiffPass : NamedPass<AutodiffPass> {
   static constexpr char kName[] = "lithe-autodiff";
   static constexpr char kSummary[] = "Expands gradient requests";
 
-  void getDependentDialects(mlir::DialectRegistry& registry) const override {
-    registry.addExtension(+[](mlir::MLIRContext* context, ir::LitheDialect*) {
-      AttachElementwiseRules(*context);
-      AttachTensorRules(*context);
-      AttachArrayRules(*context);
-      AttachMarkerRules(*context);
-      AttachControlRules(*context);
-      AttachScanRule(*context);
-    });
-  }
-
   void runOnOperation() override {
     std::vector<ir::GradientOp> requests;
     getOperation().walk([&](ir::GradientOp op) { requests.push_back(op); });
@@ -89,6 +77,14 @@ struct AutodiffPass : NamedPass<AutodiffPass> {
 
 }  // namespace
 }  // namespace autodiff
+
+void RegisterGradientRules(mlir::DialectRegistry& registry) {
+  registry.addExtension(+[](mlir::MLIRContext* context, ir::LitheDialect*) {
+#define LITHE_FILE(name, Name) autodiff::Attach##Name##Rules(*context);
+#include "gradient_rules.inc"
+#undef LITHE_FILE
+  });
+}
 
 std::unique_ptr<mlir::Pass> CreateAutodiffPass() {
   return std::make_unique<autodiff::AutodiffPass>();

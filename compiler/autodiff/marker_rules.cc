@@ -97,6 +97,7 @@ void PullRecompute(ir::RecomputeOp op, Pullback& p) {
 }  // namespace
 
 void AttachMarkerRules(mlir::MLIRContext& context) {
+  AttachRule<ir::GradientOp, PullNever>(context);
   AttachRule<ir::StopGradientOp, PullStop, ConnectStop>(context);
   AttachRule<ir::TapOp, PullTap, ConnectTap>(context);
   AttachRule<ir::BarrierOp, PullBarrier, ConnectBarrier>(context);

@@ -29,7 +29,7 @@ llvm::SmallVector<Value> Inline(ir::RecomputeOp op, IsBound is_bound,
 
 void RemoveMarkers(Operation* function, ir::SymbolNamer& namer) {
   WalkInScope(function, [&](Operation* op, IsBound is_bound) {
-    if (IsPin(op) || mlir::isa<ir::StopGradientOp, ir::TapOp>(op)) {
+    if (IsPin(op) || op->hasTrait<ir::Marker>()) {
       op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
     } else if (auto custom = mlir::dyn_cast<ir::CustomGradientOp>(op)) {
       op->replaceAllUsesWith(custom.getOutputs());

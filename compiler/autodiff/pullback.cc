@@ -14,7 +14,8 @@ mlir::Location GradientLoc(mlir::Location forward) {
 
 void Pullback::Append(Operation* op) {
   ops_.push_back(op);
-  ForEachResultSymbol(op, [&](llvm::StringRef symbol) { Bind(symbol); });
+  marks_.push_back(scope_.Mark());
+  scope_.Pass(op);
 }
 
 llvm::SmallVector<Value> Pullback::Run(llvm::ArrayRef<Seed> outputs,
@@ -37,7 +38,10 @@ llvm::SmallVector<Value> Pullback::Run(llvm::ArrayRef<Seed> outputs,
                     CotangentType(output.value.getType()));
     });
   }
-  for (current_ = ops_.size(); current_-- > 0;) Pull(ops_[current_]);
+  for (auto [op, mark] : llvm::reverse(llvm::zip(ops_, marks_))) {
+    scope_.Rewind(mark);
+    Pull(op);
+  }
   setLoc(loc);
 
   llvm::SmallVector<Value> gradients;
@@ -66,6 +70,10 @@ void Pullback::Pull(Operation* op) {
   }
   setLoc(GradientLoc(op->getLoc()));
   if (auto rule = mlir::dyn_cast<Differentiable>(op)) return rule.Pull(*this);
+  Refuse(op);
+}
+
+void Pullback::Refuse(Operation* op) {
   op->emitOpError("has no gradient rule");
   failed_ = true;
 }
@@ -95,9 +103,7 @@ void Pullback::Give(Value value, llvm::function_ref<Value()> make) {
 }
 
 bool Pullback::IsBound(llvm::StringRef symbol) const {
-  auto found = bound_at_.find(symbol);
-  return (found != bound_at_.end() && found->second <= current_) ||
-         (outer_ && outer_->IsBound(symbol));
+  return scope_.IsBound(symbol) || (outer_ && outer_->IsBound(symbol));
 }
 
 void Pullback::Replace(Operation* op, mlir::ValueRange results) {

@@ -7,7 +7,6 @@
 
 #include "compiler/autodiff/cotangent.h"
 #include "compiler/transforms/regions.h"
-#include "llvm/ADT/StringMap.h"
 
 namespace lithe::autodiff {
 
@@ -26,9 +25,7 @@ class Pullback : public ir::Emitter {
       : Emitter(emit), namer_(namer), outer_(outer) {}
 
   // These lay out the forward code, in program order.
-  void Bind(llvm::StringRef symbol) {
-    bound_at_.try_emplace(symbol, ops_.size());
-  }
+  ir::SymbolScope& scope() { return scope_; }
   void Append(mlir::Operation* op);
 
   // Returns the cotangent of each source, which starts from that of its seed,
@@ -61,14 +58,17 @@ class Pullback : public ir::Emitter {
   // Replaces a forward op once the pass is over.
   void Replace(mlir::Operation* op, mlir::ValueRange results);
 
+  // Reports that no gradient can pass through `op`.
+  void Refuse(mlir::Operation* op);
+
  private:
   void Pull(mlir::Operation* op);
 
   ir::SymbolNamer& namer_;
   Pullback* outer_;
   std::vector<mlir::Operation*> ops_;
-  size_t current_ = 0;
-  llvm::StringMap<size_t> bound_at_;  // The first of ops_ that sees a symbol.
+  ir::SymbolScope scope_;
+  std::vector<size_t> marks_;  // Of the scope, before each of ops_.
   llvm::DenseSet<Value> active_;
   llvm::DenseMap<Value, Cotangent> cotangents_;
   std::vector<mlir::Operation*> replaced_;

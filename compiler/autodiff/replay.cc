@@ -75,7 +75,9 @@ llvm::SmallVector<Value> Replay::CopyWithEffects() {
 llvm::SmallVector<Value> Replay::Pull(llvm::ArrayRef<Seed> outputs,
                                       llvm::ArrayRef<Seed> sources) {
   Pullback pullback(*this, outer_.namer(), &outer_);
-  for (llvm::StringRef segment : segments_.keys()) pullback.Bind(segment);
+  for (llvm::StringRef segment : segments_.keys()) {
+    pullback.scope().Bind(segment);
+  }
   for (Operation& op : block_) pullback.Append(&op);
   return pullback.Run(outputs, sources);
 }

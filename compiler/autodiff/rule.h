@@ -60,13 +60,17 @@ void AttachRule(mlir::MLIRContext& context) {
   Op::template attachInterface<Rule>(context);
 }
 
-// One for each family of ops.
-void AttachElementwiseRules(mlir::MLIRContext& context);
-void AttachTensorRules(mlir::MLIRContext& context);
-void AttachArrayRules(mlir::MLIRContext& context);
-void AttachMarkerRules(mlir::MLIRContext& context);
-void AttachControlRules(mlir::MLIRContext& context);
-void AttachScanRule(mlir::MLIRContext& context);
+// For an op that is gone before any backward pass reaches it.
+template <typename Op>
+void PullNever(Op op, Pullback& pullback) {
+  pullback.Refuse(op);
+}
+
+// Each file NAME_rules.cc of this folder defines AttachNameRules.
+#define LITHE_FILE(name, Name) \
+  void Attach##Name##Rules(mlir::MLIRContext& context);
+#include "gradient_rules.inc"
+#undef LITHE_FILE
 
 }  // namespace lithe::autodiff
 

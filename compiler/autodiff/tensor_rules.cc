@@ -161,25 +161,26 @@ Value Untransposed(Value value) {
              : Value();
 }
 
+Value Transposed(ir::Emitter& e, Value matrices) {
+  Value input = Untransposed(matrices);
+  return input ? input : e.TransposeMatrices(matrices);
+}
+
+// Of y = a @ b, the gradients are g @ b' and a' @ g. Where an operand is itself
+// a transpose, its gradient is written as the transpose of a product, and the
+// two cancel: the product comes out in the layout of the operand's own input.
 void PullMatmul(ir::MatmulOp op, Pullback& p) {
   const Value g = p.Of(op);
-  auto flip = [&](Value value) {
-    Value input = Untransposed(value);
-    return input ? input : p.TransposeMatrices(value);
-  };
-  // A transposed operand's product is made in the layout of its own input,
-  // where the two transposes that follow cancel.
-  auto product = [&](Value operand, Value lhs, bool flip_lhs, Value rhs) {
-    const bool turn = Untransposed(operand) != nullptr;
-    if (turn) std::swap(lhs, rhs);
-    (flip_lhs ? lhs : rhs) = flip(flip_lhs ? lhs : rhs);
-    Value result = p.Matmul(lhs, rhs);
-    return turn ? p.TransposeMatrices(result) : result;
-  };
-  p.Give(op.getLhs(),
-         [&] { return product(op.getLhs(), g, false, op.getRhs()); });
-  p.Give(op.getRhs(),
-         [&] { return product(op.getRhs(), op.getLhs(), true, g); });
+  const Value a = op.getLhs();
+  const Value b = op.getRhs();
+  p.Give(a, [&] {
+    if (!Untransposed(a)) return p.Matmul(g, Transposed(p, b));
+    return p.TransposeMatrices(p.Matmul(b, Transposed(p, g)));
+  });
+  p.Give(b, [&] {
+    if (!Untransposed(b)) return p.Matmul(Transposed(p, a), g);
+    return p.TransposeMatrices(p.Matmul(Transposed(p, g), a));
+  });
 }
 
 void PullCumsum(ir::CumsumOp op, Pullback& p) {

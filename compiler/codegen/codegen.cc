@@ -19,11 +19,11 @@ bool IsUnfinished(mlir::Operation* op) {
     return fused.getBuffers().empty();
   }
   if (mlir::isa<kernel::FusedOp>(op->getParentOp())) return false;
-  return kernel::IsFusable(op) ||
-         mlir::isa<ir::MatmulOp, kernel::ProductOp, ir::CheckSizesOp,
-                   ir::AssignVariableOp, ir::RaggedScanOp, ir::GradientOp,
-                   ir::StopGradientOp, ir::TapOp, ir::CustomGradientOp,
-                   ir::RecomputeOp, mlir::func::CallOp>(op);
+  if (mlir::isa<ir::LitheDialect>(op->getDialect())) {
+    return !op->hasTrait<ir::Hosted>() && !mlir::isa<ir::Routine>(op);
+  }
+  return kernel::IsFusable(op) || op->hasTrait<ir::Lowered>() ||
+         mlir::isa<mlir::func::CallOp>(op);
 }
 
 class CodegenPass : public NamedPass<CodegenPass, mlir::ModuleOp> {

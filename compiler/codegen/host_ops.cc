@@ -120,10 +120,14 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
     return SizeOf(ir::ShapeOf(splits).front() - 1);
   };
   return Cases(op)
-      .On([&](ir::CumsumOp it) {
-        Call(LITHE_SERVICE(cumsum),
-             {ViewOf(it.getInput()), Allocate(it), SizeOf(it.getAxis()),
-              SizeOf(it.getExclusive()), SizeOf(it.getReverse())});
+      .On([&](ir::Routine it) {
+        for (Value result : op->getResults()) Allocate(result);
+        SetSite(it.RoutineName());
+        Call(LITHE_SERVICE(run_routine),
+             {Text(it.RoutineName()),
+              List({SizeOf(op->getNumOperands()), ViewsOf(op->getOperands()),
+                    ViewsOf(op->getResults()),
+                    List(SizesOf(it.Parameters()))})});
       })
       .On([&](ir::ArgsortOp it) {
         Call(LITHE_SERVICE(argsort), {ViewOf(it.getInput()), Allocate(it)});

@@ -15,6 +15,7 @@
 #include "compiler/passes.h"
 #include "compiler/target/costs.h"
 #include "dialects/kernel/fusable.h"
+#include "dialects/lithe/properties.h"
 
 namespace lithe::fusion {
 namespace {
@@ -141,7 +142,7 @@ class BlockFuser {
   static bool SharesWork(Operation* op, const Group& group, int depth = 4) {
     return llvm::any_of(op->getOperands(), [&](Value operand) {
       Operation* producer = operand.getDefiningOp();
-      if (mlir::isa_and_present<ir::FillOp, ir::BroadcastOp>(producer)) {
+      if (ir::Is<ir::Repeats>(producer) && kernel::IsFree(producer)) {
         return false;
       }
       return group.Reads(operand) || IsAboutToRead(group, operand) ||

@@ -243,7 +243,7 @@ void Group::ReadOperands(Operation* op, const Access& access) {
       access.kind == Access::kOwn) {
     return Read(input, {Access::kOwn, 1});
   }
-  bool repeats = mlir::isa<ir::BroadcastOp, ir::GatherOp>(op) || Spreads(op);
+  bool repeats = op->hasTrait<ir::Repeats>() || Spreads(op);
   Read(input, other(repeats ? Access::kRepeated : Access::kMoved, width));
 }
 

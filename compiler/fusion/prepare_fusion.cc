@@ -54,10 +54,9 @@ void RemoveEmptyWork(Operation* op) {
   }
   if (llvm::none_of(op->getOperands(), IsEmpty)) return;
   llvm::TypeSwitch<Operation*>(op)
-      .Case<ir::ReduceOp, ir::SegmentReduceOp, kernel::BlockReduceOp>(
-          [&](auto reduce) {
-            Replace(op, emit.Identity(type, reduce.getKind()));
-          })
+      .Case([&](ir::Reduces reduce) {
+        Replace(op, emit.Identity(type, reduce.getKind()));
+      })
       .Case([&](ir::ScatterOp scatter) { Replace(op, scatter.getBase()); })
       .Case([&](ir::ConcatOp concat) {
         auto inputs = llvm::to_vector(concat.getInputs());
@@ -94,10 +93,7 @@ void ViewOperands(Operation* user) {
               mlir::RankedTensorType::get({}, fill.getType().getElement()),
               fill.getValue())));
     }
-    if (!mlir::isa_and_present<ir::ReshapeOp, ir::SliceOp, ir::TransposeOp>(
-            value.getDefiningOp())) {
-      continue;
-    }
+    if (!StridedView::CanTrace(value)) continue;
     StridedView view = StridedView::Trace(value);
     if (!view.IsContiguous()) {
       view = StridedView::Whole(value);
@@ -111,17 +107,19 @@ void ViewOperands(Operation* user) {
 }
 
 void EraseUnused(Operation* op) {
-  bool erasable =
-      kernel::IsFusable(op) || mlir::isa<ir::ConstantOp, kernel::ViewOp,
-                                         kernel::ProductOp, kernel::PackOp>(op);
-  if (erasable && op->use_empty()) op->erase();
+  if (op->getNumResults() > 0 && op->use_empty() && op->getNumRegions() == 0 &&
+      !ir::CanBindSymbols(op) && mlir::isMemoryEffectFree(op)) {
+    op->erase();
+  }
 }
 
 void ScheduleEarly(mlir::Block* block) {
   // An op that stays where it is, and the last op of the run that follows it.
   llvm::SmallVector<Operation*> run_ends = {nullptr};
   llvm::DenseMap<Operation*, size_t> run_of;
-  llvm::StringMap<size_t> run_of_symbol;
+  // An op that may bind a symbol of an outer block is taken to do so.
+  ir::SymbolScope scope;
+  scope.Enter(*block);
   size_t earliest = 0;
   size_t last_effect = 0;
   for (Operation& op : llvm::make_early_inc_range(*block)) {
@@ -134,11 +132,7 @@ void ScheduleEarly(mlir::Block* block) {
       run_of[&op] = run_ends.size();
       if (!mlir::isMemoryEffectFree(&op)) last_effect = run_ends.size();
       if (mlir::isa<kernel::RequireOp>(op)) earliest = run_ends.size();
-      if (ir::CanBindSymbols(&op)) {
-        ir::ForEachSymbol(&op, [&](llvm::StringRef name) {
-          run_of_symbol.try_emplace(name, run_ends.size());
-        });
-      }
+      scope.Pass(&op);
       run_ends.push_back(&op);
       continue;
     }
@@ -148,7 +142,8 @@ void ScheduleEarly(mlir::Block* block) {
       run = std::max(run, run_of.lookup(operand.getDefiningOp()));
     }
     ir::ForEachSymbol(&op, [&](llvm::StringRef name) {
-      run = std::max(run, run_of_symbol.lookup(name));
+      Value binder = scope.BinderOf(name);
+      if (binder) run = std::max(run, run_of.lookup(binder.getDefiningOp()));
     });
     if (run_ends[run] != nullptr) {
       op.moveAfter(run_ends[run]);

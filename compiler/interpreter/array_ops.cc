@@ -10,7 +10,6 @@
 namespace lithe::interpreter {
 namespace {
 
-using mlir::dyn_cast;
 using mlir::isa;
 
 absl::StatusOr<Value> Add(mlir::Operation* op, const Value& lhs,
@@ -96,70 +95,61 @@ absl::StatusOr<std::vector<Tensor>> WrittenElements(const Array& array,
   return elements;
 }
 
-absl::StatusOr<Values> Evaluator::RunArrayOp(mlir::Operation* op,
-                                             const Values& operands) {
-  auto array = [&] { return std::get<Array>(operands[0]); };
-  auto tensor = [&](int i) { return std::get<Tensor>(operands[i]); };
-  if (isa<ir::ArrayCreateOp>(op)) {
-    const int64_t length = tensor(0).scalar();
-    if (length < 0 || length > core::kMaxArrayLength) {
-      return core::BadArrayLength(length);
-    }
-    return Values{Array(length)};
-  }
-  if (isa<ir::ArraySizeOp>(op)) {
-    LITHE_ASSIGN_OR_RETURN(Tensor size, call_.memory.Zeros(Element::kI64, {}));
-    size.cells()->integer = array().length();
-    return Values{size};
-  }
-  if (isa<ir::ArrayReadOp, ir::ArrayWriteOp, ir::ArrayEraseOp>(op)) {
-    const int64_t index = tensor(1).scalar();
-    if (index < 0) return Broken(op, "the index is negative");
-    if (auto read = dyn_cast<ir::ArrayReadOp>(op)) {
-      return Read(read, array(), index);
-    }
-    if (isa<ir::ArrayEraseOp>(op)) return Values{array().Erase(index)};
-    if (index >= core::kMaxArrayLength) {
-      return core::BadArrayLength(index + (index == core::kMaxArrayLength));
-    }
-    return Values{array().Write(index, operands[2])};
-  }
-  if (isa<ir::ArrayAddOp, ir::ArrayFillOp>(op)) {
-    LITHE_ASSIGN_OR_RETURN(
-        Value result,
-        isa<ir::ArrayAddOp>(op)
-            ? Add(op, operands[0], operands[1], call_)
-            : Fill(array(), std::get<Array>(operands[1]), call_.memory));
-    return Values{result};
-  }
-  if (auto stack = dyn_cast<ir::ArrayStackOp>(op)) {
-    return Join(op, array(), stack.getWhere());
-  }
-  if (auto concat = dyn_cast<ir::ArrayConcatOp>(op)) {
-    return Join(op, array(), concat.getWhere());
-  }
-  if (isa<ir::ArrayUnstackOp>(op)) return Values{Unstack(tensor(0))};
-  if (!isa<ir::ArraySplitOp>(op)) return Broken(op, "it cannot be interpreted");
-  if (!Divides(tensor(1), tensor(0).dims[0])) {
-    return Broken(op, "the splits do not divide their axis");
-  }
-  return Values{Split(tensor(0), tensor(1))};
+namespace {
+
+using Results = absl::StatusOr<Values>;
+
+constexpr char kNegativeIndex[] = "the index is negative";
+
+const Array& ArrayAt(const Values& values, size_t i) {
+  return std::get<Array>(values[i]);
 }
 
-absl::StatusOr<Values> Evaluator::Read(ir::ArrayReadOp op, const Array& array,
-                                       int64_t index) {
+Results RunCreate(ir::ArrayCreateOp, Values& in, Evaluator&) {
+  const int64_t length = TensorAt(in, 0).scalar();
+  if (length < 0 || length > core::kMaxArrayLength) {
+    return core::BadArrayLength(length);
+  }
+  return Values{Array(length)};
+}
+
+Results RunWrite(ir::ArrayWriteOp op, Values& in, Evaluator&) {
+  const int64_t index = TensorAt(in, 1).scalar();
+  if (index < 0) return Broken(op, kNegativeIndex);
+  if (index >= core::kMaxArrayLength) {
+    return core::BadArrayLength(index + (index == core::kMaxArrayLength));
+  }
+  return Values{ArrayAt(in, 0).Write(index, in[2])};
+}
+
+Results RunErase(ir::ArrayEraseOp op, Values& in, Evaluator&) {
+  const int64_t index = TensorAt(in, 1).scalar();
+  if (index < 0) return Broken(op, kNegativeIndex);
+  return Values{ArrayAt(in, 0).Erase(index)};
+}
+
+Results RunRead(ir::ArrayReadOp op, Values& in, Evaluator& e) {
+  const Array& array = ArrayAt(in, 0);
+  const int64_t index = TensorAt(in, 1).scalar();
+  if (index < 0) return Broken(op, kNegativeIndex);
   if (const Value* element = array.Find(index)) return Values{*element};
   if (const std::optional<llvm::StringRef> where = op.getWhere()) {
     return core::MissingElement(where->str(), index, array.length());
   }
   const mlir::Type type = op.getResult().getType();
   if (isa<ir::ArrayType>(type)) return Values{Array()};
-  LITHE_ASSIGN_OR_RETURN(Tensor zeros, Zeros(type));
-  return Values{zeros};
+  return Only(e.Zeros(type));
 }
 
-absl::StatusOr<Values> Evaluator::Join(mlir::Operation* op, const Array& array,
-                                       llvm::StringRef where) {
+Results RunSplit(ir::ArraySplitOp op, Values& in, Evaluator&) {
+  if (!Divides(TensorAt(in, 1), TensorAt(in, 0).dims[0])) {
+    return Broken(op, "the splits do not divide their axis");
+  }
+  return Values{Split(TensorAt(in, 0), TensorAt(in, 1))};
+}
+
+absl::StatusOr<Values> Join(Evaluator& e, mlir::Operation* op,
+                            const Array& array, llvm::StringRef where) {
   const bool stacks = isa<ir::ArrayStackOp>(op);
   LITHE_ASSIGN_OR_RETURN(const std::vector<Tensor> elements,
                          WrittenElements(array, where));
@@ -180,21 +170,50 @@ absl::StatusOr<Values> Evaluator::Join(mlir::Operation* op, const Array& array,
     llvm::append_range(dims, row_dims(elements[0]));
   } else {
     for (const ir::Size& dim : type.getShape().drop_front()) {
-      const bool binds =
-          !dim.AsSymbol().empty() && !symbols_.contains(dim.AsSymbol());
-      LITHE_ASSIGN_OR_RETURN(dims.emplace_back(), Evaluate(binds ? 0 : dim));
+      const bool binds = !dim.AsSymbol().empty() && !e.IsBound(dim.AsSymbol());
+      LITHE_ASSIGN_OR_RETURN(dims.emplace_back(), e.Evaluate(binds ? 0 : dim));
     }
   }
   LITHE_ASSIGN_OR_RETURN(
-      Tensor joined, call_.memory.Zeros(ElementOf(type.getElement()), dims));
+      Tensor joined, e.call().memory.Zeros(ElementOf(type.getElement()), dims));
   Cell* next = joined.cells();
   for (const Tensor& element : elements) {
     next = std::copy_n(element.cells(), element.count(), next);
     if (joined.culprit == nullptr) joined.culprit = element.culprit;
   }
   if (stacks) return Values{joined};
-  LITHE_ASSIGN_OR_RETURN(Tensor offsets, call_.memory.Integers(splits));
+  LITHE_ASSIGN_OR_RETURN(Tensor offsets, e.call().memory.Integers(splits));
   return Values{joined, offsets};
+}
+
+}  // namespace
+
+void AddArrayOps(RuleTable& rules) {
+  rules.AddGeneral(RunCreate);
+  rules.AddGeneral(RunWrite);
+  rules.AddGeneral(RunErase);
+  rules.AddGeneral(RunRead);
+  rules.AddGeneral(RunSplit);
+  rules.AddGeneral([](ir::ArraySizeOp op, Values& in, Evaluator& e) {
+    absl::StatusOr<Tensor> size = e.Zeros(op.getType());
+    if (size.ok()) size->cells()->integer = ArrayAt(in, 0).length();
+    return Only(size);
+  });
+  rules.AddGeneral([](ir::ArrayAddOp op, Values& in, Evaluator& e) {
+    return Only(Add(op, in[0], in[1], e.call()));
+  });
+  rules.AddGeneral([](ir::ArrayFillOp, Values& in, Evaluator& e) {
+    return Only(Fill(ArrayAt(in, 0), ArrayAt(in, 1), e.call().memory));
+  });
+  rules.AddGeneral([](ir::ArrayStackOp op, Values& in, Evaluator& e) {
+    return Join(e, op, ArrayAt(in, 0), op.getWhere());
+  });
+  rules.AddGeneral([](ir::ArrayConcatOp op, Values& in, Evaluator& e) {
+    return Join(e, op, ArrayAt(in, 0), op.getWhere());
+  });
+  rules.AddGeneral([](ir::ArrayUnstackOp, Values& in, Evaluator&) {
+    return Values{Unstack(TensorAt(in, 0))};
+  });
 }
 
 }  // namespace lithe::interpreter

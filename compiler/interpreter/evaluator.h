@@ -7,13 +7,23 @@
 
 #include "compiler/interpreter/array.h"
 #include "compiler/interpreter/memory.h"
+#include "compiler/interpreter/rules.h"
 #include "dialects/lithe/ops.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace lithe::interpreter {
 
-using Values = std::vector<Value>;
+inline const Tensor& TensorAt(const Values& values, size_t i) {
+  return std::get<Tensor>(values[i]);
+}
+
+// The results of an op that has one.
+template <typename T>
+absl::StatusOr<Values> Only(absl::StatusOr<T> result) {
+  if (!result.ok()) return result.status();
+  return Values{*std::move(result)};
+}
 
 // The values that nothing needs after each op.
 using LastUses = llvm::DenseMap<mlir::Operation*, std::vector<mlir::Value>>;
@@ -38,48 +48,29 @@ class Evaluator {
   // Returns the operands of the block's terminator.
   absl::StatusOr<Values> RunBlock(mlir::Block& block, Values arguments);
 
- private:
-  // Symbols and values, in evaluator.cc.
-  void Bind(llvm::StringRef symbol, int64_t value);
-  void UnbindAllBut(size_t count);
-  absl::StatusOr<int64_t> Evaluate(const ir::Size::Atom& atom) const;
+  // These serve the rules of ops.
+  const Call& call() const { return call_; }
+  bool IsBound(llvm::StringRef symbol) const {
+    return symbols_.contains(symbol);
+  }
   absl::StatusOr<int64_t> Evaluate(const ir::Size& size) const;
   absl::StatusOr<Dims> Evaluate(llvm::ArrayRef<ir::Size> sizes) const;
   absl::StatusOr<Tensor> Zeros(mlir::Type type);
+  // `input` in the shape of the op's result.
+  absl::StatusOr<Values> Reshape(mlir::Operation* op, Tensor input) const;
+  // In control_ops.cc.
+  absl::StatusOr<Values> RunWhile(ir::WhileOp op, Values operands);
+  absl::StatusOr<Values> RunScan(ir::ScanOp op, const Values& operands);
+
+ private:
+  void Bind(llvm::StringRef symbol, int64_t value);
+  void UnbindAllBut(size_t count);
+  absl::StatusOr<int64_t> Evaluate(const ir::Size::Atom& atom) const;
   // Binds the new symbols of `names`, and checks every shape.
   absl::Status Define(mlir::Operation* op, mlir::ValueRange names,
                       Values values);
   absl::StatusOr<Values> OperandsOf(mlir::Operation* op) const;
-
-  // Straight-line ops, in evaluator.cc.
   absl::StatusOr<Values> RunOp(mlir::Operation* op, Values operands);
-  absl::StatusOr<Values> RunTensorOp(mlir::Operation* op,
-                                     const Values& operands);
-  absl::StatusOr<Values> RunPackRows(mlir::Operation* op, const Tensor& splits);
-  absl::StatusOr<Values> Reshape(mlir::Operation* op, Tensor input) const;
-  absl::StatusOr<Values> RunCheck(ir::CheckOp op, const Values& operands) const;
-  absl::StatusOr<Values> RunCheckSizes(ir::CheckSizesOp op,
-                                       const Tensor& input) const;
-  absl::StatusOr<Values> RunAllReduce(const Values& operands);
-  absl::StatusOr<Values> RunVariableOp(mlir::Operation* op, size_t variable,
-                                       const Values& operands);
-  // With no `position`, the text of a print.
-  absl::StatusOr<std::string> Format(llvm::StringRef text,
-                                     llvm::ArrayRef<ir::Size> sizes,
-                                     llvm::ArrayRef<Value> shown,
-                                     std::optional<int64_t> position) const;
-
-  // In loops.cc.
-  absl::StatusOr<Values> RunWhile(ir::WhileOp op, Values operands);
-  absl::StatusOr<Values> RunScan(ir::ScanOp op, const Values& operands);
-
-  // In array_ops.cc.
-  absl::StatusOr<Values> RunArrayOp(mlir::Operation* op,
-                                    const Values& operands);
-  absl::StatusOr<Values> Read(ir::ArrayReadOp op, const Array& array,
-                              int64_t index);
-  absl::StatusOr<Values> Join(mlir::Operation* op, const Array& array,
-                              llvm::StringRef where);
 
   Call call_;
   llvm::DenseMap<mlir::Value, Value> values_;

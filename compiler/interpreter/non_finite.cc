@@ -43,14 +43,10 @@ mlir::Operation* Blame(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
 
 // Whether the op's own infinities are what it was asked for.
 bool MeansItsInfinities(mlir::Operation* op) {
-  auto is_extreme = [](ir::Reduction kind) {
-    return kind == ir::Reduction::kMax || kind == ir::Reduction::kMin;
-  };
-  auto reduce = mlir::dyn_cast<ir::ReduceOp>(op);
-  auto segments = mlir::dyn_cast<ir::SegmentReduceOp>(op);
+  auto reduces = mlir::dyn_cast<ir::Reduces>(op);
   return op->getNumOperands() == 0 ||
-         (reduce && is_extreme(reduce.getKind())) ||
-         (segments && is_extreme(segments.getKind()));
+         (reduces && (reduces.getKind() == ir::Reduction::kMax ||
+                      reduces.getKind() == ir::Reduction::kMin));
 }
 
 }  // namespace
@@ -81,8 +77,7 @@ mlir::Operation* FindCulprit(mlir::Operation* source, const Tensor& given) {
 absl::Status CheckUse(const Tensor& tensor, mlir::Operation* user) {
   // Autodiff saves the insides of an op for its gradient through these.
   if (tensor.culprit == nullptr || user->getNumRegions() > 0 ||
-      mlir::isa<ir::YieldOp, ir::BarrierOp, ir::ReshapeOp, ir::ArrayWriteOp>(
-          user)) {
+      user->hasTrait<ir::HandsOn>()) {
     return absl::OkStatus();
   }
   const ir::Origin origin = ir::OriginOf(tensor.culprit->getLoc());

@@ -27,13 +27,32 @@ union Cell {
 };
 
 inline bool IsFloat(Element element) {
-  return element == Element::kF32 || element == Element::kF64;
+  switch (element) {
+    case Element::kF32:
+    case Element::kF64:
+      return true;
+    case Element::kI32:
+    case Element::kI64:
+    case Element::kBool:
+    case Element::kArray:
+      break;
+  }
+  return false;
 }
 
 // Rounds a float, or wraps an integer, to what `element` can hold.
 inline Cell Narrow(Element element, Cell cell) {
-  if (element == Element::kF32) return {.real = static_cast<float>(cell.real)};
-  if (element == Element::kI32) return {static_cast<int32_t>(cell.integer)};
+  switch (element) {
+    case Element::kF32:
+      return {.real = static_cast<float>(cell.real)};
+    case Element::kI32:
+      return {static_cast<int32_t>(cell.integer)};
+    case Element::kF64:
+    case Element::kI64:
+    case Element::kBool:
+    case Element::kArray:
+      break;
+  }
   return cell;
 }
 

@@ -1,35 +1,20 @@
+// Interprets the ops of tensor_ops.td, as plain loops.
+
 #include "compiler/interpreter/tensor_ops.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/scalar.h"
+#include "lithe/status_macros.h"
 
 namespace lithe::interpreter {
 namespace {
 
-using mlir::dyn_cast;
-using mlir::isa;
-
 constexpr char kOutOfRange[] = "an index is out of range";
 constexpr char kBadSplits[] = "the splits do not divide their axis";
-
-// A tensor seen as [outer, length, inner] around one axis.
-struct AroundAxis {
-  AroundAxis(llvm::ArrayRef<int64_t> dims, size_t axis)
-      : outer(Count(dims.take_front(axis))),
-        length(dims[axis]),
-        inner(Count(dims.drop_front(axis + 1))) {}
-
-  int64_t Offset(int64_t before, int64_t index) const {
-    return (before * length + index) * inner;
-  }
-
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-};
 
 // Row-major strides, with 0 for a dim of 1 so that it can be stretched.
 Dims StridesOf(const Dims& dims) {
@@ -66,14 +51,6 @@ void CopyStrided(const Tensor& input, const Dims& strides,
   });
 }
 
-template <typename ElementAt>
-void Generate(const Tensor& result, ElementAt element_at) {
-  Cell* cells = result.cells();
-  for (int64_t i = 0, count = result.count(); i < count; ++i) {
-    cells[i] = Narrow(result.element, element_at(i));
-  }
-}
-
 void Fill(const Tensor& result, Cell value) {
   std::fill_n(result.cells(), result.count(), value);
 }
@@ -108,34 +85,6 @@ void RandomBits(uint64_t key, const Tensor& result) {
   Generate(result, [&](uint64_t i) {
     return Cell{mix(mix(i + key) ^ ((key >> 32) + (i >> 32)))};
   });
-}
-
-void Elementwise(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
-                 const Tensor& result) {
-  const Element element = operands[0].element;
-  const Cell* first = operands.front().cells();
-  const Cell* last = operands.back().cells();
-  if (auto unary = dyn_cast<ir::UnaryOp>(op)) {
-    Generate(result, [&, kind = unary.getKind()](int64_t i) {
-      return Apply(kind, element, first[i]);
-    });
-  } else if (auto binary = dyn_cast<ir::BinaryOp>(op)) {
-    Generate(result, [&, kind = binary.getKind()](int64_t i) {
-      return Apply(kind, element, first[i], last[i]);
-    });
-  } else if (auto compare = dyn_cast<ir::CompareOp>(op)) {
-    Generate(result, [&, predicate = compare.getPredicate()](int64_t i) {
-      return Cell{Compare(predicate, element, first[i], last[i])};
-    });
-  } else if (isa<ir::SelectOp>(op)) {
-    Generate(result, [&, on_true = operands[1].cells()](int64_t i) {
-      return first[i].integer != 0 ? on_true[i] : last[i];
-    });
-  } else {
-    Generate(result, [&](int64_t i) {
-      return Convert(element, result.element, first[i]);
-    });
-  }
 }
 
 enum class Direction { kToPart, kToWhole };
@@ -286,79 +235,6 @@ std::vector<int64_t> Inverse(const std::vector<int64_t>& order) {
   return place;
 }
 
-}  // namespace
-
-bool Divides(const Tensor& splits, int64_t total) {
-  const llvm::ArrayRef<Cell> cells(splits.cells(), splits.count());
-  return !cells.empty() && cells.front().integer == 0 &&
-         cells.back().integer == total &&
-         llvm::is_sorted(cells,
-                         [](Cell a, Cell b) { return a.integer < b.integer; });
-}
-
-const char* Compute(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
-                    int64_t size, const Tensor& result) {
-  if (op->hasTrait<ir::Elementwise>()) {
-    Elementwise(op, operands, result);
-  } else if (auto fill = dyn_cast<ir::FillOp>(op)) {
-    Fill(result, CellOf(fill.getValue()));
-  } else if (auto constant = dyn_cast<ir::ConstantOp>(op)) {
-    Constant(constant, result);
-  } else if (auto iota = dyn_cast<ir::IotaOp>(op)) {
-    const AroundAxis shape(result.dims, iota.getAxis());
-    Generate(result,
-             [&](int64_t i) { return Cell{i / shape.inner % shape.length}; });
-  } else if (isa<ir::SizeOp>(op)) {
-    Fill(result, {size});
-  } else if (isa<ir::RandomBitsOp>(op)) {
-    RandomBits(operands[0].scalar(), result);
-  } else if (isa<ir::BroadcastOp>(op)) {
-    CopyStrided(operands[0], StridesOf(operands[0].dims), result);
-  } else if (auto transpose = dyn_cast<ir::TransposeOp>(op)) {
-    const Dims original = StridesOf(operands[0].dims);
-    Dims strides;
-    for (int64_t axis : transpose.getPermutation()) {
-      strides.push_back(original[axis]);
-    }
-    CopyStrided(operands[0], strides, result);
-  } else if (auto slice = dyn_cast<ir::SliceOp>(op)) {
-    return CopyPart(Direction::kToPart, result, operands[0], slice.getAxis(),
-                    size, slice.getStep());
-  } else if (auto unslice = dyn_cast<ir::UnsliceOp>(op)) {
-    return CopyPart(Direction::kToWhole, operands[0], result, unslice.getAxis(),
-                    size, unslice.getStep());
-  } else if (auto concat = dyn_cast<ir::ConcatOp>(op)) {
-    int64_t start = 0;
-    for (const Tensor& part : operands) {
-      CopyPart(Direction::kToWhole, part, result, concat.getAxis(), start, 1);
-      start += part.dims[concat.getAxis()];
-    }
-  } else if (isa<ir::GatherOp>(op)) {
-    return Gather(operands[0], operands[1], result);
-  } else if (auto scatter = dyn_cast<ir::ScatterOp>(op)) {
-    return Scatter(scatter.getKind(), operands[0], operands[1], operands[2],
-                   result);
-  } else if (auto reduce = dyn_cast<ir::ReduceOp>(op)) {
-    Reduce(reduce.getKind(), operands[0], result);
-  } else if (auto segments = dyn_cast<ir::SegmentReduceOp>(op)) {
-    return SegmentReduce(segments.getKind(), operands[0], operands[1], result);
-  } else if (isa<ir::MatmulOp>(op)) {
-    Matmul(operands[0], operands[1], result);
-  } else if (auto cumsum = dyn_cast<ir::CumsumOp>(op)) {
-    Cumsum(cumsum, operands[0], result);
-  } else if (isa<ir::ArgsortOp>(op)) {
-    Argsort(operands[0], result);
-  } else if (isa<ir::RowIdsOp>(op)) {
-    return ForEachToken(operands[0], result.dims[0],
-                        [&](int64_t row, int64_t position) {
-                          result.cells()[position].integer = row;
-                        });
-  } else {
-    return "the op should have been lowered";
-  }
-  return nullptr;
-}
-
 llvm::SmallVector<std::vector<int64_t>, 5> PackRows(const Tensor& splits) {
   auto start = [&](int64_t row) { return splits.cells()[row].integer; };
   auto length = [&](int64_t row) { return start(row + 1) - start(row); };
@@ -377,6 +253,125 @@ llvm::SmallVector<std::vector<int64_t>, 5> PackRows(const Tensor& splits) {
     steps.push_back(tokens.size());
   }
   return {steps, rows, Inverse(rows), tokens, Inverse(tokens)};
+}
+
+void AddSources(RuleTable& rules) {
+  rules.Add([](ir::ConstantOp op, const Step& s) { Constant(op, s.result()); });
+  rules.Add([](ir::FillOp op, const Step& s) {
+    Fill(s.result(), CellOf(op.getValue()));
+  });
+  rules.Add([](ir::IotaOp op, const Step& s) {
+    const AroundAxis shape(s.result().dims, op.getAxis());
+    Generate(s.result(),
+             [&](int64_t i) { return Cell{i / shape.inner % shape.length}; });
+  });
+  rules.Add([](ir::SizeOp op, const Step& s) {
+    Fill(s.result(), {s.value_of(op.getValue())});
+  });
+  rules.Add([](ir::RandomBitsOp, const Step& s) {
+    RandomBits(s.operands[0].scalar(), s.result());
+  });
+  rules.AddGeneral([](ir::BindSizeOp, Values& in, Evaluator& e) {
+    return Only(
+        e.call().memory.Zeros(Element::kBool, {TensorAt(in, 0).scalar(), 0}));
+  });
+}
+
+void AddMoves(RuleTable& rules) {
+  rules.AddGeneral([](ir::ReshapeOp op, Values& in, Evaluator& e) {
+    return e.Reshape(op, TensorAt(in, 0));
+  });
+  rules.Add([](ir::BroadcastOp, const Step& s) {
+    CopyStrided(s.operands[0], StridesOf(s.operands[0].dims), s.result());
+  });
+  rules.Add([](ir::TransposeOp op, const Step& s) {
+    const Dims original = StridesOf(s.operands[0].dims);
+    Dims strides;
+    for (int64_t axis : op.getPermutation()) strides.push_back(original[axis]);
+    CopyStrided(s.operands[0], strides, s.result());
+  });
+  rules.Add([](ir::SliceOp op, const Step& s) {
+    return CopyPart(Direction::kToPart, s.result(), s.operands[0], op.getAxis(),
+                    s.value_of(op.getStart()), op.getStep());
+  });
+  rules.Add([](ir::UnsliceOp op, const Step& s) {
+    return CopyPart(Direction::kToWhole, s.operands[0], s.result(),
+                    op.getAxis(), s.value_of(op.getStart()), op.getStep());
+  });
+  rules.Add([](ir::ConcatOp op, const Step& s) {
+    int64_t start = 0;
+    for (const Tensor& part : s.operands) {
+      CopyPart(Direction::kToWhole, part, s.result(), op.getAxis(), start, 1);
+      start += part.dims[op.getAxis()];
+    }
+  });
+  rules.Add([](ir::GatherOp, const Step& s) {
+    return Gather(s.operands[0], s.operands[1], s.result());
+  });
+}
+
+void AddCombinations(RuleTable& rules) {
+  rules.Add([](ir::ScatterOp op, const Step& s) {
+    return Scatter(op.getKind(), s.operands[0], s.operands[1], s.operands[2],
+                   s.result());
+  });
+  rules.Add([](ir::ReduceOp op, const Step& s) {
+    Reduce(op.getKind(), s.operands[0], s.result());
+  });
+  rules.Add([](ir::SegmentReduceOp op, const Step& s) {
+    return SegmentReduce(op.getKind(), s.operands[0], s.operands[1],
+                         s.result());
+  });
+  rules.Add([](ir::MatmulOp, const Step& s) {
+    Matmul(s.operands[0], s.operands[1], s.result());
+  });
+  rules.Add([](ir::CumsumOp op, const Step& s) {
+    Cumsum(op, s.operands[0], s.result());
+  });
+  rules.Add(
+      [](ir::ArgsortOp, const Step& s) { Argsort(s.operands[0], s.result()); });
+}
+
+absl::StatusOr<Values> RunPackRows(ir::PackRowsOp op, Values& in,
+                                   Evaluator& e) {
+  const Tensor& splits = TensorAt(in, 0);
+  if (splits.count() == 0 ||
+      !Divides(splits, splits.cells()[splits.count() - 1].integer)) {
+    return Broken(op, "the splits do not rise from 0");
+  }
+  Values results;
+  for (const std::vector<int64_t>& numbers : PackRows(splits)) {
+    LITHE_ASSIGN_OR_RETURN(results.emplace_back(),
+                           e.call().memory.Integers(numbers));
+  }
+  return results;
+}
+
+void AddRowOps(RuleTable& rules) {
+  rules.Add([](ir::RowIdsOp, const Step& s) {
+    return ForEachToken(s.operands[0], s.result().dims[0],
+                        [&](int64_t row, int64_t position) {
+                          s.result().cells()[position].integer = row;
+                        });
+  });
+  rules.AddGeneral(RunPackRows);
+}
+
+}  // namespace
+
+bool Divides(const Tensor& splits, int64_t total) {
+  const llvm::ArrayRef<Cell> cells(splits.cells(), splits.count());
+  return !cells.empty() && cells.front().integer == 0 &&
+         cells.back().integer == total &&
+         llvm::is_sorted(cells,
+                         [](Cell a, Cell b) { return a.integer < b.integer; });
+}
+
+void AddTensorOps(RuleTable& rules) {
+  AddSources(rules);
+  AddMoves(rules);
+  AddCombinations(rules);
+  AddRowOps(rules);
 }
 
 }  // namespace lithe::interpreter

@@ -18,7 +18,7 @@ namespace {
 mlir::Operation* OutermostLoopWithout(mlir::Value value, mlir::Operation* op) {
   mlir::Operation* loop = nullptr;
   for (; op->getBlock() != value.getParentBlock(); op = op->getParentOp()) {
-    if (mlir::isa<ir::ScanOp, ir::WhileOp>(op->getParentOp())) {
+    if (mlir::isa<ir::Loop>(op->getParentOp())) {
       loop = op->getParentOp();
     }
   }

@@ -56,26 +56,22 @@ StridedView StridedView::Whole(mlir::Value value) {
   return view;
 }
 
+bool StridedView::CanTrace(mlir::Value value) {
+  return value.getDefiningOp<ir::Strided>() ||
+         value.getDefiningOp<ir::ReshapeOp>();
+}
+
 StridedView StridedView::Trace(mlir::Value value) {
   llvm::SmallVector<mlir::Operation*> chain;
-  while (mlir::isa_and_present<ir::TransposeOp, ir::SliceOp, ir::BroadcastOp,
-                               ir::ReshapeOp>(value.getDefiningOp())) {
+  while (CanTrace(value)) {
     chain.push_back(value.getDefiningOp());
     value = chain.back()->getOperand(0);
   }
   StridedView view = Whole(value);
   for (mlir::Operation* op : llvm::reverse(chain)) {
     llvm::ArrayRef<ir::Size> shape = ir::ShapeOf(op->getResult(0));
-    if (auto transpose = mlir::dyn_cast<ir::TransposeOp>(op)) {
-      view.Permute(transpose.getPermutation());
-    } else if (auto slice = mlir::dyn_cast<ir::SliceOp>(op)) {
-      ir::Size& stride = view.strides[slice.getAxis()];
-      view.offset = view.offset + slice.getStart() * stride;
-      stride = stride * slice.getStep();
-    } else if (mlir::isa<ir::BroadcastOp>(op)) {
-      for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (view.shape[axis] != shape[axis]) view.strides[axis] = 0;
-      }
+    if (auto strided = mlir::dyn_cast<ir::Strided>(op)) {
+      strided.Restride(view.offset, view.strides);
     } else if (!Reshape(view, shape)) {
       view = Whole(op->getResult(0));
       view.base = op->getOperand(0);

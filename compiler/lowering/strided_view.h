@@ -12,6 +12,8 @@ struct StridedView {
   static StridedView Whole(mlir::Value value);
   // `value` as a view of the earliest tensor that holds its elements.
   static StridedView Trace(mlir::Value value);
+  // Whether the op that made `value` may only be a view of its operand.
+  static bool CanTrace(mlir::Value value);
 
   void Permute(llvm::ArrayRef<int64_t> permutation);
   bool IsContiguous() const;

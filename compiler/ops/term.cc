@@ -24,8 +24,9 @@ Term Term::Like(const Other& other) const {
 }
 
 static double LargestFloat(ir::TensorType type) {
-  return type.getElement().isF32() ? std::numeric_limits<float>::max()
-                                   : std::numeric_limits<double>::max();
+  const auto& semantics =
+      mlir::cast<mlir::FloatType>(type.getElement()).getFloatSemantics();
+  return llvm::APFloat::getLargest(semantics).convertToDouble();
 }
 
 Term Term::Lowest() const {

@@ -56,9 +56,7 @@ bool IsOwned(Value root) {
     return argument.getArgNumber() < scan.getInits().size() &&
            !IsPrefixState(scan, argument.getArgNumber());
   }
-  return !mlir::isa<ir::ConstantOp, ir::ReadVariableOp, ir::BindSizeOp,
-                    kernel::ResultOp, kernel::OutputBlockOp, kernel::StagedOp,
-                    kernel::VariableOp>(root.getDefiningOp());
+  return !root.getDefiningOp()->hasTrait<ir::Borrowed>();
 }
 
 bool Consumes(mlir::OpOperand& use) {
@@ -76,10 +74,7 @@ bool Consumes(mlir::OpOperand& use) {
   return yields && mlir::isa<ir::CondOp>(parent);
 }
 
-bool KeepsOperands(Operation* op) {
-  return mlir::isa<ir::ArrayWriteOp, ir::ArrayUnstackOp, ir::ArraySplitOp,
-                   kernel::RetainOp>(op);
-}
+bool KeepsOperands(Operation* op) { return op->hasTrait<ir::KeepsOperands>(); }
 
 bool MayOverwrite(kernel::FusedOp fused, size_t input, size_t result) {
   ir::TensorType from = ir::TypeOf(fused.getInputs()[input]);

@@ -103,7 +103,7 @@ struct UpdateInPlacePass : NamedPass<UpdateInPlacePass> {
     const llvm::DenseSet<Value> lent = LendVariables(function.front());
     llvm::DenseSet<Value> lasting = lent;
     function.walk([&](Operation* op) {
-      if (!mlir::isa<ir::WhileOp, ir::ScanOp>(op)) return;
+      if (!mlir::isa<ir::Loop>(op)) return;
       for (Value state : StateOf(op)) AddHeirs(state, lasting);
     });
     llvm::SmallVector<Operation*> updates;

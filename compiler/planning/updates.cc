@@ -11,7 +11,7 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-bool IsLoop(Operation* op) { return mlir::isa<ir::WhileOp, ir::ScanOp>(op); }
+bool IsLoop(Operation* op) { return mlir::isa<ir::Loop>(op); }
 
 // The operand of which the op's result is only another name, or null.
 Value Renamed(Operation* op) {

@@ -3,6 +3,7 @@
 #include "lithe/gradients.h"
 
 #include "absl/strings/str_cat.h"
+#include "compiler/autodiff/activity.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/distributed.h"
 #include "compiler/tracer/masked_gradients.h"
@@ -162,32 +163,6 @@ std::vector<Expr> ToExprs(const Flat& values, size_t count) {
   return internal::Unflatten(std::vector<Expr>(count), values);
 }
 
-// Calls `visit` on each value that a gradient of `value` flows to next. Of a
-// loop's result, that is taken to be all that enters the loop or ends its body.
-void ForEachAntecedent(mlir::Value value,
-                       llvm::function_ref<void(mlir::Value)> visit) {
-  auto result = mlir::dyn_cast<mlir::OpResult>(value);
-  if (!result) return;
-  mlir::Operation* op = result.getOwner();
-  if (mlir::isa<ir::StopGradientOp>(op)) return;
-  if (auto custom = mlir::dyn_cast<ir::CustomGradientOp>(op)) {
-    llvm::for_each(custom.getInputs(), visit);
-    return;
-  }
-  if (mlir::isa<ir::AllReduceOp>(op)) {
-    return visit(op->getOperand(result.getResultNumber()));
-  }
-  llvm::for_each(op->getOperands(), visit);
-  for (mlir::Region& region : op->getRegions()) {
-    mlir::Operation* yield = region.front().getTerminator();
-    if (mlir::isa<ir::CondOp, ir::RecomputeOp>(op)) {
-      visit(yield->getOperand(result.getResultNumber()));
-    } else {
-      llvm::for_each(yield->getOperands(), visit);
-    }
-  }
-}
-
 }  // namespace
 
 Expr Gradient(const Expr& output, const Expr& source, Location loc) {
@@ -241,20 +216,11 @@ std::vector<bool> GradientReaches(const Expr& output,
   OpContext op("GradientReaches", loc);
   const Traced start = op.Get(output);
   if (!op.ok()) return std::vector<bool>(variables.size());
-  llvm::DenseSet<mlir::Value> seen;
-  llvm::SmallVector<mlir::Value> pending;
-  auto visit = [&](mlir::Value value) {
-    if (AnyTraced(value).tensor_type().IsFloat() && seen.insert(value).second) {
-      pending.push_back(value);
-    }
-  };
   llvm::DenseSet<int64_t> reached;
-  for (visit(start.values); !pending.empty();) {
-    mlir::Value value = pending.pop_back_val();
-    if (auto read = value.getDefiningOp<ir::ReadVariableOp>()) {
-      reached.insert(op.tracer().variables()[read.getVariable()].variable.id());
-    }
-    ForEachAntecedent(value, visit);
+  for (mlir::Value value : autodiff::Dependences::Behind(start.values)) {
+    auto read = value.getDefiningOp<ir::ReadVariableOp>();
+    if (!read || !read.getType().IsFloat()) continue;
+    reached.insert(op.tracer().variables()[read.getVariable()].variable.id());
   }
   std::vector<bool> reaches;
   for (const Variable& variable : variables) {

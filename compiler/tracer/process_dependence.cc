@@ -34,7 +34,7 @@ bool ProcessDependence::Differs(mlir::Operation* op) const {
   }
   bool differs = false;
   op->walk([&](mlir::Operation* part) {
-    differs |= mlir::isa<ir::RandomBitsOp, ir::GradientOp>(part);
+    differs |= part->hasTrait<ir::PerProcess>();
     ir::ForEachSymbol(part, [&](llvm::StringRef) { differs = true; });
     for (mlir::Value operand : part->getOperands()) {
       differs |= Differs(operand) &&

@@ -19,7 +19,6 @@
 #include "compiler/transforms/scan_editor.h"
 #include "compiler/transforms/trip_blocks.h"
 #include "dialects/lithe/queries.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace lithe {
@@ -42,8 +41,8 @@ class Invariants {
   // Takes the ops of the body in order. Returns whether `op` is invariant.
   bool Visit(Operation* op) {
     auto is_invariant = [&](Value value) { return Contains(value); };
-    if (!llvm::all_of(op->getOperands(), is_invariant) || !CanRunAnywhere(op) ||
-        !AllBound(op, outside_)) {
+    if (!llvm::all_of(op->getOperands(), is_invariant) ||
+        !ir::CanRunAnywhere(op) || !AllBound(op, outside_)) {
       return false;
     }
     inside_.insert(op->getResult(0));
@@ -115,9 +114,12 @@ class UnstoredTables {
 
  private:
   bool IsTable(Value value) const {
+    Operation* op = value.getDefiningOp();
+    // A gather repeats too, but from a table of any size.
     return tables_.contains(value) ||
-           mlir::isa_and_present<ir::BroadcastOp, ir::FillOp, ir::IotaOp>(
-               value.getDefiningOp());
+           (ir::Is<ir::Indexing>(op) &&
+            (op->getNumOperands() == 0 ||
+             (op->getNumOperands() == 1 && op->hasTrait<ir::Repeats>())));
   }
 
   // So is a product of two unknown dims, but not a batch of ordinary rows.
@@ -140,7 +142,7 @@ void HoistInvariants(Operation* loop, Invariants& invariants,
   UnstoredTables tables;
   for (Operation& op : loop->getRegion(0).front()) {
     if (!invariants.Visit(&op) || tables.Visit(&op) ||
-        op.hasTrait<ir::Indexing>() || mlir::isa<ir::TapOp>(op)) {
+        op.hasTrait<ir::Indexing>() || op.hasTrait<ir::Marker>()) {
       continue;
     }
     Value result = op.getResult(0);
@@ -289,7 +291,7 @@ class ProductHoister {
   }
 
   bool IsRowWise(Operation* op) {
-    if (!CanRunAnywhere(op) || ir::TypeOf(op->getResult(0)).Rank() == 0 ||
+    if (!ir::CanRunAnywhere(op) || ir::TypeOf(op->getResult(0)).Rank() == 0 ||
         !scan_.HasWhole(op->getResult(0)) ||
         llvm::none_of(op->getOperands(),
                       [&](Value value) { return row_wise_.contains(value); })) {
@@ -299,32 +301,12 @@ class ProductHoister {
       return product.getType().Rank() == 2 &&
              invariants_.Contains(product.getRhs());
     }
-    return KeepsRowsApart(op) &&
+    return ir::KeepsRowsApart(op) &&
            llvm::all_of(op->getOperands(), [&](Value value) {
              return row_wise_.contains(value) ||
                     (scan_.HasWhole(value) &&
                      (value.getDefiningOp<ir::FillOp>() || OneRow(value)));
            });
-  }
-
-  static bool KeepsRowsApart(Operation* op) {
-    return llvm::TypeSwitch<Operation*, bool>(op)
-        .Case([](ir::ReshapeOp) { return true; })
-        .Case([](ir::BroadcastOp broadcast) {
-          return ShapeOf(broadcast)[0] == ShapeOf(broadcast.getInput())[0];
-        })
-        .Case([](ir::TransposeOp transpose) {
-          return transpose.getPermutation()[0] == 0;
-        })
-        .Case([](ir::ReduceOp reduce) {
-          return !llvm::is_contained(reduce.getAxes(), 0);
-        })
-        .Case<ir::ConcatOp, ir::CumsumOp>(
-            [](auto along) { return along.getAxis() != 0; })
-        .Case<ir::SliceOp, ir::UnsliceOp>([](auto slice) {
-          return slice.getAxis() != 0 && slice.getStart().IsStatic();
-        })
-        .Default(op->hasTrait<ir::Elementwise>());
   }
 
   // Other elementwise work is cheaper in the loop, where it fuses in cache.
@@ -454,7 +436,7 @@ struct HoistPass : NamedPass<HoistPass> {
     const llvm::DenseSet<Operation*> differentiated =
         FindDifferentiated(getOperation());
     WalkInScope(getOperation(), [&](Operation* op, IsBound outside) {
-      if (!mlir::isa<ir::ScanOp, ir::WhileOp>(op)) return;
+      if (!mlir::isa<ir::Loop>(op) || op->hasTrait<ir::Expanded>()) return;
       mlir::Block& body = op->getRegion(0).front();
       Invariants invariants(op, outside);
       HoistInvariants(op, invariants, before_autodiff);

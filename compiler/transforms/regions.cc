@@ -1,7 +1,5 @@
 #include "compiler/transforms/regions.h"
 
-#include <vector>
-
 #include "dialects/lithe/queries.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -11,52 +9,23 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-void WalkBlock(mlir::Block& block, llvm::StringSet<>& bound,
+void WalkBlock(mlir::Block& block, ir::SymbolScope& scope,
                llvm::function_ref<void(Operation*, IsBound)> visit) {
-  std::vector<llvm::StringRef> added;
-  auto bind = [&](llvm::StringRef name) {
-    auto [entry, is_new] = bound.insert(name);
-    if (is_new) added.push_back(entry->getKey());
-  };
-  ir::ForEachEntrySymbol(&block, bind);
+  const size_t outside = scope.Mark();
+  scope.Enter(block);
   for (Operation& op : llvm::make_early_inc_range(block)) {
     for (mlir::Region& region : op.getRegions()) {
-      for (mlir::Block& nested : region) WalkBlock(nested, bound, visit);
+      for (mlir::Block& nested : region) WalkBlock(nested, scope, visit);
     }
     Operation* previous = op.getPrevNode();
     Operation* next = op.getNextNode();
-    visit(&op, [&](llvm::StringRef name) { return bound.contains(name); });
+    visit(&op, [&](llvm::StringRef name) { return scope.IsBound(name); });
     for (Operation* made = previous ? previous->getNextNode() : &block.front();
          made != next; made = made->getNextNode()) {
-      ForEachResultSymbol(made, bind);
+      scope.Pass(made);
     }
   }
-  for (llvm::StringRef name : added) bound.erase(name);
-}
-
-bool AtMost(const ir::Size& lhs, const ir::Size& rhs) {
-  return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
-}
-
-template <typename Op>
-bool StaysInside(Op op, Value part, Value whole) {
-  const ir::Size dim = ir::ShapeOf(whole)[op.getAxis()];
-  const ir::Size last =
-      op.getStart() + (ir::ShapeOf(part)[op.getAxis()] - 1) * op.getStep();
-  const bool rises = op.getStep() > 0;
-  return AtMost(0, rises ? op.getStart() : last) &&
-         AtMost((rises ? last : op.getStart()) + 1, dim);
-}
-
-bool HasValidDims(Operation* op) {
-  auto of_operand = [&](const ir::Size& dim) {
-    return llvm::any_of(op->getOperands(), [&](Value operand) {
-      return llvm::is_contained(ir::ShapeOf(operand), dim);
-    });
-  };
-  return llvm::all_of(ir::ShapeOf(op->getResult(0)), [&](const ir::Size& dim) {
-    return AtMost(0, dim) || of_operand(dim);
-  });
+  scope.Rewind(outside);
 }
 
 }  // namespace
@@ -78,14 +47,6 @@ bool AllBound(Operation* op, IsBound is_bound) {
   return all;
 }
 
-void ForEachResultSymbol(Operation* op, ir::SymbolVisitor visit) {
-  if (!ir::CanBindSymbols(op)) return;
-  for (mlir::Type type : op->getResultTypes()) {
-    ir::ForEachBindableSymbol(type,
-                              [&](llvm::StringRef name, int) { visit(name); });
-  }
-}
-
 llvm::SetVector<Value> Captures(Operation* op) {
   llvm::SetVector<Value> captures;
   op->walk([&](Operation* user) {
@@ -101,30 +62,26 @@ llvm::SetVector<Value> Captures(Operation* op) {
 
 void WalkInScope(Operation* root,
                  llvm::function_ref<void(Operation*, IsBound)> visit) {
-  llvm::StringSet<> bound;
-  for (mlir::Block& block : root->getRegion(0)) WalkBlock(block, bound, visit);
+  ir::SymbolScope scope;
+  for (mlir::Block& block : root->getRegion(0)) WalkBlock(block, scope, visit);
 }
 
 void EraseDeadOps(mlir::Block& block, IsBound on_entry) {
-  llvm::StringMap<Operation*> binders;
-  for (mlir::Type type : block.getArgumentTypes()) {
-    ir::ForEachBindableSymbol(
-        type, [&](llvm::StringRef name, int) { binders[name] = nullptr; });
-  }
-  for (Operation& op : block) {
-    ForEachResultSymbol(&op, [&](llvm::StringRef name) {
-      if (!on_entry(name)) binders.try_emplace(name, &op);
-    });
-  }
+  ir::SymbolScope scope;
+  scope.Enter(block);
+  const size_t entry = scope.Mark();
+  for (Operation& op : block) scope.Pass(&op);
+  const bool ops_bind = scope.Mark() > entry;
   llvm::DenseSet<Operation*> needed_binders;
   for (Operation& op : llvm::make_early_inc_range(llvm::reverse(block))) {
     if (&op != &block.back() && op.use_empty() &&
         !needed_binders.contains(&op) && mlir::isMemoryEffectFree(&op)) {
       op.erase();
-    } else if (!binders.empty()) {
+    } else if (ops_bind) {
       op.walk([&](Operation* nested) {
         ir::ForEachSymbol(nested, [&](llvm::StringRef name) {
-          needed_binders.insert(binders.lookup(name));
+          Value binder = on_entry(name) ? Value() : scope.BinderOf(name);
+          if (binder) needed_binders.insert(binder.getDefiningOp());
         });
       });
     }
@@ -170,28 +127,6 @@ void BindResultSymbols(ir::Emitter& emit, Operation* op,
     };
     ir::ForEachBindableSymbol(result.getType(), bind);
   }
-}
-
-bool CanRunAnywhere(Operation* op) {
-  if (auto reshape = mlir::dyn_cast<ir::ReshapeOp>(op)) {
-    return ir::TypeOf(reshape).Count() ==
-               ir::TypeOf(reshape.getInput()).Count() &&
-           HasValidDims(op);
-  }
-  if (auto slice = mlir::dyn_cast<ir::SliceOp>(op)) {
-    return StaysInside(slice, slice, slice.getInput()) && HasValidDims(op);
-  }
-  if (auto unslice = mlir::dyn_cast<ir::UnsliceOp>(op)) {
-    return StaysInside(unslice, unslice.getInput(), unslice) &&
-           HasValidDims(op);
-  }
-  // Indices, splits and arrays are left out: their users trust a check.
-  return (op->hasTrait<ir::Elementwise>() ||
-          mlir::isa<ir::ConstantOp, ir::FillOp, ir::IotaOp, ir::SizeOp,
-                    ir::RandomBitsOp, ir::BroadcastOp, ir::TransposeOp,
-                    ir::ConcatOp, ir::ReduceOp, ir::MatmulOp, ir::CumsumOp,
-                    ir::ArgsortOp, ir::TapOp>(op)) &&
-         HasValidDims(op);
 }
 
 }  // namespace lithe

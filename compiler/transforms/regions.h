@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "dialects/lithe/emitter.h"
+#include "dialects/lithe/properties.h"
 #include "dialects/lithe/symbols.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -18,9 +19,6 @@ bool AllBound(const ir::Size& size, IsBound is_bound);
 bool AllBound(llvm::ArrayRef<ir::Size> sizes, IsBound is_bound);
 // For the symbols of the op itself, not of those nested in it.
 bool AllBound(mlir::Operation* op, IsBound is_bound);
-
-// Visits the symbols that an op binds unless they are bound already.
-void ForEachResultSymbol(mlir::Operation* op, ir::SymbolVisitor visit);
 
 // The values that an op's regions use but do not define, by first use.
 llvm::SetVector<mlir::Value> Captures(mlir::Operation* op);
@@ -61,10 +59,6 @@ llvm::SmallVector<mlir::Value> Unwrap(mlir::Region& region);
 // place of its results.
 void BindResultSymbols(ir::Emitter& emit, mlir::Operation* op,
                        mlir::ValueRange values, IsBound is_bound);
-
-// Whether an op gives a defined result wherever its operands and symbols are in
-// scope, with no check before it and even if its loop never runs.
-bool CanRunAnywhere(mlir::Operation* op);
 
 }  // namespace lithe
 

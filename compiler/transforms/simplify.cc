@@ -29,12 +29,6 @@ using mlir::Operation;
 // Later rounds only find what waited for dead users to go.
 constexpr int kMaxRounds = 4;
 
-// The ops whose whole point is that they are not what they compute.
-bool IsOpaque(Operation* op) {
-  return isa<ir::GradientOp, ir::StopGradientOp, ir::TapOp,
-             ir::CustomGradientOp, ir::BarrierOp>(op);
-}
-
 // Equates ops that compute the same. The types of those that bind symbols are
 // compared later, and a check's message is of no account once it has passed.
 struct SameWork : llvm::DenseMapInfo<Operation*> {
@@ -63,8 +57,7 @@ struct SameWork : llvm::DenseMapInfo<Operation*> {
     const mlir::OperandRange operands = Operands(op);
     return llvm::hash_combine(
         op->getName(), Type(op),
-        isa<ir::CheckOp, ir::CheckSizesOp>(op) ? llvm::hash_code(0)
-                                               : op->hashProperties(),
+        op->hasTrait<ir::Guard>() ? llvm::hash_code(0) : op->hashProperties(),
         llvm::hash_combine_range(operands.begin(), operands.end()));
   }
 
@@ -93,15 +86,11 @@ class Round {
   }
 
  private:
-  void Bind(llvm::StringRef name) {
-    auto [entry, added] = bound_.insert(name);
-    if (added) bound_order_.push_back(entry->getKey());
-  }
-
   void VisitBlock(mlir::Block& block) {
-    const size_t outer_symbols = bound_order_.size();
+    const size_t outer_symbols = scope_.Mark();
+    const size_t outer_names = renamed_order_.size();
     const size_t outer_ops = available_order_.size();
-    ir::ForEachEntrySymbol(&block, [&](llvm::StringRef name) { Bind(name); });
+    scope_.Enter(block);
     // The ops that replace one are visited in their turn.
     for (Operation* op = &block.front(); op != nullptr;) {
       Operation* previous = op->getPrevNode();
@@ -111,9 +100,9 @@ class Round {
       }
       op = previous ? previous->getNextNode() : &block.front();
     }
-    for (; bound_order_.size() > outer_symbols; bound_order_.pop_back()) {
-      renamed_.erase(bound_order_.back());
-      bound_.erase(bound_order_.back());
+    scope_.Rewind(outer_symbols);
+    for (; renamed_order_.size() > outer_names; renamed_order_.pop_back()) {
+      renamed_.erase(renamed_order_.back());
     }
     for (; available_order_.size() > outer_ops; available_order_.pop_back()) {
       available_.erase(available_order_.back());
@@ -121,8 +110,8 @@ class Round {
   }
 
   bool IsReplaceable(Operation* op) const {
-    return op->getNumResults() > 0 && !IsOpaque(op) &&
-           !isa<ir::ReadVariableOp>(op) && !rewriter_.HoldsGradient(op) &&
+    return op->getNumResults() > 0 && !op->hasTrait<ir::Opaque>() &&
+           !rewriter_.HoldsGradient(op) &&
            llvm::none_of(op->getResults(), [&](mlir::Value result) {
              return rewriter_.IsPinned(result);
            });
@@ -138,7 +127,7 @@ class Round {
     rewriter_.setLoc(op->getLoc());
     if (op->getNumRegions() > 0) {
       auto is_bound = [&](llvm::StringRef name) {
-        return bound_.contains(name);
+        return scope_.IsBound(name);
       };
       auto namer = [&]() -> ir::SymbolNamer& {
         return namer_ ? *namer_ : namer_.emplace(function_);
@@ -167,7 +156,7 @@ class Round {
 
   void Keep(Operation* op) {
     for (mlir::Region& region : op->getRegions()) VisitBlock(region.front());
-    ForEachResultSymbol(op, [&](llvm::StringRef name) { Bind(name); });
+    scope_.Pass(op);
     if (!IsReplaceable(op)) return;
     if (op->getNumRegions() > 0) {
       changed_ |= ForwardRegionValues(op, rewriter_);
@@ -185,7 +174,7 @@ class Round {
          llvm::zip(op->getResults(), earlier->getResults())) {
       ir::ForEachBindableSymbol(
           mine.getType(), [&](llvm::StringRef name, int axis) {
-            if (bound_.contains(name)) return;
+            if (scope_.IsBound(name)) return;
             names.try_emplace(name, ir::ShapeOf(theirs)[axis] -
                                         ir::ShapeOf(mine)[axis].constant());
           });
@@ -195,8 +184,9 @@ class Round {
       }
     }
     for (const auto& name : names) {
-      Bind(name.getKey());
-      renamed_[name.getKey()] = name.getValue();
+      scope_.Bind(name.getKey());
+      renamed_order_.push_back(
+          renamed_.try_emplace(name.getKey(), name.getValue()).first->getKey());
     }
     return true;
   }
@@ -224,9 +214,9 @@ class Round {
   bool changed_ = false;
 
   // What is in scope, and the order in which to forget it.
-  llvm::StringSet<> bound_;
+  ir::SymbolScope scope_;
   llvm::StringMap<Size> renamed_;
-  std::vector<llvm::StringRef> bound_order_;
+  std::vector<llvm::StringRef> renamed_order_;
   llvm::DenseSet<Operation*, SameWork> available_;
   std::vector<Operation*> available_order_;
 };

@@ -98,7 +98,7 @@ Value ConcatOfTiles(ir::BinaryOp sum, Rewriter& rewriter) {
 
 // Whether `value` is a loop's state, perhaps already added to on this trip.
 bool IsAccumulator(Value value, const Rewriter& rewriter) {
-  if (!isa<ir::WhileOp, ir::ScanOp>(value.getParentBlock()->getParentOp())) {
+  if (!isa<ir::Loop>(value.getParentBlock()->getParentOp())) {
     return false;
   }
   return isa<mlir::BlockArgument>(value) ||
@@ -181,7 +181,7 @@ Value Identity(Operation* op, Rewriter& rewriter) {
         select.getOnTrue() == select.getOnFalse()) {
       return select.getOnTrue();
     }
-  } else if (isa<ir::CastOp, ir::ReduceOp>(op)) {
+  } else if (op->hasTrait<ir::TypeDecides>()) {
     const Value input = op->getOperand(0);
     if (input.getType() == op->getResult(0).getType()) return input;
   }

@@ -178,7 +178,18 @@ TypedAttr FoldElement(Operation* op, const Number& a, const Number& b) {
     return AttrOf(element, APInt(1, Holds(compare.getPredicate(), Comparable(a),
                                           Comparable(b))));
   }
-  return Convert(a, element);
+  return isa<ir::CastOp>(op) ? Convert(a, element) : nullptr;
+}
+
+// Zeros give zeros, and copies of one value give that value.
+TypedAttr OfLinearOp(Operation* op, const Rewriter& rewriter) {
+  const auto inputs = ir::LinearOperands(op);
+  if (inputs.empty()) return nullptr;
+  const TypedAttr first = rewriter.FillValue(inputs[0]);
+  auto same = [&](Value input) { return rewriter.FillValue(input) == first; };
+  const bool stays =
+      op->hasTrait<ir::Copies>() || rewriter.IsFill(inputs[0], 0);
+  return stays && llvm::all_of(inputs, same) ? first : nullptr;
 }
 
 // The one value of all the elements of the result, or null.
@@ -187,27 +198,10 @@ TypedAttr UniformElement(Operation* op, const Rewriter& rewriter) {
     auto dense = mlir::cast<mlir::DenseElementsAttr>(constant.getValue());
     return dense.isSplat() ? dense.getSplatValue<TypedAttr>() : nullptr;
   }
-  if (op->getNumOperands() == 0) return nullptr;
+  if (!op->hasTrait<ir::Elementwise>()) return OfLinearOp(op, rewriter);
   const TypedAttr first = rewriter.FillValue(op->getOperand(0));
-  if (!first) return nullptr;
-  if (isa<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::SliceOp,
-          ir::GatherOp>(op)) {
-    return first;
-  }
-  if (isa<ir::ConcatOp>(op)) {
-    auto same = [&](Value input) { return rewriter.FillValue(input) == first; };
-    return llvm::all_of(op->getOperands(), same) ? first : nullptr;
-  }
-  auto kind = op->getAttrOfType<ir::ReductionAttr>("kind");
-  if (isa<ir::UnsliceOp, ir::CumsumOp>(op) ||
-      (isa<ir::ReduceOp, ir::SegmentReduceOp>(op) &&
-       kind.getValue() == ir::Reduction::kSum)) {
-    return rewriter.IsFill(op->getOperand(0), 0) ? first : nullptr;
-  }
   const TypedAttr last = rewriter.FillValue(op->getOperands().back());
-  if (!last || !isa<ir::UnaryOp, ir::BinaryOp, ir::CompareOp, ir::CastOp>(op)) {
-    return nullptr;
-  }
+  if (!first || !last || first.getType() != last.getType()) return nullptr;
   if (auto integer = dyn_cast<IntegerAttr>(first)) {
     return FoldElement(op, integer.getValue(),
                        mlir::cast<IntegerAttr>(last).getValue());
@@ -242,6 +236,9 @@ std::optional<Size> SmallSize(Value value, const Rewriter& rewriter) {
 }
 
 Value FoldSizes(Operation* op, Rewriter& rewriter) {
+  if (op->getNumOperands() != 2 || !op->hasTrait<ir::Elementwise>()) {
+    return nullptr;
+  }
   const std::optional<Size> a = SmallSize(op->getOperand(0), rewriter);
   const std::optional<Size> b = SmallSize(op->getOperand(1), rewriter);
   if (!a || !b) return nullptr;
@@ -250,7 +247,9 @@ Value FoldSizes(Operation* op, Rewriter& rewriter) {
     if (truth == Truth::kUnknown) return nullptr;
     return rewriter.FillLike(compare, truth == Truth::kTrue);
   }
-  switch (mlir::cast<ir::BinaryOp>(op).getKind()) {
+  auto binary = dyn_cast<ir::BinaryOp>(op);
+  if (!binary) return nullptr;
+  switch (binary.getKind()) {
     case BinaryKind::kAdd:
       return rewriter.SizeValue(*a + *b);
     case BinaryKind::kSub:
@@ -291,8 +290,7 @@ Value FoldConstants(Operation* op, Rewriter& rewriter) {
   if (const TypedAttr element = UniformElement(op, rewriter)) {
     return rewriter.FillWith(type, element);
   }
-  return isa<ir::BinaryOp, ir::CompareOp>(op) ? FoldSizes(op, rewriter)
-                                              : nullptr;
+  return FoldSizes(op, rewriter);
 }
 
 }  // namespace lithe::simplify

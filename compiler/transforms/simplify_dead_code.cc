@@ -5,7 +5,6 @@
 
 #include "compiler/transforms/simplify.h"
 #include "llvm/ADT/BitVector.h"
-#include "llvm/ADT/StringMap.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace lithe {
@@ -18,12 +17,12 @@ using mlir::Value;
 
 // The ops whose results live and die one by one.
 bool IsDivisible(Operation* op) {
-  return isa<ir::CondOp, ir::RecomputeOp, ir::WhileOp, ir::ScanOp>(op);
+  return op->hasTrait<ir::Branch>() ||
+         (isa<ir::Loop>(op) && !op->hasTrait<ir::Expanded>());
 }
 
 mlir::OperandRange Inits(Operation* op) {
-  if (auto loop = dyn_cast<ir::WhileOp>(op)) return loop.getInits();
-  if (auto scan = dyn_cast<ir::ScanOp>(op)) return scan.getInits();
+  if (auto loop = dyn_cast<ir::Loop>(op)) return loop.getInitsMutable();
   return op->getOperands().take_front(0);
 }
 
@@ -33,10 +32,6 @@ int LeadingYields(Operation* op) { return isa<ir::WhileOp>(op) ? 1 : 0; }
 class Liveness {
  public:
   explicit Liveness(mlir::func::FuncOp function) {
-    for (mlir::Type type : function.getArgumentTypes()) {
-      ir::ForEachBindableSymbol(
-          type, [&](llvm::StringRef name, int) { binders_[name] = nullptr; });
-    }
     Survey(function.front());
     ops_.insert(function);
     while (!pending_ops_.empty() || !pending_values_.empty()) {
@@ -54,48 +49,36 @@ class Liveness {
  private:
   // Finds the effects, and the binders that each type and attribute needs.
   void Survey(mlir::Block& block) {
-    llvm::SmallVector<std::string> local;
-    auto define = [&](mlir::ValueRange values, bool binds) {
-      for (Value value : binds ? values : mlir::ValueRange()) {
-        ir::ForEachBindableSymbol(
-            value.getType(), [&](llvm::StringRef name, int) {
-              if (binders_.try_emplace(name, value).second) {
-                local.emplace_back(name);
-              }
-            });
-      }
-      for (Value value : values) {
-        ir::ForEachSymbol(value.getType(), [&](llvm::StringRef name) {
-          if (Value binder = binders_.lookup(name)) {
-            type_binders_[value].push_back(binder);
-          }
-        });
-      }
-    };
-    define(block.getArguments(), isa<ir::WhileOp>(block.getParentOp()));
-    // A scan binds its segments itself.
-    if (auto scan = dyn_cast<ir::ScanOp>(block.getParentOp())) {
-      for (const ir::Size& segment : scan.getSegments()) {
-        binders_[segment.AsSymbol()] = nullptr;
-        local.emplace_back(segment.AsSymbol());
-      }
-    }
+    const size_t outside = scope_.Mark();
+    scope_.Enter(block);
+    SurveyTypes(block.getArguments());
     for (Operation& op : block) {
       SurveyAttributes(&op);
       for (mlir::Region& region : op.getRegions()) Survey(region.front());
-      define(op.getResults(), ir::CanBindSymbols(&op));
+      scope_.Pass(&op);
+      SurveyTypes(op.getResults());
       if (isa<mlir::func::ReturnOp>(op) ||
           mlir::hasEffect<mlir::MemoryEffects::Write>(&op)) {
         Mark(&op);
       }
     }
-    for (const std::string& name : local) binders_.erase(name);
+    scope_.Rewind(outside);
+  }
+
+  void SurveyTypes(mlir::ValueRange values) {
+    for (Value value : values) {
+      ir::ForEachSymbol(value.getType(), [&](llvm::StringRef name) {
+        if (Value binder = scope_.BinderOf(name)) {
+          type_binders_[value].push_back(binder);
+        }
+      });
+    }
   }
 
   void SurveyAttributes(Operation* op) {
     auto note = [&](const ir::Size& size) {
       size.ForEachSymbol([&](llvm::StringRef name) {
-        if (Value binder = binders_.lookup(name)) {
+        if (Value binder = scope_.BinderOf(name)) {
           attribute_binders_[op].push_back(binder);
         }
       });
@@ -162,8 +145,7 @@ class Liveness {
     }
   }
 
-  // For each symbol in scope; null if its binder is always there.
-  llvm::StringMap<Value> binders_;
+  ir::SymbolScope scope_;
   llvm::DenseMap<Value, llvm::SmallVector<Value, 2>> type_binders_;
   llvm::DenseMap<Operation*, llvm::SmallVector<Value, 2>> attribute_binders_;
 

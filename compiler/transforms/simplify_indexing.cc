@@ -35,13 +35,11 @@ Value AlongStretchedAxis(Operation* op, int axis, Rewriter& rewriter) {
 }
 
 Value Simplify(ir::BroadcastOp op, Rewriter& rewriter) {
-  if (ChangesNoType(op)) return op.getInput();
   auto inner = rewriter.Producer<ir::BroadcastOp>(op.getInput());
   return inner ? rewriter.Broadcast(inner.getInput(), ShapeOf(op)) : nullptr;
 }
 
 Value Simplify(ir::ReshapeOp op, Rewriter& rewriter) {
-  if (ChangesNoType(op)) return op.getInput();
   auto inner = rewriter.Producer<ir::ReshapeOp>(op.getInput());
   if (inner && ir::ProveEqual(TypeOf(inner.getInput()).Count(),
                               TypeOf(op).Count()) != Truth::kFalse) {

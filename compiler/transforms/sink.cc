@@ -22,16 +22,6 @@ using ir::ShapeOf;
 using mlir::Operation;
 using mlir::Value;
 
-// Whether the op commutes with a sum.
-bool IsLinear(Operation* op) {
-  auto unary = mlir::dyn_cast<ir::UnaryOp>(op);
-  return (unary && unary.getKind() == ir::UnaryKind::kNeg) ||
-         ir::IsBinary(op, ir::BinaryKind::kAdd) ||
-         ir::IsBinary(op, ir::BinaryKind::kSub) ||
-         mlir::isa<ir::ReshapeOp, ir::TransposeOp, ir::SliceOp, ir::UnsliceOp,
-                   ir::ConcatOp>(op);
-}
-
 // The rows of all trips are the compact form of such a table. Blocks of trips
 // would have to carry all of it.
 bool ScattersIntoLargeTable(Operation* op) {
@@ -128,10 +118,9 @@ class Sinker {
     if (auto scatter = mlir::dyn_cast<ir::ScatterOp>(op)) {
       return !Blocks(op).empty() && IsSummableValue(scatter.getBase());
     }
-    if (!CanRunAnywhere(op)) return false;
-    if (!IsLinear(op))
-      return ir::IsZeros(op->getResult(0)) || !Blocks(op).empty();
-    return AllBound(op, outside_) &&
+    if (!ir::CanRunAnywhere(op)) return false;
+    if (ir::IsZeros(op->getResult(0)) || !Blocks(op).empty()) return true;
+    return ir::IsLinear(op) && AllBound(op, outside_) &&
            llvm::all_of(op->getOperands(),
                         [&](Value value) { return IsSummableValue(value); });
   }
@@ -193,7 +182,9 @@ class Sinker {
       if (op.getNumResults() != 1 || !needed.contains(op.getResult(0)))
         continue;
       ops.push_back(&op);
-      if (IsLinear(&op)) needed.insert_range(op.getOperands());
+      if (ir::IsLinear(&op) && Blocks(&op).empty()) {
+        needed.insert_range(op.getOperands());
+      }
       if (mlir::isa<ir::ScatterOp>(op)) needed.insert(op.getOperand(0));
     }
     std::reverse(ops.begin(), ops.end());
@@ -213,7 +204,7 @@ class Sinker {
           emit.Reshape(wholes[0], {ShapeOf(wholes[1])[0], ShapeOf(product)[0]});
       return emit.Matmul(emit.TransposeMatrices(rows), wholes[1]);
     }
-    if (mlir::isa<ir::ReduceOp>(op)) {
+    if (mlir::isa<ir::ReduceOp>(op) && !wholes.empty()) {
       return emit.Reduce(ir::Reduction::kSum, wholes[0], {0});
     }
     if (mlir::isa<ir::ScatterOp>(op)) {

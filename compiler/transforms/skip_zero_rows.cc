@@ -11,6 +11,7 @@
 
 #include "compiler/passes.h"
 #include "dialects/lithe/emitter.h"
+#include "dialects/lithe/properties.h"
 #include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
 
@@ -85,7 +86,9 @@ class LiveRows {
   Value RowsOf(Value value, int depth = 3) {
     if (Value compact = compact_.lookup(value)) return compact;
     Operation* op = value.getDefiningOp();
-    bool cheap = mlir::isa_and_present<ir::FillOp, ir::CompareOp>(op);
+    const bool is_mask = ir::Is<ir::Elementwise>(op) &&
+                         ir::TypeOf(value).getElement().isInteger(1);
+    const bool cheap = is_mask || mlir::isa_and_present<ir::FillOp>(op);
     return cheap && depth > 0 ? OnLiveRows(op, depth - 1)
                               : emit_.Gather(value, rows_);
   }

@@ -155,15 +155,7 @@ class Threader {
   }
 
   static std::optional<mlir::MutableOperandRange> Inits(Operation* op) {
-    if (auto loop = mlir::dyn_cast<ir::WhileOp>(op)) {
-      return loop.getInitsMutable();
-    }
-    if (auto scan = mlir::dyn_cast<ir::ScanOp>(op)) {
-      return scan.getInitsMutable();
-    }
-    if (auto scan = mlir::dyn_cast<ir::RaggedScanOp>(op)) {
-      return scan.getInitsMutable();
-    }
+    if (auto loop = mlir::dyn_cast<ir::Loop>(op)) return loop.getInitsMutable();
     return std::nullopt;
   }
 

@@ -10,14 +10,12 @@ namespace lithe::kernel {
 // Ops that generated loops compute. A product joins a kernel too, but reads its
 // operands from memory.
 inline bool IsFusable(mlir::Operation* op) {
-  return op->hasTrait<ir::Elementwise>() || op->hasTrait<ir::Indexing>() ||
-         mlir::isa<ir::RandomBitsOp, ir::ReduceOp, ir::SegmentReduceOp,
-                   ir::ScatterOp, ir::ConcatOp, BlockReduceOp>(op);
+  return op->hasTrait<ir::Fusable>();
 }
 
 // Ops that make each row from several, and so end the kernel that they are in.
 inline bool CombinesRows(mlir::Operation* op) {
-  return mlir::isa<ir::SegmentReduceOp, BlockReduceOp, ir::ScatterOp>(op);
+  return op->hasTrait<ir::CombinesRows>();
 }
 
 // Ops that cost nothing to repeat in each user. A gather costs a second load.

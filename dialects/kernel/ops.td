@@ -74,7 +74,8 @@ def Kernel_FusedOp : Kernel_VerifiedOp<"fused",
   }];
 }
 
-def Kernel_BlockReduceOp : Kernel_VerifiedOp<"block_reduce", [Pure]> {
+def Kernel_BlockReduceOp : Kernel_VerifiedOp<"block_reduce",
+    [Pure, Lithe_Fusable, Lithe_CombinesRows, Lithe_Reduces]> {
   let summary = "Row r reduces rows `r * block` up to `(r + 1) * block` or the end";
   let description = "The input and the result are matrices of one width.";
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$input,
@@ -83,7 +84,7 @@ def Kernel_BlockReduceOp : Kernel_VerifiedOp<"block_reduce", [Pure]> {
   let assemblyFormat = Typed<"$kind $input `block` $block">.format;
 }
 
-def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure]> {
+def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure, Lithe_Lowered]> {
   let summary = "A matmul on strided operands";
   let description = [{
     `dims` is `[batch..., m, n, k]`. A layout is an offset, then a stride for
@@ -185,7 +186,8 @@ def Kernel_ContentsOp : Kernel_VerifiedOp<"contents"> {
   let assemblyFormat = Typed<"$buffer">.format;
 }
 
-def Kernel_RetainOp : Kernel_Op<"retain", [SameOperandsAndResultType]> {
+def Kernel_RetainOp : Kernel_Op<"retain",
+    [SameOperandsAndResultType, Lithe_Serial, Lithe_KeepsOperands]> {
   let summary = "One more reference to the memory of a value";
   let arguments = (ins Lithe_Value:$input);
   let results = (outs Lithe_Value:$result);
@@ -213,8 +215,9 @@ def Kernel_CopyToSliceOp : Kernel_VerifiedOp<"copy_to_slice"> {
 
 // Memory that the function does not own.
 class Kernel_PlaceOp<string mnemonic, string what,
-                     string parent = "::mlir::func::FuncOp">
-    : Kernel_Op<mnemonic, [HasParent<parent>]> {
+                     string parent = "::mlir::func::FuncOp",
+                     list<Trait> traits = [Lithe_Borrowed]>
+    : Kernel_Op<mnemonic, !listconcat([HasParent<parent>], traits)> {
   let summary = what;
   let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$index);
   let results = (outs Kernel_Buffer:$result);
@@ -231,7 +234,8 @@ def Kernel_VariableOp : Kernel_PlaceOp<"variable",
     "The memory of a variable, to be written after the commit">;
 
 def Kernel_LendOp : Kernel_PlaceOp<"lend",
-    "The value of a variable, with a reference that `writable` can take"> {
+    "The value of a variable, with a reference that `writable` can take",
+    "::mlir::func::FuncOp", []> {
   let results = (outs Lithe_Tensor:$result);
 }
 

@@ -37,8 +37,7 @@ bool MovesAxis(mlir::Operation* op, int axis) {
 }
 
 bool KeepsPosition(mlir::Operation* op) {
-  return op->hasTrait<ir::Elementwise>() ||
-         mlir::isa<ir::ReshapeOp, ir::FillOp, ir::SizeOp>(op);
+  return op->hasTrait<ir::KeepsPosition>();
 }
 
 Route RouteOf(mlir::Operation* op, const ir::Size& width) {

@@ -4,24 +4,25 @@ include "dialects/lithe/base.td"
 // cotangent of an array is an array whose unwritten slots stand for zeros.
 // `where` starts the message of a run-time failure.
 
-class Lithe_ArrayOp<string mnemonic, list<Trait> traits = [Pure]>
-    : Lithe_Op<"array_" # mnemonic, traits> {
+class Lithe_ArrayOp<string mnemonic, list<Trait> traits = []>
+    : Lithe_Op<"array_" # mnemonic, !listconcat([Pure, Lithe_Hosted], traits)> {
   let assemblyFormat = Typed<"operands">.format;
 }
 
-def Lithe_ArrayCreateOp : Lithe_ArrayOp<"create"> {
+def Lithe_ArrayCreateOp : Lithe_ArrayOp<"create", [Lithe_NoGradient]> {
   let summary = "An array of unwritten slots";
   let arguments = (ins Lithe_Tensor:$length);
   let results = (outs Lithe_Array:$result);
 }
 
-def Lithe_ArraySizeOp : Lithe_ArrayOp<"size"> {
+def Lithe_ArraySizeOp : Lithe_ArrayOp<"size", [Lithe_NoGradient]> {
   let summary = "The number of slots";
   let arguments = (ins Lithe_Array:$array);
   let results = (outs Lithe_Tensor:$result);
 }
 
-def Lithe_ArrayWriteOp : Lithe_ArrayOp<"write"> {
+def Lithe_ArrayWriteOp : Lithe_ArrayOp<"write", [Lithe_KeepsOperands,
+    Lithe_HandsOn]> {
   let summary = "The array with one slot set, grown to hold it if need be";
   let description = [{
     The result's element type may have `?` where the operand's has a size.
@@ -37,7 +38,8 @@ def Lithe_ArrayEraseOp : Lithe_ArrayOp<"erase"> {
   let results = (outs Lithe_Array:$result);
 }
 
-def Lithe_ArrayReadOp : Lithe_ArrayOp<"read"> {
+def Lithe_ArrayReadOp : Lithe_ArrayOp<"read", [
+    Lithe_BindsIf<"getWhere().has_value()">]> {
   let summary = "The element in one slot; binds symbols for `?` dims";
   let description = [{
     A slot that is unwritten or past the end fails the call. Without `where` it
@@ -61,7 +63,7 @@ def Lithe_ArrayFillOp : Lithe_ArrayOp<"fill"> {
   let results = (outs Lithe_Array:$result);
 }
 
-def Lithe_ArrayStackOp : Lithe_ArrayOp<"stack"> {
+def Lithe_ArrayStackOp : Lithe_ArrayOp<"stack", [Lithe_Binds]> {
   let summary = "The elements along a new first axis";
   let description = [{
     An unwritten slot or unequal shapes fail the call. Binds symbols for the
@@ -71,20 +73,20 @@ def Lithe_ArrayStackOp : Lithe_ArrayOp<"stack"> {
   let results = (outs Lithe_Tensor:$result);
 }
 
-def Lithe_ArrayConcatOp : Lithe_ArrayOp<"concat"> {
+def Lithe_ArrayConcatOp : Lithe_ArrayOp<"concat", [Lithe_Binds]> {
   let summary = "The elements joined on their first axis, and their splits";
   let description = "Fails and binds symbols as `array_stack` does.";
   let arguments = (ins Lithe_Array:$array, StrAttr:$where);
   let results = (outs Lithe_Tensor:$values, Lithe_Tensor:$splits);
 }
 
-def Lithe_ArrayUnstackOp : Lithe_ArrayOp<"unstack"> {
+def Lithe_ArrayUnstackOp : Lithe_ArrayOp<"unstack", [Lithe_KeepsOperands]> {
   let summary = "An element for each index of the first axis";
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Array:$result);
 }
 
-def Lithe_ArraySplitOp : Lithe_ArrayOp<"split"> {
+def Lithe_ArraySplitOp : Lithe_ArrayOp<"split", [Lithe_KeepsOperands]> {
   let summary = "An element for each row of a ragged value";
   let arguments = (ins Lithe_Tensor:$values, Lithe_Tensor:$splits);
   let results = (outs Lithe_Array:$result);

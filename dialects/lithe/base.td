@@ -7,6 +7,8 @@ include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+include "dialects/lithe/properties.td"
+
 def Lithe_Dialect : Dialect {
   let name = "lithe";
   let cppNamespace = "::lithe::ir";
@@ -119,17 +121,6 @@ def Lithe_Reduction : Lithe_Enum<"Reduction", [
 class Lithe_Op<string mnemonic, list<Trait> traits = []>
     : Op<Lithe_Dialect, mnemonic, traits> {
   let hasVerifier = 1;
-}
-
-// Operands and result have one shape, and each element is computed alone.
-def Lithe_Elementwise : NativeOpTrait<"Elementwise"> {
-  let cppNamespace = "::lithe::ir";
-}
-
-// Computes nothing: the elements come from the first operand by position, or
-// from the position alone. Fusion repeats such an op in each user.
-def Lithe_Indexing : NativeOpTrait<"Indexing"> {
-  let cppNamespace = "::lithe::ir";
 }
 
 // An assembly format that ends with the types of all operands and results.

@@ -7,13 +7,15 @@ include "dialects/lithe/base.td"
 class Lithe_RegionOp<string mnemonic, list<Trait> traits = []>
     : Lithe_Op<mnemonic, !listconcat(traits, [RecursiveMemoryEffects])>;
 
-def Lithe_YieldOp : Op<Lithe_Dialect, "yield", [Pure, Terminator]> {
+def Lithe_YieldOp : Op<Lithe_Dialect, "yield", [Pure, Terminator, Lithe_Hosted,
+    Lithe_NoGradient, Lithe_HandsOn]> {
   let summary = "Ends a region";
   let arguments = (ins Variadic<Lithe_Value>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Lithe_CondOp : Lithe_RegionOp<"cond"> {
+def Lithe_CondOp : Lithe_RegionOp<"cond", [Lithe_Hosted, Lithe_Branch,
+    Lithe_Binds]> {
   let summary = "Runs one of two regions, chosen by an i1 scalar";
   let arguments = (ins Lithe_Tensor:$condition);
   let results = (outs Variadic<Lithe_Value>:$results);
@@ -23,7 +25,8 @@ def Lithe_CondOp : Lithe_RegionOp<"cond"> {
       Typed<"$condition $then_region `else` $else_region">.format;
 }
 
-def Lithe_WhileOp : Lithe_RegionOp<"while"> {
+def Lithe_WhileOp : Lithe_RegionOp<"while", [Lithe_Hosted, Lithe_Loop,
+    Lithe_Binds]> {
   let summary = "Repeats its body while an i1 scalar is true";
   let description = [{
     `condition` decides on the first trip. The body takes the state, and yields
@@ -35,7 +38,8 @@ def Lithe_WhileOp : Lithe_RegionOp<"while"> {
   let assemblyFormat = Typed<"$condition `state` `(` $inits `)` $body">.format;
 }
 
-def Lithe_ScanOp : Lithe_RegionOp<"scan", [AttrSizedOperandSegments]> {
+def Lithe_ScanOp : Lithe_RegionOp<"scan", [AttrSizedOperandSegments,
+    Lithe_Hosted, Lithe_Loop, Lithe_BindsOnEntry<"Shape(getSegments())">]> {
   let summary = "A counted loop over consecutive blocks of rows";
   let description = [{
     The body takes the state, then a block of rows of each sequence. It yields
@@ -65,8 +69,9 @@ def Lithe_ScanOp : Lithe_RegionOp<"scan", [AttrSizedOperandSegments]> {
     `splits` `(` $splits `)` $segments $body }]>.format;
 }
 
-def Lithe_RaggedScanOp : Lithe_RegionOp<"ragged_scan",
-    [AttrSizedOperandSegments]> {
+def Lithe_RaggedScanOp : Lithe_RegionOp<"ragged_scan", [
+    AttrSizedOperandSegments, Lithe_Expanded, Lithe_Loop,
+    Lithe_BindsOnEntry<"{getActive()}">]> {
   let summary = "Steps along all rows of ragged sequences at once";
   let description = [{
     `sequences` and outputs are flat values `[total, ...]` divided by `splits`.

@@ -2,6 +2,8 @@
 
 #include "dialects/lithe/bytecode.h"
 #include "dialects/lithe/ops.h"
+#include "dialects/lithe/properties.h"
+#include "dialects/lithe/verify_rules.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/DialectImplementation.h"
 
@@ -181,6 +183,7 @@ void SizesAttr::print(mlir::AsmPrinter& printer) const {
 
 #include "lithe_dialect.cc.inc"
 #include "lithe_enums.cc.inc"
+#include "lithe_interfaces.cc.inc"
 #define GET_ATTRDEF_CLASSES
 #include "lithe_attrs.cc.inc"
 #define GET_TYPEDEF_CLASSES

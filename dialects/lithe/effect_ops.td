@@ -4,7 +4,8 @@ include "dialects/lithe/base.td"
 // core::Message. A check returns the value that it guards, so nothing that
 // relies on it can move above it.
 
-def Lithe_CheckOp : Lithe_Op<"check", [MemoryEffects<[MemWrite]>]> {
+def Lithe_CheckOp : Lithe_Op<"check", [MemoryEffects<[MemWrite]>, Lithe_Hosted,
+    Lithe_Guard]> {
   let summary = "Fails the call at the first false element of an i1 tensor";
   let description = "Each of `shown` has the shape of `ok`, or one element.";
   let arguments = (ins Lithe_Tensor:$ok, Lithe_Value:$input,
@@ -15,7 +16,8 @@ def Lithe_CheckOp : Lithe_Op<"check", [MemoryEffects<[MemWrite]>]> {
       Typed<"$ok `guards` $input $message `(` $shown `)` $sizes">.format;
 }
 
-def Lithe_CheckSizesOp : Lithe_Op<"check_sizes", [MemoryEffects<[MemWrite]>]> {
+def Lithe_CheckSizesOp : Lithe_Op<"check_sizes", [MemoryEffects<[MemWrite]>,
+    Lithe_Lowered, Lithe_Guard]> {
   let summary = "Fails the call unless two sizes compare as stated";
   let description = [{
     The result is `input` reshaped, which is how a dim takes the name of one
@@ -29,14 +31,16 @@ def Lithe_CheckSizesOp : Lithe_Op<"check_sizes", [MemoryEffects<[MemWrite]>]> {
       Typed<"$lhs $predicate $rhs `guards` $input $message $sizes">.format;
 }
 
-def Lithe_PrintOp : Lithe_Op<"print", [MemoryEffects<[MemWrite]>]> {
+def Lithe_PrintOp : Lithe_Op<"print", [MemoryEffects<[MemWrite]>, Lithe_Hosted,
+    Lithe_NoGradient, Lithe_Serial]> {
   let summary = "Prints a line";
   let arguments = (ins Variadic<Lithe_Tensor>:$shown, Lithe_SizesAttr:$sizes,
                        StrAttr:$message);
   let assemblyFormat = Typed<"$message `(` $shown `)` $sizes">.format;
 }
 
-def Lithe_AllReduceOp : Lithe_Op<"all_reduce", [MemoryEffects<[MemWrite]>]> {
+def Lithe_AllReduceOp : Lithe_Op<"all_reduce", [MemoryEffects<[MemWrite]>,
+    Lithe_Hosted]> {
   let summary = "Sums each input over the processes of a job, in rank order";
   let description = [{
     Shapes are static, and elements are not i1. Every process must reach the op,
@@ -51,16 +55,16 @@ def Lithe_AllReduceOp : Lithe_Op<"all_reduce", [MemoryEffects<[MemWrite]>]> {
 // Once they are threaded, a function reads each at most once, at its start, and
 // assigns each at most once, at its end.
 
-def Lithe_ReadVariableOp : Lithe_Op<"read_variable",
-    [MemoryEffects<[MemRead]>]> {
+def Lithe_ReadVariableOp : Lithe_Op<"read_variable", [MemoryEffects<[MemRead]>,
+    Lithe_Hosted, Lithe_NoGradient, Lithe_Opaque, Lithe_Borrowed]> {
   let summary = "The value that was last assigned to a variable";
   let arguments = (ins I64Attr:$variable);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = "$variable attr-dict `:` qualified(type($result))";
 }
 
-def Lithe_AssignVariableOp : Lithe_Op<"assign_variable",
-    [MemoryEffects<[MemWrite]>]> {
+def Lithe_AssignVariableOp : Lithe_Op<"assign_variable", [
+    MemoryEffects<[MemWrite]>, Lithe_Lowered, Lithe_NoGradient]> {
   let summary = "Sets a variable; no gradient passes through";
   let arguments = (ins I64Attr:$variable, Lithe_Tensor:$value);
   let assemblyFormat =

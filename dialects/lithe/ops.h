@@ -4,6 +4,7 @@
 #define LITHE_DIALECTS_LITHE_OPS_H_
 
 #include "dialects/lithe/size.h"
+#include "dialects/lithe/traits.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -13,24 +14,18 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
-namespace lithe::ir {
-
-// The traits of base.td.
-template <typename Op>
-class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
-template <typename Op>
-class Indexing : public mlir::OpTrait::TraitBase<Op, Indexing> {};
-
-}  // namespace lithe::ir
-
+// In order, each on top of those before.
+// clang-format off
 #include "lithe_dialect.h.inc"
 #include "lithe_enums.h.inc"
+#include "lithe_interfaces.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "lithe_attrs.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "lithe_types.h.inc"
 #define GET_OP_CLASSES
 #include "lithe_ops.h.inc"
+// clang-format on
 
 namespace lithe::ir {
 

@@ -59,23 +59,35 @@ void ForEachBindableSymbol(
 }
 
 bool CanBindSymbols(mlir::Operation* op) {
-  if (auto read = mlir::dyn_cast<ArrayReadOp>(op)) {
-    return read.getWhere().has_value();
-  }
-  return mlir::isa<BindSizeOp, PackRowsOp, CondOp, WhileOp, RecomputeOp,
-                   ArrayStackOp, ArrayConcatOp>(op);
+  auto binder = mlir::dyn_cast<Binder>(op);
+  return binder && binder.BindsSymbols();
 }
 
-void ForEachEntrySymbol(mlir::Block* block, SymbolVisitor visit) {
-  if (auto scan = mlir::dyn_cast<ScanOp>(block->getParentOp())) {
-    for (const Size& segment : scan.getSegments()) segment.ForEachSymbol(visit);
-  } else if (auto ragged = mlir::dyn_cast<RaggedScanOp>(block->getParentOp())) {
-    ragged.getActive().ForEachSymbol(visit);
+void SymbolScope::Enter(mlir::Block& block) {
+  // A block that is still being built has no parent.
+  auto parent = mlir::dyn_cast_if_present<EntryBinder>(block.getParentOp());
+  if (!parent) return Bind(block.getArguments());
+  for (const Size& symbol : parent.EntrySymbols()) Bind(symbol.AsSymbol());
+}
+
+void SymbolScope::Pass(mlir::Operation* op) {
+  if (CanBindSymbols(op)) Bind(op->getResults());
+}
+
+void SymbolScope::Bind(llvm::StringRef name, mlir::Value binder) {
+  auto [entry, is_new] = binders_.try_emplace(name, binder);
+  if (is_new) order_.push_back(entry->getKey());
+}
+
+void SymbolScope::Bind(mlir::ValueRange values) {
+  for (mlir::Value value : values) {
+    ForEachBindableSymbol(
+        value.getType(), [&](llvm::StringRef name, int) { Bind(name, value); });
   }
-  for (mlir::Type type : block->getArgumentTypes()) {
-    ForEachBindableSymbol(type,
-                          [&](llvm::StringRef name, int) { visit(name); });
-  }
+}
+
+void SymbolScope::Rewind(size_t mark) {
+  for (; order_.size() > mark; order_.pop_back()) binders_.erase(order_.back());
 }
 
 mlir::Type SubstituteSymbols(mlir::Type type, SymbolMap lookup) {

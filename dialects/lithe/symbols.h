@@ -6,8 +6,10 @@
 #define LITHE_DIALECTS_LITHE_SYMBOLS_H_
 
 #include <string>
+#include <vector>
 
 #include "dialects/lithe/ops.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace lithe::ir {
@@ -29,9 +31,30 @@ void ForEachBindableSymbol(
 // Whether the op's results can bind symbols.
 bool CanBindSymbols(mlir::Operation* op);
 
-// Visits the symbols that a block binds on entry unless they are bound already:
-// a scan's segments, then those of its arguments.
-void ForEachEntrySymbol(mlir::Block* block, SymbolVisitor visit);
+// Which value binds each symbol, at one point of a walk in program order.
+class SymbolScope {
+ public:
+  // These step into a block, and past an op. A symbol that is bound stays so.
+  void Enter(mlir::Block& block);
+  void Pass(mlir::Operation* op);
+  void Bind(llvm::StringRef name, mlir::Value binder = nullptr);
+
+  // A point of the walk, and the way back to it, as on leaving a block.
+  size_t Mark() const { return order_.size(); }
+  void Rewind(size_t mark);
+
+  bool IsBound(llvm::StringRef name) const { return binders_.contains(name); }
+  // Null if the symbol is not bound, or is bound by no value, as a segment is.
+  mlir::Value BinderOf(llvm::StringRef name) const {
+    return binders_.lookup(name);
+  }
+
+ private:
+  void Bind(mlir::ValueRange values);
+
+  llvm::StringMap<mlir::Value> binders_;
+  std::vector<llvm::StringRef> order_;  // The keys of binders_, oldest first.
+};
 
 using SymbolMap = llvm::function_ref<std::optional<Size>(llvm::StringRef)>;
 

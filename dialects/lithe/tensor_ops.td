@@ -2,35 +2,40 @@ include "dialects/lithe/base.td"
 
 // Sources.
 
-def Lithe_ConstantOp : Lithe_Op<"constant", [Pure]> {
+def Lithe_ConstantOp : Lithe_Op<"constant", [Pure, Lithe_Hosted,
+    Lithe_NoGradient, Lithe_Movable, Lithe_Borrowed]> {
   let summary = "A tensor of static shape with the given elements";
   let arguments = (ins ElementsAttr:$value);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = "$value attr-dict `->` qualified(type($result))";
 }
 
-def Lithe_FillOp : Lithe_Op<"fill", [Pure, Lithe_Indexing]> {
+def Lithe_FillOp : Lithe_Op<"fill", [Pure, Lithe_Indexing, Lithe_NoGradient,
+    Lithe_Movable, Lithe_KeepsPosition, Lithe_Repeats]> {
   let summary = "A tensor of any shape, all one float or integer attribute";
   let arguments = (ins TypedAttrInterface:$value);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = "$value attr-dict `->` qualified(type($result))";
 }
 
-def Lithe_IotaOp : Lithe_Op<"iota", [Pure, Lithe_Indexing]> {
+def Lithe_IotaOp : Lithe_Op<"iota", [Pure, Lithe_Indexing, Lithe_NoGradient,
+    Lithe_Movable]> {
   let summary = "Each element is its own index on one axis, as i64";
   let arguments = (ins I64Attr:$axis);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = "`axis` $axis attr-dict `:` qualified(type($result))";
 }
 
-def Lithe_SizeOp : Lithe_Op<"size", [Pure, Lithe_Indexing]> {
+def Lithe_SizeOp : Lithe_Op<"size", [Pure, Lithe_Indexing, Lithe_NoGradient,
+    Lithe_Movable, Lithe_KeepsPosition]> {
   let summary = "The value of a size expression, as an i64 scalar";
   let arguments = (ins Lithe_SizeAttr:$value);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = "$value attr-dict `:` qualified(type($result))";
 }
 
-def Lithe_BindSizeOp : Lithe_Op<"bind_size", [Pure]> {
+def Lithe_BindSizeOp : Lithe_Op<"bind_size", [Pure, Lithe_Hosted,
+    Lithe_NoGradient, Lithe_Binds, Lithe_Borrowed]> {
   let summary = "Binds a symbol to an i64 scalar that is known not negative";
   let description = "The result is the carrier `[symbol, 0]`.";
   let arguments = (ins Lithe_Tensor:$input);
@@ -38,7 +43,8 @@ def Lithe_BindSizeOp : Lithe_Op<"bind_size", [Pure]> {
   let assemblyFormat = Typed<"$input">.format;
 }
 
-def Lithe_RandomBitsOp : Lithe_Op<"random_bits", [Pure]> {
+def Lithe_RandomBitsOp : Lithe_Op<"random_bits", [Pure, Lithe_Fusable,
+    Lithe_NoGradient, Lithe_Movable, Lithe_PerProcess]> {
   let summary = "Uniform i32 bits from an i64 scalar key and the position";
   let description = [{
     With `k` the SplitMix64 finaliser of the key, `i` the row-major position,
@@ -54,8 +60,9 @@ def Lithe_RandomBitsOp : Lithe_Op<"random_bits", [Pure]> {
 
 // Elementwise ops. Nothing broadcasts implicitly, and integers wrap.
 
-def Lithe_UnaryOp : Lithe_Op<"unary",
-    [Pure, Lithe_Elementwise, SameOperandsAndResultType]> {
+def Lithe_UnaryOp : Lithe_Op<"unary", [Pure, Lithe_Elementwise,
+    SameOperandsAndResultType,
+    Lithe_LinearIf<"getKind() == UnaryKind::kNeg">]> {
   let summary = "A function of each element";
   let description = [{
     `not` takes i1; `neg`, `abs` and `sign` take floats and integers; the others
@@ -66,8 +73,11 @@ def Lithe_UnaryOp : Lithe_Op<"unary",
   let assemblyFormat = "$kind $input attr-dict `:` qualified(type($result))";
 }
 
-def Lithe_BinaryOp : Lithe_Op<"binary",
-    [Pure, Lithe_Elementwise, SameOperandsAndResultType]> {
+def Lithe_BinaryOp : Lithe_Op<"binary", [Pure, Lithe_Elementwise,
+    SameOperandsAndResultType,
+    Lithe_LinearIf<[{
+      getKind() == BinaryKind::kAdd || getKind() == BinaryKind::kSub }]>,
+    Lithe_ChoosesExtreme]> {
   let summary = "A function of each pair of elements";
   let description = [{
     `div` and `pow` take floats, `floor_div` and `floor_mod` integers, `and` and
@@ -82,7 +92,8 @@ def Lithe_BinaryOp : Lithe_Op<"binary",
       "$kind $lhs `,` $rhs attr-dict `:` qualified(type($result))";
 }
 
-def Lithe_CompareOp : Lithe_Op<"compare", [Pure, Lithe_Elementwise]> {
+def Lithe_CompareOp : Lithe_Op<"compare", [Pure, Lithe_Elementwise,
+    Lithe_NoGradient]> {
   let summary = "Compares each pair of elements; only `ne` is true of NaN";
   let arguments = (ins Lithe_Predicate:$predicate, Lithe_Tensor:$lhs,
                        Lithe_Tensor:$rhs);
@@ -90,7 +101,8 @@ def Lithe_CompareOp : Lithe_Op<"compare", [Pure, Lithe_Elementwise]> {
   let assemblyFormat = Typed<"$predicate $lhs `,` $rhs">.format;
 }
 
-def Lithe_SelectOp : Lithe_Op<"select", [Pure, Lithe_Elementwise]> {
+def Lithe_SelectOp : Lithe_Op<"select", [Pure, Lithe_Elementwise,
+    Lithe_Chooses]> {
   let summary = "Picks each element from one of two tensors";
   let arguments = (ins Lithe_Tensor:$condition, Lithe_Tensor:$on_true,
                        Lithe_Tensor:$on_false);
@@ -98,7 +110,8 @@ def Lithe_SelectOp : Lithe_Op<"select", [Pure, Lithe_Elementwise]> {
   let assemblyFormat = Typed<"operands">.format;
 }
 
-def Lithe_CastOp : Lithe_Op<"cast", [Pure, Lithe_Elementwise]> {
+def Lithe_CastOp : Lithe_Op<"cast", [Pure, Lithe_Elementwise,
+    Lithe_TypeDecides]> {
   let summary = "Converts each element";
   let description = [{
     Float to integer truncates and saturates, and NaN gives 0. To i1 is
@@ -112,14 +125,20 @@ def Lithe_CastOp : Lithe_Op<"cast", [Pure, Lithe_Elementwise]> {
 // Ops that move elements. None checks anything at run time: whoever emits one
 // has proved its sizes and indices, or passed an operand through a check.
 
-def Lithe_BroadcastOp : Lithe_Op<"broadcast", [Pure, Lithe_Indexing]> {
+def Lithe_BroadcastOp : Lithe_Op<"broadcast", [Pure, Lithe_Indexing,
+    Lithe_Linear, Lithe_Copies, Lithe_Repeats, Lithe_Strided, Lithe_TypeDecides,
+    Lithe_Movable,
+    Lithe_KeepsApartIf<"ShapeOf(*this)[axis] == ShapeOf(getInput())[axis]">]> {
   let summary = "Stretches axes of static size 1; the rank stays";
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"$input">.format;
 }
 
-def Lithe_ReshapeOp : Lithe_Op<"reshape", [Pure, Lithe_Indexing]> {
+def Lithe_ReshapeOp : Lithe_Op<"reshape", [Pure, Lithe_Indexing, Lithe_Linear,
+    Lithe_Copies, Lithe_KeepsPosition, Lithe_KeepsApart, Lithe_TypeDecides,
+    Lithe_HandsOn,
+    Lithe_MovableIf<"getType().Count() == getInput().getType().Count()">]> {
   let summary = "The same elements in row-major order, under another shape";
   let description = [{
     The two counts are equal at run time, though that may not be provable.
@@ -129,14 +148,19 @@ def Lithe_ReshapeOp : Lithe_Op<"reshape", [Pure, Lithe_Indexing]> {
   let assemblyFormat = Typed<"$input">.format;
 }
 
-def Lithe_TransposeOp : Lithe_Op<"transpose", [Pure, Lithe_Indexing]> {
+def Lithe_TransposeOp : Lithe_Op<"transpose", [Pure, Lithe_Indexing,
+    Lithe_Linear, Lithe_Copies, Lithe_Strided, Lithe_Movable,
+    Lithe_KeepsApartIf<"getPermutation()[axis] == axis">]> {
   let summary = "Axis i of the result is axis permutation[i] of the input";
   let arguments = (ins Lithe_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"$input $permutation">.format;
 }
 
-def Lithe_SliceOp : Lithe_Op<"slice", [Pure, Lithe_Indexing]> {
+def Lithe_SliceOp : Lithe_Op<"slice", [Pure, Lithe_Indexing, Lithe_Linear,
+    Lithe_Copies, Lithe_Strided, Lithe_MovableIf<"StaysInside(*this)">,
+    Lithe_KeepsApartIf<[{
+      axis != static_cast<int>(getAxis()) && getStart().IsStatic() }]>]> {
   let summary = "result[i] = input[start + i * step] on one axis; step is not 0";
   let arguments = (ins Lithe_Tensor:$input, I64Attr:$axis,
                        Lithe_SizeAttr:$start, SI64Attr:$step);
@@ -145,7 +169,10 @@ def Lithe_SliceOp : Lithe_Op<"slice", [Pure, Lithe_Indexing]> {
       Typed<"$input `axis` $axis `start` $start `step` $step">.format;
 }
 
-def Lithe_UnsliceOp : Lithe_Op<"unslice", [Pure, Lithe_Indexing]> {
+def Lithe_UnsliceOp : Lithe_Op<"unslice", [Pure, Lithe_Indexing, Lithe_Linear,
+    Lithe_MovableIf<"StaysInside(*this)">,
+    Lithe_KeepsApartIf<[{
+      axis != static_cast<int>(getAxis()) && getStart().IsStatic() }]>]> {
   let summary = "result[start + i * step] = input[i], and zero elsewhere";
   let arguments = (ins Lithe_Tensor:$input, I64Attr:$axis,
                        Lithe_SizeAttr:$start, SI64Attr:$step);
@@ -154,7 +181,8 @@ def Lithe_UnsliceOp : Lithe_Op<"unslice", [Pure, Lithe_Indexing]> {
       Typed<"$input `axis` $axis `start` $start `step` $step">.format;
 }
 
-def Lithe_GatherOp : Lithe_Op<"gather", [Pure, Lithe_Indexing]> {
+def Lithe_GatherOp : Lithe_Op<"gather", [Pure, Lithe_Indexing,
+    Lithe_LinearIn<"getInput()">, Lithe_Copies, Lithe_Repeats]> {
   let summary = "result[i, ...] = input[indices[i], ...]";
   let description = "`indices` is an i32 or i64 vector.";
   let arguments = (ins Lithe_Tensor:$input, Lithe_Tensor:$indices);
@@ -162,7 +190,8 @@ def Lithe_GatherOp : Lithe_Op<"gather", [Pure, Lithe_Indexing]> {
   let assemblyFormat = Typed<"operands">.format;
 }
 
-def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure]> {
+def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure, Lithe_Fusable,
+    Lithe_CombinesRows, Lithe_ChoosesExtreme]> {
   let summary = "Combines updates[i, ...] into base[indices[i], ...], in order";
   let description = [{
     `kind` is `sum`, `max` or `min`. Tied extremes share the gradient equally.
@@ -173,7 +202,8 @@ def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure]> {
   let assemblyFormat = Typed<"$kind operands">.format;
 }
 
-def Lithe_ConcatOp : Lithe_Op<"concat", [Pure]> {
+def Lithe_ConcatOp : Lithe_Op<"concat", [Pure, Lithe_Fusable, Lithe_Linear,
+    Lithe_Copies, Lithe_Movable, Lithe_AlongAxis]> {
   let summary = "Joins tensors along one axis";
   let arguments = (ins Variadic<Lithe_Tensor>:$inputs, I64Attr:$axis);
   let results = (outs Lithe_Tensor:$result);
@@ -184,7 +214,11 @@ def Lithe_ConcatOp : Lithe_Op<"concat", [Pure]> {
 // lowest value (-inf, false) and `min` the highest. `max` and `min` propagate
 // NaN, take i1 too, and share the gradient equally among ties.
 
-def Lithe_ReduceOp : Lithe_Op<"reduce", [Pure]> {
+def Lithe_ReduceOp : Lithe_Op<"reduce", [Pure, Lithe_Fusable, Lithe_Reduces,
+    Lithe_Costly, Lithe_TypeDecides, Lithe_Movable,
+    Lithe_LinearIf<"getKind() == Reduction::kSum">,
+    Lithe_KeepsApartIf<"!llvm::is_contained(getAxes(), axis)">,
+    Lithe_ChoosesExtreme]> {
   let summary = "Reduces the given ascending axes, which keep a dim of 1";
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$input,
                        DenseI64ArrayAttr:$axes);
@@ -192,7 +226,10 @@ def Lithe_ReduceOp : Lithe_Op<"reduce", [Pure]> {
   let assemblyFormat = Typed<"$kind $input `axes` $axes">.format;
 }
 
-def Lithe_SegmentReduceOp : Lithe_Op<"segment_reduce", [Pure]> {
+def Lithe_SegmentReduceOp : Lithe_Op<"segment_reduce", [Pure, Lithe_Fusable,
+    Lithe_CombinesRows, Lithe_Reduces, Lithe_Costly,
+    Lithe_LinearIn<"getInput()", "getKind() == Reduction::kSum">,
+    Lithe_ChoosesExtreme]> {
   let summary = "result[r, ...] reduces input[splits[r]:splits[r + 1], ...]";
   let description = [{
     Here and everywhere, splits are an i64 vector that rises from 0 to the
@@ -204,7 +241,8 @@ def Lithe_SegmentReduceOp : Lithe_Op<"segment_reduce", [Pure]> {
   let assemblyFormat = Typed<"$kind operands">.format;
 }
 
-def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure]> {
+def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure, Lithe_Lowered, Lithe_Costly,
+    Lithe_Movable]> {
   let summary = "[batch..., m, k] times [batch..., k, n], in floats";
   let description = [{
     The batch dims are equal. Transposes, slices and broadcasts of an operand
@@ -215,7 +253,13 @@ def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure]> {
   let assemblyFormat = Typed<"operands">.format;
 }
 
-def Lithe_CumsumOp : Lithe_Op<"cumsum", [Pure, SameOperandsAndResultType]> {
+def Lithe_CumsumOp : Lithe_Op<"cumsum", [Pure, SameOperandsAndResultType,
+    Lithe_Linear, Lithe_Costly, Lithe_Movable, Lithe_AlongAxis,
+    Lithe_Routine<"cumsum", "getAxis(), getExclusive(), getReverse()">,
+    Lithe_Verify<[{
+      rules.Axis(getAxis(), getInput()) && rules.Result(getInput().getType()) &&
+      rules.Require(!getType().getElement().isInteger(1), "does not take i1")
+    }]>]> {
   let summary = "Running sums along one axis";
   let arguments = (ins Lithe_Tensor:$input, I64Attr:$axis, UnitAttr:$exclusive,
                        UnitAttr:$reverse);
@@ -224,7 +268,8 @@ def Lithe_CumsumOp : Lithe_Op<"cumsum", [Pure, SameOperandsAndResultType]> {
       "$input `axis` $axis attr-dict `:` qualified(type($result))";
 }
 
-def Lithe_ArgsortOp : Lithe_Op<"argsort", [Pure]> {
+def Lithe_ArgsortOp : Lithe_Op<"argsort", [Pure, Lithe_Hosted, Lithe_NoGradient,
+    Lithe_Costly, Lithe_Movable]> {
   let summary = "The i64 indices that sort the last axis, largest first";
   let description = "The sort is stable, and NaN is the largest value.";
   let arguments = (ins Lithe_Tensor:$input);
@@ -232,14 +277,16 @@ def Lithe_ArgsortOp : Lithe_Op<"argsort", [Pure]> {
   let assemblyFormat = Typed<"$input">.format;
 }
 
-def Lithe_RowIdsOp : Lithe_Op<"row_ids", [Pure]> {
+def Lithe_RowIdsOp : Lithe_Op<"row_ids", [Pure, Lithe_Hosted,
+    Lithe_NoGradient]> {
   let summary = "The i64 row of each flat value; binds no symbol";
   let arguments = (ins Lithe_Tensor:$splits);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"$splits">.format;
 }
 
-def Lithe_PackRowsOp : Lithe_Op<"pack_rows", [Pure]> {
+def Lithe_PackRowsOp : Lithe_Op<"pack_rows", [Pure, Lithe_Hosted,
+    Lithe_NoGradient, Lithe_Binds]> {
   let summary = "The order that puts ragged values step by step";
   let description = [{
     Rows are ranked longest first, ties in order. Packed values hold step 0 of

@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "dialects/lithe/holds_tensor.h"
 #include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
@@ -43,39 +41,24 @@ class SymbolVerifier {
  public:
   bool VerifyBlock(mlir::Block& block) {
     mlir::Operation* parent = block.getParentOp();
-    const size_t outer = stack_.size();
+    const size_t outer = scope_.Mark();
     if (!VerifyTypes(parent, block.getArgumentTypes()) || !Enter(block)) {
       return false;
     }
     for (mlir::Operation& op : block) {
       if (!VerifyOp(&op)) return false;
     }
-    while (stack_.size() > outer) {
-      bound_.erase(stack_.back());
-      stack_.pop_back();
-    }
+    scope_.Rewind(outer);
     return true;
   }
 
  private:
-  void Bind(llvm::StringRef name) {
-    auto [entry, added] = bound_.insert(name);
-    if (added) stack_.push_back(entry->getKey());
-  }
-
-  void Bind(TypeRange types) {
-    for (mlir::Type type : types) {
-      ForEachBindableSymbol(type,
-                            [&](llvm::StringRef name, int) { Bind(name); });
-    }
-  }
-
   // Whether all the symbols that `for_each` visits are bound.
   bool AllBound(mlir::Operation* op,
                 llvm::function_ref<void(SymbolVisitor)> for_each) {
     bool ok = true;
     for_each([&](llvm::StringRef name) {
-      ok = ok && Rules(op).Require(bound_.contains(name),
+      ok = ok && Rules(op).Require(scope_.IsBound(name),
                                    "uses the unbound symbol " + name);
     });
     return ok;
@@ -107,19 +90,12 @@ class SymbolVerifier {
     return true;
   }
 
-  static Shape Segments(mlir::Operation* op) {
-    if (auto scan = mlir::dyn_cast<ScanOp>(op)) {
-      return Shape(scan.getSegments());
-    }
-    if (auto scan = mlir::dyn_cast<RaggedScanOp>(op)) return {scan.getActive()};
-    return {};
-  }
-
   bool Enter(mlir::Block& block) {
     mlir::Operation* op = block.getParentOp();
-    const Shape segments = Segments(op);
+    auto binder = mlir::dyn_cast<EntryBinder>(op);
+    const Shape segments = binder ? binder.EntrySymbols() : Shape();
     for (const Size& segment : segments) {
-      if (bound_.contains(segment.AsSymbol())) {
+      if (scope_.IsBound(segment.AsSymbol())) {
         return Rules(op).Require(false,
                                  "binds " + segment.AsSymbol() + " again");
       }
@@ -134,10 +110,7 @@ class SymbolVerifier {
         }
       }
     }
-    for (const Size& segment : segments) Bind(segment.AsSymbol());
-    if (!mlir::isa<ScanOp, RaggedScanOp, CustomGradientOp>(op)) {
-      Bind(block.getArgumentTypes());
-    }
+    scope_.Enter(block);
     return AllBound(op, block.getArgumentTypes());
   }
 
@@ -169,7 +142,7 @@ class SymbolVerifier {
       }
     }
     if (!VerifyFlows(op)) return false;
-    if (CanBindSymbols(op)) Bind(op->getResultTypes());
+    scope_.Pass(op);
     return AllBound(op, op->getResultTypes());
   }
 
@@ -182,7 +155,7 @@ class SymbolVerifier {
       return VerifyFlow(op, first, state) && VerifyFlow(op, next, state) &&
              VerifyFlow(op, first, results) && VerifyFlow(op, next, results);
     }
-    if (!mlir::isa<CondOp, RecomputeOp>(op)) return true;
+    if (!op->hasTrait<Branch>()) return true;
     return llvm::all_of(op->getRegions(), [&](mlir::Region& region) {
       return VerifyFlow(op, Yielded(region).getTypes(), results);
     });
@@ -213,7 +186,7 @@ class SymbolVerifier {
     auto dim_flows = [&](const Size& found, const Size& needed) {
       bool is_new = false;
       needed.ForEachSymbol(
-          [&](llvm::StringRef name) { is_new |= !bound_.contains(name); });
+          [&](llvm::StringRef name) { is_new |= !scope_.IsBound(name); });
       if (!is_new) {
         return found == needed || found.IsVarying() || needed.IsVarying();
       }
@@ -227,8 +200,7 @@ class SymbolVerifier {
            llvm::equal(source.getShape(), target.getShape(), dim_flows);
   }
 
-  llvm::StringSet<> bound_;
-  std::vector<llvm::StringRef> stack_;  // The keys of bound_, oldest first.
+  SymbolScope scope_;
   llvm::DenseSet<mlir::Type> sound_types_;
 };
 

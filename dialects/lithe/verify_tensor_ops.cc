@@ -279,14 +279,6 @@ mlir::LogicalResult MatmulOp::verify() {
                  rules.Result(result));
 }
 
-mlir::LogicalResult CumsumOp::verify() {
-  const Rules rules(*this);
-  return success(rules.Axis(getAxis(), getInput()) &&
-                 rules.Result(getInput().getType()) &&
-                 rules.Require(!IsBool(TypeOf(getInput()).getElement()),
-                               "does not take i1"));
-}
-
 mlir::LogicalResult ArgsortOp::verify() {
   const Rules rules(*this);
   return success(rules.MinRank("input", getInput(), 1) &&

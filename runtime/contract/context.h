@@ -88,6 +88,15 @@ struct Product {
 // depend on the other rows.
 inline constexpr int64_t kMinSplitDepth = 2048;
 
+// What a routine of runtime/routines works on. The caller allocates the
+// results.
+struct RoutineCall {
+  int64_t operand_count;
+  const View* operands;
+  const View* results;
+  const int64_t* parameters;
+};
+
 struct Context;
 
 // A compiled function.
@@ -206,6 +215,10 @@ struct Services {
   // As kernel.distinct_rows. Returns the count.
   int64_t (*distinct_rows)(Context*, const View* indices, int64_t* rows,
                            int64_t* places);
+
+  // Runs a routine, whose name and meaning never change. One that the runtime
+  // does not have fails the call.
+  void (*run_routine)(Context*, const char* name, const RoutineCall* call);
 };
 
 // The start of the runtime's state for one thread of one call.

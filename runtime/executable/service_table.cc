@@ -10,6 +10,7 @@
 #include "runtime/job/votes.h"
 #include "runtime/products/product.h"
 #include "runtime/products/transpose.h"
+#include "runtime/routines/routines.h"
 #include "runtime/services/algorithms.h"
 #include "runtime/services/arrays.h"
 #include "runtime/services/in_place.h"
@@ -93,6 +94,18 @@ void AllReduce(Context* context, int64_t count, const View* inputs,
   });
 }
 
+void RunRoutine(Context* context, const char* name, const RoutineCall* call) {
+  if (routines::Routine* routine = routines::Find(name)) {
+    return routine(context, *call);
+  }
+  CallState::Of(context).Fail([&] {
+    return absl::FailedPreconditionError(
+        std::string("this runtime has no routine \"") + name +
+        "\"; link the runtime of the Lithe that compiled the library, or a "
+        "later one");
+  });
+}
+
 void BeginCommit(Context* context) {
   CallState& call = CallState::Of(context);
   call.FailurePoint();
@@ -145,6 +158,7 @@ constinit const Services kServices = {
     .make_slice_writable = MakeSliceWritable,
     .copy_to_slice = CopyToSlice,
     .distinct_rows = DistinctRows,
+    .run_routine = RunRoutine,
 };
 
 }  // namespace lithe::core

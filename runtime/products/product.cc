@@ -34,7 +34,20 @@ constexpr int64_t kMaxParts = 64;
 constexpr int64_t kMaxPartElements = 128 << 10;
 
 const Routines& RoutinesOf(const Product& product) {
-  return RoutinesFor(product.level, product.element == Element::kF32 ? 4 : 8);
+  const LevelRoutines& routines = RoutinesFor(product.level);
+  // No default, so that a new type fails to compile.
+  switch (product.element) {
+    case Element::kF32:
+      return routines.f32;
+    case Element::kF64:
+      return routines.f64;
+    case Element::kI32:
+    case Element::kI64:
+    case Element::kBool:
+    case Element::kArray:
+      break;
+  }
+  __builtin_trap();
 }
 
 // The stride of an axis of size 1 is arbitrary, so that axis is contiguous.

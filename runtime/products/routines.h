@@ -129,14 +129,13 @@ extern const LevelRoutines kX86V3Routines;
 extern const LevelRoutines kX86V4Routines;
 #endif
 
-inline const Routines& RoutinesFor([[maybe_unused]] CpuLevel level,
-                                   int64_t element_bytes) {
+inline const LevelRoutines& RoutinesFor([[maybe_unused]] CpuLevel level) {
   const LevelRoutines* routines = &kBaselineRoutines;
 #if defined(__x86_64__)
   if (level == CpuLevel::kX86V3) routines = &kX86V3Routines;
   if (level == CpuLevel::kX86V4) routines = &kX86V4Routines;
 #endif
-  return element_bytes == sizeof(float) ? routines->f32 : routines->f64;
+  return *routines;
 }
 
 }  // namespace lithe::core::products

@@ -29,8 +29,10 @@ void Transpose(Context* context, CpuLevel level, int64_t element_bytes,
   const int64_t blocks =
       std::clamp<int64_t>(elements / kMinParallelCost, 1, tiles);
   const int64_t tiles_per_block = DivideUp(tiles, blocks);
+  // Only the size of an element matters to a transpose.
+  const products::LevelRoutines& all = products::RoutinesFor(level);
   const products::Routines& routines =
-      products::RoutinesFor(level, element_bytes);
+      element_bytes == sizeof(float) ? all.f32 : all.f64;
   ParallelFor(context, blocks, [&](int64_t block, int) {
     const int64_t end = std::min((block + 1) * tiles_per_block, tiles);
     for (int64_t tile = block * tiles_per_block; tile < end; ++tile) {

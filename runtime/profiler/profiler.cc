@@ -80,6 +80,7 @@ Profiler::Profiler() : recording_(std::make_unique<Recording>()) {
   services.pack = Recording::Time<&Services::pack>;
   services.transpose = Recording::Time<&Services::transpose>;
   services.all_reduce = Recording::Time<&Services::all_reduce>;
+  services.run_routine = Recording::Time<&Services::run_routine>;
   recording_->outer = std::exchange(core::current_observer, recording_.get());
 }
 

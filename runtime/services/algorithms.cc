@@ -6,34 +6,11 @@
 
 #include "runtime/call/call.h"
 #include "runtime/call/views.h"
+#include "runtime/routines/routines.h"
 #include "runtime/services/parallel.h"
 
 namespace lithe::core {
 namespace {
-
-// Sums `length` slices of `width` elements that lie `step` apart. Floats add up
-// as float64, in which a long sum stays accurate.
-template <typename T>
-void SumSlices(const T* in, T* out, int64_t length, int64_t width, int64_t step,
-               bool exclusive) {
-  using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
-  constexpr int64_t kColumns = 256;
-  Total totals[kColumns];
-  for (int64_t first = 0; first < width; first += kColumns) {
-    const int64_t columns = std::min(kColumns, width - first);
-    for (int64_t j = 0; j < columns; ++j) {
-      totals[j] = out[first + j] = exclusive ? T{0} : in[first + j];
-    }
-    for (int64_t i = 1; i < length; ++i) {
-      const T* term = in + (exclusive ? i - 1 : i) * step + first;
-      T* sum = out + i * step + first;
-      for (int64_t j = 0; j < columns; ++j) {
-        totals[j] = WrappingAdd<Total>(totals[j], term[j]);
-        sum[j] = static_cast<T>(totals[j]);
-      }
-    }
-  }
-}
 
 // A Kernel whose arguments are the input, the output and the row length.
 template <typename T>
@@ -56,19 +33,12 @@ void SortRows(const int64_t* arguments, int64_t begin, int64_t end, int64_t,
 
 }  // namespace
 
-void Cumsum(Context*, const View* input, void* output, int64_t axis,
+void Cumsum(Context* context, const View* input, void* output, int64_t axis,
             int64_t exclusive, int64_t reverse) {
-  int64_t count = internal::Count(ShapeOf(*input));
-  int64_t length = input->dims[axis];
-  int64_t width = internal::Count(ShapeOf(*input).subspan(axis + 1));
-  int64_t first = reverse ? (length - 1) * width : 0;
-  VisitDType(DTypeOf(input->element), [&]<typename T>(T) {
-    for (int64_t start = 0; start < count; start += length * width) {
-      SumSlices(static_cast<const T*>(input->data) + start + first,
-                static_cast<T*>(output) + start + first, length, width,
-                reverse ? -width : width, exclusive);
-    }
-  });
+  View result = *input;
+  result.data = output;
+  const int64_t parameters[] = {axis, exclusive, reverse};
+  routines::Cumsum(context, {1, input, &result, parameters});
 }
 
 void Argsort(Context* context, const View* input, int64_t* output) {

@@ -34,28 +34,35 @@ inline constexpr DType kDTypeOf = std::same_as<T, float>     ? kFloat32
 // "f32", "f64", "i32", "i64" or "bool".
 const char* DTypeName(DType dtype);
 
-// The size of one element in bytes.
-constexpr int64_t SizeOf(DType dtype) {
-  if (dtype == kBool) return 1;
-  return dtype == kFloat32 || dtype == kInt32 ? 4 : 8;
-}
-
-constexpr bool IsFloat(DType dtype) {
-  return dtype == kFloat32 || dtype == kFloat64;
-}
-constexpr bool IsInteger(DType dtype) {
-  return dtype == kInt32 || dtype == kInt64;
-}
-
 // Calls `visitor` with a zero of the C++ type of `dtype`:
 //   VisitDType(dtype, [&]<typename T>(T) { ... });
 template <typename Visitor>
-decltype(auto) VisitDType(DType dtype, Visitor&& visitor) {
-  if (dtype == kFloat32) return visitor(float{});
-  if (dtype == kFloat64) return visitor(double{});
-  if (dtype == kInt32) return visitor(int32_t{});
-  if (dtype == kInt64) return visitor(int64_t{});
+constexpr decltype(auto) VisitDType(DType dtype, Visitor&& visitor) {
+  switch (dtype) {
+    case kFloat32:
+      return visitor(float{});
+    case kFloat64:
+      return visitor(double{});
+    case kInt32:
+      return visitor(int32_t{});
+    case kInt64:
+      return visitor(int64_t{});
+    case kBool:
+      break;
+  }
   return visitor(bool{});
+}
+
+// The size of one element in bytes.
+constexpr int64_t SizeOf(DType dtype) {
+  return VisitDType(dtype, []<typename T>(T) { return int64_t{sizeof(T)}; });
+}
+
+constexpr bool IsFloat(DType dtype) {
+  return VisitDType(dtype, []<typename T>(T) { return !std::integral<T>; });
+}
+constexpr bool IsInteger(DType dtype) {
+  return !IsFloat(dtype) && dtype != kBool;
 }
 
 }  // namespace lithe

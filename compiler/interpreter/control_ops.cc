@@ -1,4 +1,4 @@
-// Interprets lithe.while and lithe.scan.
+// Interprets the ops that steer control.
 
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/tensor_ops.h"
@@ -137,6 +137,21 @@ absl::StatusOr<Values> Evaluator::RunScan(ir::ScanOp op,
   }
   for (const Blocks& blocks : outputs) state.push_back(blocks.whole);
   return state;
+}
+
+void AddControlOps(RuleTable& rules) {
+  rules.AddGeneral([](ir::CondOp op, Values& in, Evaluator& e) {
+    return e.RunBlock(op->getRegion(TensorAt(in, 0).scalar() ? 0 : 1).front(),
+                      {});
+  });
+  rules.AddGeneral([](ir::WhileOp op, Values& in, Evaluator& e) {
+    return e.RunWhile(op, std::move(in));
+  });
+  rules.AddGeneral([](ir::ScanOp op, Values& in, Evaluator& e) {
+    return e.RunScan(op, in);
+  });
+  rules.AddGeneral(
+      [](ir::BarrierOp, Values& in, Evaluator&) { return std::move(in); });
 }
 
 }  // namespace lithe::interpreter

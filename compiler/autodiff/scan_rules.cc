@@ -15,7 +15,8 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-void ConnectScan(ir::ScanOp op, Dependences& graph) {
+template <typename Op>
+void ConnectScan(Op op, Dependences& graph) {
   mlir::Block& body = op.getBody().front();
   const size_t states = op.getInits().size();
   mlir::ValueRange state = body.getArguments().take_front(states);
@@ -199,12 +200,11 @@ class ScanGradient {
       consider(ir::BeforeReshapes(output));
     }
     for (Operation& op : forward_.body()) {
-      if (!mlir::isa<ir::MatmulOp, ir::ReduceOp, ir::SegmentReduceOp,
-                     ir::CumsumOp, ir::ArgsortOp>(op)) {
-        continue;
+      if (!op.hasTrait<ir::Costly>()) continue;
+      for (Value result : op.getResults()) {
+        Value sum = LastSum(result);
+        consider(forward_.HasWhole(sum) ? sum : result);
       }
-      Value sum = LastSum(op.getResult(0));
-      consider(forward_.HasWhole(sum) ? sum : op.getResult(0));
     }
     return values;
   }
@@ -284,8 +284,9 @@ void PullScan(ir::ScanOp op, Pullback& p) {
 
 }  // namespace
 
-void AttachScanRule(mlir::MLIRContext& context) {
+void AttachScanRules(mlir::MLIRContext& context) {
   AttachRule<ir::ScanOp, PullScan, ConnectScan>(context);
+  AttachRule<ir::RaggedScanOp, PullNever, ConnectScan>(context);
 }
 
 }  // namespace lithe::autodiff

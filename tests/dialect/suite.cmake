@@ -1,0 +1,7 @@
+# It handles IR, so it takes the precompiled header of the dialects.
+lithe_sources(sources dialect)
+add_executable(test-dialect ${sources})
+target_link_libraries(test-dialect PRIVATE lithe_test_main lithe_backend
+                                           lithe_interpreter)
+lithe_use_mlir(test-dialect)
+add_test(NAME dialect COMMAND test-dialect --gtest_brief=1)
