@@ -8,6 +8,7 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 namespace {
@@ -94,6 +95,7 @@ class LatestPass : public mlir::PassInstrumentation {
 
 absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
                  const PipelineOptions& options) {
+  const core::ForkGuard mlir_locks;
   std::string errors;
   llvm::raw_string_ostream stream(errors);
   mlir::ScopedDiagnosticHandler handler(
@@ -151,6 +153,7 @@ void RegisterDialects(mlir::DialectRegistry& registry) {
 }
 
 std::unique_ptr<mlir::MLIRContext> CreateContext() {
+  const core::ForkGuard mlir_locks;
   mlir::DialectRegistry registry;
   RegisterDialects(registry);
   auto context = std::make_unique<mlir::MLIRContext>(

@@ -3,14 +3,13 @@
 #include <map>
 #include <mutex>
 
+#include "training/process_mutex.h"
+
 namespace lithe::internal {
 namespace {
 
 // How many optimisers update each variable, by its id.
-struct Claims {
-  std::mutex mutex;
-  std::map<int64_t, int> counts;
-};
+using Claims = std::map<int64_t, int>;
 
 // Never destroyed, since an optimiser may be a global.
 Claims& AllClaims() {
@@ -24,26 +23,26 @@ OptimizerRecord::OptimizerRecord(double rate)
     : stated_rate(rate), rate_after_fit(rate) {}
 
 OptimizerRecord::~OptimizerRecord() {
+  const std::lock_guard lock(process_mutex);
   Claims& all = AllClaims();
-  const std::lock_guard lock(all.mutex);
   for (int64_t id : claimed_) {
-    if (--all.counts[id] == 0) all.counts.erase(id);
+    if (--all[id] == 0) all.erase(id);
   }
 }
 
 void OptimizerRecord::Claim(const std::vector<Variable>& weights) {
+  const std::lock_guard lock(process_mutex);
   Claims& all = AllClaims();
-  const std::lock_guard lock(all.mutex);
   for (const Variable& weight : weights) {
-    if (claimed_.insert(weight.id()).second) ++all.counts[weight.id()];
+    if (claimed_.insert(weight.id()).second) ++all[weight.id()];
   }
 }
 
 bool OptimizerRecord::IsClaimedElsewhere(const Variable& weight) const {
+  const std::lock_guard lock(process_mutex);
   Claims& all = AllClaims();
-  const std::lock_guard lock(all.mutex);
-  const auto found = all.counts.find(weight.id());
-  return found != all.counts.end() &&
+  const auto found = all.find(weight.id());
+  return found != all.end() &&
          found->second > (claimed_.contains(weight.id()) ? 1 : 0);
 }
 

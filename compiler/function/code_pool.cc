@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 #include "runtime/system/cpu.h"
+#include "runtime/system/fork.h"
 
 namespace lithe {
 namespace {
@@ -35,7 +36,7 @@ std::string KeptCode::KeyOf(const TracedFunction& traced) {
 }
 
 std::optional<JitCode> KeptCode::Find(const std::string& key) {
-  const std::lock_guard lock(mutex_);
+  const core::BriefLock lock(mutex_);
   const auto found = llvm::find_if(
       entries_, [&](const auto& entry) { return entry.first == key; });
   if (found == entries_.end()) return std::nullopt;
@@ -44,14 +45,14 @@ std::optional<JitCode> KeptCode::Find(const std::string& key) {
 }
 
 void KeptCode::Add(const std::string& key, const JitCode& code) {
-  const std::lock_guard lock(mutex_);
+  const core::BriefLock lock(mutex_);
   ++added_count_;
   entries_.emplace_front(key, code);
   if (std::ssize(entries_) > capacity_) entries_.pop_back();
 }
 
 int64_t KeptCode::added_count() const {
-  const std::lock_guard lock(mutex_);
+  const core::BriefLock lock(mutex_);
   return added_count_;
 }
 

@@ -8,7 +8,8 @@
 namespace lithe::internal {
 namespace {
 
-constexpr std::chrono::milliseconds kCancelInterval(20);
+// A condition variable could not be used, or destroyed, in the child of a fork.
+constexpr std::chrono::milliseconds kPollInterval(1);
 
 }  // namespace
 
@@ -51,20 +52,22 @@ absl::StatusOr<Specialization*> FunctionState::Specialize(
       if (Serves(specialization->traced(), arguments))
         return specialization.get();
     }
-    if (!tracing_) break;
-    if (tracing_ == std::this_thread::get_id()) {
+    if (tracing_in_ != core::ForkGeneration()) break;
+    if (tracing_thread_ == std::this_thread::get_id()) {
       return absl::FailedPreconditionError(
           "a function cannot be called while its own body is being traced");
     }
     LITHE_RETURN_IF_ERROR(core::CheckCancelled());
-    trace_ended_.wait_for(lock, kCancelInterval);
+    lock.unlock();
+    std::this_thread::sleep_for(kPollInterval);
+    lock.lock();
   }
-  tracing_ = std::this_thread::get_id();
+  tracing_thread_ = std::this_thread::get_id();
+  tracing_in_ = core::ForkGeneration();
   lock.unlock();
   const absl::Cleanup end_trace = [&] {
     lock.lock();
-    tracing_.reset();
-    trace_ended_.notify_all();
+    tracing_in_ = 0;
   };
   return Retrace(arguments);
 }
@@ -95,6 +98,7 @@ absl::StatusOr<Specialization*> FunctionState::Retrace(
   }
   if (!traced.ok()) return traced.status();
   const std::lock_guard lock(mutex_);
+  const core::ForkGuard whole;
   if (earlier) retrace_reasons_.push_back(DescribeChange(*earlier, exact));
   return specializations_
       .emplace_back(

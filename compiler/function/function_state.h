@@ -3,15 +3,14 @@
 #ifndef LITHE_COMPILER_FUNCTION_FUNCTION_STATE_H_
 #define LITHE_COMPILER_FUNCTION_FUNCTION_STATE_H_
 
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "compiler/function/specialization.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::internal {
 
@@ -49,10 +48,11 @@ class FunctionState {
 
   // Never held while the body runs, which may ask about its own function or
   // wait for another language's lock.
-  mutable std::mutex mutex_;
+  mutable core::LongMutex mutex_;
   // One thread traces at a time, because a body may build a model.
-  std::optional<std::thread::id> tracing_;
-  std::condition_variable trace_ended_;
+  std::thread::id tracing_thread_;
+  // The fork generation of that thread, or 0. In a child, it is gone.
+  uint32_t tracing_in_ = 0;
   std::vector<std::shared_ptr<Specialization>> specializations_;
   std::vector<std::string> retrace_reasons_;
 };

@@ -31,7 +31,9 @@ absl::StatusOr<Backend> Resolve(Backend backend) {
 void Specialization::CompileOnce(KeptCode* kept) {
   const std::lock_guard lock(mutex_);
   if (compiled()) return;
-  executable_ = Compile(kept);
+  absl::StatusOr<core::Executable> executable = Compile(kept);
+  const core::ForkGuard whole;
+  executable_ = std::move(executable);
   compiled_.store(true, std::memory_order_release);
 }
 

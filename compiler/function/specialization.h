@@ -4,9 +4,9 @@
 #define LITHE_COMPILER_FUNCTION_SPECIALIZATION_H_
 
 #include <atomic>
-#include <mutex>
 
 #include "compiler/function/traced_function.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::internal {
 
@@ -36,7 +36,7 @@ class Specialization {
   const TracedFunction traced_;
   const Backend backend_;
   const std::string dump_directory_;
-  std::mutex mutex_;
+  core::LongMutex mutex_;
   std::atomic<bool> compiled_ = false;
   absl::StatusOr<core::Executable> executable_;
 };

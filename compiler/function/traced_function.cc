@@ -10,6 +10,7 @@
 #include "dialects/lithe/bytecode.h"
 #include "lithe/status_macros.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::internal {
 namespace {
@@ -255,6 +256,7 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
                                          const Body& body,
                                          const TraceOptions& options,
                                          Location loc) {
+  const core::ForkDelay mlir_locks;
   const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
   mlir::OpBuilder builder(context.get());
   mlir::OwningOpRef module = mlir::ModuleOp::create(builder.getUnknownLoc());
@@ -272,6 +274,7 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
 
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseModule(
     const TracedFunction& function, mlir::MLIRContext& context) {
+  const core::ForkGuard mlir_locks;
   std::string error;
   const mlir::ScopedDiagnosticHandler handler(
       &context, [&](mlir::Diagnostic& diagnostic) {

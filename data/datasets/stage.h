@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "data/datasets/elements.h"
 #include "lithe/dataset.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::internal {
 
@@ -106,12 +107,16 @@ template <typename T>
 std::function<absl::StatusOr<T>()> Lazy(
     std::function<absl::StatusOr<T>()> compute) {
   struct Memo {
-    std::mutex mutex;
+    core::LongMutex mutex;
     absl::StatusOr<T> value;
   };
   return [compute = std::move(compute), memo = std::make_shared<Memo>()] {
     const std::lock_guard lock(memo->mutex);
-    if (!memo->value.ok()) memo->value = compute();
+    if (!memo->value.ok()) {
+      absl::StatusOr<T> value = compute();
+      const core::ForkGuard whole;
+      memo->value = std::move(value);
+    }
     return memo->value;
   };
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "lithe/readers.h"
+#include "runtime/system/fork.h"
 
 namespace lithe::internal {
 namespace {
@@ -59,8 +60,9 @@ std::optional<float> ParseNumber(std::string_view text, char decimal_mark) {
 }
 
 bool IsMissing(std::string_view text) {
-  static const auto& usual = *new std::vector(UsualMissingText());
-  return IsMissing(text, usual);
+  static constinit std::atomic<std::vector<std::string>*> usual = nullptr;
+  const auto make = [] { return new std::vector(UsualMissingText()); };
+  return IsMissing(text, core::MadeOnce(usual, make));
 }
 
 bool IsMissing(std::string_view text,

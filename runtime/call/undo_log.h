@@ -3,6 +3,7 @@
 #ifndef LITHE_RUNTIME_CALL_UNDO_LOG_H_
 #define LITHE_RUNTIME_CALL_UNDO_LOG_H_
 
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <new>
@@ -36,6 +37,7 @@ class UndoLog {
 
   void Add(Loan* loan) {
     loan->next = loans_;
+    Publish();
     loans_ = loan;
   }
 
@@ -67,6 +69,7 @@ class UndoLog {
       entry->offsets()[run] = whole ? 0 : offset_of(run);
       std::memcpy(entry->Run(run), loan.data + entry->offsets()[run], bytes);
     }
+    Publish();
     loan.newest = entry;
     loan.logged_bytes += size + kBlockOverhead;
     loan.logged_whole = whole;
@@ -86,6 +89,9 @@ class UndoLog {
   void Forget() { loans_ = nullptr; }
 
  private:
+  // The child of a fork reads the log as it was at any moment.
+  static void Publish() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+
   Loan* loans_ = nullptr;
 };
 

@@ -13,6 +13,7 @@
 #include "runtime/call/call_state.h"
 #include "runtime/executable/binder.h"
 #include "runtime/executable/executable.h"
+#include "runtime/executable/fork_undo.h"
 #include "runtime/values/variable_state.h"
 
 namespace lithe::core {
@@ -86,6 +87,7 @@ class Transaction {
   void End();
 
   CallState call_;
+  ForkUndo fork_undo_{call_.undo_log};
   Binder binder_;
   const Callee* callee_ = nullptr;
   std::vector<const Value*> arguments_;

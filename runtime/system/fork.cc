@@ -52,7 +52,7 @@ constinit Gate guards;
 thread_local int delay_depth = 0;
 thread_local int guard_depth = 0;
 
-[[gnu::constructor(101)]] void WatchForks() {
+[[gnu::constructor(102)]] void WatchForks() {
   pthread_atfork(
       [] {
         // In this order, as work under a delay may need a guard to finish.

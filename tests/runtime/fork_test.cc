@@ -70,6 +70,29 @@ TEST_F(ForkTest, AChildTakesOverFromACallThatNeverEnds) {
   stage = 2;
 }
 
+TEST_F(ForkTest, AChildDoesNotSeeAnUpdateInPlaceBeforeItsCommit) {
+  static std::atomic<int> stage;
+  stage = 0;
+  const Executable update =
+      *Executable::Create({"", {}, {}, {{a_, true, true}}}, [](Context* c) {
+        View value = {c->variables[0],
+                      c->services->lend(c, c->variables[0], 4),
+                      Element::kF32,
+                      1,
+                      {1}};
+        c->services->make_rows_writable(c, &value, nullptr);
+        *static_cast<float*>(value.data) = 9;
+        for (stage = 1; stage != 2;) std::this_thread::yield();
+        c->services->begin_commit(c);
+      });
+  std::jthread caller([&] { EXPECT_OK(Call(update, {}).status()); });
+  while (stage != 1) std::this_thread::yield();
+  ExpectInChild([&] { EXPECT_EQ(a_.Read(), List(0)); });
+  stage = 2;
+  caller.join();
+  ExpectInChild([&] { EXPECT_EQ(a_.Read(), List(9)); });
+}
+
 TEST_F(ForkTest, AChildHasWorkersOfItsOwn) {
   const auto run_two_at_once = [] {
     std::atomic<int> arrived = 0;

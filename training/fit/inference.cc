@@ -11,6 +11,7 @@
 #include "training/fit/feed.h"
 #include "training/fit/scorer.h"
 #include "training/fit_memory.h"
+#include "training/process_mutex.h"
 
 namespace lithe {
 namespace {
@@ -147,6 +148,7 @@ absl::StatusOr<Value> PredictAll(const ModelRef& model, const Dataset& data,
 }  // namespace
 
 const CodePool& internal::InferenceCode() {
+  const std::lock_guard lock(process_mutex);
   static const CodePool* const pool = new CodePool;
   return *pool;
 }

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "training/process_mutex.h"
+
 namespace lithe::internal {
 namespace {
 
@@ -20,7 +22,6 @@ std::atomic<int64_t> first_interrupt = kNever;
 // A child of fork() has the handler too, but no fit to stop.
 std::atomic<pid_t> watching_process = 0;
 
-std::mutex mutex;
 int watchers = 0;
 struct Watched {
   int number;
@@ -43,7 +44,7 @@ void OnInterrupt(int number) {
 }  // namespace
 
 InterruptWatch::InterruptWatch() {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(process_mutex);
   watching_process = getpid();
   if (watchers++ > 0) return;
   first_interrupt = kNever;
@@ -54,7 +55,7 @@ InterruptWatch::InterruptWatch() {
 }
 
 InterruptWatch::~InterruptWatch() {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(process_mutex);
   if (--watchers > 0) return;
   for (Watched& each : watched) sigaction(each.number, &each.previous, nullptr);
 }

@@ -5,14 +5,12 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
+#include "training/process_mutex.h"
 
 namespace lithe::internal {
 namespace {
 
-struct Users {
-  std::mutex mutex;
-  std::map<const Metric*, std::thread::id> threads;
-};
+using Users = std::map<const Metric*, std::thread::id>;
 
 Users& AllUsers() {
   static Users* const users = new Users;
@@ -24,22 +22,22 @@ Users& AllUsers() {
 MetricLease::~MetricLease() {
   // The types are those that were read.
   AssignVariables(borrowed_, outer_totals_).IgnoreError();
-  Users& users = AllUsers();
-  const std::lock_guard lock(users.mutex);
-  for (const Metric* metric : taken_) users.threads.erase(metric);
+  const std::lock_guard lock(process_mutex);
+  for (const Metric* metric : taken_) AllUsers().erase(metric);
 }
 
 absl::Status MetricLease::Take(const std::vector<Metric*>& metrics) {
-  Users& users = AllUsers();
-  const std::lock_guard lock(users.mutex);
   for (const Metric* metric : metrics) {
-    const auto [user, is_new] =
-        users.threads.emplace(metric, std::this_thread::get_id());
+    std::unique_lock lock(process_mutex);
+    const auto [entry, is_new] =
+        AllUsers().emplace(metric, std::this_thread::get_id());
+    const std::thread::id user = entry->second;
+    lock.unlock();
     if (is_new) {
       taken_.push_back(metric);
       continue;
     }
-    if (user->second != std::this_thread::get_id()) {
+    if (user != std::this_thread::get_id()) {
       return absl::FailedPreconditionError(absl::StrFormat(
           "the metric \"%s\" is in use by Fit or Evaluate on another thread, "
           "and their totals would mix; give each thread a metric of its own",
