@@ -34,7 +34,7 @@ struct History {
   int64_t compiles = 0;
   // Ragged batches count as distinct if their rows or totals differ.
   int64_t distinct_batch_shapes = 0;
-  // The checkpoint that the run went on from, and the last one that it wrote.
+  // The checkpoint that the run went on from, and its newest one.
   std::string resumed_from;
   std::string last_checkpoint;
 
