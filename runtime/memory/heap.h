@@ -34,7 +34,11 @@ class Heap final : private SpareMemory {
   }
   // Frees every block, whatever its count.
   void End() {
-    if (on_offer()) Withdraw();
+    if (on_offer()) {
+      // The call took nothing, and there is nothing to shrink.
+      if (peak_bytes_ <= kKeptForEver) return;
+      Withdraw();
+    }
     if (live_bytes_ != 0) FreeEverything();
     if (aside_count_ != 0) MergeAside();
     if (peak_bytes_ > kKeptForEver) ShrinkIfOversized();
@@ -92,7 +96,7 @@ class Heap final : private SpareMemory {
   static constexpr int kAsideSpans = 64;  // In units of 64 bytes.
   static constexpr int kMaxAside = 32;
   static constexpr int64_t kKeptForEver = int64_t{64} << 20;
-  static constexpr int64_t kNeverOffered = int64_t{4} << 20;
+  static constexpr int64_t kNeverOffered = int64_t{16} << 20;
 
   static Header* HeaderOf(void* block) {
     return static_cast<Header*>(block) - 1;
