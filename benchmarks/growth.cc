@@ -66,11 +66,11 @@ absl::StatusOr<Work> LstmStep(int64_t rows, int64_t length) {
 }
 
 // Appends n elements, reads them all, and takes the gradient.
-absl::StatusOr<Work> ArrayLoops(int64_t n) {
-  auto body = [](Expr x) {
+absl::StatusOr<Work> ArrayLoops(int64_t n, int64_t width) {
+  auto body = [width](Expr x) {
     auto unfinished = [&](Expr i, auto) { return i < x.dim(0); };
     const TensorArrayExpr list = std::get<1>(While(
-        std::tuple(int64_t{0}, TensorArrayExpr::Growing(kFloat32, {kWidth})),
+        std::tuple(int64_t{0}, TensorArrayExpr::Growing(kFloat32, {width})),
         unfinished, [&](Expr i, TensorArrayExpr so_far) {
           return std::tuple(i + 1, so_far.Append(Sin(x[i])));
         }));
@@ -82,9 +82,9 @@ absl::StatusOr<Work> ArrayLoops(int64_t n) {
   };
   LITHE_ASSIGN_OR_RETURN(
       const Function loops,
-      Trace({TensorSpec("x", kFloat32, {None, kWidth})}, body));
+      Trace({TensorSpec("x", kFloat32, {None, width})}, body));
   LITHE_RETURN_IF_ERROR(loops.Compile());
-  LITHE_ASSIGN_OR_RETURN(const Tensor x, Tensor::Ones(kFloat32, {n, kWidth}));
+  LITHE_ASSIGN_OR_RETURN(const Tensor x, Tensor::Ones(kFloat32, {n, width}));
   return [=] { return loops.Call(x); };
 }
 
@@ -191,7 +191,9 @@ std::vector<Job> Jobs() {
   std::vector<Job> jobs = {
       {"lstm_rows", 500, [](int64_t n) { return LstmStep(n, 50); }},
       {"lstm_length", 5'000, [](int64_t n) { return LstmStep(4, n); }},
-      {"array_length", 100'000, ArrayLoops},
+      {"array_length", 100'000,
+       [](int64_t n) { return ArrayLoops(n, kWidth); }},
+      {"array_of_scalars", 100'000, [](int64_t n) { return ArrayLoops(n, 1); }},
       {"compile_ops", 1'000,
        [](int64_t n) -> Work { return [=] { return CompileChain(n); }; }},
       {"compile_dense_layers", 100,
