@@ -178,6 +178,12 @@ Expr Minimum(const Operand& lhs, const Operand& rhs) {
 }
 Expr Clip(const Operand& x, const Operand& low, const Operand& high) {
   OpContext op("Clip", x.location());
+  if (const auto* note = internal::ProbabilitiesOf(x)) {
+    // Still no logits, but no function of the ones before.
+    return AsProbabilities(
+        Clip(internal::NotProbabilities(*x.expr()), low, high),
+        internal::Probabilities{note->source});
+  }
   if (masked::HaveMasks({x, low, high})) {
     return masked::Elementwise({x, low, high},
                                [&](const masked::Operands& bare) {

@@ -188,6 +188,10 @@ Expr ScatterAdd(const Operand& x, const Operand& indices,
 
 Expr BooleanMask(const Operand& x, const Operand& mask) {
   OpContext op("BooleanMask", x.location());
+  if (internal::ProbabilitiesOf(x))
+    return internal::MoveProbabilities({*x.expr()}, [=](const auto& one) {
+      return BooleanMask(one[0], mask);
+    });
   if (masked::HaveMasks({x, mask})) return masked::Keep(BooleanMask, x, mask);
   Named input = GetOperand(op, x, "x");
   Named keep = GetOperand(op, mask, "mask", Elements::kBools);

@@ -215,6 +215,10 @@ Expr BroadcastTo(const Operand& x, const ShapeExpr& shape) {
 
 Expr BroadcastLike(const Operand& x, const Operand& like) {
   OpContext op("BroadcastLike", x.location());
+  if (internal::ProbabilitiesOf(x))
+    return internal::MoveProbabilities({*x.expr()}, [=](const auto& one) {
+      return BroadcastLike(one[0], like);
+    });
   if (masked::HaveMasks({x, like})) {
     return masked::Elementwise({x, like}, [&](const masked::Operands& bare) {
       return BroadcastLike(bare[0], bare[1]);

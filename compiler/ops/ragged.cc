@@ -64,6 +64,10 @@ Expr DescribeRows(const char* name, const Operand& x,
 
 Expr RaggedFromLengths(const Operand& values, const Operand& lengths) {
   OpContext op("RaggedFromLengths", values.location());
+  if (internal::ProbabilitiesOf(values))
+    return internal::MoveProbabilities({*values.expr()}, [=](const auto& one) {
+      return RaggedFromLengths(one[0], lengths);
+    });
   Named input = GetOperand(op, values, "values");
   Named counts = GetCounts(op, lengths, "lengths");
   if (!RequireRank(op, input, 1)) return {};
@@ -81,6 +85,10 @@ Expr RaggedFromLengths(const Operand& values, const Operand& lengths) {
 
 Expr RaggedFromSplits(const Operand& values, const Operand& splits) {
   OpContext op("RaggedFromSplits", values.location());
+  if (internal::ProbabilitiesOf(values))
+    return internal::MoveProbabilities({*values.expr()}, [=](const auto& one) {
+      return RaggedFromSplits(one[0], splits);
+    });
   Named input = GetOperand(op, values, "values");
   Named counts = GetCounts(op, splits, "splits");
   if (!RequireRank(op, input, 1)) return {};
@@ -113,6 +121,10 @@ Expr RaggedFromSplits(const Operand& values, const Operand& splits) {
 
 Expr RaggedFromPadded(const Operand& padded, const Operand& lengths) {
   OpContext op("RaggedFromPadded", padded.location());
+  if (internal::ProbabilitiesOf(padded))
+    return internal::MoveProbabilities({*padded.expr()}, [=](const auto& one) {
+      return RaggedFromPadded(one[0], lengths);
+    });
   if (masked::HasMask(padded)) return masked::RaggedFromPadded(padded, lengths);
   Named input = GetOperand(op, padded, "padded");
   Named counts = GetCounts(op, lengths, "lengths");
@@ -136,6 +148,10 @@ Expr RaggedFromPadded(const Operand& padded, const Operand& lengths) {
 
 Expr RaggedFromMask(const Operand& x, const Operand& mask) {
   OpContext op("RaggedFromMask", x.location());
+  if (internal::ProbabilitiesOf(x))
+    return internal::MoveProbabilities({*x.expr()}, [=](const auto& one) {
+      return RaggedFromMask(one[0], mask);
+    });
   if (masked::HaveMasks({x, mask}))
     return masked::Keep(RaggedFromMask, x, mask);
   Named input = GetOperand(op, x, "x");

@@ -86,6 +86,10 @@ TEST(Masks, PaddedImagesAreAsIfAlone) {
                   model, data.PaddedBatch(3, {.padding = {{"x", NAN}}})))),
               Near(Elements(Ok(Predict(model, data.Batch(1))))));
 
+  const Value pixels = Ok(Predict(model[0], data.PaddedBatch(2)));
+  EXPECT_EQ(pixels.TypeString(), "f32[3, ragged, ragged, 2]");
+  EXPECT_EQ(Elements(pixels).size(), (2 * 3 + 5 * 2 + 4 * 4) * 2);
+
   nn::GlobalAveragePooling mean;
   const Dataset flat = Dataset::FromExamples(
       {{{"x", Floats({{{8}}})}}, {{"x", Floats({{{4}, {4}}, {{4}, {4}}})}}});
@@ -176,6 +180,8 @@ TEST(Probabilities, AreRefusedAsLogits) {
       [](const Expr& z) {
         return Map(z, [](Expr row) { return Sigmoid(row); });
       },
+      [](const Expr& z) { return Clip(Sigmoid(z), 0.1, 0.9); },
+      [](const Expr& z) { return BooleanMask(Sigmoid(z), z == 0); },
       [](const Expr& z) { return Recompute([&] { return Sigmoid(z); }); }};
   for (const auto& model : models) {
     EXPECT_THAT(ErrorOf({Floats({{0}})},
@@ -185,6 +191,17 @@ TEST(Probabilities, AreRefusedAsLogits) {
                         }),
                 Says({"Sigmoid", "from_logits = false"}));
   }
+}
+
+TEST(Probabilities, CostNothingUntilTheirLogitsAreAskedFor) {
+  auto count_ops = [](Expr activation(const Operand&)) {
+    const Function f = Ok(TraceFor({Floats({{1, 2}})}, [&](const Exprs& in) {
+      const Expr p = Reshape(activation(in[0]), {-1, 2});
+      return Exprs{Stack(SplitEvenly(Cast(p, kFloat64), 2, 1))[0]};
+    }));
+    return std::ranges::count(f.IrText(), '\n');
+  };
+  EXPECT_EQ(count_ops(Sigmoid), count_ops(Tanh));
 }
 
 TEST(Probabilities, ThatALossBypassesAreNoSource) {

@@ -54,8 +54,7 @@ TEST_P(RaggedAndPadded, GiveTheSameOutputsAndGradients) {
   GetParam().add_layers(model);
   auto observe = [&](const Expr& x) {
     const Expr y = model(x);
-    Exprs seen = Gradients(ReduceLoss(Sin(y).WithMask(y.mask())),
-                           model.trainable_variables());
+    Exprs seen = Gradients(ReduceLoss(Sin(y)), model.trainable_variables());
     seen.push_back(y.mask().empty() ? y : RaggedFromMask(y, y.mask()));
     return seen;
   };
@@ -69,8 +68,8 @@ TEST_P(RaggedAndPadded, GiveTheSameOutputsAndGradients) {
         if (!padding_first) return ToPadded(x, fill);
         return Reverse(ToPadded(Reverse(x, 1), fill), 1);
       };
-      return observe(
-          pad(in[0], 9).WithMask(pad(RowPositions(in[0]) >= 0, false)));
+      return observe(pad(in[0], padding_first ? 9 : NAN)
+                         .WithMask(pad(RowPositions(in[0]) >= 0, false)));
     });
     ASSERT_EQ(padded.size(), ragged.size());
     for (size_t i = 0; i < ragged.size(); ++i) {

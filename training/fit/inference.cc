@@ -6,11 +6,14 @@
 #include "absl/strings/str_replace.h"
 #include "lithe/communicator.h"
 #include "lithe/fit.h"
+#include "lithe/masks.h"
+#include "lithe/ragged_ops.h"
 #include "lithe/status_macros.h"
 #include "training/fit/batches.h"
 #include "training/fit/feed.h"
 #include "training/fit/scorer.h"
 #include "training/fit_memory.h"
+#include "training/inputs.h"
 #include "training/process_mutex.h"
 
 namespace lithe {
@@ -39,33 +42,25 @@ absl::StatusOr<internal::Roles> Bind(const ModelRef& model,
   return roles;
 }
 
-// The steps of `padded` that the bool[rows, steps] `mask` marks as real.
-absl::StatusOr<RaggedTensor> RealSteps(const Tensor& padded,
-                                       const Tensor& mask) {
-  std::vector<int64_t> real;
-  std::vector<int64_t> lengths(mask.dim(0));
-  for (int64_t i = 0; i < mask.size(); ++i) {
-    if (!mask.data<bool>()[i]) continue;
-    real.push_back(i);
-    ++lengths[i / mask.dim(1)];
-  }
-  std::vector<int64_t> flat(padded.shape().begin() + 1, padded.shape().end());
-  flat[0] = mask.size();
-  LITHE_ASSIGN_OR_RETURN(Tensor values, padded.Reshape(flat));
-  LITHE_ASSIGN_OR_RETURN(values, values.Gather(real));
-  return RaggedTensor::FromLengths(std::move(values), Tensor::Vector(lengths));
+// The elements of `y` where `real` is true, with a ragged axis for each axis of
+// `real` after the first.
+Expr KeepReal(const Expr& y, const Expr& real) {
+  if (real.rank() <= 2 || y.is_ragged()) return RaggedFromMask(y, real);
+  const Expr lines = ReduceAny(real, internal::AxisRange(2, real.rank()));
+  return RaggedFromLengths(
+      KeepReal(BooleanMask(y, lines), BooleanMask(real, lines)),
+      ReduceSum(Cast(lines, kInt64), 1));
 }
 
-std::vector<Expr> PredictionsAndMask(const Expr& predictions, Location loc) {
-  if (predictions.rank() == 0) {
+Expr RealPredictions(const Expr& y, Location loc) {
+  if (y.rank() == 0) {
     FailTrace("Predict needs an output for each example, not a scalar", loc);
   }
-  const Expr mask = predictions.mask();
-  if (mask.empty() || mask.rank() != 2 || mask.dtype() != kBool ||
-      mask.is_ragged() || predictions.is_ragged() || predictions.rank() < 2) {
-    return {predictions};
-  }
-  return {predictions, mask};
+  if (y.mask().rank() < 2) return y;
+  const Expr real = FillPadding(OnesLike(y, kBool), false);
+  return KeepReal(
+      y.WithMask({}),
+      ReduceAny(real, internal::AxisRange(y.mask().rank(), y.rank())));
 }
 
 absl::Status EvaluateInto(Figures& figures, const ModelRef& model,
@@ -104,7 +99,7 @@ absl::StatusOr<Value> PredictAll(const ModelRef& model, const Dataset& data,
                                .label = options.label,
                                .needs_label = false}));
   const auto finish = [](const internal::Outcome& outcome) {
-    return PredictionsAndMask(outcome.predictions, AnyCaller());
+    return std::vector{RealPredictions(outcome.predictions, AnyCaller())};
   };
   LITHE_ASSIGN_OR_RETURN(const Function step,
                          internal::TraceModel(model, batches, roles, finish,
@@ -124,11 +119,7 @@ absl::StatusOr<Value> PredictAll(const ModelRef& model, const Dataset& data,
           results.status());
     }
     const Value& output = results->front();
-    if (results->size() == 2) {
-      LITHE_ASSIGN_OR_RETURN(
-          ragged.emplace_back(),
-          RealSteps(*output.tensor(), *results->back().tensor()));
-    } else if (output.ragged()) {
+    if (output.ragged()) {
       ragged.push_back(*output.ragged());
     } else {
       dense.push_back(*output.tensor());
