@@ -27,25 +27,17 @@ bool VerifiesEachPass() {
 
 std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
   return {
-      CreateThreadVariablesPass,
-      CreateLowerRaggedPass,
-      CreateSimplifyPass,
-      CreateHoistPass,
-      CreateAutodiffPass,
-      CreateSimplifyPass,
-      CreateHoistPass,
-      CreateSinkPass,
-      CreateSkipZeroRowsPass,
-      CreateSimplifyPass,
-      CreateCompactScattersPass,
-      CreateLowerProductsPass,
-      CreateSplitReductionsPass,
-      CreateUpdateInPlacePass,
-      CreatePrepareFusionPass,
-      CreateFusePass,
-      CreatePlanBuffersPass,
-      CreateReleaseBuffersPass,
-      [level] { return CreateCodegenPass(level); },
+      CreateThreadVariablesPass, CreateLowerRaggedPass,
+      CreateSimplifyPass,        CreateHoistPass,
+      CreateAutodiffPass,        CreateSimplifyPass,
+      CreateHoistPass,           CreateSinkPass,
+      CreateWidenLoopSumsPass,   CreateSkipZeroRowsPass,
+      CreateSimplifyPass,        CreateCompactScattersPass,
+      CreateLowerProductsPass,   CreateSplitReductionsPass,
+      CreateUpdateInPlacePass,   CreateSortScattersPass,
+      CreatePrepareFusionPass,   CreateFusePass,
+      CreateSchedulePass,        CreatePlanBuffersPass,
+      CreateReleaseBuffersPass,  [level] { return CreateCodegenPass(level); },
       CreateLowerToLlvmPass,
   };
 }
@@ -164,10 +156,10 @@ std::unique_ptr<mlir::MLIRContext> CreateContext() {
 
 absl::Status LowerForInterpreter(mlir::ModuleOp module,
                                  const PipelineOptions& options) {
-  return Run(
-      module,
-      {CreateThreadVariablesPass, CreateLowerRaggedPass, CreateAutodiffPass},
-      options);
+  return Run(module,
+             {CreateThreadVariablesPass, CreateLowerRaggedPass,
+              CreateAutodiffPass, CreateWidenLoopSumsPass},
+             options);
 }
 
 absl::Status LowerToLlvm(mlir::ModuleOp module,

@@ -23,13 +23,14 @@ forbid runtime "$toolchain|dialects/|compiler/|data/|training/|$(public compiler
 forbid data "$toolchain|dialects/|compiler/|training/|$(public compiler training)"
 forbid dialects "runtime/|compiler/|data/|training/|$(public runtime compiler data training)"
 forbid compiler "data/|training/|$(public data training)"
-forbid compiler/transforms "compiler/(autodiff|lowering|fusion|planning|codegen)/"
-forbid compiler/lowering "compiler/(fusion|planning|codegen)/"
-forbid compiler/fusion "compiler/(planning|codegen)/"
+forbid compiler/transforms "compiler/(autodiff|lowering|fusion|scheduling|planning|codegen)/"
+forbid compiler/lowering "compiler/(fusion|scheduling|planning|codegen)/"
+forbid compiler/fusion "compiler/(scheduling|planning|codegen)/"
+forbid compiler/scheduling "compiler/(fusion|planning|codegen)/"
 forbid compiler/planning "compiler/(fusion|codegen)/"
 forbid compiler/codegen "compiler/(lowering|fusion|jit|aot)/"
 # The interpreter is the oracle for the passes, so it shares no code with them.
-forbid compiler/interpreter "compiler/(transforms|autodiff|lowering|fusion|planning|codegen)/"
+forbid compiler/interpreter "compiler/(transforms|autodiff|lowering|fusion|scheduling|planning|codegen)/"
 # Training, like any user, has the public headers alone.
 private='specs/|runtime/|dialects/|compiler/|data/|distributed/'
 forbid training "$toolchain|$private|lithe/internal/"

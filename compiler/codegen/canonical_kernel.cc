@@ -1,6 +1,5 @@
 #include "compiler/codegen/canonical_kernel.h"
 
-#include "dialects/kernel/route.h"
 #include "dialects/lithe/symbols.h"
 
 namespace lithe::codegen {
@@ -12,18 +11,6 @@ using mlir::Value;
 
 // No symbol of a program has a space in it.
 constexpr char kCount[] = "element count";
-
-// Whether shapes do not matter: every value is one number, or has an element
-// for each element of the results.
-bool IsFlat(kernel::FusedOp op) {
-  return llvm::all_equal(op.getWidths()) &&
-         llvm::all_of(op.getBody().front().without_terminator(), [](auto& it) {
-           return kernel::KeepsPosition(&it) ||
-                  mlir::isa<ir::RandomBitsOp>(it) ||
-                  (mlir::isa<ir::BroadcastOp>(it) &&
-                   ir::TypeOf(it.getOperand(0)).Count() == 1);
-         });
-}
 
 // Makes the kernel one row of a run-time length, so that it serves any shape.
 void Flatten(kernel::FusedOp op) {
@@ -78,8 +65,10 @@ ir::Shape ExtractSizes(kernel::FusedOp op, const Size& count) {
   return sizes;
 }
 
-std::vector<uintptr_t> KeyOf(kernel::FusedOp op, bool is_epilogue) {
-  std::vector<uintptr_t> key = {is_epilogue};
+std::vector<uintptr_t> KeyOf(const CanonicalKernel& canonical) {
+  kernel::FusedOp op = canonical.op.get();
+  std::vector<uintptr_t> key = {canonical.is_epilogue,
+                                static_cast<uintptr_t>(canonical.split)};
   auto add = [&](auto uniqued) {
     key.push_back(reinterpret_cast<uintptr_t>(uniqued.getAsOpaquePointer()));
   };
@@ -130,6 +119,8 @@ CanonicalKernel Canonicalize(kernel::FusedOp fused) {
     product.replaceAllUsesWith(
         body.addArgument(product.getType(), op.getLoc()));
     product.erase();
+  } else {
+    canonical.split = scheduling::ScheduleOf(fused)->split;
   }
   for (auto [argument, input] : llvm::zip(body.getArguments(), inputs)) {
     if (!argument.use_empty()) canonical.buffers.push_back(input);
@@ -138,9 +129,9 @@ CanonicalKernel Canonicalize(kernel::FusedOp fused) {
   llvm::append_range(canonical.buffers, outputs);
 
   Size count = op.getRows() * op.getWidths().front();
-  if (!canonical.is_epilogue && IsFlat(op)) Flatten(op);
+  if (canonical.split == scheduling::Split::kElements) Flatten(op);
   canonical.sizes = ExtractSizes(op, count);
-  canonical.key = KeyOf(op, canonical.is_epilogue);
+  canonical.key = KeyOf(canonical);
   return canonical;
 }
 

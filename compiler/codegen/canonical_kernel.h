@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "dialects/kernel/ops.h"
+#include "compiler/scheduling/schedule.h"
 #include "mlir/IR/OwningOpRef.h"
 
 namespace lithe::codegen {
@@ -20,6 +20,7 @@ struct CanonicalKernel {
   llvm::SmallVector<mlir::Value> buffers;
   ir::Shape sizes;
   bool is_epilogue = false;
+  scheduling::Split split = scheduling::Split::kRows;
   // Equal for kernels that can share their code.
   std::vector<uintptr_t> key;
 };
@@ -27,7 +28,7 @@ struct CanonicalKernel {
 std::string SizeName(size_t index);
 size_t SizeIndex(llvm::StringRef name);
 
-// `fused` has its buffers, and is more than a product.
+// `fused` has its schedule and its buffers, and is more than a product.
 CanonicalKernel Canonicalize(kernel::FusedOp fused);
 
 }  // namespace lithe::codegen

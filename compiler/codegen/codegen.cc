@@ -1,6 +1,6 @@
 // Emits code for one CPU level.
 //
-// Expects: buffers planned and released.
+// Expects: work scheduled, and buffers planned and released.
 // Ensures: each function is an llvm.func with the signature of core::Entry, and
 // each distinct kernel is one core::Kernel. Loops are scf ops on vectors.
 
@@ -16,7 +16,8 @@ namespace {
 // Whether an earlier pass should have removed or completed the op.
 bool IsUnfinished(mlir::Operation* op) {
   if (auto fused = mlir::dyn_cast<kernel::FusedOp>(op)) {
-    return fused.getBuffers().empty();
+    return fused.getBuffers().empty() ||
+           !(fused.Find<kernel::ProductOp>() || scheduling::ScheduleOf(fused));
   }
   if (mlir::isa<kernel::FusedOp>(op->getParentOp())) return false;
   if (mlir::isa<ir::LitheDialect>(op->getDialect())) {

@@ -1,42 +1,16 @@
 // Host code for branches and loops.
 
 #include "compiler/codegen/host_emitter.h"
-#include "compiler/codegen/row_blocks.h"
 #include "compiler/planning/buffers.h"
 #include "dialects/lithe/symbols.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace lithe::codegen {
 
-namespace LLVM = mlir::LLVM;
 namespace scf = mlir::scf;
-using ir::Size;
 using mlir::Operation;
 using mlir::Value;
-
-namespace {
-
-// Threads cannot share reference counts, arrays or the order of printed lines.
-bool CanRunInParallel(ir::ScanOp scan) {
-  auto is_array = llvm::IsaPred<ir::ArrayType>;
-  return scan.getInits().empty() &&
-         !scan->walk([&](Operation* op) {
-                bool serial = mlir::isa<kernel::RetainOp, ir::PrintOp>(op) ||
-                              llvm::any_of(op->getOperandTypes(), is_array) ||
-                              llvm::any_of(op->getResultTypes(), is_array);
-                return serial ? mlir::WalkResult::interrupt()
-                              : mlir::WalkResult::advance();
-              })
-              .wasInterrupted();
-}
-
-Size RowLength(ir::TensorType type, llvm::StringRef rows) {
-  return *Size::DivideExactly(type.Count(), Size::Symbol(rows));
-}
-
-}  // namespace
 
 void HostEmitter::FindPassedDims(mlir::TypeRange types,
                                  PassedDims& dims) const {
@@ -142,8 +116,7 @@ void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
       offset = builder_.Mul(starts[segment - op.getSegments().begin()],
                             SizeOf(ir::Product(type.getShape().drop_front())));
     } else if (all_rows_) {
-      offset = builder_.Mul(builder_.Mul(trip, all_rows_),
-                            SizeOf(RowLength(type, rows_symbol_)));
+      offset = builder_.Mul(builder_.Mul(trip, all_rows_), RowLength(type));
     } else {
       offset = builder_.Mul(trip, SizeOf(type.Count()));
     }
@@ -164,110 +137,14 @@ void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
   EmitOps(body);
 }
 
-void HostEmitter::EmitParts(
-    ir::ScanOp op, Value count, llvm::ArrayRef<Value> extra,
-    llvm::function_ref<void(HostEmitter&, Value, Values)> emit) {
-  llvm::SetVector<Value> captured;
-  mlir::getUsedValuesDefinedAbove(op.getBody(), captured);
-  captured.insert_range(op.getOperands());
-  captured.insert_range(op.getResults());
-  llvm::SetVector<llvm::StringRef> symbols;
-  op->walk([&](Operation* nested) {
-    ir::ForEachSymbol(nested, [&](llvm::StringRef name) {
-      if (sizes_.contains(name)) symbols.insert(sizes_.find(name)->getKey());
-    });
-  });
-
-  std::string name = module_.UniqueName("trip");
-  mlir::Type pointer = builder_.PointerType();
-  HostEmitter trip(module_, op.getLoc(), name,
-                   {pointer, builder_.getI64Type()});
-  Values arguments;
-  auto pass = [&](Value value) {
-    arguments.push_back(value);
-    return trip.builder_.LoadField(value.getType(), trip.entry_->getArgument(1),
-                                   (arguments.size() - 1) * sizeof(int64_t));
-  };
-  for (Value value : captured) trip.DefineBorrowed(value, pass(Data(value)));
-  for (llvm::StringRef symbol : symbols) {
-    trip.Bind(Size::Symbol(symbol), pass(sizes_.at(symbol)));
-  }
-  emit(trip, trip.entry_->getArgument(2), llvm::map_to_vector(extra, pass));
-  trip.EndFunction();
-
-  // The work of a trip is not known here; take each kernel to touch each block.
-  auto kernels = op.getBody().getOps<kernel::FusedOp>();
-  Size elements = op.getTrips() * 64;
-  for (Value value : llvm::concat<Value>(op.getSequences(), op.getResults())) {
-    elements = elements + ir::TypeOf(value).Count();
-  }
-  Call(LITHE_SERVICE(run_trips),
-       {Address(name), List(arguments), count,
-        SizeOf(elements * std::distance(kernels.begin(), kernels.end()))});
-}
-
-void HostEmitter::EmitRowBlocks(ir::ScanOp op, const Size& rows) {
-  size_t states = op.getInits().size();
-  for (Value state : op.getResults().take_front(states)) Allocate(state);
-  Value blocks = Call(LITHE_SERVICE(count_row_blocks), {SizeOf(rows)},
-                      builder_.getI64Type());
-  EmitParts(
-      op, blocks, {blocks, SizeOf(op.getTrips())},
-      [&](HostEmitter& part, Value block, Values counts) {
-        Builder& builder = part.builder_;
-        llvm::StringRef symbol = part.rows_symbol_ = rows.AsSymbol();
-        part.all_rows_ = part.SizeOf(rows);
-        auto first_row = [&](Value index) {
-          return builder.Compute(Arithmetic::kUnsignedDiv,
-                                 builder.Mul(index, part.all_rows_), counts[0]);
-        };
-        // From here on the symbol counts this block's rows, and every buffer
-        // that has rows starts at the first of them.
-        Value first = first_row(block);
-        part.sizes_[symbol] =
-            builder.Sub(first_row(builder.Add(block, part.SizeOf(1))), first);
-        mlir::Block& body = op.getBody().front();
-        llvm::DenseSet<Value> moved;
-        for (auto [wholes, blocks_of] :
-             {std::pair<mlir::ValueRange, mlir::ValueRange>(
-                  op.getOperands(), body.getArguments()),
-              {op.getResults(), body.getTerminator()->getOperands()}}) {
-          for (auto [whole, piece] : llvm::zip(wholes, blocks_of)) {
-            if (!moved.insert(whole).second) continue;
-            ir::TensorType type = ir::TypeOf(piece);
-            part.DefineBorrowed(
-                whole,
-                builder.ElementAddress(
-                    part.Data(whole), type.getElement(),
-                    builder.Mul(first, part.SizeOf(RowLength(type, symbol)))));
-          }
-        }
-        Values places =
-            llvm::map_to_vector(op.getResults().take_front(states),
-                                [&](Value it) { return part.Data(it); });
-        part.EmitLoop(op, counts[1]);
-        for (auto [place, state] : llvm::zip(places, op.getResults())) {
-          part.Call(LITHE_SERVICE(copy),
-                    {place, part.Data(state), part.BytesOf(ir::TypeOf(state))});
-          part.Call(LITHE_SERVICE(release), {part.buffers_.at(state).owner});
-        }
-      });
-  for (Value init : op.getInits()) {
-    Call(LITHE_SERVICE(release), {buffers_.at(init).owner});
-  }
-}
-
 void HostEmitter::EmitScan(ir::ScanOp op) {
   for (Value output : op.getResults().drop_front(op.getInits().size())) {
     Allocate(output);
   }
-  if (CanRunInParallel(op)) {
-    EmitParts(op, SizeOf(op.getTrips()), {},
-              [&](HostEmitter& part, Value trip, const Values&) {
-                part.EmitTrip(op, trip);
-              });
-  } else if (std::optional<Size> rows = IndependentRows(op)) {
-    EmitRowBlocks(op, *rows);
+  if (auto trips = scheduling::ParallelTripsOf(op)) {
+    EmitParallelTrips(op, *trips);
+  } else if (auto blocks = scheduling::RowBlocksOf(op)) {
+    EmitRowBlocks(op, *blocks);
   } else {
     EmitLoop(op, SizeOf(op.getTrips()));
   }

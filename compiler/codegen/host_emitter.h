@@ -109,12 +109,28 @@ class HostEmitter {
   void EmitScan(ir::ScanOp op);
   void EmitLoop(ir::ScanOp op, Value trips);
   void EmitTrip(ir::ScanOp op, Value trip);
-  void EmitRowBlocks(ir::ScanOp op, const ir::Size& rows);
-  // Runs `count` parts of a scan on the threads. `emit` writes one part, in a
-  // function of its own that knows the scan's values, and `extra` besides.
-  void EmitParts(
-      ir::ScanOp op, Value count, llvm::ArrayRef<Value> extra,
-      llvm::function_ref<void(HostEmitter&, Value part, Values extra)> emit);
+
+  // Work for threads, in host_parallel.cc.
+  void EmitLaunch(kernel::FusedOp op, Value function, Value arguments,
+                  Value scratch_bytes);
+  void EmitParallelTrips(ir::ScanOp op,
+                         const scheduling::ParallelTrips& schedule);
+  void EmitRowBlocks(ir::ScanOp op, const scheduling::RowBlocks& schedule);
+  struct Closure {
+    Value function;
+    Value arguments;
+  };
+  // A function of its own that knows the scan's values and sizes, and takes
+  // `indices` more parameters. `emit` writes its body.
+  Closure Outline(
+      ir::ScanOp op, size_t indices,
+      llvm::function_ref<void(HostEmitter&, mlir::ValueRange indices)> emit);
+  // In such a function: all trips, for rows `begin` to `end`.
+  void EmitRowBlock(ir::ScanOp op, const ir::Size& rows, Value begin,
+                    Value end);
+  // Makes each operand and result of the scan start `count` rows later.
+  void SkipRows(ir::ScanOp op, Value count);
+  Value RowLength(ir::TensorType block);
 
   ModuleEmitter& module_;
   Builder builder_;

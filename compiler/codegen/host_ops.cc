@@ -274,11 +274,11 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
   Value arguments = null_;
   if (!product || op.getNumResults() > 1) {
     CanonicalKernel kernel = Canonicalize(op);
-    const Launch& launch = module_.Kernel(kernel);
+    const EmittedKernel& emitted = module_.Kernel(kernel);
     Values values =
         llvm::map_to_vector(kernel.buffers, [&](Value it) { return Data(it); });
     values.append(SizesOf(kernel.sizes));
-    function = Address(launch.function);
+    function = Address(emitted.function);
     arguments = List(values);
     auto size_of = [&](const Size& size) {
       return SizeOf(size.Substitute([&](llvm::StringRef name) {
@@ -286,11 +286,8 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
       }));
     };
     if (!product) {
-      Call(LITHE_SERVICE(launch),
-           {function, arguments, size_of(launch.rows),
-            size_of(launch.cost_per_row), size_of(launch.scratch_bytes),
-            SizeOf(launch.max_blocks_per_thread)});
-      return;
+      return EmitLaunch(op, function, arguments,
+                        size_of(emitted.scratch_bytes));
     }
   }
   mlir::Type element = product.getType().getElement();

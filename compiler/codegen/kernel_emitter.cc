@@ -1,8 +1,9 @@
 #include "compiler/codegen/kernel_emitter.h"
 
-#include "compiler/codegen/evaluator.h"
 #include "compiler/codegen/long_sums.h"
-#include "compiler/codegen/row_plan.h"
+#include "compiler/codegen/scatter_emitter.h"
+#include "compiler/scheduling/row_plan.h"
+#include "compiler/target/costs.h"
 #include "dialects/lithe/queries.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -12,9 +13,10 @@ namespace {
 namespace LLVM = mlir::LLVM;
 using ir::Size;
 using mlir::Value;
-
-// A kernel of one row is shared among threads in pieces of this many columns.
-constexpr int64_t kPieceColumns = 256;
+using scheduling::RowLoop;
+using scheduling::RowStore;
+using target::IsFloat32Sum;
+using target::kRunTerms;
 
 // The elements that one turn of a loop along a row takes.
 int LanesFor(kernel::FusedOp op, core::CpuLevel level) {
@@ -28,24 +30,16 @@ int LanesFor(kernel::FusedOp op, core::CpuLevel level) {
   return is_static ? 16 : 8;
 }
 
-// Part of a row. Without `begin` and `end` it is the whole row; with them, it
-// starts at a multiple of the lanes, and ends at one or at the width.
-struct Span {
-  Value row;
-  Size width;
-  Value begin;
-  Value end;
-};
-
 class KernelEmitter {
  public:
   KernelEmitter(mlir::ModuleOp module, const std::string& name,
                 const CanonicalKernel& kernel, core::CpuLevel level)
       : op_(kernel.op.get()),
         is_epilogue_(kernel.is_epilogue),
+        split_(kernel.split),
         lanes_(LanesFor(op_, level)),
         builder_(op_.getLoc(), op_.getContext()),
-        launch_{name, op_.getRows()} {
+        emitted_{name} {
     mlir::Type pointer = builder_.PointerType();
     mlir::Type integer = builder_.getI64Type();
     mlir::Block* entry = builder_.BeginFunction(
@@ -69,15 +63,17 @@ class KernelEmitter {
     Values inputs = load(op_.getBody().getNumArguments(), pointer);
     outputs_ = load(op_.Yielded().size(), pointer);
     values_.emplace(builder_, level, load(kernel.sizes.size(), integer));
+    loops_.emplace(builder_, *values_, lanes_);
     for (auto [argument, data] :
          llvm::zip(op_.getBody().getArguments(), inputs)) {
       values_->SetInput(argument, data);
     }
   }
 
-  Launch Emit() {
+  EmittedKernel Emit() {
     if (auto scatter = op_.Find<ir::ScatterOp>()) {
-      EmitScatter(scatter);
+      EmitScatter(*loops_, scatter, split_, {row_begin_, row_end_},
+                  outputs_.front());
     } else if (auto segments = op_.Find<ir::SegmentReduceOp>()) {
       EmitSegmentReduce(segments);
     } else if (auto blocks = op_.Find<kernel::BlockReduceOp>()) {
@@ -86,98 +82,10 @@ class KernelEmitter {
       EmitMap();
     }
     LLVM::ReturnOp::create(builder_, mlir::ValueRange());
-    return launch_;
+    return emitted_;
   }
 
  private:
-  using ColumnBody = llvm::function_ref<Values(const Position&, Values)>;
-
-  Size CostOf(const Size& elements) const {
-    return Size::FloorDiv(elements * VectorCost(op_), 8) + 4;
-  }
-
-  void ForEachRow(Value begin, Value end,
-                  llvm::function_ref<void(Value)> body) {
-    builder_.For(begin, end, 1, {}, [&](Value row, const Values&) {
-      body(row);
-      return Values();
-    });
-  }
-
-  static bool HasKnownEnds(const Span& span) {
-    return span.width.IsStatic() && !span.begin;
-  }
-
-  Value EndOf(const Span& span) {
-    return span.end ? span.end : values_->SizeOf(span.width);
-  }
-
-  Value TailOf(const Span& span, int lanes) {
-    return HasKnownEnds(span)
-               ? builder_.Int(span.width.constant() / lanes * lanes)
-               : builder_.Compute(Arithmetic::kAnd, EndOf(span),
-                                  builder_.Int(-lanes));
-  }
-
-  Values ForEachWholeVector(const Span& span, int lanes, Values carried,
-                            ColumnBody body) {
-    auto run = [&](Value column, Values values) {
-      return body({span.row, column, span.width, lanes}, std::move(values));
-    };
-    Value begin = span.begin ? span.begin : builder_.Int(0);
-    if (HasKnownEnds(span) && span.width.constant() < 2 * int64_t{lanes}) {
-      return span.width.constant() < lanes ? carried : run(begin, carried);
-    }
-    return builder_.For(begin, TailOf(span, lanes), lanes, carried, run);
-  }
-
-  // What whole vectors leave: a narrower vector if the width is static, else a
-  // masked one.
-  Values OnTail(const Span& span, int lanes, Values carried, ColumnBody body) {
-    const Size& width = span.width;
-    if (Size::DivideExactly(width, lanes)) return carried;
-    Position last = {span.row, TailOf(span, lanes), width, lanes};
-    if (width.IsStatic())
-      last.lanes = static_cast<int>(width.constant() % lanes);
-    if (HasKnownEnds(span)) return body(last, carried);
-    Value tail = last.column;
-    return builder_.If(
-        builder_.Compute(Arithmetic::kUnsignedLess, tail, EndOf(span)), carried,
-        [&](Values values) {
-          // Reads of the tail must stay inside this branch.
-          last.column = LLVM::FreezeOp::create(builder_, tail);
-          if (!width.IsStatic()) {
-            last.count = builder_.Sub(EndOf(span), tail);
-            last.mask = LanesBelow(last.count, lanes);
-          }
-          return body(last, std::move(values));
-        });
-  }
-
-  Values ForEachVector(const Span& span, int lanes, Values carried,
-                       ColumnBody body) {
-    if (span.width == 1) return body({.row = span.row}, carried);
-    return OnTail(span, lanes, ForEachWholeVector(span, lanes, carried, body),
-                  body);
-  }
-
-  void ForEachVector(const Span& span,
-                     llvm::function_ref<void(const Position&)> body) {
-    ForEachVector(span, lanes_, {}, [&](const Position& at, const Values&) {
-      body(at);
-      return Values();
-    });
-  }
-
-  Value LanesBelow(Value count, int lanes) {
-    mlir::Type narrow = builder_.getI32Type();
-    Value limit = builder_.Hoisted({count}, [&] {
-      return LLVM::TruncOp::create(builder_, narrow, count);
-    });
-    return builder_.Compute(Arithmetic::kUnsignedLess,
-                            builder_.LaneNumbers(narrow, lanes), limit);
-  }
-
   Value Identity(ir::Reduction kind, Value like, int lanes) {
     return builder_.Constant(
         ir::ReductionIdentity(kind, ir::TypeOf(like).getElement()), lanes);
@@ -208,7 +116,7 @@ class KernelEmitter {
   // join the others', as float64 if they are float32 sums.
   Values ReduceRuns(const Span& span, int lanes,
                     llvm::ArrayRef<Reduction> reductions,
-                    const Values& identities, ColumnBody add) {
+                    const Values& identities, VectorLoops::ColumnBody add) {
     const int64_t run = kRunTerms * lanes;
     auto convert = [&]<typename Op>(Op, Values values, mlir::Type element) {
       for (auto [value, it] : llvm::zip(values, reductions)) {
@@ -221,11 +129,11 @@ class KernelEmitter {
     auto widen = [&](const Values& values) {
       return convert(LLVM::FPExtOp(), values, builder_.getF64Type());
     };
-    Value tail = TailOf(span, lanes);
+    Value tail = loops_->TailOf(span, lanes);
     auto reduce_run = [&](Value begin, Values totals) {
       Value end = builder_.Compute(
           Arithmetic::kMin, builder_.Add(begin, builder_.Int(run)), tail);
-      Values parts = widen(ForEachWholeVector(
+      Values parts = widen(loops_->ForEachWholeVector(
           {span.row, span.width, begin, end}, lanes, identities, add));
       for (auto [total, part, it] : llvm::zip(totals, parts, reductions)) {
         total = values_->Combine(it.kind, total, part);
@@ -266,9 +174,10 @@ class KernelEmitter {
                      return IsFloat32Sum(it.kind, it.input);
                    });
     totals = in_runs
-                 ? OnTail(span, lanes,
-                          ReduceRuns(span, lanes, reductions, totals, add), add)
-                 : ForEachVector(span, lanes, totals, add);
+                 ? loops_->OnTail(
+                       span, lanes,
+                       ReduceRuns(span, lanes, reductions, totals, add), add)
+                 : loops_->ForEachVector(span, lanes, totals, add);
     for (auto [total, it] : llvm::zip(totals, reductions)) {
       for (int half = lanes / 2; half > 0; half /= 2) {
         Value low = builder_.SomeLanes(total, total, 0, half);
@@ -284,10 +193,10 @@ class KernelEmitter {
     for (Value value : loop.kept) {
       kept_data.push_back(
           builder_.ElementAddress(scratch_, builder_.getI8Type(),
-                                  values_->SizeOf(launch_.scratch_bytes)));
+                                  values_->SizeOf(emitted_.scratch_bytes)));
       // With room for a whole last vector, which then needs no mask.
-      launch_.scratch_bytes =
-          launch_.scratch_bytes +
+      emitted_.scratch_bytes =
+          emitted_.scratch_bytes +
           Size::FloorDiv(loop.width + 15, 16) * 16 *
               std::max<int64_t>(4,
                                 ElementBytes(ir::TypeOf(value).getElement()));
@@ -312,7 +221,7 @@ class KernelEmitter {
       }
     };
     if (loop.reductions.empty()) {
-      ForEachVector(span, store);
+      loops_->ForEachVector(span, store);
     } else {
       auto reductions =
           llvm::map_to_vector(loop.reductions, [](ir::ReduceOp it) {
@@ -330,41 +239,23 @@ class KernelEmitter {
   }
 
   void EmitMap() {
-    llvm::SmallVector<RowLoop> loops = PlanRow(op_);
+    llvm::SmallVector<RowLoop> loops = scheduling::PlanRow(op_);
     const Size& width = loops.front().width;
-    bool one_loop = loops.size() == 1 && loops.front().reductions.empty();
-    if (op_.getRows() == 1 && one_loop && width != 1 && !is_epilogue_) {
-      Value piece = builder_.Int(kPieceColumns);
-      launch_.rows = Size::FloorDiv(width + kPieceColumns - 1, kPieceColumns);
-      launch_.cost_per_row = CostOf(kPieceColumns);
+    if (split_ != scheduling::Split::kRows && width != 1) {
+      Value piece = builder_.Int(scheduling::kPieceColumns);
       return EmitRowLoop(
           loops.front(),
           {builder_.Int(0), width, builder_.Mul(row_begin_, piece),
            builder_.Compute(Arithmetic::kMin, builder_.Mul(row_end_, piece),
                             values_->SizeOf(width))});
     }
-    Size widest = 0;
-    for (const RowLoop& loop : loops) widest = Size::Max(widest, loop.width);
-    launch_.cost_per_row = CostOf(Size::Max(widest, 8)) + 8 * loops.size();
-    ForEachRow(row_begin_, row_end_, [&](Value row) {
+    loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
       for (const RowLoop& loop : loops) {
         Span span = {row, loop.width};
         if (is_epilogue_) span = {row, loop.width, column_begin_, column_end_};
         EmitRowLoop(loop, span);
       }
     });
-  }
-
-  // Combines `input` at `at` into row `to` of the result.
-  void Accumulate(ir::Reduction kind, Value input, const Position& at,
-                  Value to) {
-    Position target = at;
-    target.row = to;
-    Value value = builder_.Repeat(values_->Evaluate(input, at), at.lanes);
-    Value total =
-        values_->Load(outputs_.front(), ir::TypeOf(input).getElement(), target);
-    values_->Store(values_->Combine(kind, total, value), outputs_.front(),
-                   target);
   }
 
   // Wide rows are read one after the other, and combine in memory. Narrow ones
@@ -386,23 +277,23 @@ class KernelEmitter {
     };
     const Size& width = op_.getWidths().front();
     if (width.IsStatic() && width.constant() <= 4 * int64_t{lanes_}) {
-      ForEachVector({row, width}, static_cast<int>(width.constant()), {},
-                    in_registers);
+      loops_->ForEachVector({row, width}, static_cast<int>(width.constant()),
+                            {}, in_registers);
       return;
     }
-    ForEachWholeVector(
+    loops_->ForEachWholeVector(
         {row, width}, lanes_, {}, [&](const Position& at, const Values&) {
           values_->Store(Identity(kind, input, at.lanes), outputs_.front(), at);
           return Values();
         });
-    ForEachRow(begin, end, [&](Value from) {
-      ForEachWholeVector({from, width}, lanes_, {},
-                         [&](const Position& at, const Values&) {
-                           Accumulate(kind, input, at, row);
-                           return Values();
-                         });
+    loops_->ForEachRow(begin, end, [&](Value from) {
+      loops_->ForEachWholeVector(
+          {from, width}, lanes_, {}, [&](const Position& at, const Values&) {
+            loops_->Accumulate(kind, input, at, outputs_.front(), row);
+            return Values();
+          });
     });
-    OnTail({row, width}, lanes_, {}, in_registers);
+    loops_->OnTail({row, width}, lanes_, {}, in_registers);
   }
 
   // Reduces at most `longest` rows of `input` into `row` of the result.
@@ -416,25 +307,16 @@ class KernelEmitter {
       return reduce(begin, end);
     }
     const Size& width = op_.getWidths().front();
-    launch_.scratch_bytes =
+    emitted_.scratch_bytes =
         Size::Min(Size::FloorDiv(longest, kRunTerms), 1) * width * 8;
     Value count = values_->SizeOf(width);
     SumInRuns(builder_, *values_,
               {outputs_.front(), builder_.Mul(row, count), count, scratch_},
-              begin, end, builder_.Int(kRunTerms), lanes_, reduce);
-  }
-
-  void SetCostOfRows(Value input) {
-    Size per_row =
-        Size::FloorDiv(ir::ShapeOf(input).front(), op_.getRows()) + 1;
-    launch_.cost_per_row = per_row * CostOf(op_.getWidths().front());
+              begin, end, lanes_, reduce);
   }
 
   void EmitSegmentReduce(ir::SegmentReduceOp reduce) {
-    SetCostOfRows(reduce.getInput());
-    // Segments differ in length, so threads need finer blocks to stay even.
-    launch_.max_blocks_per_thread = 16;
-    ForEachRow(row_begin_, row_end_, [&](Value row) {
+    loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
       Value next = builder_.Add(row, builder_.Int(1));
       ReduceRows(reduce.getKind(), reduce.getInput(), row,
                  values_->EvaluateIndex(reduce.getSplits(), {.row = row}),
@@ -447,9 +329,7 @@ class KernelEmitter {
     Value input = reduce.getInput();
     const Size& length = ir::ShapeOf(input).front();
     bool along = op_.getWidths().front() == 1;
-    SetCostOfRows(input);
-    if (along) launch_.cost_per_row = CostOf(reduce.getBlock());
-    ForEachRow(row_begin_, row_end_, [&](Value row) {
+    loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
       Value block = values_->SizeOf(reduce.getBlock());
       Value begin = builder_.Mul(row, block);
       Value end = builder_.Compute(Arithmetic::kMin, builder_.Add(begin, block),
@@ -465,85 +345,14 @@ class KernelEmitter {
     });
   }
 
-  // Each thread owns some rows of the result and goes through all the updates,
-  // so repeated indices combine in order.
-  void EmitScatter(ir::ScatterOp scatter) {
-    SetCostOfRows(scatter.getUpdates());
-    launch_.max_blocks_per_thread = 1;
-    Value first = row_begin_;
-    if (Value base = values_->InputData(scatter.getBase())) {
-      Value in_place =
-          builder_.Compute(Arithmetic::kEqual, base, outputs_.front());
-      first = LLVM::SelectOp::create(builder_, in_place, row_end_, first);
-    }
-    const Size& width = op_.getWidths().front();
-    if (scatter.getBase().getDefiningOp<ir::FillOp>() && width.IsStatic()) {
-      FillRows(scatter.getBase());
-    } else {
-      ForEachRow(first, row_end_, [&](Value row) {
-        ForEachVector({row, width}, [&](const Position& at) {
-          values_->Store(values_->Evaluate(scatter.getBase(), at),
-                         outputs_.front(), at);
-        });
-      });
-    }
-    const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
-    auto apply = [&](Value begin, Value end) {
-      ApplyUpdates(scatter, begin, end);
-    };
-    // Any other base may be a variable, whose update cannot have scratch.
-    if (!IsFloat32Sum(scatter.getKind(), scatter.getUpdates()) ||
-        !scatter.getBase().getDefiningOp<ir::FillOp>()) {
-      return apply(builder_.Int(0), values_->SizeOf(updates));
-    }
-    // A run gives each row of the result its share of terms.
-    const Size& rows = op_.getRows();
-    const Size run = Size::Max(rows, 1) * kRunTerms;
-    launch_.scratch_bytes =
-        Size::Min(Size::FloorDiv(updates, run), 1) * rows * width * 8;
-    Value columns = values_->SizeOf(width);
-    SumInRuns(
-        builder_, *values_,
-        {outputs_.front(), builder_.Mul(row_begin_, columns),
-         builder_.Mul(builder_.Sub(row_end_, row_begin_), columns), scratch_},
-        builder_.Int(0), values_->SizeOf(updates), values_->SizeOf(run), lanes_,
-        apply);
-  }
-
-  void ApplyUpdates(ir::ScatterOp scatter, Value begin, Value end) {
-    const Size& width = op_.getWidths().front();
-    ForEachRow(begin, end, [&](Value update) {
-      Value row = values_->EvaluateIndex(scatter.getIndices(), {.row = update});
-      Value owned = builder_.Compute(Arithmetic::kUnsignedLess,
-                                     builder_.Sub(row, row_begin_),
-                                     builder_.Sub(row_end_, row_begin_));
-      builder_.If(owned, {}, [&](const Values&) {
-        ForEachVector({update, width}, [&](const Position& at) {
-          Accumulate(scatter.getKind(), scatter.getUpdates(), at, row);
-        });
-        return Values();
-      });
-    });
-  }
-
-  // Fills this block's rows as one run, which spares each row its tail.
-  void FillRows(Value fill) {
-    Value width = values_->SizeOf(op_.getWidths().front());
-    Value begin = builder_.Mul(row_begin_, width);
-    Value end = builder_.Mul(row_end_, width);
-    Value value = values_->Evaluate(fill, {.row = begin});
-    builder_.ForEachElement(begin, end, lanes_, [&](Value index, int lanes) {
-      values_->Store(value, outputs_.front(),
-                     {builder_.Int(0), index, 1, lanes});
-    });
-  }
-
   kernel::FusedOp op_;
   bool is_epilogue_;
+  scheduling::Split split_;
   int lanes_;
   LoopBuilder builder_;
-  Launch launch_;
+  EmittedKernel emitted_;
   std::optional<Evaluator> values_;
+  std::optional<VectorLoops> loops_;
   Values outputs_;
   Value row_begin_;
   Value row_end_;
@@ -554,8 +363,8 @@ class KernelEmitter {
 
 }  // namespace
 
-Launch EmitKernel(mlir::ModuleOp module, const std::string& name,
-                  const CanonicalKernel& kernel, core::CpuLevel level) {
+EmittedKernel EmitKernel(mlir::ModuleOp module, const std::string& name,
+                         const CanonicalKernel& kernel, core::CpuLevel level) {
   return KernelEmitter(module, name, kernel, level).Emit();
 }
 

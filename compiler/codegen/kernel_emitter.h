@@ -8,17 +8,14 @@
 
 namespace lithe::codegen {
 
-// The arguments of the `launch` service, in the kernel's own symbols.
-struct Launch {
+struct EmittedKernel {
   std::string function;
-  ir::Size rows;
-  ir::Size cost_per_row;
+  // For each thread, in the kernel's own symbols.
   ir::Size scratch_bytes;
-  int64_t max_blocks_per_thread = 4;
 };
 
-Launch EmitKernel(mlir::ModuleOp module, const std::string& name,
-                  const CanonicalKernel& kernel, core::CpuLevel level);
+EmittedKernel EmitKernel(mlir::ModuleOp module, const std::string& name,
+                         const CanonicalKernel& kernel, core::CpuLevel level);
 
 }  // namespace lithe::codegen
 

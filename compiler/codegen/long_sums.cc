@@ -1,5 +1,7 @@
 #include "compiler/codegen/long_sums.h"
 
+#include "compiler/target/costs.h"
+
 namespace lithe::codegen {
 namespace {
 
@@ -33,13 +35,10 @@ void Carry(LoopBuilder& builder, Evaluator& values, const Totals& totals,
 
 }  // namespace
 
-bool IsFloat32Sum(ir::Reduction kind, Value input) {
-  return kind == ir::Reduction::kSum && ir::TypeOf(input).getElement().isF32();
-}
-
 void SumInRuns(LoopBuilder& builder, Evaluator& values, const Totals& totals,
-               Value begin, Value end, Value run, int lanes,
+               Value begin, Value end, int lanes,
                llvm::function_ref<void(Value, Value)> add) {
+  Value run = builder.Int(target::kRunTerms);
   Value zero = builder.Int(0);
   Value one = builder.Int(1);
   Value later_runs = builder.Compute(

@@ -11,12 +11,6 @@
 
 namespace lithe::codegen {
 
-// How many terms a float32 total takes in one run.
-inline constexpr int64_t kRunTerms = 32;
-
-// Whether this reduction of `input` needs runs, once it is long enough.
-bool IsFloat32Sum(ir::Reduction kind, mlir::Value input);
-
 // Totals that lie side by side in a kernel's result.
 struct Totals {
   mlir::Value data;
@@ -26,11 +20,11 @@ struct Totals {
   mlir::Value scratch;
 };
 
-// Calls `add` for each `run` of the terms from `begin` to `end`, and once if
+// Calls `add` for each run of the terms from `begin` to `end`, and once if
 // there are none. `add` sums its terms into the totals, which are zero before
 // every run but the first.
 void SumInRuns(LoopBuilder& builder, Evaluator& values, const Totals& totals,
-               mlir::Value begin, mlir::Value end, mlir::Value run, int lanes,
+               mlir::Value begin, mlir::Value end, int lanes,
                llvm::function_ref<void(mlir::Value, mlir::Value)> add);
 
 }  // namespace lithe::codegen

@@ -27,7 +27,7 @@ std::string ModuleEmitter::UniqueName(llvm::StringRef stem) {
   return "lithe." + stem.str() + "." + std::to_string(names_++);
 }
 
-const Launch& ModuleEmitter::Kernel(const CanonicalKernel& kernel) {
+const EmittedKernel& ModuleEmitter::Kernel(const CanonicalKernel& kernel) {
   auto [entry, is_new] = kernels_.try_emplace(kernel.key);
   if (is_new) {
     entry->second = EmitKernel(module_, UniqueName(KernelSummary(*kernel.op)),

@@ -26,14 +26,14 @@ class ModuleEmitter {
 
   std::string UniqueName(llvm::StringRef stem);
   // Each emits its argument unless it has seen an equal one.
-  const Launch& Kernel(const CanonicalKernel& kernel);
+  const EmittedKernel& Kernel(const CanonicalKernel& kernel);
   std::string Constant(llvm::StringRef bytes);
 
  private:
   mlir::ModuleOp module_;
   core::CpuLevel level_;
   int names_ = 0;
-  std::map<std::vector<uintptr_t>, Launch> kernels_;
+  std::map<std::vector<uintptr_t>, EmittedKernel> kernels_;
   llvm::StringMap<std::string> constants_;
 };
 

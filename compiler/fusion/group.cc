@@ -55,6 +55,14 @@ bool Spreads(Operation* op) {
          ir::ProveAtMost(2 * margin, length) == ir::Truth::kFalse;
 }
 
+// Whether the op is a gather that reads each row once.
+bool Permutes(Operation* op) {
+  auto gather = mlir::dyn_cast<ir::GatherOp>(op);
+  if (!gather) return false;
+  auto sort = gather.getIndices().getDefiningOp<kernel::SortIndicesOp>();
+  return sort && sort.getOrder() == gather.getIndices();
+}
+
 bool AllOwn(llvm::ArrayRef<Access> accesses) {
   return accesses.size() == 1 && accesses.front().kind == Access::kOwn;
 }
@@ -243,7 +251,7 @@ void Group::ReadOperands(Operation* op, const Access& access) {
       access.kind == Access::kOwn) {
     return Read(input, {Access::kOwn, 1});
   }
-  bool repeats = op->hasTrait<ir::Repeats>() || Spreads(op);
+  bool repeats = (op->hasTrait<ir::Repeats>() && !Permutes(op)) || Spreads(op);
   Read(input, other(repeats ? Access::kRepeated : Access::kMoved, width));
 }
 

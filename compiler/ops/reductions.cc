@@ -100,25 +100,28 @@ Expr ArgExtreme(const char* name, Reduction kind, const Operand& x, int axis) {
 }
 
 // Each row is summed alone: differences of one running sum would lose digits.
+// Floats add up as float64, in which a long sum stays accurate.
 Value CumsumWithinRows(OpContext& op, const Traced& x,
                        const CumsumOptions& options) {
   ir::Emitter& emit = op.emit();
   const RaggedAxis& rows = x.ragged.back();
   ir::TensorType type = ir::TypeOf(x.values);
-  Value zeros = emit.Fill(type.WithDim(0, rows.rows()), 0);
+  mlir::Type total = type.IsFloat() ? emit.getF64Type() : type.getElement();
+  Value zeros = emit.Fill(type.WithDim(0, rows.rows()).WithElement(total), 0);
   Size active = op.FreshSymbol("active", "the number of unfinished rows");
   auto scan = ir::RaggedScanOp::create(
       emit, mlir::TypeRange{zeros.getType(), type}, mlir::ValueRange(zeros),
       mlir::ValueRange(x.values), rows.splits, active, options.reverse);
 
   mlir::OpBuilder::InsertionGuard guard(emit);
-  mlir::Type step = type.WithDim(0, active);
-  mlir::Block* body = emit.createBlock(&scan.getBody(), {}, {step, step},
-                                       {emit.getLoc(), emit.getLoc()});
+  ir::TensorType step = type.WithDim(0, active);
+  mlir::Block* body =
+      emit.createBlock(&scan.getBody(), {}, {step.WithElement(total), step},
+                       {emit.getLoc(), emit.getLoc()});
   Value before = body->getArgument(0);
-  Value after = emit.Add(before, body->getArgument(1));
-  ir::YieldOp::create(
-      emit, mlir::ValueRange{after, options.exclusive ? before : after});
+  Value after = emit.Add(before, emit.Cast(body->getArgument(1), total));
+  Value sum = emit.Cast(options.exclusive ? before : after, type.getElement());
+  ir::YieldOp::create(emit, mlir::ValueRange{after, sum});
   return scan.getResult(1);
 }
 

@@ -43,6 +43,14 @@ int BinaryCost(BinaryKind kind, bool is_f64) {
   }
 }
 
+// For 8 lanes of every op in the kernel, and of its memory traffic.
+int64_t VectorCost(kernel::FusedOp op) {
+  int64_t cost = 2 * static_cast<int64_t>(op.getBody().getNumArguments() +
+                                          op.Yielded().size());
+  for (mlir::Operation& member : op.getBody().front()) cost += OpCost(&member);
+  return cost;
+}
+
 }  // namespace
 
 int ElementwiseCost(mlir::Operation* op) {
@@ -54,6 +62,28 @@ int ElementwiseCost(mlir::Operation* op) {
     return BinaryCost(binary.getKind(), is_f64);
   }
   return 1;
+}
+
+int OpCost(mlir::Operation* op) {
+  if (op->hasTrait<ir::Elementwise>()) return ElementwiseCost(op);
+  return mlir::isa<ir::RandomBitsOp>(op) ? 8 : 0;
+}
+
+ir::Size LoopCost(kernel::FusedOp op, const ir::Size& elements) {
+  return ir::Size::FloorDiv(elements * VectorCost(op), 8) + 4;
+}
+
+ir::Size KernelCost(kernel::FusedOp op) {
+  ir::Size cost = op.getRows() * LoopCost(op, op.getWidths().front());
+  if (auto product = op.Find<kernel::ProductOp>()) {
+    // Two vectors of multiply-adds in a cycle.
+    cost = cost + ir::Size::FloorDiv(ir::Product(product.getDims()), 16);
+  }
+  return cost;
+}
+
+bool IsFloat32Sum(ir::Reduction kind, mlir::Value input) {
+  return kind == ir::Reduction::kSum && ir::TypeOf(input).getElement().isF32();
 }
 
 }  // namespace lithe::target

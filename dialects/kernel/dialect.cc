@@ -1,4 +1,5 @@
 #include "dialects/kernel/ops.h"
+#include "dialects/lithe/properties.h"
 #include "kernel_dialect.cc.inc"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/DialectImplementation.h"

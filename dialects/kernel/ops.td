@@ -187,7 +187,7 @@ def Kernel_ContentsOp : Kernel_VerifiedOp<"contents"> {
 }
 
 def Kernel_RetainOp : Kernel_Op<"retain",
-    [SameOperandsAndResultType, Lithe_Serial, Lithe_KeepsOperands]> {
+    [SameOperandsAndResultType, Lithe_KeepsOperands]> {
   let summary = "One more reference to the memory of a value";
   let arguments = (ins Lithe_Value:$input);
   let results = (outs Lithe_Value:$result);
@@ -257,3 +257,5 @@ def Kernel_CommitOp : Kernel_Op<"commit", [HasParent<"::mlir::func::FuncOp">]> {
   let summary = "Nothing that follows can fail";
   let assemblyFormat = "attr-dict";
 }
+
+include "dialects/kernel/scatter_ops.td"

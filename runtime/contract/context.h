@@ -106,6 +106,10 @@ using Entry = void(Context* context);
 // those for arrays, results and variables, and releases all that it allocates.
 using Trip = void(Context* context, const int64_t* arguments, int64_t trip);
 
+// All trips of a loop, for some of its rows. It may do what a Trip may.
+using RowBlock = void(Context* context, const int64_t* arguments,
+                      int64_t row_begin, int64_t row_end);
+
 // A service that returns a block or an array, directly or in a View, gives the
 // caller one reference to it. None takes over a reference from the caller,
 // unless it says so.
@@ -193,7 +197,7 @@ struct Services {
   void (*all_reduce)(Context*, int64_t count, const View* inputs,
                      void* const* outputs);
   // How many trips to make of a loop whose `rows` are independent. With 1, its
-  // kernels use the threads instead.
+  // kernels use the threads instead. Only the first release's code calls it.
   int64_t (*count_row_blocks)(Context*, int64_t rows);
   // Swaps the last two of three `dims`, of elements of 4 or 8 bytes. It cannot
   // fail.
@@ -219,6 +223,10 @@ struct Services {
   // Runs a routine, whose name and meaning never change. One that the runtime
   // does not have fails the call.
   void (*run_routine)(Context*, const char* name, const RoutineCall* call);
+  // Runs a loop whose `rows` are independent, in blocks of them. `trip_cost` is
+  // for all rows. With one block, its kernels use the threads instead.
+  void (*run_row_blocks)(Context*, RowBlock* block, const int64_t* arguments,
+                         int64_t rows, int64_t trips, int64_t trip_cost);
 };
 
 // The start of the runtime's state for one thread of one call.

@@ -159,6 +159,7 @@ constinit const Services kServices = {
     .copy_to_slice = CopyToSlice,
     .distinct_rows = DistinctRows,
     .run_routine = RunRoutine,
+    .run_row_blocks = RunRowBlocks,
 };
 
 }  // namespace lithe::core

@@ -1,9 +1,11 @@
 #include "runtime/services/parallel.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <mutex>
 
+#include "absl/strings/numbers.h"
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
 #include "runtime/system/affinity.h"
@@ -21,6 +23,33 @@ constexpr int64_t kMaxKernelBlocksPerThread = 16;
 constexpr int64_t kMaxTripBlocksPerThread = 64;
 // A trip this long keeps all threads busy with its own kernels.
 constexpr int64_t kLongTripCost = 2'000'000;
+// Every block of a loop's rows reads all the weights, which fewer do not repay.
+constexpr int64_t kMinBlockRows = 8;
+// The share of one trip that repays a thread for meeting the others at each of
+// the trip's kernels.
+constexpr int64_t kTripCostPerThread = 100'000;
+
+std::atomic<int>& AssumedCpus() {
+  static std::atomic<int> count = [] {
+    const char* setting = std::getenv("LITHE_ASSUME_CPUS");
+    int value = 0;
+    return setting != nullptr && absl::SimpleAtoi(setting, &value) ? value : 0;
+  }();
+  return count;
+}
+
+// Threads beyond the CPUs could only take turns, so they are never started.
+int ThreadsFor(int workers) {
+  const int assumed = AssumedCpus().load(std::memory_order_relaxed);
+  return std::min(workers, assumed > 0 ? assumed : AllowedCpus());
+}
+
+int64_t TotalCost(int64_t items, int64_t cost_per_item) {
+  int64_t cost;
+  return __builtin_mul_overflow(items, cost_per_item, &cost)
+             ? std::numeric_limits<int64_t>::max()
+             : cost;
+}
 
 // Divides items into blocks whose sizes differ by at most one.
 class EvenBlocks {
@@ -44,10 +73,9 @@ int UsefulWorkers(const CallState& call, int64_t items, int64_t cost) {
       std::min<int64_t>({call.workers, items, cost / (kMinParallelCost / 2)}));
 }
 
-// Threads beyond the CPUs could only take turns, so they are never started.
-// Their blocks still run, on the others.
+// The blocks of workers that get no thread still run, on the others.
 void RunOnPool(int workers, int64_t blocks, ThreadPool::Body body) {
-  ThreadPool::Shared().Run(std::min(workers, AllowedCpus()), blocks, body);
+  ThreadPool::Shared().Run(ThreadsFor(workers), blocks, body);
 }
 
 void ReserveScratchFor(CallState& call, int workers, int64_t bytes) {
@@ -62,8 +90,9 @@ void ReserveScratchFor(CallState& call, int workers, int64_t bytes) {
   }
 }
 
-absl::Status RunTripsInParallel(CallState& call, Trip* trip,
-                                const int64_t* arguments, int64_t trips,
+using TripBody = absl::FunctionRef<void(Context* context, int64_t trip)>;
+
+absl::Status TryTripsInParallel(CallState& call, TripBody trip, int64_t trips,
                                 int workers, int64_t blocks) {
   while (std::ssize(call.trip_states) < workers) {
     call.trip_states.push_back(std::make_unique<CallState>());
@@ -74,7 +103,7 @@ absl::Status RunTripsInParallel(CallState& call, Trip* trip,
   for (int worker = 0; worker < workers; ++worker) {
     call.trip_states[worker]->BeginTrips(call);
     call.trip_states[worker]->lowest_failed_trip = &lowest_failed;
-    call.trip_states[worker]->parallel_trips = std::min(workers, AllowedCpus());
+    call.trip_states[worker]->parallel_trips = ThreadsFor(workers);
   }
 
   EvenBlocks split(trips, blocks);
@@ -84,7 +113,7 @@ absl::Status RunTripsInParallel(CallState& call, Trip* trip,
       int64_t end = split.Begin(block + 1);
       for (state.trip = split.Begin(block); state.trip < end; ++state.trip) {
         state.Poll();
-        trip(&state, arguments, state.trip);
+        trip(&state, state.trip);
       }
     });
     if (finished) return;
@@ -100,6 +129,24 @@ absl::Status RunTripsInParallel(CallState& call, Trip* trip,
     call.trip_states[worker]->End();
   }
   return error;
+}
+
+void RunTripsInParallel(CallState& call, TripBody trip, int64_t trips,
+                        int workers, int64_t blocks) {
+  call.error = TryTripsInParallel(call, trip, trips, workers, blocks);
+  if (!call.error.ok()) call.Fail([&] { return call.error; });
+}
+
+int ChooseRowBlocks(const CallState& call, int64_t rows, int64_t trips,
+                    int64_t trip_cost) {
+  const int threads = ThreadsFor(call.workers);
+  const int blocks =
+      UsefulWorkers(call, std::clamp<int64_t>(rows / kMinBlockRows, 1, threads),
+                    TotalCost(trips, trip_cost));
+  // Threads that share kernels are taken to be half as productive.
+  const int64_t sharing =
+      std::min<int64_t>(threads, trip_cost / kTripCostPerThread);
+  return sharing / 2 > blocks ? 1 : blocks;
 }
 
 }  // namespace
@@ -123,10 +170,7 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
             int64_t max_blocks_per_thread) {
   if (rows <= 0) return;
   CallState& call = CallState::Of(context);
-  int64_t cost;
-  if (__builtin_mul_overflow(rows, cost_per_row, &cost)) {
-    cost = std::numeric_limits<int64_t>::max();
-  }
+  int64_t cost = TotalCost(rows, cost_per_row);
   int workers = UsefulWorkers(call, rows, cost);
   void* const* scratch = nullptr;
   if (scratch_bytes != 0) {
@@ -148,10 +192,20 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
 }
 
 int64_t CountRowBlocks(Context* context, int64_t rows) {
-  // Every block reads all the weights, which fewer rows do not repay.
-  constexpr int64_t kMinRows = 8;
-  int64_t workers = std::min(WorkerCount(context), AllowedCpus());
-  return rows >= kMinRows * workers ? workers : 1;
+  int64_t workers = ThreadsFor(WorkerCount(context));
+  return rows >= kMinBlockRows * workers ? workers : 1;
+}
+
+void RunRowBlocks(Context* context, RowBlock* block, const int64_t* arguments,
+                  int64_t rows, int64_t trips, int64_t trip_cost) {
+  CallState& call = CallState::Of(context);
+  const int blocks = ChooseRowBlocks(call, rows, trips, trip_cost);
+  if (blocks == 1) return block(context, arguments, 0, rows);
+  const EvenBlocks split(rows, blocks);
+  auto run = [&](Context* own, int64_t index) {
+    block(own, arguments, split.Begin(index), split.Begin(index + 1));
+  };
+  RunTripsInParallel(call, run, blocks, blocks, blocks);
 }
 
 void RunTrips(Context* context, Trip* trip, const int64_t* arguments,
@@ -170,9 +224,10 @@ void RunTrips(Context* context, Trip* trip, const int64_t* arguments,
   }
   int64_t blocks = std::min({trips, workers * kMaxTripBlocksPerThread,
                              total_cost / (kMinParallelCost / 2)});
-  call.error =
-      RunTripsInParallel(call, trip, arguments, trips, workers, blocks);
-  if (!call.error.ok()) call.Fail([&] { return call.error; });
+  auto run = [&](Context* own, int64_t index) { trip(own, arguments, index); };
+  RunTripsInParallel(call, run, trips, workers, blocks);
 }
+
+void AssumeCpus(int count) { AssumedCpus() = count; }
 
 }  // namespace lithe::core

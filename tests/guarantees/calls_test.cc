@@ -13,6 +13,7 @@
 
 #include "runtime/call/fault_injection.h"
 #include "runtime/files/file.h"
+#include "runtime/services/parallel.h"
 #include "tests/files/scratch.h"
 #include "tests/guarantees/trainer.h"
 
@@ -326,9 +327,11 @@ TEST_P(TrainingStep, MatchesTheInterpreterAndIgnoresTheThreadCount) {
       SCOPED_TRACE(i < variables.size() ? variables[i].name() : "loss");
       ExpectClose(actual[i], expected[i]);
     }
-    for (int threads : {2, 4, 8}) {
+    core::AssumeCpus(64);
+    for (int threads : {2, 4, 8, 64}) {
       EXPECT_TRUE(Bits(run(threads)) == Bits(actual)) << threads << " threads";
     }
+    core::AssumeCpus(0);
     core::SetGuardMemory(true);
     EXPECT_TRUE(Bits(run(2)) == Bits(actual)) << "with guarded memory";
     core::SetGuardMemory(false);

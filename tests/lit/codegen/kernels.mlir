@@ -1,4 +1,4 @@
-// DEFINE: %{plan} = lithe-opt %s --split-input-file --lithe-fuse --lithe-plan-buffers --lithe-release-buffers
+// DEFINE: %{plan} = lithe-opt %s --split-input-file --lithe-fuse --lithe-schedule --lithe-plan-buffers --lithe-release-buffers
 // RUN: %{plan} --lithe-codegen=level=x86-64-v3 | FileCheck %s -DLANES=8 -DSTATIC_LANES=16 --check-prefixes=CHECK,PIECES
 // RUN: %{plan} --lithe-codegen=level=x86-64-v4 | FileCheck %s -DLANES=16 -DSTATIC_LANES=16 --check-prefixes=CHECK,V4
 // RUN: %{plan} --lithe-codegen=level=neon | FileCheck %s -DLANES=4 -DSTATIC_LANES=4 --check-prefixes=CHECK,PIECES

@@ -1,20 +1,15 @@
-#include "compiler/codegen/row_plan.h"
+#include "compiler/scheduling/row_plan.h"
 
 #include <map>
 
 #include "compiler/target/costs.h"
 #include "dialects/kernel/route.h"
 
-namespace lithe::codegen {
+namespace lithe::scheduling {
 namespace {
 
 using mlir::Operation;
 using mlir::Value;
-
-int OpCost(Operation* op) {
-  if (op->hasTrait<ir::Elementwise>()) return target::ElementwiseCost(op);
-  return mlir::isa<ir::RandomBitsOp>(op) ? 8 : 0;
-}
 
 RowLoop& LoopOfWidth(llvm::SmallVectorImpl<RowLoop>& loops,
                      const ir::Size& width) {
@@ -29,7 +24,7 @@ void ChooseKeptValues(kernel::FusedOp op,
   constexpr int kWorthKeeping = 6;
   llvm::DenseMap<Value, int> costs;
   for (Operation& member : op.getBody().front().without_terminator()) {
-    int cost = OpCost(&member);
+    int cost = target::OpCost(&member);
     if (kernel::KeepsPosition(&member)) {
       for (Value operand : member.getOperands()) cost += costs.lookup(operand);
     }
@@ -100,11 +95,4 @@ llvm::SmallVector<RowLoop> PlanRow(kernel::FusedOp op) {
   return loops;
 }
 
-int64_t VectorCost(kernel::FusedOp op) {
-  int64_t cost = 2 * static_cast<int64_t>(op.getBody().getNumArguments() +
-                                          op.Yielded().size());
-  for (Operation& member : op.getBody().front()) cost += OpCost(&member);
-  return cost;
-}
-
-}  // namespace lithe::codegen
+}  // namespace lithe::scheduling

@@ -1,11 +1,11 @@
 // The order of the loops over one row of a kernel.
 
-#ifndef LITHE_COMPILER_CODEGEN_ROW_PLAN_H_
-#define LITHE_COMPILER_CODEGEN_ROW_PLAN_H_
+#ifndef LITHE_COMPILER_SCHEDULING_ROW_PLAN_H_
+#define LITHE_COMPILER_SCHEDULING_ROW_PLAN_H_
 
 #include "dialects/kernel/ops.h"
 
-namespace lithe::codegen {
+namespace lithe::scheduling {
 
 // A value that is stored to columns `offset` onwards of result `result`.
 struct RowStore {
@@ -26,10 +26,6 @@ struct RowLoop {
 // reductions, and single numbers last, so a result may overwrite an input.
 llvm::SmallVector<RowLoop> PlanRow(kernel::FusedOp op);
 
-// Rough cycles for 8 lanes of every op in the kernel, and of its memory
-// traffic.
-int64_t VectorCost(kernel::FusedOp op);
+}  // namespace lithe::scheduling
 
-}  // namespace lithe::codegen
-
-#endif  // LITHE_COMPILER_CODEGEN_ROW_PLAN_H_
+#endif  // LITHE_COMPILER_SCHEDULING_ROW_PLAN_H_

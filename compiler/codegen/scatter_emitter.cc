@@ -1,0 +1,208 @@
+// A block owns some rows of the table, and applies their updates in order. So
+// repeated indices give the same bits wherever the blocks fall.
+
+#include "compiler/codegen/scatter_emitter.h"
+
+#include "compiler/codegen/long_sums.h"
+#include "compiler/target/costs.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace lithe::codegen {
+namespace {
+
+namespace LLVM = mlir::LLVM;
+using ir::Size;
+using mlir::Value;
+
+// The float64 totals of this many columns wait on the stack.
+constexpr int64_t kStripColumns = 1024;
+
+class ScatterEmitter {
+ public:
+  ScatterEmitter(VectorLoops& loops, ir::ScatterOp scatter, Value table)
+      : loops_(loops),
+        builder_(loops.builder()),
+        values_(loops.values()),
+        op_(scatter),
+        table_(table),
+        width_(ir::Product(ir::ShapeOf(scatter).drop_front())),
+        all_rows_(values_.SizeOf(ir::ShapeOf(scatter).front())),
+        updates_(values_.SizeOf(ir::ShapeOf(scatter.getIndices()).front())) {}
+
+  void Emit(scheduling::Split split, const Range& items) {
+    const bool whole = split == scheduling::Split::kNone;
+    Range rows = whole ? Range{builder_.Int(0), all_rows_} : items;
+    Value first_to_copy = rows.begin;
+    if (Value base = values_.InputData(op_.getBase())) {
+      Value in_place = builder_.Compute(Arithmetic::kEqual, base, table_);
+      Values ends = builder_.If(in_place, {rows.begin, rows.end},
+                                [&](const Values&) -> Values {
+                                  const Range owned = RowsOfUpdates(items);
+                                  return {owned.begin, owned.end};
+                                });
+      rows = {ends[0], ends[1]};
+      first_to_copy = Select(in_place, rows.end, rows.begin);
+    }
+    CopyBase({first_to_copy, rows.end});
+    if (scheduling::IsSorted(op_)) {
+      ApplySorted({FirstUpdateFrom(rows.begin), FirstUpdateFrom(rows.end)});
+    } else {
+      ApplyOwned(rows);
+    }
+  }
+
+ private:
+  Value Select(Value condition, Value on_true, Value on_false) {
+    return LLVM::SelectOp::create(builder_, condition, on_true, on_false);
+  }
+  Value IsBelow(Value lhs, Value rhs) {
+    return builder_.Compute(Arithmetic::kUnsignedLess, lhs, rhs);
+  }
+  Value Next(Value index) { return builder_.Add(index, builder_.Int(1)); }
+
+  Value RowOf(Value update) {
+    return values_.EvaluateIndex(op_.getIndices(), {.row = update});
+  }
+
+  // Past the last update, the end of the table.
+  Value RowOrEnd(Value update) {
+    return builder_.If(
+        IsBelow(update, updates_), {all_rows_}, [&](const Values&) -> Values {
+          // The read must stay inside this branch.
+          return {RowOf(LLVM::FreezeOp::create(builder_, update))};
+        })[0];
+  }
+
+  Range RowsOfUpdates(const Range& items) {
+    if (!scheduling::IsSorted(op_)) return {builder_.Int(0), all_rows_};
+    return {RowOrEnd(items.begin), RowOrEnd(items.end)};
+  }
+
+  // The first update of `row` or of a later one, by bisection.
+  Value FirstUpdateFrom(Value row) {
+    auto halve = [&](Values range) -> Values {
+      Value middle = LLVM::LShrOp::create(
+          builder_, builder_.Add(range[0], range[1]), builder_.Int(1));
+      Value is_before = IsBelow(RowOf(middle), row);
+      return {Select(is_before, Next(middle), range[0]),
+              Select(is_before, range[1], middle)};
+    };
+    Value steps = builder_.Sub(
+        builder_.Int(64), LLVM::CountLeadingZerosOp::create(
+                              builder_, updates_.getType(), updates_, false));
+    return builder_.For(builder_.Int(0), steps, 1, {builder_.Int(0), updates_},
+                        [&](Value, const Values& range) {
+                          return builder_.If(IsBelow(range[0], range[1]), range,
+                                             halve);
+                        })[0];
+  }
+
+  void CopyBase(const Range& rows) {
+    const Value base = op_.getBase();
+    if (!base.getDefiningOp<ir::FillOp>() || !width_.IsStatic()) {
+      return loops_.ForEachRow(rows.begin, rows.end, [&](Value row) {
+        loops_.ForEachVector({row, width_}, [&](const Position& at) {
+          values_.Store(values_.Evaluate(base, at), table_, at);
+        });
+      });
+    }
+    // One run of elements spares each row its tail.
+    Value begin = builder_.Mul(rows.begin, values_.SizeOf(width_));
+    Value end = builder_.Mul(rows.end, values_.SizeOf(width_));
+    Value value = values_.Evaluate(base, {.row = begin});
+    builder_.ForEachElement(
+        begin, end, loops_.lanes(), [&](Value index, int lanes) {
+          values_.Store(value, table_, {builder_.Int(0), index, 1, lanes});
+        });
+  }
+
+  void Apply(const Span& update, Value row) {
+    loops_.ForEachVector(update, [&](const Position& at) {
+      loops_.Accumulate(op_.getKind(), op_.getUpdates(), at, table_, row);
+    });
+  }
+
+  void ApplyOwned(const Range& rows) {
+    loops_.ForEachRow(builder_.Int(0), updates_, [&](Value update) {
+      Value row = RowOf(update);
+      Value owned = IsBelow(builder_.Sub(row, rows.begin),
+                            builder_.Sub(rows.end, rows.begin));
+      builder_.If(owned, {}, [&](const Values&) {
+        Apply({update, width_}, row);
+        return Values();
+      });
+    });
+  }
+
+  void ApplySorted(const Range& updates) {
+    if (!target::IsFloat32Sum(op_.getKind(), op_.getUpdates())) {
+      return loops_.ForEachRow(updates.begin, updates.end, [&](Value update) {
+        Apply({update, width_}, RowOf(update));
+      });
+    }
+    Value totals = builder_.Hoisted({}, [&] {
+      return LLVM::AllocaOp::create(builder_, builder_.PointerType(),
+                                    builder_.getF64Type(),
+                                    builder_.Int(kStripColumns), 64);
+    });
+    if (ir::ProveAtMost(width_, kStripColumns) == ir::Truth::kTrue) {
+      return SumGroups(updates, {}, totals);
+    }
+    Value width = values_.SizeOf(width_);
+    builder_.For(builder_.Int(0), width, kStripColumns, {},
+                 [&](Value begin, const Values&) {
+                   Value end = builder_.Compute(
+                       Arithmetic::kMin,
+                       builder_.Add(begin, builder_.Int(kStripColumns)), width);
+                   SumGroups(updates, {begin, end}, totals);
+                   return Values();
+                 });
+  }
+
+  // Adds the updates of each row, in runs. Null `columns` are all of them.
+  void SumGroups(const Range& updates, const Range& columns, Value totals) {
+    Value width = values_.SizeOf(width_);
+    Value first = columns.begin ? columns.begin : builder_.Int(0);
+    Value count = builder_.Sub(columns.end ? columns.end : width, first);
+    auto sum = [&](Value row, const Range& group) {
+      SumInRuns(builder_, values_,
+                {table_, builder_.Add(builder_.Mul(row, width), first), count,
+                 totals},
+                group.begin, group.end, loops_.lanes(),
+                [&](Value begin, Value end) {
+                  loops_.ForEachRow(begin, end, [&](Value update) {
+                    Apply({update, width_, columns.begin, columns.end}, row);
+                  });
+                });
+    };
+    // The loop carries the start of the current group.
+    builder_.For(updates.begin, updates.end, 1, {updates.begin},
+                 [&](Value update, const Values& start) {
+                   Value row = RowOf(update);
+                   Value next = Next(update);
+                   return builder_.If(IsBelow(row, RowOrEnd(next)), start,
+                                      [&](const Values&) -> Values {
+                                        sum(row, {start[0], next});
+                                        return {next};
+                                      });
+                 });
+  }
+
+  VectorLoops& loops_;
+  LoopBuilder& builder_;
+  Evaluator& values_;
+  ir::ScatterOp op_;
+  Value table_;
+  Size width_;
+  Value all_rows_;
+  Value updates_;
+};
+
+}  // namespace
+
+void EmitScatter(VectorLoops& loops, ir::ScatterOp scatter,
+                 scheduling::Split split, const Range& items, Value table) {
+  ScatterEmitter(loops, scatter, table).Emit(split, items);
+}
+
+}  // namespace lithe::codegen

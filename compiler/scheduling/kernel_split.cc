@@ -1,0 +1,92 @@
+#include "compiler/scheduling/kernel_split.h"
+
+#include "compiler/scheduling/row_plan.h"
+#include "compiler/target/costs.h"
+#include "dialects/kernel/route.h"
+
+namespace lithe::scheduling {
+namespace {
+
+using ir::Size;
+using mlir::Value;
+using target::LoopCost;
+
+// Where rows differ in their work, threads need finer blocks to stay even.
+constexpr int64_t kUnevenBlocksPerThread = 16;
+
+// Whether shapes do not matter: every value is one number, or has an element
+// for each element of the results.
+bool IsFlat(kernel::FusedOp op) {
+  return llvm::all_equal(op.getWidths()) &&
+         llvm::all_of(op.getBody().front().without_terminator(), [](auto& it) {
+           return kernel::KeepsPosition(&it) ||
+                  mlir::isa<ir::RandomBitsOp>(it) ||
+                  (mlir::isa<ir::BroadcastOp>(it) &&
+                   ir::TypeOf(it.getOperand(0)).Count() == 1);
+         });
+}
+
+KernelSchedule InPieces(kernel::FusedOp op, Split split, const Size& columns) {
+  return {split,
+          {Size::FloorDiv(columns + kPieceColumns - 1, kPieceColumns),
+           LoopCost(op, kPieceColumns)}};
+}
+
+KernelSchedule SplitMap(kernel::FusedOp op) {
+  if (IsFlat(op)) {
+    return InPieces(op, Split::kElements,
+                    op.getRows() * op.getWidths().front());
+  }
+  llvm::SmallVector<RowLoop> loops = PlanRow(op);
+  const RowLoop& first = loops.front();
+  if (op.getRows() == 1 && loops.size() == 1 && first.reductions.empty() &&
+      first.width != 1) {
+    return InPieces(op, Split::kColumns, first.width);
+  }
+  Size widest = 8;
+  for (const RowLoop& loop : loops) widest = Size::Max(widest, loop.width);
+  return {Split::kRows,
+          {op.getRows(), LoopCost(op, widest) + 8 * std::ssize(loops)}};
+}
+
+// For a kernel that combines the rows of `input` into its own.
+Work CombiningRows(kernel::FusedOp op, Value input) {
+  Size per_row = Size::FloorDiv(ir::ShapeOf(input).front(), op.getRows()) + 1;
+  return {op.getRows(), per_row * LoopCost(op, op.getWidths().front())};
+}
+
+KernelSchedule SplitScatter(kernel::FusedOp op, ir::ScatterOp scatter) {
+  const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
+  KernelSchedule schedule = {Split::kRows,
+                             CombiningRows(op, scatter.getUpdates())};
+  Work in_place = {1, 0};
+  if (IsSorted(scatter)) {
+    schedule.max_blocks_per_thread = kUnevenBlocksPerThread;
+    in_place = {updates, LoopCost(op, op.getWidths().front())};
+  } else if (ir::ProveAtMost(updates, target::kRunTerms) != ir::Truth::kTrue) {
+    // Each block would have to go through all the updates to find its own.
+    return {Split::kNone, {1, 0}};
+  }
+  if (ScatterBaseOf(op)) schedule.in_place = in_place;
+  return schedule;
+}
+
+}  // namespace
+
+KernelSchedule SplitKernel(kernel::FusedOp op) {
+  if (auto scatter = op.Find<ir::ScatterOp>()) return SplitScatter(op, scatter);
+  if (auto segments = op.Find<ir::SegmentReduceOp>()) {
+    return {Split::kRows, CombiningRows(op, segments.getInput()),
+            kUnevenBlocksPerThread};
+  }
+  if (auto blocks = op.Find<kernel::BlockReduceOp>()) {
+    // A block of single elements is read as part of one long row.
+    return {Split::kRows,
+            op.getWidths().front() == 1
+                ? Work{op.getRows(), LoopCost(op, blocks.getBlock())}
+                : CombiningRows(op, blocks.getInput())};
+  }
+  return SplitMap(op);
+}
+
+}  // namespace lithe::scheduling

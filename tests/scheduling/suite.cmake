@@ -1,0 +1,1 @@
+lithe_test(scheduling lithe_compiler)
