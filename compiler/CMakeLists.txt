@@ -4,7 +4,7 @@ function(lithe_stage name)
   lithe_use_mlir(${name})
 endfunction()
 
-lithe_stage(lithe_transforms FOLDERS transforms autodiff)
+lithe_stage(lithe_transforms FOLDERS transforms formulas autodiff)
 lithe_list_files(lithe_transforms gradient_rules.inc autodiff _rules.cc)
 lithe_stage(lithe_interpreter FOLDERS interpreter PUBLIC lithe_runtime)
 lithe_list_files(lithe_interpreter interpreter_ops.inc interpreter _ops.cc)
@@ -16,7 +16,7 @@ lithe_stage(lithe_compiler FOLDERS tracer function masks ops
 
 # The code cache is keyed by everything that decides what code a module gives.
 file(GLOB_RECURSE deciding CONFIGURE_DEPENDS ../dialects/* element_types.h pipeline.*
-     autodiff/* transforms/* target/* lowering/* fusion/* scheduling/* planning/*
+     autodiff/* formulas/* transforms/* target/* lowering/* fusion/* scheduling/* planning/*
      codegen/* jit/*)
 list(APPEND deciding ${PROJECT_SOURCE_DIR}/runtime/contract/context.h)
 list(JOIN deciding "\n" lines)

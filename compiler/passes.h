@@ -28,6 +28,7 @@ std::unique_ptr<mlir::Pass> CreateLowerRaggedPass();
 std::unique_ptr<mlir::Pass> CreateSimplifyPass();
 std::unique_ptr<mlir::Pass> CreateHoistPass();
 std::unique_ptr<mlir::Pass> CreateAutodiffPass();
+std::unique_ptr<mlir::Pass> CreateLowerCompositesPass();
 std::unique_ptr<mlir::Pass> CreateSinkPass();
 std::unique_ptr<mlir::Pass> CreateWidenLoopSumsPass();
 std::unique_ptr<mlir::Pass> CreateSkipZeroRowsPass();

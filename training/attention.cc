@@ -1,12 +1,7 @@
 #include "lithe/attention.h"
 
-#include <cmath>
-#include <limits>
-#include <tuple>
-
 #include "absl/strings/str_format.h"
-#include "lithe/control_flow.h"
-#include "lithe/ragged_ops.h"
+#include "lithe/masks.h"
 #include "training/inputs.h"
 
 namespace lithe::nn {
@@ -20,12 +15,22 @@ int64_t Product(const ShapeExpr& dims) {
   return product;
 }
 
-// Between [..., steps, heads, dim] and [..., heads, steps, dim].
-Expr SwapStepsAndHeads(const Expr& x) {
-  const int rank = std::max(x.rank(), 3);
-  std::vector<int> permutation = AxisRange(0, rank);
-  std::swap(permutation[rank - 3], permutation[rank - 2]);
-  return Transpose(x, permutation);
+// `x` with its mask or, if it has none, with that of its partner.
+Expr MaskedWith(const Expr& x, const Expr& partner) {
+  const bool borrows = x.mask().empty() && x.is_ragged() == partner.is_ragged();
+  return borrows ? x.WithMask(partner.mask()) : x;
+}
+
+// A mask or a bias, with an axis for the heads if it has one for the batch.
+Expr OverWeights(const Expr& x, std::string_view what, bool has_right_type) {
+  if (x.empty()) return x;
+  if (!has_right_type || x.rank() < 2 || x.rank() > 4) {
+    return FailTrace(absl::StrFormat(
+        "the attention %s [queries, keys], [batch, queries, keys] or [batch, "
+        "heads, queries, keys], but is %s",
+        what, x.ToString()));
+  }
+  return x.rank() == 3 ? ExpandDims(x, 1) : x;
 }
 
 }  // namespace
@@ -34,17 +39,14 @@ Expr AttentionWeights(const Expr& query, const Expr& key,
                       const AttentionMask& mask, Location loc) {
   Scope scope("AttentionWeights", loc);
   if (!RequireFeatures("attention", query)) return {};
-  const Expr scores = Matmul(query, key, {.transpose_b = true}) *
-                      (1 / std::sqrt(query.dim(-1).RequireStatic()));
-  Expr allowed = mask.allowed;
-  if (mask.causal) {
-    const Expr past =
-        Range(scores.dim(-1)) <= ExpandDims(Range(scores.dim(-2)), 1);
-    allowed = allowed.empty() ? past : allowed && past;
-  }
-  if (allowed.empty()) return Softmax(scores);
-  return Softmax(
-      Select(allowed, scores, -std::numeric_limits<double>::infinity()));
+  const Expr allowed =
+      mask.allowed.rank() < 3 ? mask.allowed : ExpandDims(mask.allowed, -3);
+  return Squeeze(
+      ScaledDotProductWeights(ExpandDims(query, -2), ExpandDims(key, -2),
+                              {.mask = allowed,
+                               .causal = mask.causal,
+                               .alignment = mask.alignment}),
+      -3);
 }
 
 Expr MultiHeadAttention::Projection::operator()(const Expr& x,
@@ -65,47 +67,20 @@ Expr MultiHeadAttention::Projection::operator()(const Expr& x,
   return call.Return(x.WithFlatValues(y));
 }
 
-// Takes and gives dense [..., steps, heads * dim].
-AttentionResult MultiHeadAttention::MixHeads(const Expr& query, const Expr& key,
-                                             const Expr& value,
-                                             const AttentionMask& mask) {
-  auto by_head = [&](const Expr& x) {
-    return SwapStepsAndHeads(ReshapeTrailing(x, 1, {options().heads, -1}));
-  };
-  const Expr weights = AttentionWeights(by_head(query), by_head(key), mask);
-  const Expr mixed = Matmul(dropout_(weights), by_head(value));
-  return {ReshapeTrailing(SwapStepsAndHeads(mixed), 2, {value.dim(-1)}),
-          weights};
-}
-
-AttentionResult MultiHeadAttention::MixPadded(const Expr& query,
-                                              const Expr& key,
-                                              const Expr& value,
-                                              const Expr& real_keys,
-                                              const AttentionInputs& inputs) {
-  Expr allowed = inputs.mask;
-  if (!allowed.empty()) {
-    if (allowed.dtype() != kBool || allowed.rank() < 2 || allowed.rank() > 4) {
-      return {FailTrace(absl::StrFormat(
-          "the attention mask must be a bool [queries, keys], [batch, queries, "
-          "keys] or [batch, heads, queries, keys], but is %s",
-          allowed.ToString()))};
-    }
-    if (allowed.rank() == 3) allowed = ExpandDims(allowed, 1);
-  }
-  const Expr real =
-      real_keys.empty() && key.is_ragged() ? RowPositions(key) >= 0 : real_keys;
-  if (!real.empty()) {
-    const Expr by_key = ExpandDims(ExpandDims(ToPadded(real, false), 1), 1);
-    allowed = allowed.empty() ? by_key : allowed && by_key;
-  }
-  AttentionResult mixed = MixHeads(ToPadded(query), ToPadded(key),
-                                   ToPadded(value), {allowed, inputs.causal});
-  if (query.is_ragged()) {
-    mixed.output = query.WithFlatValues(
-        RaggedFromPadded(mixed.output, RowLengths(query)).flat_values());
-  }
-  return mixed;
+AttentionOptions MultiHeadAttention::OptionsFor(
+    const AttentionInputs& inputs) const {
+  const bool drops = RequireFraction("dropout", options().dropout) &&
+                     options().dropout > 0 && RequireMode("Dropout") &&
+                     CurrentMode() == Mode::kTraining;
+  return {.scale = options().scale,
+          .bias = OverWeights(inputs.bias, "bias must be a float",
+                              IsFloat(inputs.bias.dtype())),
+          .mask = OverWeights(inputs.mask, "mask must be a bool",
+                              inputs.mask.dtype() == kBool),
+          .causal = inputs.causal,
+          .alignment = inputs.alignment,
+          .dropout = drops ? options().dropout : 0,
+          .generator = dropout_.generator};
 }
 
 AttentionResult MultiHeadAttention::Attend(const Expr& x,
@@ -130,28 +105,35 @@ AttentionResult MultiHeadAttention::Attend(const Expr& x,
   };
   const int64_t key_dim = or_else(options().key_dim, width / heads);
   const int64_t value_dim = or_else(options().value_dim, key_dim);
-  const bool bias = options().use_bias;
-  const Expr query = query_(x, {width}, {heads, key_dim}, bias);
-  const Expr key = key_(keys, {keys.dim(-1)}, {heads, key_dim}, bias);
-  const Expr value = value_(memory, {memory.dim(-1)}, {heads, value_dim}, bias);
-
-  const Expr real_keys = StepMask(memory.mask().empty() ? keys : memory);
-  const bool by_row = (query.is_ragged() || key.is_ragged()) &&
-                      real_keys.empty() && inputs.mask.empty() &&
-                      !wants_weights;
-  AttentionResult result;
-  if (by_row) {
-    result.output =
-        Map(std::tuple(query, key, value), [&](Expr q, Expr k, Expr v) {
-          return MixHeads(q, k, v, {.causal = inputs.causal}).output;
-        });
-  } else {
-    result = MixPadded(query, key, value, real_keys, inputs);
+  const int64_t key_heads = or_else(options().key_heads, heads);
+  if (!RequirePositive("key_heads", key_heads) ||
+      !Require(heads % key_heads == 0,
+               absl::StrFormat("the option `key_heads` must divide the %d "
+                               "heads, but is %d",
+                               heads, key_heads))) {
+    return {};
   }
-  result.output = output_(result.output, {heads, value_dim},
-                          {or_else(options().output_dim, width)}, bias)
-                      .WithMask(x.mask());
-  return result;
+  const bool bias = options().use_bias;
+  auto project = [&](Projection& projection, const Expr& input, int64_t count,
+                     int64_t dim) {
+    // Whatever masked steps hold must not reach the kernel's gradient.
+    const Expr joined =
+        projection(FillPadding(input), {input.dim(-1)}, {count, dim}, bias);
+    return ReshapeTrailing(joined, 1, {count, dim}).WithMask(input.mask());
+  };
+  const Expr query = project(query_, x, heads, key_dim);
+  const Expr key = project(key_, MaskedWith(keys, memory), key_heads, key_dim);
+  const Expr value =
+      project(value_, MaskedWith(memory, keys), key_heads, value_dim);
+
+  const AttentionOptions how = OptionsFor(inputs);
+  const Expr mixed =
+      ScaledDotProductAttention(query, key, value, how).WithMask({});
+  const Expr output =
+      output_(ReshapeTrailing(mixed, 2, {heads * value_dim}),
+              {heads, value_dim}, {or_else(options().output_dim, width)}, bias);
+  return {output.WithMask(x.mask()),
+          wants_weights ? ScaledDotProductWeights(query, key, how) : Expr()};
 }
 
 Expr MultiHeadAttention::Forward(const Expr& x) {

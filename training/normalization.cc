@@ -1,11 +1,7 @@
-// Both norms state their own gradient, which needs one pass of sums where the
-// derived one needs two.
-
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "lithe/control_flow.h"
 #include "lithe/distributed.h"
-#include "lithe/gradients.h"
 #include "lithe/layers.h"
 #include "lithe/losses.h"
 #include "training/inputs.h"
@@ -16,38 +12,44 @@ namespace {
 using namespace lithe::internal;  // NOLINT: the shared checks.
 
 struct Normalized {
-  Expr output, mean, variance;
+  Expr output;
+  MomentsResult moments;
 };
 
-// `count` is the number of real steps. With `is_part`, other ranks have the
-// rest of them.
-Normalized NormalizeBatch(const Expr& x, const Expr& gamma, const Expr& beta,
-                          const Expr& count, double epsilon, bool is_part) {
+Expr Standardize(const Expr& deviations, const Expr& variance,
+                 const Expr& gamma, const Expr& beta, double epsilon) {
+  return deviations * (Rsqrt(variance + epsilon) * gamma) + beta;
+}
+
+// For a batch whose other steps are on other ranks; `count` are real in all.
+// Sums over ranks are effects, which Normalize cannot hold. As there, the mean
+// comes in two parts, so that a large one costs no accuracy.
+Normalized NormalizePart(const Expr& x, const Expr& gamma, const Expr& beta,
+                         const Expr& count, double epsilon) {
   const Expr mask = x.mask();
-  const Expr share = 1 / Cast(Maximum(count, 1), x.dtype());
+  const Expr divisor = Cast(Maximum(count, 1), x.dtype());
+  auto real = [&](const Expr& values) { return FillMasked(values, mask); };
   auto sum = [&](const Expr& values) {
-    const Expr flat = FillMasked(values, mask).flat_values();
-    const Expr own = ReduceSum(flat, AxisRange(0, flat.rank() - 1));
-    return is_part ? AllReduce(own) : own;
+    const Expr flat = values.flat_values();
+    return ReduceSum(flat, AxisRange(0, flat.rank() - 1));
   };
-  const Expr mean = sum(x) * share;
-  const Expr centred = x - mean;
-  const Expr variance = sum(Square(centred)) * share;
-  const Expr inverse = Rsqrt(variance + epsilon);
-  const Expr scale = inverse * gamma;
-  const Expr plain = FillMasked(centred * scale + beta, mask);
-  // A gradient rule may not sum over ranks.
-  if (is_part) return {plain, mean, variance};
-  const Expr output =
-      CustomGradient({x, gamma, beta}, plain, [&](const Expr& g) {
-        const Expr d_beta = sum(g);
-        const Expr d_gamma = sum(g * centred) * inverse;
-        const Expr d_x =
-            (g - d_beta * share - centred * (d_gamma * inverse * share)) *
-            scale;
-        return std::vector{FillMasked(d_x, mask), d_gamma, d_beta};
-      });
-  return {output, mean, variance};
+  const Expr rough = AllReduce(sum(real(x) / divisor));
+  const Expr offsets = real(real(x) - rough);
+  const std::vector<Expr> sums =
+      AllReduce(std::vector{sum(offsets), sum(Square(offsets))});
+  const Expr rest = sums[0] / divisor;
+  const Expr variance = Maximum(sums[1] / divisor - Square(rest), 0);
+  return {real(Standardize(offsets - rest, variance, gamma, beta, epsilon))
+              .WithMask(mask),
+          {rough + rest, variance}};
+}
+
+Normalized NormalizeBatch(const Expr& x, const Expr& gamma, const Expr& beta,
+                          double epsilon) {
+  const std::vector<int> axes = AxisRange(0, x.rank() - 1);
+  return {
+      Normalize(x, axes, {.epsilon = epsilon, .scale = gamma, .offset = beta}),
+      Moments(x, axes)};
 }
 
 void WarnOfOneValue(const std::string& path, const Expr& x, const Expr& count,
@@ -93,7 +95,7 @@ Expr BatchNorm::Forward(const Expr& x) {
   Weight("warned", {}, {init::Zeros(), kBool, false});
   if (!TraceOk() || (trainable() && !RequireMode("BatchNorm"))) return {};
   if (!trainable() || CurrentMode() == Mode::kInference) {
-    return (x - mean) * (Rsqrt(variance + options().epsilon) * gamma) + beta;
+    return Standardize(x - mean, variance, gamma, beta, options().epsilon);
   }
 
   Expr count = x.mask().empty() ? Expr(ElementCount(x) / shape[0])
@@ -102,12 +104,14 @@ Expr BatchNorm::Forward(const Expr& x) {
   if (is_part) count = AllReduce(count);
   WarnOfOneValue(path(), x, count, *FindVariable("warned"));
   const Normalized batch =
-      NormalizeBatch(x, gamma, beta, count, options().epsilon, is_part);
+      is_part ? NormalizePart(x, gamma, beta, count, options().epsilon)
+              : NormalizeBatch(x, gamma, beta, options().epsilon);
   const Expr rate = Cast(count > 0, x.dtype()) * (1 - options().momentum);
-  Assign(*FindVariable("moving_mean"), mean + (batch.mean - mean) * rate);
+  Assign(*FindVariable("moving_mean"),
+         mean + (batch.moments.mean - mean) * rate);
   Assign(*FindVariable("moving_variance"),
-         variance + (batch.variance - variance) * rate);
-  return batch.output.WithMask(x.mask());
+         variance + (batch.moments.variance - variance) * rate);
+  return batch.output;
 }
 
 Expr LayerNorm::Forward(const Expr& x) {
@@ -118,18 +122,8 @@ Expr LayerNorm::Forward(const Expr& x) {
   const ShapeExpr shape = {x.dim(-1)};
   const Expr gamma = Weight("gamma", shape, {init::Ones(), x.dtype()});
   const Expr beta = Weight("beta", shape, {init::Zeros(), x.dtype()});
-  const double share = 1.0 / std::max<int64_t>(shape[0].RequireStatic(), 1);
-  auto mean = [&](const Expr& values) {
-    return ReduceSum(values, -1, {.keepdims = true}) * share;
-  };
-  const Expr flat = x.flat_values();
-  const Expr centred = flat - mean(flat);
-  const Expr inverse = Rsqrt(mean(Square(centred)) + options().epsilon);
-  const Expr unit = centred * inverse;
-  const Expr normalized = CustomGradient({flat}, unit, [&](const Expr& g) {
-    return std::vector{(g - mean(g) - unit * mean(g * unit)) * inverse};
-  });
-  return x.WithFlatValues(normalized * gamma + beta);
+  return Normalize(
+      x, -1, {.epsilon = options().epsilon, .scale = gamma, .offset = beta});
 }
 
 }  // namespace lithe::nn

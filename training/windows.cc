@@ -24,6 +24,18 @@ Expr Pool(std::string_view layer, const Expr& x, const PoolOptions& options,
   return pool(x, options);
 }
 
+// The input channels that one filter sees.
+int64_t ChannelsOfGroup(const Expr& x, int64_t groups) {
+  const int64_t channels = x.dim(-1).RequireStatic();
+  const bool divides =
+      RequirePositive("groups", groups) &&
+      Require(channels % groups == 0,
+              absl::StrFormat("%d channels do not divide among %d groups: "
+                              "change `groups`",
+                              channels, groups));
+  return divides ? channels / groups : 0;
+}
+
 bool RequireSpace(std::string_view layer, const Expr& x) {
   return RequireBatchOf(layer, x, x.rank() == 4 ? 2 : 1);
 }
@@ -51,10 +63,15 @@ Expr Conv1D::Forward(const Expr& x) {
     return {};
   }
   const Expr kernel =
-      Weight("kernel", {conv.kernel_size, x.dim(-1), conv.filters},
+      Weight("kernel",
+             {conv.kernel_size, ChannelsOfGroup(x, conv.groups), conv.filters},
              {conv.kernel_initializer, x.dtype()});
-  Expr y =
-      Conv(x, kernel, {{conv.strides}, {conv.dilation_rate}, conv.padding});
+  Expr y = Conv(x, kernel,
+                {{conv.strides},
+                 {conv.dilation_rate},
+                 conv.padding,
+                 conv.explicit_padding,
+                 conv.groups});
   if (conv.use_bias) {
     y += Weight("bias", {conv.filters}, {conv.bias_initializer, x.dtype()});
   }
@@ -69,12 +86,15 @@ Expr Conv2D::Forward(const Expr& x) {
       !RequireBatchOf("Conv2D", x, 2)) {
     return {};
   }
-  const Expr kernel = Weight("kernel", {height, width, x.dim(-1), conv.filters},
-                             {conv.kernel_initializer, x.dtype()});
+  const Expr kernel = Weight(
+      "kernel", {height, width, ChannelsOfGroup(x, conv.groups), conv.filters},
+      {conv.kernel_initializer, x.dtype()});
   Expr y = Conv(x, kernel,
                 {{conv.strides[0], conv.strides[1]},
                  {conv.dilation_rate[0], conv.dilation_rate[1]},
-                 conv.padding});
+                 conv.padding,
+                 conv.explicit_padding,
+                 conv.groups});
   if (conv.use_bias) {
     y += Weight("bias", {conv.filters}, {conv.bias_initializer, x.dtype()});
   }

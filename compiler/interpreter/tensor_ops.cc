@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "compiler/interpreter/evaluator.h"
+#include "compiler/interpreter/random_bits.h"
 #include "compiler/interpreter/scalar.h"
 #include "lithe/status_macros.h"
 
@@ -71,20 +72,6 @@ void Constant(ir::ConstantOp op, const Tensor& result) {
   }
   auto next = value.value_begin<llvm::APInt>();
   Generate(result, [&](int64_t i) { return CellOf(*(next + i)); });
-}
-
-void RandomBits(uint64_t key, const Tensor& result) {
-  key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9;
-  key = (key ^ key >> 27) * 0x94d049bb133111eb;
-  key ^= key >> 31;
-  auto mix = [](uint32_t x) {
-    x = (x ^ x >> 16) * 0x21f0aaad;
-    x = (x ^ x >> 15) * 0x735a2d97;
-    return x ^ x >> 15;
-  };
-  Generate(result, [&](uint64_t i) {
-    return Cell{mix(mix(i + key) ^ ((key >> 32) + (i >> 32)))};
-  });
 }
 
 enum class Direction { kToPart, kToWhole };
@@ -269,7 +256,9 @@ void AddSources(RuleTable& rules) {
     Fill(s.result(), {s.value_of(op.getValue())});
   });
   rules.Add([](ir::RandomBitsOp, const Step& s) {
-    RandomBits(s.operands[0].scalar(), s.result());
+    Generate(s.result(), [key = s.operands[0].scalar()](int64_t i) {
+      return Cell{RandomBitsAt(key, i)};
+    });
   });
   rules.AddGeneral([](ir::BindSizeOp, Values& in, Evaluator& e) {
     return Only(

@@ -19,18 +19,26 @@ struct Window {
   int64_t span;
   int64_t stride;
   Padding padding;
+  std::pair<int64_t, int64_t> sides;  // Explicit padding.
+  bool is_pool;
 
-  int64_t lost() const { return padding == Padding::kValid ? span - 1 : 0; }
+  int64_t lost() const {
+    return padding == Padding::kValid ? span - 1 - sides.first - sides.second
+                                      : 0;
+  }
   bool keeps_steps() const { return stride == 1 && lost() == 0; }
   SizeExpr Outputs(const SizeExpr& length) const {
     return MaxSize(length + (stride - 1 - lost()), 0) / stride;
   }
   Expr Outputs(const Expr& length) const {
-    return FloorDiv(Maximum(length + (stride - 1 - lost()), 0), stride);
+    const Expr count =
+        FloorDiv(Maximum(length + (stride - 1 - lost()), 0), stride);
+    return is_pool && lost() < 0 ? Select(length > 0, count, 0) : count;
   }
   Expr PaddingBefore(const Expr& length) const {
     if (padding != Padding::kSame) {
-      return FullLike(length, padding == Padding::kCausal ? span - 1 : 0);
+      return FullLike(length,
+                      padding == Padding::kCausal ? span - 1 : sides.first);
     }
     return FloorDiv(
         Maximum(Outputs(length) * stride - length + (span - stride), 0), 2);
@@ -41,7 +49,11 @@ struct Window {
 std::vector<Window> WindowsOf(const Expr& x, const std::vector<int64_t>& sizes,
                               const std::vector<int64_t>& strides,
                               const std::vector<int64_t>& dilations,
-                              Padding padding) {
+                              Padding padding, const ExplicitPadding& sides,
+                              bool is_pool) {
+  if (!sides.empty() &&
+      (padding != Padding::kValid || sides.size() != sizes.size()))
+    return {};
   for (const std::vector<int64_t>* steps : {&sizes, &strides, &dilations}) {
     if ((!steps->empty() && std::ssize(*steps) != x.rank() - 2) ||
         std::ranges::any_of(*steps, [](int64_t step) {
@@ -55,9 +67,18 @@ std::vector<Window> WindowsOf(const Expr& x, const std::vector<int64_t>& sizes,
   }
   std::vector<Window> windows;
   for (size_t i = 0; i < sizes.size(); ++i) {
+    const auto [before, after] =
+        sides.empty() ? std::pair<int64_t, int64_t>() : sides[i];
+    if (std::min(before, after) < 0 ||
+        std::max(before, after) > (is_pool ? sizes[i] - 1 : int64_t{1} << 30)) {
+      return {};
+    }
     windows.push_back(
         {(sizes[i] - 1) * (dilations.empty() ? 1 : dilations[i]) + 1,
-         strides.empty() ? 1 : strides[i], padding});
+         strides.empty() ? 1 : strides[i],
+         padding,
+         {before, after},
+         is_pool});
   }
   return windows;
 }
@@ -147,11 +168,13 @@ Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
     sizes.push_back(
         weights.is_ragged() ? 0 : weights.dim(axis).static_value().value_or(0));
   }
-  const std::vector<Window> windows = WindowsOf(
-      *x.expr(), sizes, options.strides, options.dilations, options.padding);
+  const std::vector<Window> windows =
+      WindowsOf(*x.expr(), sizes, options.strides, options.dilations,
+                options.padding, options.explicit_padding, /*is_pool=*/false);
   if (windows.empty()) return lithe::Conv(Bare(x), kernel, options);
   ConvOptions valid = options;
   valid.padding = Padding::kValid;
+  valid.explicit_padding = {};
   return SlideOver(*x.expr(), windows, 0, [&](const Expr& values, const Expr&) {
     return lithe::Conv(values, FillPadding(weights), valid);
   });
@@ -161,10 +184,11 @@ Expr Pool(bool max, const Operand& x, const PoolOptions& options) {
   const std::vector<Window> windows =
       WindowsOf(*x.expr(), options.window,
                 options.strides.empty() ? options.window : options.strides, {},
-                options.padding);
+                options.padding, options.explicit_padding, /*is_pool=*/true);
   if (windows.empty()) return (max ? MaxPool : AveragePool)(Bare(x), options);
   PoolOptions valid = options;
   valid.padding = Padding::kValid;
+  valid.explicit_padding = {};
   auto slide = [&](const Expr& values, const Expr& real) {
     if (max) return MaxPool(values, valid);
     const Expr share = AveragePool(lithe::Cast(real, values.dtype()), valid);

@@ -154,4 +154,15 @@ Traced Stretch(OpContext& op, const Named& x, ArrayRef<Size> shape,
   return {values, levels};
 }
 
+Value FitToStretch(OpContext& op, const Named& x, ArrayRef<Size> shape,
+                   const std::string& target) {
+  if (!op.ok()) return {};
+  auto found = [&](int) { return Describe(x) + " and " + target; };
+  if (x.value.is_ragged() || x.value.rank() > std::ssize(shape)) {
+    return op.Fail(x.role + " must be dense and have at most " +
+                   std::to_string(shape.size()) + " axes, but " + found(0));
+  }
+  return MatchDims(op, x.value, {shape, {}, "", found}).values;
+}
+
 }  // namespace lithe::internal

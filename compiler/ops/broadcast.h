@@ -28,6 +28,12 @@ std::optional<Aligned> Align(OpContext& op, llvm::ArrayRef<Named> operands,
 Traced Stretch(OpContext& op, const Named& x, llvm::ArrayRef<ir::Size> shape,
                Levels levels, const std::string& target);
 
+// A dense `x` that would broadcast to a dense `shape`, with the rank of that,
+// and its dims wherever its own are not 1.
+mlir::Value FitToStretch(OpContext& op, const Named& x,
+                         llvm::ArrayRef<ir::Size> shape,
+                         const std::string& target);
+
 }  // namespace lithe::internal
 
 #endif  // LITHE_COMPILER_OPS_BROADCAST_H_

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/ops/term.h"
+#include "compiler/formulas/term.h"
 #include "compiler/tracer/op_context.h"
 #include "lithe/ops.h"
 

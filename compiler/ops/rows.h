@@ -10,7 +10,7 @@
 
 #include <optional>
 
-#include "compiler/ops/term.h"
+#include "compiler/formulas/term.h"
 #include "compiler/tracer/op_context.h"
 
 namespace lithe::internal {

@@ -1,8 +1,6 @@
-// Convolution and pooling. Both take, for each position in the window, the
-// *tap*: the input element at that position of every window. A convolution
-// joins the taps into one product, and a pool folds them.
+// Convolution and pooling.
 
-#include <cmath>
+#include "compiler/formulas/windows.h"
 
 #include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
@@ -12,93 +10,36 @@
 namespace lithe {
 namespace {
 
-using internal::AtLeast;
-using internal::AtMost;
+using formulas::Window;
 using internal::Describe;
 using internal::Elements;
 using internal::kMapOrPad;
-using internal::Lift;
-using internal::MultiplyLastAxis;
 using internal::Named;
 using internal::OpContext;
-using internal::PadAxis;
-using internal::Quotient;
 using internal::RaggedAxis;
 using internal::RowSizes;
-using internal::RowStarts;
-using internal::SliceAxis;
 using internal::Term;
-using internal::Traced;
-using internal::ValueList;
 using ir::Shape;
 using ir::ShapeOf;
 using ir::Size;
 using llvm::ArrayRef;
 using mlir::Value;
 
-// Keeps spans far from overflow, and the IR, which has an op for each tap, of a
-// size that compiles.
+// Keeps spans far from overflow, and the lowered IR, which has an op for each
+// position in the window, of a size that compiles.
 constexpr int64_t kLargestStep = int64_t{1} << 30;
 constexpr int64_t kMostTaps = 4096;
 
-// The window on one space axis. T is the Size of a uniform axis, or the Term of
-// the lengths of ragged rows.
-struct Window {
-  int64_t size;
-  int64_t stride;
-  int64_t dilation;
+// What the user asked for. `sizes` has one entry for each space axis; the other
+// lists may be empty.
+struct Request {
+  ArrayRef<int64_t> sizes;
+  ArrayRef<int64_t> strides;
+  ArrayRef<int64_t> dilations;
   Padding padding;
-
-  int64_t span() const { return (size - 1) * dilation + 1; }
-
-  template <typename T>
-  T Outputs(const T& length) const {
-    int64_t lost = padding == Padding::kValid ? span() - 1 : 0;
-    return Quotient(AtLeast(length + (stride - 1 - lost), 0), stride);
-  }
-  template <typename T>
-  T TotalPadding(const T& length) const {
-    if (padding == Padding::kValid) return Lift(0, length);
-    if (padding == Padding::kCausal) return Lift(span() - 1, length);
-    return AtLeast(Outputs(length) * stride - length + (span() - stride), 0);
-  }
-  template <typename T>
-  T PaddingBefore(const T& length) const {
-    T total = TotalPadding(length);
-    return padding == Padding::kSame ? Quotient(total, 2) : total;
-  }
-};
-
-class Windows {
- public:
-  // `sizes` has one entry for each space axis; the others may be empty for
-  // ones.
-  static std::optional<Windows> Over(OpContext& op, const Named& x,
-                                     ArrayRef<int64_t> sizes,
-                                     ArrayRef<int64_t> strides,
-                                     ArrayRef<int64_t> dilations,
-                                     Padding padding);
-
-  // The operand's flat values, checked to be large enough.
-  Term values() const { return {*emit_, x_.values}; }
-  // The taps of a value with the space axes of the operand, in row-major order.
-  ValueList Taps(const Term& input, double padding) const {
-    Value fill;
-    if (padding != 0) fill = emit_->Fill(input.type().WithShape({}), padding);
-    return x_.is_ragged() ? RaggedTaps(input, fill) : DenseTaps(input, fill);
-  }
-  Traced Result(Value values) const { return {values, output_rows_}; }
-
- private:
-  Windows(ir::Emitter& emit, Traced x) : emit_(&emit), x_(std::move(x)) {}
-
-  ValueList DenseTaps(Value input, Value fill) const;
-  ValueList RaggedTaps(const Term& input, Value fill) const;
-
-  ir::Emitter* emit_;
-  Traced x_;
-  llvm::SmallVector<Window> axes_;
-  llvm::SmallVector<RaggedAxis, 1> output_rows_;
+  const ExplicitPadding& explicit_padding;
+  // Whether every window must hold a real element.
+  bool is_pool;
 };
 
 bool RequireSteps(OpContext& op, const char* what, ArrayRef<int64_t> steps,
@@ -116,124 +57,178 @@ bool RequireSteps(OpContext& op, const char* what, ArrayRef<int64_t> steps,
   return op.ok();
 }
 
-std::optional<Windows> Windows::Over(OpContext& op, const Named& x,
-                                     ArrayRef<int64_t> sizes,
-                                     ArrayRef<int64_t> strides,
-                                     ArrayRef<int64_t> dilations,
-                                     Padding padding) {
-  if (!op.ok()) return std::nullopt;
-  size_t count = sizes.size();
-  Shape dims = x.value.shape();
-  if (count == 0 || dims.size() != count + 2) {
-    op.Fail(
+bool RequirePadding(OpContext& op, const Request& request) {
+  const ExplicitPadding& pairs = request.explicit_padding;
+  if (pairs.empty()) return true;
+  if (request.padding != Padding::kValid) {
+    return op.Fail(
+        "explicit_padding goes with Padding::kValid; give one or the other");
+  }
+  if (pairs.size() != request.sizes.size()) {
+    return op.Fail("explicit_padding needs {before, after} for each of " +
+                   std::to_string(request.sizes.size()) +
+                   " space axes, but has " + std::to_string(pairs.size()));
+  }
+  for (auto [pair, size] : llvm::zip(pairs, request.sizes)) {
+    const int64_t most = request.is_pool ? size - 1 : kLargestStep;
+    for (int64_t side : {pair.first, pair.second}) {
+      if (side >= 0 && side <= most) continue;
+      return op.Fail(
+          "explicit_padding must be from 0 to " + std::to_string(most) +
+          (request.is_pool ? ", so that no window is all padding" : "") +
+          ", but is " + std::to_string(side));
+    }
+  }
+  return true;
+}
+
+bool RequireWindows(OpContext& op, const Named& x, const Request& request) {
+  if (!op.ok()) return false;
+  const size_t count = request.sizes.size();
+  if (count == 0 || x.value.shape().size() != count + 2) {
+    return op.Fail(
         "needs [batch, space..., channels] with a space axis for "
         "each of the window's " +
         std::to_string(count) + ", but " + Describe(x));
-    return std::nullopt;
   }
   if (x.value.is_ragged() && (count > 1 || x.value.flat_axis() != 1)) {
-    op.Fail("only [batch, ragged, channels] may be ragged, but " + Describe(x) +
-            "; " + kMapOrPad);
-    return std::nullopt;
+    return op.Fail("only [batch, ragged, channels] may be ragged, but " +
+                   Describe(x) + "; " + kMapOrPad);
   }
-  if (!RequireSteps(op, "window size", sizes, count) ||
-      !RequireSteps(op, "stride", strides, count) ||
-      !RequireSteps(op, "dilation", dilations, count)) {
-    return std::nullopt;
+  if (!RequireSteps(op, "window size", request.sizes, count) ||
+      !RequireSteps(op, "stride", request.strides, count) ||
+      !RequireSteps(op, "dilation", request.dilations, count) ||
+      !RequirePadding(op, request)) {
+    return false;
   }
-
-  Windows windows(op.emit(), x.value);
   int64_t taps = 1;
-  for (size_t i = 0; i < count; ++i) {
-    Window window{sizes[i], strides.empty() ? 1 : strides[i],
-                  dilations.empty() ? 1 : dilations[i], padding};
-    windows.axes_.push_back(window);
-    taps *= window.size;
-    if (taps > kMostTaps) {
-      op.Fail("a window may hold at most " + std::to_string(kMostTaps) +
-              " positions; for a whole axis, use a reduction");
-      return std::nullopt;
-    }
-    if (x.value.is_ragged() || padding != Padding::kValid || window.size == 1) {
-      continue;
-    }
-    windows.x_.values = op.CheckSizes(
-        windows.x_.values, dims[i + 1], ir::Predicate::kGe, window.span(),
-        "the window spans {s1} steps, but axis " + std::to_string(i + 1) +
-            " has only {s0}: " + Describe(x) +
-            "; use a smaller window, longer input or Padding::kSame");
+  for (int64_t size : request.sizes) {
+    if ((taps *= size) <= kMostTaps) continue;
+    return op.Fail("a window may hold at most " + std::to_string(kMostTaps) +
+                   " positions; for a whole axis, use a reduction");
   }
-  if (!op.ok()) return std::nullopt;
-
-  windows.output_rows_ = x.value.ragged;
-  const Window& window = windows.axes_[0];
-  bool same_lengths =
-      window.stride == 1 && (padding != Padding::kValid || window.size == 1);
-  if (x.value.is_ragged() && !same_lengths) {
-    const RaggedAxis& rows = x.value.ragged[0];
-    windows.output_rows_[0] = MakeRaggedAxis(
-        op, rows.outer, window.Outputs(RowSizes(op.emit(), rows.splits)));
-  }
-  return windows;
+  return true;
 }
 
-ValueList Windows::DenseTaps(Value input, Value fill) const {
-  Shape lengths(ShapeOf(input).drop_front());
-  for (auto [i, window] : llvm::enumerate(axes_)) {
-    Size before = window.PaddingBefore(lengths[i]);
-    Size after = AtLeast(window.TotalPadding(lengths[i]) - before, 0);
-    input = PadAxis(*emit_, input, i + 1, before, after, fill);
+Window WindowOn(size_t axis, const Request& request) {
+  Window window{request.sizes[axis],
+                request.strides.empty() ? 1 : request.strides[axis],
+                request.dilations.empty() ? 1 : request.dilations[axis]};
+  const int64_t lost = window.span() - 1;
+  if (!request.explicit_padding.empty()) {
+    std::tie(window.before, window.after) = request.explicit_padding[axis];
+  } else if (request.padding == Padding::kCausal) {
+    window.before = lost;
+  } else if (request.padding == Padding::kSame) {
+    window.same =
+        llvm::any_of(request.strides, [](int64_t step) { return step > 1; });
+    window.before = window.same ? 0 : lost / 2;
+    window.after = window.same ? 0 : lost - window.before;
   }
-  ValueList taps = {input};
-  for (auto [i, window] : llvm::enumerate(axes_)) {
-    for (Value coarse : std::exchange(taps, {})) {
-      for (int64_t offset : llvm::seq(window.size)) {
-        taps.push_back(SliceAxis(*emit_, coarse, i + 1,
-                                 offset * window.dilation,
-                                 window.Outputs(lengths[i]), window.stride));
+  return window;
+}
+
+// The windows over one operand, in the terms of composite_ops.td.
+class Windows {
+ public:
+  // Does nothing but fail the trace if the request is bad.
+  Windows(OpContext& op, const Named& x, const Request& request)
+      : op_(op), input_(x.value.values) {
+    if (!RequireWindows(op, x, request)) return;
+    for (size_t axis = 0; axis < request.sizes.size(); ++axis) {
+      axes_.push_back(WindowOn(axis, request));
+    }
+    if (x.value.is_ragged()) {
+      CountRagged(x.value.ragged[0], request.is_pool);
+    } else {
+      CountDense(x, request.is_pool);
+    }
+  }
+
+  // The operand's flat values, checked to be large enough.
+  Value input() const { return input_; }
+
+  // An op, from its own arguments before and after those that all share.
+  template <typename Op, typename First, typename Second, typename... Last>
+  Expr Emit(const Size& channels, First first, Second second, Last... last) {
+    llvm::SmallVector<int64_t> sizes, strides, dilations, padding;
+    for (const Window& window : axes_) {
+      sizes.push_back(window.size);
+      strides.push_back(window.stride);
+      dilations.push_back(window.dilation);
+      padding.append({window.before, window.after});
+    }
+    const Value result = Op::create(
+        op_.emit(),
+        ir::TypeOf(input_).WithShape(internal::Join(places_, channels)), first,
+        second, splits_, sizes, strides, dilations, padding, axes_[0].same,
+        last...);
+    return op_.Result({result, rows_});
+  }
+
+ private:
+  void CountRagged(const RaggedAxis& rows, bool is_pool) {
+    const Window& window = axes_[0];
+    rows_ = {rows};
+    if (window.stride != 1 || window.shortest() != 1) {
+      const Term lengths = RowSizes(op_.emit(), rows.splits);
+      Term outputs = window.Outputs(lengths);
+      if (is_pool && window.shortest() < 1) {
+        outputs = Where(lengths > 0, outputs, 0);
+      }
+      rows_[0] = MakeRaggedAxis(op_, rows.outer, outputs);
+    }
+    splits_ = {rows.splits, rows_[0].splits};
+    places_ = {rows_[0].total};
+  }
+
+  void CountDense(const Named& x, bool is_pool) {
+    const Shape dims = x.value.shape();
+    places_ = {dims[0]};
+    for (auto [i, window] : llvm::enumerate(axes_)) {
+      const Size& length = dims[i + 1];
+      places_.push_back(window.Outputs(length));
+      const std::string axis = "axis " + std::to_string(i + 1);
+      if (window.shortest() > 1) {
+        input_ = op_.CheckSizes(
+            input_, length, ir::Predicate::kGe, window.shortest(),
+            std::string("the window spans {s1} steps") +
+                (window.shortest() < window.span() ? " beyond its padding"
+                                                   : "") +
+                ", but " + axis + " has only {s0}: " + Describe(x) +
+                "; use a smaller window, longer input or Padding::kSame");
+      } else if (is_pool && window.shortest() < 1) {
+        input_ = op_.CheckSizes(input_, length, ir::Predicate::kGe, 1,
+                                "a window would be all padding, as " + axis +
+                                    " is empty: " + Describe(x));
       }
     }
   }
-  return taps;
-}
 
-ValueList Windows::RaggedTaps(const Term& input, Value fill) const {
-  const Window& window = axes_[0];
-  if (window.size == 1 && window.stride == 1) return {input};
-  ir::Emitter& emit = *emit_;
-  Term row = LeadingIndex(emit, output_rows_, 1);
-  Term starts = RowStarts(emit, x_.ragged[0].splits);
-  Term lengths = RowSizes(emit, x_.ragged[0].splits);
-  Term first = PositionOnAxis(emit, output_rows_, 1) * window.stride +
-               (starts - window.PaddingBefore(lengths)).At(row);
-  ValueList taps;
-  for (int64_t offset : llvm::seq(window.size)) {
-    Term position = first + offset * window.dilation;
-    if (window.padding == Padding::kValid) {
-      taps.push_back(input.At(position));
-      continue;
-    }
-    Term inside = AtMost(AtLeast(position, starts.At(row)),
-                         (starts + lengths - 1).At(row));
-    Term real = inside.Equals(position).Reshape({row.shape()[0], 1});
-    taps.push_back(Where(real, input.At(inside),
-                         fill ? Term::Other(fill) : Term::Other(0)));
+  OpContext& op_;
+  Value input_;
+  llvm::SmallVector<Window> axes_;
+  llvm::SmallVector<Value, 2> splits_;
+  llvm::SmallVector<RaggedAxis, 1> rows_;
+  Shape places_;  // The dims of the result, but for its channels.
+};
+
+Expr Pool(const char* name, ir::PoolKind kind, const Operand& x,
+          const PoolOptions& options) {
+  OpContext op(name, x.location());
+  if (masked::IsPadded(x)) {
+    return masked::Pool(kind == ir::PoolKind::kMax, x, options);
   }
-  return taps;
-}
-
-Term Fold(ir::Emitter& emit, ir::BinaryKind kind, ArrayRef<Value> taps) {
-  Term result(emit, taps[0]);
-  for (Value tap : taps.drop_front()) result = result.Apply(kind, tap);
-  return result;
-}
-
-std::optional<Windows> PoolWindows(OpContext& op, const Operand& x,
-                                   const PoolOptions& options) {
-  return Windows::Over(
-      op, GetOperand(op, x, "x", Elements::kFloats), options.window,
-      options.strides.empty() ? options.window : options.strides, {},
-      options.padding);
+  Windows windows(op, GetOperand(op, x, "x", Elements::kFloats),
+                  {options.window,
+                   options.strides.empty() ? options.window : options.strides,
+                   {},
+                   options.padding,
+                   options.explicit_padding,
+                   /*is_pool=*/true});
+  if (!op.ok()) return {};
+  return windows.Emit<ir::PoolOp>(ShapeOf(windows.input()).back(), kind,
+                                  windows.input());
 }
 
 }  // namespace
@@ -244,7 +239,6 @@ Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
   auto operands =
       GetOperands(op, {{"x", &x}, {"kernel", &kernel}}, Elements::kFloats);
   if (!op.ok()) return {};
-  Named& input = operands[0];
   Shape dims = operands[1].value.shape();
   bool fits = dims.size() >= 3 && !operands[1].value.is_ragged();
   llvm::SmallVector<int64_t> sizes;
@@ -258,48 +252,35 @@ Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
         "window, but " +
         Describe(operands[1]));
   }
-  auto windows = Windows::Over(op, input, sizes, options.strides,
-                               options.dilations, options.padding);
-  if (!windows) return {};
-  ir::Emitter& emit = op.emit();
-  int last = windows->values().shape().size() - 1;
-  Value matched = op.MatchDim(windows->values(), last, dims[sizes.size()],
-                              "x has {s0} channels and the kernel {s1}: " +
-                                  Describe(input, operands[1]));
+  const int64_t groups = options.groups;
+  if (!RequireSteps(op, "number of groups", groups, 1)) return {};
+  Windows windows(op, operands[0],
+                  {sizes, options.strides, options.dilations, options.padding,
+                   options.explicit_padding, /*is_pool=*/false});
   if (!op.ok()) return {};
 
-  Value patches = emit.Concat(windows->Taps({emit, matched}, 0), last);
-  Value weights = emit.Reshape(operands[1].value.values,
-                               {ShapeOf(patches).back(), dims.back()});
-  return op.Result(windows->Result(MultiplyLastAxis(emit, patches, weights)));
+  const std::string both = Describe(operands[0], operands[1]);
+  const std::string runs = std::to_string(groups) + " groups";
+  const Value input =
+      op.MatchDim(windows.input(), ShapeOf(windows.input()).size() - 1,
+                  dims[sizes.size()] * groups,
+                  "x has {s0} channels and the kernel {s1}" +
+                      (groups == 1 ? "" : " in its " + runs) + ": " + both);
+  const Size& filters = dims.back();
+  const Value weights =
+      op.CheckSizes(operands[1].value.values, filters, ir::Predicate::kEq,
+                    Size::FloorDiv(filters, groups) * groups,
+                    "{s0} filters do not divide among " + runs + ": " + both);
+  if (!op.ok()) return {};
+  return windows.Emit<ir::ConvOp>(filters, input, weights, groups);
 }
 
 Expr MaxPool(const Operand& x, const PoolOptions& options) {
-  OpContext op("MaxPool", x.location());
-  if (masked::IsPadded(x)) return masked::Pool(/*max=*/true, x, options);
-  auto windows = PoolWindows(op, x, options);
-  if (!windows) return {};
-  return op.Result(
-      windows->Result(Fold(op.emit(), ir::BinaryKind::kMax,
-                           windows->Taps(windows->values(), -INFINITY))));
+  return Pool("MaxPool", ir::PoolKind::kMax, x, options);
 }
 
 Expr AveragePool(const Operand& x, const PoolOptions& options) {
-  OpContext op("AveragePool", x.location());
-  if (masked::IsPadded(x)) return masked::Pool(/*max=*/false, x, options);
-  auto windows = PoolWindows(op, x, options);
-  if (!windows) return {};
-  ir::Emitter& emit = op.emit();
-  Term values = windows->values();
-  ValueList taps = windows->Taps(values, 0);
-  Term sum = Fold(emit, ir::BinaryKind::kAdd, taps);
-  if (options.padding == Padding::kValid) {
-    return op.Result(windows->Result(sum / std::ssize(taps)));
-  }
-  int last = values.shape().size() - 1;
-  Term ones(emit, emit.Fill(values.type().WithDim(last, 1), 1));
-  return op.Result(windows->Result(
-      sum / Fold(emit, ir::BinaryKind::kAdd, windows->Taps(ones, 0))));
+  return Pool("AveragePool", ir::PoolKind::kAverage, x, options);
 }
 
 }  // namespace lithe

@@ -229,12 +229,11 @@ class ProductHoister {
     }
     llvm::SetVector<Value> stored;
     for (Value value : leaving_) {
-      auto product = value.getDefiningOp<ir::MatmulOp>();
-      if (!product) continue;
-      stored.insert(product);
-      if (ir::BeforeReshapes(product.getLhs()).getDefiningOp()) {
-        stored.insert(product.getLhs());
-      }
+      Operation* product = value.getDefiningOp();
+      if (!ir::SharedWeight(product)) continue;
+      stored.insert(value);
+      const Value rows = product->getOperand(0);
+      if (ir::BeforeReshapes(rows).getDefiningOp()) stored.insert(rows);
     }
     return stored.takeVector();
   }
@@ -297,10 +296,8 @@ class ProductHoister {
                       [&](Value value) { return row_wise_.contains(value); })) {
       return false;
     }
-    if (auto product = mlir::dyn_cast<ir::MatmulOp>(op)) {
-      return product.getType().Rank() == 2 &&
-             invariants_.Contains(product.getRhs());
-    }
+    if (Value weight = ir::SharedWeight(op))
+      return invariants_.Contains(weight);
     return ir::KeepsRowsApart(op) &&
            llvm::all_of(op->getOperands(), [&](Value value) {
              return row_wise_.contains(value) ||
@@ -311,7 +308,7 @@ class ProductHoister {
 
   // Other elementwise work is cheaper in the loop, where it fuses in cache.
   bool ShouldLeave(Operation* op) {
-    if (mlir::isa<ir::MatmulOp>(op)) return true;
+    if (ir::SharedWeight(op)) return true;
     const bool adds = ir::IsBinary(op, ir::BinaryKind::kAdd);
     return (adds || mlir::isa<ir::ReshapeOp>(op)) &&
            llvm::any_of(op->getOperands(), [&](Value value) {
@@ -351,7 +348,7 @@ class ProductHoister {
 
   Value OperandForWhole(Operation* user, Value operand) {
     if (row_wise_.contains(operand)) return wholes_[operand];
-    if (mlir::isa<ir::MatmulOp>(user)) return invariants_.Outside(operand);
+    if (ir::SharedWeight(user)) return invariants_.Outside(operand);
     const ir::TensorType type = scan_.WholeType(operand);
     if (auto fill = operand.getDefiningOp<ir::FillOp>()) {
       return ir::FillOp::create(before_, type, fill.getValue());

@@ -45,6 +45,11 @@ bool KeepsRowsApart(Operation* op, int axis) {
   return row_wise && row_wise.KeepsApart(axis);
 }
 
+Value SharedWeight(Operation* op) {
+  auto weighted = mlir::dyn_cast<Weighted>(op);
+  return weighted ? weighted.SharedWeight() : Value();
+}
+
 llvm::SmallVector<Value, 2> LinearOperands(Operation* op) {
   auto linear = mlir::dyn_cast<Linear>(op);
   return linear ? linear.LinearOperands() : llvm::SmallVector<Value, 2>();

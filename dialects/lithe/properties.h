@@ -23,6 +23,9 @@ bool CanRunAnywhere(mlir::Operation* op);
 // caller sees to it that the operand has those rows too.
 bool KeepsRowsApart(mlir::Operation* op, int axis = 0);
 
+// The operand that the op multiplies each row of its first one by, or null.
+mlir::Value SharedWeight(mlir::Operation* op);
+
 // The operands in which the result is linear together, if there are any.
 llvm::SmallVector<mlir::Value, 2> LinearOperands(mlir::Operation* op);
 // Whether that is all of them, so that the op commutes with a sum.

@@ -91,6 +91,15 @@ class Lithe_KeepsApartIf<code holds> : TraitList<[Lithe_RowWiseInterface,
 def Lithe_KeepsApart : Lithe_KeepsApartIf<"true">;
 def Lithe_AlongAxis : Lithe_KeepsApartIf<"axis != static_cast<int>(getAxis())">;
 
+// Each row of the result is a product of that row of the first operand with all
+// of `weight`, so one large product can do the work of a loop's small ones.
+def Lithe_WeightedInterface
+    : Lithe_Interface<"Weighted", "::mlir::Value", "SharedWeight">;
+class Lithe_TimesWeightIf<code weight, code holds> : TraitList<[
+    Lithe_WeightedInterface,
+    Lithe_Method<"::mlir::Value", "SharedWeight()",
+        "(" # holds # ") ? ::mlir::Value(" # weight # ") : nullptr">]>;
+
 // The result is linear in these operands together, while the others are fixed.
 def Lithe_LinearInterface : Lithe_Interface<"Linear",
     "::llvm::SmallVector<::mlir::Value, 2>", "LinearOperands">;

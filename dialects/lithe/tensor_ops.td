@@ -242,7 +242,7 @@ def Lithe_SegmentReduceOp : Lithe_Op<"segment_reduce", [Pure, Lithe_Fusable,
 }
 
 def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure, Lithe_Lowered, Lithe_Costly,
-    Lithe_Movable]> {
+    Lithe_Movable, Lithe_TimesWeightIf<"getRhs()", "getType().Rank() == 2">]> {
   let summary = "[batch..., m, k] times [batch..., k, n], in floats";
   let description = [{
     The batch dims are equal. Transposes, slices and broadcasts of an operand

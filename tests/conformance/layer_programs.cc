@@ -78,7 +78,8 @@ Outcome Attention(In in, Attrs attrs) {
   const size_t memory = attrs["cross"].Bool() ? 1 : 0;
   return WithWeights(
       layer(in[0], {.memory = Masked(in, attrs, memory + 1, memory),
-                    .causal = attrs["causal"].Bool()}),
+                    .causal = attrs["causal"].Bool(),
+                    .alignment = CausalAlignment::kStart}),
       layer);
 }
 

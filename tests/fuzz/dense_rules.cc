@@ -317,29 +317,6 @@ void Filter(Builder& b) {
   b.Add(BooleanMask(x, Chance(by_rows ? ReduceSum(x, -1) : x) > -0.2));
 }
 
-void Window(Builder& b) {
-  const Expr x = b.random().OneIn(2) ? b.Sequences() : b.Features(3);
-  if (!b.Affords(x, 9) || FirstInnerAxis(x) > 2 ||
-      (x.is_ragged() && x.rank() > 3)) {
-    return;
-  }
-  std::vector<int64_t> window;
-  std::vector<int64_t> strides;
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    window.push_back(b.random().Between(1, 3));
-    strides.push_back(b.random().Between(1, 2));
-  }
-  const Padding padding =
-      x.is_ragged() ? b.random().Of({Padding::kSame, Padding::kValid})
-                    : b.random().Of({Padding::kSame, Padding::kCausal});
-  if (b.random().OneIn(2)) {
-    return b.Add((b.random().OneIn(2) ? MaxPool : AveragePool)(
-        x, {window, strides, padding}));
-  }
-  window.insert(window.end(), {*x.dim(-1).static_value(), b.random().Width()});
-  b.Add(Conv(x, b.Weight(window), {.strides = strides, .padding = padding}));
-}
-
 void Draw(Builder& b) {
   const Expr x = b.Any();
   const Generator generator = b.NewGenerator();
@@ -395,7 +372,6 @@ std::vector<Rule> DenseRules() {
           {"Put", Put},
           {"Segments", Segments},
           {"Filter", Filter},
-          {"Window", Window},
           {"Draw", Draw}};
 }
 

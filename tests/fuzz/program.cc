@@ -13,7 +13,8 @@ constexpr int kMaxNesting = 3;
 std::vector<Step> GenerateSteps(int count, int depth, Random& random) {
   static const std::vector<Rule> kUrn = [] {
     std::vector<Rule> urn;
-    for (const auto& family : {DenseRules(), RaggedRules(), ControlRules()}) {
+    for (const auto& family :
+         {DenseRules(), CompositeRules(), RaggedRules(), ControlRules()}) {
       for (const Rule& rule : family) urn.insert(urn.end(), rule.weight, rule);
     }
     return urn;

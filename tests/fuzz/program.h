@@ -24,6 +24,7 @@ struct Rule {
 };
 
 std::vector<Rule> DenseRules();
+std::vector<Rule> CompositeRules();
 std::vector<Rule> RaggedRules();
 std::vector<Rule> ControlRules();
 

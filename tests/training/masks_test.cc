@@ -195,6 +195,20 @@ const Case kCases[] = {
     {"Pools",
      MODEL(MaxPool(x, {.window = {3}, .padding = Padding::kSame}) *
            AveragePool(x, {.window = {3}, .padding = Padding::kSame}))},
+    {"ConvPadded",
+     MODEL(Conv(x, Kernel(w), {.strides = {2}, .explicit_padding = {{3, 1}}}))},
+    {"PoolsPadded",
+     MODEL(MaxPool(x, {.window = {2}, .explicit_padding = {{1, 1}}}) *
+           AveragePool(x, {.window = {2}, .explicit_padding = {{1, 1}}}))},
+    {"Norms",
+     MODEL(Normalize(x, {0, 1}, {.epsilon = 0.1, .scale = w[0]}) *
+               Normalize(x, -1, {.epsilon = 0.1, .offset = w[1]}) +
+           Moments(x, {0, 1}).variance + ExpandDims(Moments(x, -1).mean, -1))},
+    {"CausalAttention", MODEL(Squeeze(ScaledDotProductAttention(
+                                          ExpandDims(Steps(x, {1, {}}), 2),
+                                          ExpandDims(Matmul(x, w), 2),
+                                          ExpandDims(x, 2), {.causal = true}),
+                                      2))},
     {"Map", EachRow(MODEL(x * ReduceSum(Exp(x), 0)))},
     {"Scan",
      MODEL(TimeMajor(

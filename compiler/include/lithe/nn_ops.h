@@ -5,10 +5,14 @@
 #define LITHE_NN_OPS_H_
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
+#include "lithe/any_int.h"
 #include "lithe/expr.h"
 #include "lithe/ops.h"
+#include "lithe/random.h"
 
 namespace lithe {
 
@@ -64,15 +68,25 @@ enum class Padding {
   kCausal,
 };
 
+// `{before, after}` elements of padding for each space axis, or empty for none.
+// It goes with Padding::kValid.
+using ExplicitPadding = std::vector<std::pair<int64_t, int64_t>>;
+
 struct ConvOptions {
   // One for each space axis, or empty for ones.
   std::vector<int64_t> strides = {};
   std::vector<int64_t> dilations = {};
   Padding padding = Padding::kValid;
+  // Zeros.
+  ExplicitPadding explicit_padding = {};
+  // Divides the channels and the filters into equal runs. A filter sees only
+  // the channels of its own.
+  AnyInt groups = 1;
 };
 
-// Slides `kernel`, `[window..., channels, filters]` with a static window, over
-// `x` without flipping it. The result is `[batch, space..., filters]`.
+// Slides `kernel`, `[window..., channels / groups, filters]` with a static
+// window, over `x` without flipping it. The result is `[batch, space...,
+// filters]`.
 Expr Conv(const Operand& x, const Operand& kernel,
           const ConvOptions& options = {});
 
@@ -82,12 +96,92 @@ struct PoolOptions {
   // Empty for the same as `window`.
   std::vector<int64_t> strides = {};
   Padding padding = Padding::kValid;
+  // Less than the window on each side. An empty row stays empty.
+  ExplicitPadding explicit_padding = {};
 };
 
 // Padding never wins, and the first maximum of a window gets its gradient.
 Expr MaxPool(const Operand& x, const PoolOptions& options);
 // Padding is not counted.
 Expr AveragePool(const Operand& x, const PoolOptions& options);
+
+// ---- Normalisation.
+//
+// Masked elements do not count, whatever they hold. The axes of a ragged value
+// include either none of those up to its last ragged one, or all.
+
+struct NormalizeOptions {
+  double epsilon = 1e-5;
+  // Whether to subtract the mean. Without, it is the RMS norm.
+  bool center = true;
+  // Each is empty, or broadcasts to the uniform axes that end `x`.
+  Expr scale = {};
+  Expr offset = {};
+};
+
+// (x - mean) / sqrt(variance + epsilon) * scale + offset, with the statistics
+// taken over `axes`. A large mean costs no accuracy, and equal values give
+// exactly `offset`. Masked elements give zeros, and keep their mask.
+Expr Normalize(const Expr& x, const Axes& axes,
+               const NormalizeOptions& options = {},
+               Location loc = Location::current());
+
+struct MomentsResult {
+  Expr mean;
+  Expr variance;
+};
+
+// The statistics of Normalize, without `axes`. Beside a Normalize they cost
+// nothing more. Of no elements, both are 0.
+MomentsResult Moments(const Expr& x, const Axes& axes,
+                      Location loc = Location::current());
+
+// ---- Attention, over `[batch..., steps, heads, width]`.
+//
+// With one batch axis, the steps may be ragged. Masked steps are hidden,
+// whatever they hold. The *weights* are `[batch..., heads, queries, keys]`,
+// where ragged steps have the size of their longest row.
+
+// Which query and key are level with each other when their numbers differ. Only
+// the real steps of each row are counted.
+enum class CausalAlignment {
+  // The last query sees every key, as decoding with a cache needs.
+  kEnd,
+  // The first query sees only the first key.
+  kStart,
+};
+
+struct AttentionOptions {
+  // Multiplies query keyᵀ. By default it is 1 / √width.
+  std::optional<double> scale = {};
+  // Floats that broadcast to the weights, and are added to the scaled products.
+  Expr bias = {};
+  // Bools that broadcast to the weights: true where a query may see a key.
+  Expr mask = {};
+  // Hides the keys that come after a query.
+  bool causal = false;
+  CausalAlignment alignment = CausalAlignment::kEnd;
+  // The probability of dropping a weight, in any mode. The others are scaled up
+  // to keep the mean. It draws from `generator`.
+  double dropout = 0;
+  std::optional<Generator> generator = {};
+};
+
+// softmax(scale * query keyᵀ + bias) value, for each head. The result is shaped
+// and masked like `query`, with the width of `value`. A query that may see no
+// key gives zeros.
+//
+// `key` and `value` may have fewer heads, if their number divides the query's:
+// each then serves a run of query heads. Dense batch axes broadcast.
+Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
+                               const Expr& value,
+                               const AttentionOptions& options = {},
+                               Location loc = Location::current());
+
+// Its weights, before dropout.
+Expr ScaledDotProductWeights(const Expr& query, const Expr& key,
+                             const AttentionOptions& options = {},
+                             Location loc = Location::current());
 
 }  // namespace lithe
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -19,8 +20,9 @@ namespace lithe::nn {
 struct AttentionMask {
   // A bool that broadcasts to the weights, [..., queries, keys].
   Expr allowed = {};
-  // Hides the keys whose position is after the query's.
+  // Hides the keys that come after the query.
   bool causal = false;
+  CausalAlignment alignment = CausalAlignment::kEnd;
 };
 
 // softmax(query keyᵀ / √width) for dense [..., queries, width] and
@@ -40,6 +42,11 @@ struct MultiHeadAttentionOptions {
   bool use_bias = true;
   // On the attention weights.
   double dropout = 0;
+  // The heads of keys and values, each shared by a run of the `heads`, which it
+  // must divide. 0 is `heads`.
+  AnyInt key_heads = 0;
+  // Multiplies query keyᵀ. By default it is 1 / √key_dim.
+  std::optional<double> scale = {};
 };
 
 struct AttentionInputs {
@@ -52,7 +59,11 @@ struct AttentionInputs {
   // keys], true where a query may see a key. A static 1 broadcasts. For ragged
   // steps its sizes are those of the longest rows.
   Expr mask = {};
+  // Hides the keys that come after the query.
   bool causal = false;
+  CausalAlignment alignment = CausalAlignment::kEnd;
+  // Floats that are added to the scores, in any shape that `mask` may have.
+  Expr bias = {};
 };
 
 struct AttentionResult {
@@ -62,8 +73,8 @@ struct AttentionResult {
 };
 
 // Weights have Keras's layout: query/, key/ and value/ have a kernel [width,
-// heads, dim] and a bias [heads, dim]; output/ has a kernel [heads, value_dim,
-// output_dim] and a bias.
+// heads, dim] and a bias [heads, dim], with `key_heads` for the last two;
+// output/ has a kernel [heads, value_dim, output_dim] and a bias.
 class MultiHeadAttention : public LayerWith<MultiHeadAttentionOptions> {
  public:
   using LayerWith::LayerWith;
@@ -86,19 +97,20 @@ class MultiHeadAttention : public LayerWith<MultiHeadAttentionOptions> {
                     bool use_bias);
   };
 
+  struct Noise : Module {
+    using Module::Module;
+    Generator generator = AddGenerator();
+  };
+
   AttentionResult Attend(const Expr& x, const AttentionInputs& inputs,
                          bool wants_weights);
-  AttentionResult MixHeads(const Expr& query, const Expr& key,
-                           const Expr& value, const AttentionMask& mask);
-  AttentionResult MixPadded(const Expr& query, const Expr& key,
-                            const Expr& value, const Expr& real_keys,
-                            const AttentionInputs& inputs);
+  AttentionOptions OptionsFor(const AttentionInputs& inputs) const;
 
   Projection query_{this, "query"};
   Projection key_{this, "key"};
   Projection value_{this, "value"};
   Projection output_{this, "output"};
-  Dropout dropout_{this, "dropout", {.rate = options().dropout}};
+  Noise dropout_{this, "dropout"};
 };
 
 struct PositionalEncodingOptions {

@@ -196,6 +196,9 @@ struct Conv1DOptions {
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
   init::Initializer bias_initializer = init::Zeros();
+  // As in ConvOptions.
+  ExplicitPadding explicit_padding = {};
+  AnyInt groups = 1;
 };
 
 class Conv1D : public LayerWith<Conv1DOptions> {
@@ -216,6 +219,9 @@ struct Conv2DOptions {
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
   init::Initializer bias_initializer = init::Zeros();
+  // As in ConvOptions.
+  ExplicitPadding explicit_padding = {};
+  AnyInt groups = 1;
 };
 
 class Conv2D : public LayerWith<Conv2DOptions> {

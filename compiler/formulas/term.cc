@@ -1,4 +1,4 @@
-#include "compiler/ops/term.h"
+#include "compiler/formulas/term.h"
 
 #include <algorithm>
 #include <limits>
@@ -56,6 +56,13 @@ Term Term::Reshape(llvm::ArrayRef<Size> shape) const {
 }
 Term Term::At(Value indices) const {
   return With(emit_->Gather(value_, indices));
+}
+Term Term::SumTo(llvm::ArrayRef<Size> target) const {
+  llvm::SmallVector<int64_t> axes;
+  for (auto [axis, dim] : llvm::enumerate(shape())) {
+    if (dim != target[axis]) axes.push_back(axis);
+  }
+  return With(emit_->Reduce(ir::Reduction::kSum, value_, axes));
 }
 Term Term::StopGradient() const {
   return With(ir::StopGradientOp::create(*emit_, type(), value_));

@@ -1,7 +1,7 @@
 // Formulas on dense IR values, for the bodies of ops.
 
-#ifndef LITHE_COMPILER_OPS_TERM_H_
-#define LITHE_COMPILER_OPS_TERM_H_
+#ifndef LITHE_COMPILER_FORMULAS_TERM_H_
+#define LITHE_COMPILER_FORMULAS_TERM_H_
 
 #include <concepts>
 #include <variant>
@@ -52,6 +52,8 @@ class Term {
   Term Flatten() const { return Reshape({type().Count()}); }
   // The rows at the given vector of indices.
   Term At(mlir::Value indices) const;
+  // The transpose of a broadcast from `target`, which has the same rank.
+  Term SumTo(llvm::ArrayRef<ir::Size> target) const;
   Term StopGradient() const;
 
   Term operator-() const { return Apply(ir::UnaryKind::kNeg); }
@@ -139,4 +141,4 @@ mlir::Value MultiplyLastAxis(ir::Emitter& emit, mlir::Value lhs,
 
 }  // namespace lithe::internal
 
-#endif  // LITHE_COMPILER_OPS_TERM_H_
+#endif  // LITHE_COMPILER_FORMULAS_TERM_H_

@@ -1,0 +1,41 @@
+// Lowers convolution, pooling, attention and the norm to primitives.
+//
+// Expects: gradients expanded.
+// Ensures: no op of composite_ops.td is left.
+//
+// A gradient op repeats the forward work that it needs, and computes every
+// cotangent, so simplification must follow.
+
+#include "compiler/formulas/expand.h"
+#include "compiler/passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace lithe {
+namespace {
+
+void Lower(mlir::Operation* op) {
+  llvm::TypeSwitch<mlir::Operation*>(op)
+      .Case<ir::ConvOp, ir::ConvGradOp, ir::PoolOp, ir::PoolGradOp,
+            ir::AttentionOp, ir::AttentionGradOp, ir::NormOp, ir::NormGradOp>(
+          [](auto composite) {
+            ir::Emitter emit(composite);
+            composite->replaceAllUsesWith(formulas::Expand(emit, composite));
+            composite->erase();
+          });
+}
+
+struct LowerCompositesPass : NamedPass<LowerCompositesPass> {
+  static constexpr char kName[] = "lithe-lower-composites";
+  static constexpr char kSummary[] =
+      "Lowers convolution, pooling, attention and norms to primitives";
+
+  void runOnOperation() override { getOperation().walk(Lower); }
+};
+
+}  // namespace
+
+std::unique_ptr<mlir::Pass> CreateLowerCompositesPass() {
+  return std::make_unique<LowerCompositesPass>();
+}
+
+}  // namespace lithe

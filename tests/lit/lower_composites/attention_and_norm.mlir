@@ -1,0 +1,47 @@
+// RUN: lithe-opt %s --lithe-autodiff | FileCheck %s --check-prefix=WHOLE
+// RUN: lithe-opt %s --lithe-autodiff --lithe-lower-composites --lithe-simplify | FileCheck %s
+
+!q = !lithe.tensor<[q, 2, 8], f32>
+!k = !lithe.tensor<[k, 2, 8], f32>
+
+// WHOLE-LABEL: func @the_gradient_shares_the_weights
+// WHOLE-NEXT:    lithe.attention %
+// WHOLE-NEXT:    lithe.attention_grad %
+// WHOLE-NEXT:    return
+// CHECK-LABEL: func @the_gradient_shares_the_weights
+// CHECK:         lithe.matmul
+// CHECK:         lithe.unary exp
+// CHECK-NOT:     lithe.unary exp
+// CHECK-COUNT-5: lithe.matmul
+// CHECK-NOT:     lithe.{{matmul|unary exp}}
+func.func @the_gradient_shares_the_weights(%q: !q, %k: !k, %v: !k, %g: !q) -> (!q, !q, !k, !k) {
+  %y = lithe.attention %q, %k, %v causal end {scale = 0.5, dropout = 0.0} : (!q, !k, !k) -> !q
+  %d:3 = lithe.gradient of(%y) times(%g) for(%q, %k, %v) [] : (!q, !q, !q, !k, !k) -> (!q, !k, !k)
+  return %y, %d#0, %d#1, %d#2 : !q, !q, !k, !k
+}
+
+!x = !lithe.tensor<[n, 8], f32>
+!row = !lithe.tensor<[1, 8], f32>
+
+// Three sums forward, and two backward for all of the cotangents.
+// WHOLE-LABEL: func @a_batch_norm_shares_its_sums
+// WHOLE-NEXT:    lithe.norm %
+// WHOLE-NEXT:    lithe.norm_grad %
+// WHOLE-NEXT:    return
+// CHECK-LABEL: func @a_batch_norm_shares_its_sums
+// CHECK-COUNT-5: lithe.reduce sum
+// CHECK-NOT:     lithe.reduce
+func.func @a_batch_norm_shares_its_sums(%x: !x, %a: !row, %b: !row, %g: !x) -> (!x, !x, !row, !row) {
+  %y = lithe.norm %x scale %a offset %b axes [0] {epsilon = 0.001, center} : (!x, !row, !row) -> !x
+  %d:3 = lithe.gradient of(%y) times(%g) for(%x, %a, %b) [] : (!x, !x, !x, !row, !row) -> (!x, !row, !row)
+  return %y, %d#0, %d#1, %d#2 : !x, !x, !row, !row
+}
+
+// CHECK-LABEL: func @an_rms_norm_takes_no_mean
+// CHECK-NOT:     lithe.binary sub
+// CHECK:         lithe.reduce sum
+// CHECK-NOT:     lithe.{{reduce|binary sub}}
+func.func @an_rms_norm_takes_no_mean(%x: !x) -> !x {
+  %y = lithe.norm %x axes [1] {epsilon = 0.001} : (!x) -> !x
+  return %y : !x
+}
