@@ -8,6 +8,7 @@
 
 #include "compiler/aot/graph.h"
 #include "compiler/aot/program.h"
+#include "compiler/aot/upgrade.h"
 #include "compiler/pipeline.h"
 #include "dialects/lithe/bytecode.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -27,7 +28,6 @@ using internal::TracedFunction;
 using StoredSpecs = google::protobuf::RepeatedPtrField<schema::Spec>;
 
 constexpr std::string_view kMagic = "\x89LITHE\r\n";
-constexpr uint32_t kVersion = 1;
 // Of Protobuf messages; a region inside another takes two.
 constexpr int kMaxNesting = 1000;
 
@@ -110,7 +110,7 @@ class Exporter {
     }
     LITHE_ASSIGN_OR_RETURN(const std::string state, state_.SaveToBuffer());
     Header header = {
-        .version = kVersion,
+        .version = kPresentFormat,
         .checksum = internal::Crc32c(state, internal::Crc32c(graph)),
         .graph_size = graph.size(),
         .state_size = state.size()};
@@ -244,10 +244,13 @@ absl::StatusOr<Program> ParseExport(std::string_view bytes) {
   if (bytes.size() < sizeof(header)) return Damaged("it is cut short");
   std::memcpy(&header, bytes.data(), sizeof(header));
   bytes.remove_prefix(sizeof(header));
-  if (header.version != kVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the export has format version ", header.version,
-                     ", but this Lithe reads version ", kVersion));
+  if (header.version < kOldestFormat)
+    return Damaged("it has no format version");
+  if (header.version > kPresentFormat) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the export has format version ", header.version,
+        ", but this Lithe reads versions up to ", kPresentFormat,
+        "; load it with the release that wrote it, or a later one"));
   }
   if (header.graph_size > bytes.size() ||
       header.state_size != bytes.size() - header.graph_size) {
@@ -263,6 +266,9 @@ absl::StatusOr<Program> ParseExport(std::string_view bytes) {
   schema::Export graph;
   if (!graph.ParseFromCodedStream(&input) || graph.functions().empty()) {
     return Damaged("its graph cannot be read");
+  }
+  if (!Upgrade(header.version, graph)) {
+    return Damaged("its graph is not of the version that its header gives");
   }
   Program program;
   LITHE_RETURN_IF_ERROR(

@@ -49,15 +49,11 @@ absl::Status SizeReader::ReadTable(const schema::Function& function) {
 }
 
 absl::StatusOr<Size> SizeReader::Read(const Factor& factor) const {
-  if (!Factor::Kind_IsValid(factor.kind())) {
+  if (!Factor::Kind_IsValid(factor.kind()) || factor.kind() == Factor::SHARED) {
     return absl::FailedPreconditionError(
         "it uses a size function, which this version of Lithe does not know");
   }
   if (factor.kind() == Factor::SYMBOL) return Size::Symbol(factor.symbol());
-  if (factor.kind() == Factor::SHARED) {
-    if (factor.index() < table_.size()) return table_[factor.index()];
-    return absl::DataLossError("it refers to a size that it does not define");
-  }
   LITHE_ASSIGN_OR_RETURN(const Size lhs, Read(factor.lhs()));
   LITHE_ASSIGN_OR_RETURN(const Size rhs, Read(factor.rhs()));
   return Size::Atom::Apply(static_cast<Size::Atom::Kind>(factor.kind()), lhs,
@@ -69,8 +65,11 @@ absl::StatusOr<Size> SizeReader::Read(const schema::Size& stored) const {
   for (const schema::Size::Term& stored_term : stored.terms()) {
     Size term = stored_term.coefficient();
     for (const Factor& factor : stored_term.factors()) {
-      LITHE_ASSIGN_OR_RETURN(const Size value, Read(factor));
-      term = term * value;
+      if (factor.kind() != Factor::SHARED || factor.index() >= table_.size()) {
+        return absl::DataLossError(
+            "it refers to a size that it does not define");
+      }
+      term = term * table_[factor.index()];
     }
     size = size + term;
   }

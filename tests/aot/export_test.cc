@@ -111,9 +111,21 @@ TEST(Export, RefusesEveryDamagedFile) {
     EXPECT_FALSE(LoadBytes(good.substr(0, i)).ok()) << i;
   }
   EXPECT_TRUE(absl::IsDataLoss(LoadBytes(good + "x")));
-  std::string newer = good;
-  newer[8] = 2;
-  EXPECT_THAT(Message(LoadBytes(newer)), HasSubstr("format version 2"));
+}
+
+TEST(Export, SaysThatAVersionIsTooNew) {
+  constexpr size_t kVersionAt = 8;
+  std::string bytes = *internal::ReadFile(kSampleExport);
+  ASSERT_EQ(bytes[kVersionAt], 2);
+  bytes[kVersionAt] = 3;
+  EXPECT_TRUE(absl::IsFailedPrecondition(LoadBytes(bytes)));
+  EXPECT_THAT(
+      Message(LoadBytes(bytes)),
+      HasSubstr("format version 3, but this Lithe reads versions up to 2"));
+  for (char damaged : {0, 1}) {
+    bytes[kVersionAt] = damaged;
+    EXPECT_TRUE(absl::IsDataLoss(LoadBytes(bytes)));
+  }
 }
 
 }  // namespace
