@@ -277,6 +277,29 @@ def Lithe_ArgsortOp : Lithe_Op<"argsort", [Pure, Lithe_Hosted, Lithe_NoGradient,
   let assemblyFormat = Typed<"$input">.format;
 }
 
+def Lithe_SortOp : Lithe_Op<"sort", [Pure, Lithe_Costly, Lithe_Copies,
+    Lithe_LinearIn<"getValues()">, Lithe_MovableIf<"!getSplits()">,
+    Lithe_KeepsApartIf<"!getSplits() && axis != static_cast<int>(getAxis())">,
+    Lithe_Routine<"sort", "getAxis(), getDescending()">,
+    Lithe_Verify<[{
+      rules.Axis(getAxis(), getKeys()) && rules.Result(getValues().getType()) &&
+      rules.Result(getType().WithShape(ShapeOf(getKeys()))) &&
+      (!getSplits() || (rules.Splits(getSplits()) &&
+                        rules.Require(getAxis() == 0, "splits divide axis 0")))
+    }]>]> {
+  let summary = "`values` in the order that sorts `keys` along one axis";
+  let description = [{
+    The sort is stable in both directions, and NaN is the largest key. With
+    `splits`, each row of axis 0 is sorted alone.
+  }];
+  let arguments = (ins Lithe_Tensor:$keys, Lithe_Tensor:$values,
+                       Optional<Lithe_Tensor>:$splits, I64Attr:$axis,
+                       UnitAttr:$descending);
+  let results = (outs Lithe_Tensor:$result);
+  let assemblyFormat =
+      Typed<"$values `by` $keys (`within` $splits^)? `axis` $axis">.format;
+}
+
 def Lithe_RowIdsOp : Lithe_Op<"row_ids", [Pure, Lithe_Hosted,
     Lithe_NoGradient]> {
   let summary = "The i64 row of each flat value; binds no symbol";

@@ -148,6 +148,13 @@ void Rank(Builder& b) {
   b.Add(top.values + 0.1 * Cast(top.indices, b.dtype()));
 }
 
+void Order(Builder& b) {
+  const auto [x, axis] = WithLateAxis(b);
+  const SortOptions options = {.descending = b.random().OneIn(2)};
+  if (b.random().OneIn(2)) return b.Add(Sort(x, axis, options));
+  b.Add(Sin(Cast(Argsort(IntegersFrom(x, 5), axis, options), b.dtype())));
+}
+
 void CrossEntropy(Builder& b) {
   Expr x = b.Features();
   if (!ProbabilitySource(x).empty()) x = -x;  // These are refused as logits.
@@ -353,6 +360,7 @@ std::vector<Rule> DenseRules() {
           {"LayerNorm", LayerNorm},
           {"RunningSum", RunningSum},
           {"Rank", Rank},
+          {"Order", Order},
           {"CrossEntropy", CrossEntropy},
           {"Layer", Layer, 5},
           {"Product", Product, 3},

@@ -230,6 +230,18 @@ struct TopKResult {
 // that many, in descending order. Among ties the lower index is first.
 TopKResult TopK(const Operand& x, const SizeExpr& k);
 
+struct SortOptions {
+  // Whether the largest element is first.
+  bool descending = false;
+};
+
+// The elements of `x` in order along an axis: if `x` is ragged, along the last
+// ragged axis, within each row, or along a later one. Equal elements keep their
+// order, and NaN is the largest. Each element's gradient follows it.
+Expr Sort(const Operand& x, int axis = -1, const SortOptions& options = {});
+// The int64 position on that axis from which Sort takes each element.
+Expr Argsort(const Operand& x, int axis = -1, const SortOptions& options = {});
+
 struct CumsumOptions {
   // Whether each sum leaves out its own element.
   bool exclusive = false;

@@ -1,0 +1,98 @@
+// Sort and Argsort.
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <random>
+
+#include "tests/ops/evaluate.h"
+
+namespace lithe::harness {
+namespace {
+
+class Sorting : public OpTest {};
+LITHE_ON_BOTH_BACKENDS(Sorting);
+
+constexpr SortOptions kDown = {.descending = true};
+
+TEST_P(Sorting, IsStableWithNanAsTheLargest) {
+  const float inf = std::numeric_limits<float>::infinity();
+  const Tensor keys = F32({2, NAN, -inf, 0.0f, inf, 2, NAN, -0.0f});
+  EXPECT_EQ(Show({keys}, FORMULA(Argsort(x))), "[2, 3, 7, 0, 5, 4, 1, 6]");
+  EXPECT_EQ(Show({keys}, FORMULA(Argsort(x, 0, kDown))),
+            "[1, 6, 4, 0, 5, 3, 7, 2]");
+  EXPECT_EQ(Show({keys}, FORMULA(Sort(x))),
+            F32({-inf, 0.0f, -0.0f, 2, 2, inf, NAN, NAN}).ToString());
+  EXPECT_EQ(Must(Evaluate({keys}, FORMULA(Argsort(x)))).tensor()->dtype(),
+            kInt64);
+}
+
+TEST_P(Sorting, TakesAnyAxisAndEmptyOnes) {
+  const Tensor cube = I32({{{5, 1}, {3, 8}}, {{4, 2}, {9, -1}}});
+  EXPECT_EQ(Show({cube}, FORMULA(Sort(x, 0))),
+            "[[[4, 1], [3, -1]], [[5, 2], [9, 8]]]");
+  EXPECT_EQ(Show({cube}, FORMULA(Argsort(x, -2, kDown))),
+            "[[[0, 1], [1, 0]], [[1, 0], [0, 1]]]");
+  EXPECT_EQ(Show({HostZeros({2, 0})}, FORMULA(Sort(x) + Sort(x, 0))),
+            "[[], []]");
+}
+
+TEST_P(Sorting, SortsWithinRaggedRows) {
+  const RaggedTensor points = Rows({{{3, 1}, {2, 4}, {2, 0}}, {}, {{6, 5}}});
+  EXPECT_EQ(Show({points}, FORMULA(Sort(x, 1))),
+            "[[[2, 0], [2, 1], [3, 4]], [], [[6, 5]]]");
+  EXPECT_EQ(Show({points}, FORMULA(Argsort(x, 1, kDown))),
+            "[[[0, 1], [1, 0], [2, 2]], [], [[0, 0]]]");
+  EXPECT_EQ(Show({points}, FORMULA(Argsort(x))),
+            "[[[1, 0], [0, 1], [1, 0]], [], [[1, 0]]]");
+  EXPECT_EQ(Show({Rows({{{2, 1}, {3}}, {}, {{}, {6, 4, 5}}}, 2)},
+                 FORMULA(Argsort(x))),
+            "[[[1, 0], [0]], [], [[], [1, 2, 0]]]");
+  EXPECT_TRUE(
+      Refuses({points}, FORMULA(Sort(x, 0)),
+              {"Sort: axis 0 stands before a ragged axis", "ToPadded"}));
+  EXPECT_TRUE(Refuses({F32(1)}, FORMULA(Argsort(x)), {"Argsort: ", "axis"}));
+  EXPECT_TRUE(Refuses({F32({1, 2})}, FORMULA(Sort(x > 0)), {"Sort: ", "bool"}));
+}
+
+TEST_P(Sorting, LeavesPaddingOut) {
+  const std::vector<Value> padded = {F32({{3, -9, 1, 2}, {NAN, 5, 4, 0}}),
+                                     I32({{1, 0, 1, 1}, {0, 1, 1, 0}})};
+  EXPECT_EQ(Show(padded, FORMULA(FillPadding(Sort(x.WithMask(y == 1))))),
+            "[[1, 0, 2, 3], [0, 4, 5, 0]]");
+  EXPECT_EQ(Show(padded, FORMULA(FillPadding(
+                             Argsort(x.WithMask(y == 1), 1, kDown), -1))),
+            "[[0, -1, 2, 1], [-1, 0, 1, -1]]");
+}
+
+TEST_P(Sorting, IsDifferentiableTwice) {
+  const Tensor matrix = F64({{0.3, -0.7, 0.5}, {0.1, 0.9, -0.2}});
+  ExpectDerivatives({matrix}, FORMULA(Sin(Sort(x * x, 0)) * Sort(x, 1, kDown)));
+  ExpectDerivatives({Must(RaggedTensor::FromList<double>(
+                        {{0.3, -0.7, 0.5}, {}, {0.9, 0.1}}, 1))},
+                    FORMULA(Sin(Sort(x)) * x));
+  // Tied elements keep their places, and so their own gradients.
+  EXPECT_EQ(
+      Show({F32({7, 5, 7}), F32({1, 2, 3})}, FORMULA(Gradient(Sort(x) * y, x))),
+      "[2, 1, 3]");
+}
+
+TEST_P(Sorting, ManyLinesMatchAStableSort) {
+  constexpr int64_t kLines = 37, kLength = 211;
+  std::mt19937 random(1);
+  std::vector<int64_t> keys(kLines * kLength), wanted(keys.size());
+  for (int64_t& key : keys) key = static_cast<int64_t>(random() % 50) << 40;
+  for (int64_t first = 0; first < std::ssize(keys); first += kLength) {
+    const auto line = wanted.begin() + first;
+    std::iota(line, line + kLength, 0);
+    std::sort(line, line + kLength, [&](int64_t a, int64_t b) {
+      return std::pair(keys[first + a], a) < std::pair(keys[first + b], b);
+    });
+  }
+  const Value found = Must(Evaluate(
+      {Tensor::Vector(keys)}, FORMULA(Argsort(Reshape(x, {kLines, -1})))));
+  EXPECT_EQ(found.tensor()->ToVector<int64_t>(), wanted);
+}
+
+}  // namespace
+}  // namespace lithe::harness
