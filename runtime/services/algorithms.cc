@@ -1,37 +1,13 @@
 #include "runtime/services/algorithms.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "runtime/call/call.h"
 #include "runtime/call/views.h"
 #include "runtime/routines/routines.h"
-#include "runtime/services/parallel.h"
 
 namespace lithe::core {
-namespace {
-
-// A Kernel whose arguments are the input, the output and the row length.
-template <typename T>
-void SortRows(const int64_t* arguments, int64_t begin, int64_t end, int64_t,
-              int64_t, void*) {
-  int64_t length = arguments[2];
-  for (int64_t row = begin; row < end; ++row) {
-    const T* keys = reinterpret_cast<const T*>(arguments[0]) + row * length;
-    int64_t* order = reinterpret_cast<int64_t*>(arguments[1]) + row * length;
-    std::iota(order, order + length, 0);
-    // Breaking ties by index is stable, and needs no buffer.
-    std::sort(order, order + length, [keys](int64_t a, int64_t b) {
-      if (keys[a] > keys[b]) return true;
-      if (keys[a] < keys[b]) return false;
-      bool a_is_nan = std::isnan(keys[a]);
-      return a_is_nan != std::isnan(keys[b]) ? a_is_nan : a < b;
-    });
-  }
-}
-
-}  // namespace
 
 void Cumsum(Context* context, const View* input, void* output, int64_t axis,
             int64_t exclusive, int64_t reverse) {
@@ -42,16 +18,22 @@ void Cumsum(Context* context, const View* input, void* output, int64_t axis,
 }
 
 void Argsort(Context* context, const View* input, int64_t* output) {
-  constexpr int64_t kCostPerElement = 50;
-  int64_t count = internal::Count(ShapeOf(*input));
+  const int64_t count = internal::Count(ShapeOf(*input));
   if (count == 0) return;
-  int64_t length = input->dims[input->rank - 1];
-  int64_t arguments[] = {reinterpret_cast<int64_t>(input->data),
-                         reinterpret_cast<int64_t>(output), length};
-  Kernel* kernel = VisitDType(DTypeOf(input->element),
-                              []<typename T>(T) { return &SortRows<T>; });
-  int64_t rows = count / length;
-  Launch(context, kernel, arguments, rows, length * kCostPerElement, 0, rows);
+  const int64_t axis = input->rank - 1;
+  const int64_t length = input->dims[axis];
+  auto* positions =
+      static_cast<int64_t*>(Allocate(context, count * sizeof(int64_t)));
+  for (int64_t first = 0; first < count; first += length) {
+    std::iota(positions + first, positions + first + length, 0);
+  }
+  View operands[2] = {*input};
+  View result;
+  Describe(positions, positions, Element::kI64, ShapeOf(*input), operands[1]);
+  Describe(output, nullptr, Element::kI64, ShapeOf(*input), result);
+  const int64_t parameters[] = {axis, /*descending=*/1};
+  routines::Sort(context, {2, operands, &result, parameters});
+  Release(context, positions);
 }
 
 void RowIds(Context*, const int64_t* splits, int64_t rows, int64_t* output) {
