@@ -32,7 +32,7 @@ void PullCond(ir::CondOp op, Pullback& p) {
     llvm::SmallVector<Seed> outputs;
     for (auto [value, result] :
          llvm::zip(branch.Recompute(), op.getResults())) {
-      outputs.push_back({value, p.Of(result)});
+      outputs.push_back({value, p.Of(result), p.ChosenOf(result)});
     }
     pulled = branch.Pull(outputs, sources);
   }

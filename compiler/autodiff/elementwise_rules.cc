@@ -1,6 +1,7 @@
 // Gradient rules of the elementwise ops. Where a derivative can be had from the
 // result, it is, so that the input need not be kept.
 
+#include <cmath>
 #include <numbers>
 
 #include "compiler/autodiff/rule.h"
@@ -66,15 +67,48 @@ Value UnaryContribution(ir::UnaryOp op, Value g, ir::Emitter& e) {
   llvm_unreachable("unknown unary kind");
 }
 
-void PullUnary(ir::UnaryOp op, Pullback& p) {
-  p.Give(op.getInput(), UnaryContribution(op, p.Of(op), p));
+// For a contribution with a factor that may not be finite, even where
+// `result` is not chosen.
+void GiveGuarded(Value operand, Value result, Pullback& p,
+                 llvm::function_ref<Value()> make) {
+  if (!p.IsActive(operand)) return;
+  const Value chosen = p.ChosenOf(result);
+  if (Value contribution = make()) {
+    p.Give(operand, OnlyWhere(p, chosen, contribution), chosen);
+  }
 }
 
-void PullChoice(Value first, Value on_true, Value on_false, Value g,
+void PullUnary(ir::UnaryOp op, Pullback& p) {
+  auto make = [&] { return UnaryContribution(op, p.Of(op), p); };
+  if (ir::IsLinear(op)) return p.Give(op.getInput(), make, p.ChosenOf(op));
+  GiveGuarded(op.getInput(), op, p, make);
+}
+
+void PullChoice(Value result, Value first, Value on_true, Value on_false,
                 Pullback& p) {
-  Value zero = p.FillLike(g, 0);
-  p.Give(on_true, [&] { return p.Select(first, g, zero); });
-  p.Give(on_false, [&] { return p.Select(first, zero, g); });
+  const Value g = p.Of(result);
+  const Value chosen = p.ChosenOf(result);
+  const Value zero = p.FillLike(g, 0);
+  const Value second = p.choices().Emit().Unary(UnaryKind::kNot, first);
+  p.Give(
+      on_true, [&] { return p.Select(first, g, zero); },
+      p.choices().Both(chosen, first));
+  p.Give(
+      on_false, [&] { return p.Select(first, zero, g); },
+      p.choices().Both(chosen, second));
+}
+
+// Whether zero stays zero when it is multiplied or divided by `value`.
+bool IsPlainFactor(Value value) {
+  const std::optional<double> constant = ConstantOf(value);
+  return constant && std::isnormal(static_cast<float>(*constant));
+}
+
+// For a contribution that is the cotangent times or over `factor`.
+void GiveScaled(Value operand, Value result, Value factor, Pullback& p,
+                llvm::function_ref<Value()> make) {
+  if (IsPlainFactor(factor)) return p.Give(operand, make, p.ChosenOf(result));
+  GiveGuarded(operand, result, p, make);
 }
 
 void PullPow(ir::BinaryOp op, Value g, Pullback& p) {
@@ -82,7 +116,7 @@ void PullPow(ir::BinaryOp op, Value g, Pullback& p) {
   const Value y = op.getRhs();
   Value zero = p.FillLike(x, 0);
   Value one = p.FillLike(x, 1);
-  p.Give(x, [&] {
+  GiveGuarded(x, op, p, [&] {
     // The slope of x^0 is 0 at x = 0 too, where 0 * 0^-1 would be NaN.
     Value x_is_zero = p.Compare(Predicate::kEq, x, zero);
     Value flat = p.Binary(BinaryKind::kAnd, x_is_zero,
@@ -90,7 +124,7 @@ void PullPow(ir::BinaryOp op, Value g, Pullback& p) {
     Value base = p.Select(flat, one, x);
     return p.Mul(g, p.Mul(y, p.Binary(BinaryKind::kPow, base, p.Sub(y, one))));
   });
-  p.Give(y, [&] {
+  GiveGuarded(y, op, p, [&] {
     // The exponent gets nothing where the base has no logarithm.
     Value base = p.Select(p.Compare(Predicate::kGt, x, zero), x, one);
     return p.Mul(g, p.Mul(op, p.Unary(UnaryKind::kLog, base)));
@@ -101,28 +135,31 @@ void PullBinary(ir::BinaryOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value lhs = op.getLhs();
   const Value rhs = op.getRhs();
+  const Value chosen = p.ChosenOf(op);
   switch (op.getKind()) {
     case BinaryKind::kAdd:
-      p.Give(lhs, g);
-      return p.Give(rhs, g);
+      p.Give(lhs, g, chosen);
+      return p.Give(rhs, g, chosen);
     case BinaryKind::kSub:
-      p.Give(lhs, g);
-      return p.Give(rhs, [&] { return p.Unary(UnaryKind::kNeg, g); });
+      p.Give(lhs, g, chosen);
+      return p.Give(rhs, [&] { return p.Unary(UnaryKind::kNeg, g); }, chosen);
     case BinaryKind::kMul:
-      p.Give(lhs, [&] { return p.Mul(g, rhs); });
-      return p.Give(rhs, [&] { return p.Mul(g, lhs); });
+      GiveScaled(lhs, op, rhs, p, [&] { return p.Mul(g, rhs); });
+      return GiveScaled(rhs, op, lhs, p, [&] { return p.Mul(g, lhs); });
     case BinaryKind::kDiv: {
       Value quotient = p.Div(g, rhs);
-      p.Give(lhs, quotient);
-      return p.Give(
-          rhs, [&] { return p.Unary(UnaryKind::kNeg, p.Mul(quotient, op)); });
+      GiveScaled(lhs, op, rhs, p, [&] { return quotient; });
+      return GiveGuarded(rhs, op, p, [&] {
+        return p.Unary(UnaryKind::kNeg, p.Mul(quotient, op));
+      });
     }
     case BinaryKind::kPow:
       return PullPow(op, g, p);
     case BinaryKind::kMax:
     case BinaryKind::kMin:
       // So max(0, x) needs only its result.
-      return PullChoice(p.Compare(Predicate::kEq, op, lhs), lhs, rhs, g, p);
+      return PullChoice(op, Wins(p, lhs, p.Compare(Predicate::kEq, op, lhs)),
+                        lhs, rhs, p);
     case BinaryKind::kFloorDiv:
     case BinaryKind::kFloorMod:
     case BinaryKind::kAnd:
@@ -132,12 +169,13 @@ void PullBinary(ir::BinaryOp op, Pullback& p) {
 }
 
 void PullSelect(ir::SelectOp op, Pullback& p) {
-  PullChoice(op.getCondition(), op.getOnTrue(), op.getOnFalse(), p.Of(op), p);
+  PullChoice(op, op.getCondition(), op.getOnTrue(), op.getOnFalse(), p);
 }
 
 void PullCast(ir::CastOp op, Pullback& p) {
   p.Give(op.getInput(),
-         p.Cast(p.Of(op), ir::TypeOf(op.getInput()).getElement()));
+         p.Cast(p.Of(op), ir::TypeOf(op.getInput()).getElement()),
+         p.ChosenOf(op));
 }
 
 }  // namespace

@@ -24,12 +24,53 @@ void ConnectBarrier(ir::BarrierOp op, Dependences& graph) {
 
 void PullBarrier(ir::BarrierOp op, Pullback& p) {
   for (auto [input, result] : llvm::zip(op.getInputs(), op.getResults())) {
-    p.Give(input, p.Of(result));
+    p.Give(input, p.Of(result), p.ChosenOf(result));
   }
 }
 
 void ConnectCustom(ir::CustomGradientOp op, Dependences& graph) {
   graph.ConnectAll(op.getInputs(), op.getResults());
+}
+
+// The values of a rule whose every element comes from the same element of its
+// one cotangent, and from no other.
+llvm::DenseSet<Value> ElementwiseInCotangent(mlir::Block& rule) {
+  if (rule.getNumArguments() != 1) return {};
+  llvm::DenseSet<Value> values = {rule.getArgument(0)};
+  for (llvm::SmallVector<Value> work = {rule.getArgument(0)}; !work.empty();) {
+    const Value value = work.pop_back_val();
+    for (mlir::Operation* user : value.getUsers()) {
+      if (user == rule.getTerminator()) continue;
+      if (!user->hasTrait<ir::KeepsPosition>() || user->getBlock() != &rule ||
+          ir::ShapeOf(user->getResult(0)) != ir::ShapeOf(value)) {
+        return {};
+      }
+      if (values.insert(user->getResult(0)).second)
+        work.push_back(user->getResult(0));
+    }
+  }
+  return values;
+}
+
+// Whether `gradient` is what a rule makes by selecting zeros, as that of a ReLU
+// does, on a condition that is not one of the values `of_cotangent`.
+bool IsChoice(Value gradient, const llvm::DenseSet<Value>& of_cotangent) {
+  auto select = gradient.getDefiningOp<ir::SelectOp>();
+  return select && of_cotangent.contains(gradient) &&
+         ConstantOf(select.getOnFalse()) == 0.0 &&
+         !of_cotangent.contains(select.getCondition());
+}
+
+// For a gradient that is elementwise in the cotangent of `result`.
+void GiveElementwise(Value input, Value gradient, Value result, bool is_choice,
+                     Pullback& p) {
+  const Value chosen = p.ChosenOf(result);
+  auto select = is_choice ? gradient.getDefiningOp<ir::SelectOp>() : nullptr;
+  if ((select ? select.getOnTrue() : gradient) != p.Of(result)) {
+    gradient = OnlyWhere(p, chosen, gradient);
+  }
+  p.Give(input, gradient,
+         p.choices().Both(chosen, select ? select.getCondition() : Value()));
 }
 
 void PullCustom(ir::CustomGradientOp op, Pullback& p) {
@@ -40,17 +81,26 @@ void PullCustom(ir::CustomGradientOp op, Pullback& p) {
        llvm::zip(op.getBackward().getArguments(), op.getResults())) {
     rule.Map(argument, p.OfOrZeros(result));
   }
-  llvm::SmallVector<Value> inputs, gradients;
-  for (auto [input, gradient] :
-       llvm::zip(op.getInputs(), rule.CopyWithEffects())) {
+  const auto elementwise = ElementwiseInCotangent(op.getBackward().front());
+  llvm::SmallVector<Value> inputs, originals, gradients;
+  for (auto [input, original, gradient] :
+       llvm::zip(op.getInputs(), ir::Yielded(op.getBackward()),
+                 rule.CopyWithEffects())) {
     if (!is_active(input)) continue;
     inputs.push_back(input);
     gradients.push_back(gradient);
+    originals.push_back(original);
   }
   rule.Yield(gradients);
   rule.EraseDeadOps();
-  for (auto [input, gradient] : llvm::zip(inputs, rule.Inline())) {
-    p.Give(input, gradient);
+  for (auto [input, original, gradient] :
+       llvm::zip(inputs, originals, rule.Inline())) {
+    if (elementwise.contains(original)) {
+      GiveElementwise(input, gradient, op.getResult(0),
+                      IsChoice(original, elementwise), p);
+    } else {
+      p.Give(input, gradient);
+    }
   }
 }
 
@@ -75,7 +125,7 @@ void PullRecompute(ir::RecomputeOp op, Pullback& p) {
   }
   llvm::SmallVector<Seed> outputs, sources;
   for (auto [value, result] : llvm::zip(replay.Recompute(), op.getResults())) {
-    outputs.push_back({value, p.Of(result)});
+    outputs.push_back({value, p.Of(result), p.ChosenOf(result)});
   }
   for (Value capture : captures) {
     sources.push_back({replay.CopyOf(capture), p.Of(capture)});

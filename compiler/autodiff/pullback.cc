@@ -33,16 +33,19 @@ llvm::SmallVector<Value> Pullback::Run(llvm::ArrayRef<Seed> outputs,
   const mlir::Location loc = getLoc();
   for (const Seed& output : outputs) {
     if (!output.cotangent) continue;
-    Give(output.value, [&] {
-      return Retype(*this, output.cotangent,
-                    CotangentType(output.value.getType()));
-    });
+    const mlir::Type type = CotangentType(output.value.getType());
+    Give(
+        output.value, [&] { return Retype(*this, output.cotangent, type); },
+        output.chosen
+            ? choices_.Emit().Reshape(output.chosen, ir::ShapeOf(output.value))
+            : Value());
   }
   for (auto [op, mark] : llvm::reverse(llvm::zip(ops_, marks_))) {
     scope_.Rewind(mark);
     Pull(op);
   }
   setLoc(loc);
+  choices_.EraseUnused();
 
   llvm::SmallVector<Value> gradients;
   for (Value source : from) {
@@ -94,12 +97,38 @@ Value Pullback::OfOrZeros(Value value) {
   return cotangent ? cotangent : Zeros(*this, value.getType());
 }
 
-void Pullback::Give(Value value, Value contribution) {
-  if (contribution && IsActive(value)) At(value).Add(*this, contribution);
+void Pullback::Give(Value value, Value contribution, Value chosen) {
+  if (!contribution || !IsActive(value)) return;
+  cotangents_[value].Add(*this, contribution);
+  choices_.Add(value, chosen);
 }
 
-void Pullback::Give(Value value, llvm::function_ref<Value()> make) {
-  if (IsActive(value)) Give(value, make());
+void Pullback::Give(Value value, llvm::function_ref<Value()> make,
+                    Value chosen) {
+  if (IsActive(value)) Give(value, make(), chosen);
+}
+
+void Pullback::GiveMoved(Value operand, Value result,
+                         llvm::function_ref<Value(ir::Emitter&, Value)> move) {
+  if (!IsActive(operand)) return;
+  const Value contribution = move(*this, Of(result));
+  const Value chosen = ChosenOf(result);
+  ir::Emitter masks = choices_.Emit();
+  Give(operand, contribution, chosen ? move(masks, chosen) : Value());
+}
+
+void Pullback::GivePart(Value operand, Value result,
+                        llvm::function_ref<void(Cotangent&, Value)> add) {
+  const Value g = Of(result);
+  const Value chosen = ChosenOf(result);
+  if (!chosen) return add(At(operand), g);
+  add(cotangents_[operand], g);
+  add(choices_.PartsOf(operand), choices_.Counted(chosen));
+}
+
+Cotangent& Pullback::At(Value value) {
+  choices_.Add(value, /*chosen=*/nullptr);
+  return cotangents_[value];
 }
 
 bool Pullback::IsBound(llvm::StringRef symbol) const {

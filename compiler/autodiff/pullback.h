@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "compiler/autodiff/choices.h"
 #include "compiler/autodiff/cotangent.h"
 #include "compiler/transforms/regions.h"
 
@@ -14,6 +15,7 @@ namespace lithe::autodiff {
 struct Seed {
   mlir::Value value;
   mlir::Value cotangent;
+  mlir::Value chosen = nullptr;  // See choices.h.
 };
 
 // Rules emit their ops through it, and hand it their contributions.
@@ -45,11 +47,23 @@ class Pullback : public ir::Emitter {
   Value Of(Value value);
   Value OfOrZeros(Value value);
 
+  // See choices.h. A rule that ignores masks gives contributions with none.
+  Choices& choices() { return choices_; }
+  Value ChosenOf(Value value) { return choices_.Of(value); }
+
   // Adds a contribution if `value` is active. Only then is `make` called.
-  void Give(Value value, Value contribution);
-  void Give(Value value, llvm::function_ref<Value()> make);
-  // For partial contributions, and to replace one. `value` must be active.
-  Cotangent& At(Value value) { return cotangents_[value]; }
+  void Give(Value value, Value contribution, Value chosen = nullptr);
+  void Give(Value value, llvm::function_ref<Value()> make,
+            Value chosen = nullptr);
+  // For an op that only moves elements: `move` takes the cotangent of `result`
+  // back to `operand`, and then its mask.
+  void GiveMoved(Value operand, Value result,
+                 llvm::function_ref<Value(ir::Emitter&, Value)> move);
+  // The same where that is only a part of `operand`, which must be active.
+  void GivePart(Value operand, Value result,
+                llvm::function_ref<void(Cotangent&, Value)> add);
+  // To add to a cotangent directly, or replace it. `value` must be active.
+  Cotangent& At(Value value);
 
   // Whether a symbol is bound before the current forward op.
   bool IsBound(llvm::StringRef symbol) const;
@@ -71,6 +85,7 @@ class Pullback : public ir::Emitter {
   std::vector<size_t> marks_;  // Of the scope, before each of ops_.
   llvm::DenseSet<Value> active_;
   llvm::DenseMap<Value, Cotangent> cotangents_;
+  Choices choices_{*this};
   std::vector<mlir::Operation*> replaced_;
   llvm::DenseMap<Value, Value> replacements_;
   bool failed_ = false;

@@ -148,9 +148,14 @@ class ScanGradient {
       results_.push_back({op_.getInits()[i], p_.OfOrZeros(op_.getResult(i))});
     }
     for (size_t i = states_; i < next.size(); ++i) {
-      if (Value g = p_.Of(op_.getResult(i))) {
-        outputs.push_back(
-            {next[i], AddSequence(next[i].getType(), nullptr, g)});
+      const Value g = p_.Of(op_.getResult(i));
+      if (!g) continue;
+      const ir::TensorType block = ir::TypeOf(next[i]);
+      Seed& seed =
+          outputs.emplace_back(Seed{next[i], AddSequence(block, nullptr, g)});
+      if (Value chosen = p_.ChosenOf(op_.getResult(i))) {
+        seed.chosen =
+            AddSequence(block.WithElement(p_.getI1Type()), nullptr, chosen);
       }
     }
     const size_t carried = sources.size();

@@ -7,79 +7,103 @@
 namespace lithe::autodiff {
 namespace {
 
+using ir::Emitter;
 using ir::Predicate;
 using ir::Reduction;
 using ir::ShapeOf;
 using mlir::Value;
+
+// How the cotangents, or the masks, of the copies of one element combine.
+Reduction Joining(Value copies) {
+  return ir::TypeOf(copies).IsFloat() ? Reduction::kSum : Reduction::kMax;
+}
 
 void PullBroadcast(ir::BroadcastOp op, Pullback& p) {
   llvm::SmallVector<int64_t> axes;
   for (auto [axis, dim] : llvm::enumerate(ShapeOf(op.getInput()))) {
     if (dim != ShapeOf(op)[axis]) axes.push_back(axis);
   }
-  Value g = p.Of(op);
-  p.Give(op.getInput(), axes.empty() ? g : p.Reduce(Reduction::kSum, g, axes));
+  p.GiveMoved(op.getInput(), op, [&](Emitter& e, Value g) {
+    return e.Reduce(Joining(g), g, axes);
+  });
 }
 
 template <typename Op>
 void PullReshape(Op op, Pullback& p) {
-  p.Give(op.getInput(), p.Reshape(p.Of(op), ShapeOf(op.getInput())));
+  p.GiveMoved(op.getInput(), op, [&](Emitter& e, Value g) {
+    return e.Reshape(g, ShapeOf(op.getInput()));
+  });
 }
 
 void PullTranspose(ir::TransposeOp op, Pullback& p) {
-  p.Give(op.getInput(), p.Transpose(p.Of(op), mlir::invertPermutationVector(
-                                                  op.getPermutation())));
+  p.GiveMoved(op.getInput(), op, [&](Emitter& e, Value g) {
+    return e.Transpose(g, mlir::invertPermutationVector(op.getPermutation()));
+  });
 }
 
 void PullSlice(ir::SliceOp op, Pullback& p) {
-  Value g = p.Of(op);
-  p.At(op.getInput())
-      .AddSlice({g, static_cast<int>(op.getAxis()), op.getStart(), op.getStep(),
-                 p.getLoc()});
+  p.GivePart(op.getInput(), op, [&](Cotangent& whole, Value g) {
+    whole.AddSlice({g, static_cast<int>(op.getAxis()), op.getStart(),
+                    op.getStep(), p.getLoc()});
+  });
 }
 
 void PullUnslice(ir::UnsliceOp op, Pullback& p) {
-  p.Give(op.getInput(),
-         p.Slice(p.Of(op), op.getAxis(), op.getStart(),
-                 ShapeOf(op.getInput())[op.getAxis()], op.getStep()));
+  p.GiveMoved(op.getInput(), op, [&](Emitter& e, Value g) {
+    return e.Slice(g, op.getAxis(), op.getStart(),
+                   ShapeOf(op.getInput())[op.getAxis()], op.getStep());
+  });
 }
 
 void PullConcat(ir::ConcatOp op, Pullback& p) {
-  Value g = p.Of(op);
   ir::Size start = 0;
   for (Value input : op.getInputs()) {
     const ir::Size length = ShapeOf(input)[op.getAxis()];
-    p.Give(input, [&] { return p.Slice(g, op.getAxis(), start, length); });
+    p.GiveMoved(input, op, [&](Emitter& e, Value g) {
+      return e.Slice(g, op.getAxis(), start, length);
+    });
     start = start + length;
   }
 }
 
 void PullGather(ir::GatherOp op, Pullback& p) {
-  const Value g = p.Of(op);
   const Value input = op.getInput();
   const Value indices = op.getIndices();
   const ir::Size rows = ShapeOf(input)[0];
   auto ids = indices.getDefiningOp<ir::RowIdsOp>();
   Value inverse = ir::InverseOrder(indices);
   if (ids && ShapeOf(ids.getSplits())[0] == rows + 1) {
-    p.Give(input, p.SegmentReduce(Reduction::kSum, g, ids.getSplits()));
+    p.GiveMoved(input, op, [&](Emitter& e, Value g) {
+      return e.SegmentReduce(Joining(g), g, ids.getSplits());
+    });
   } else if (inverse && ShapeOf(inverse)[0] == rows) {
-    p.Give(input, p.Gather(g, inverse));
+    p.GiveMoved(input, op,
+                [&](Emitter& e, Value g) { return e.Gather(g, inverse); });
   } else {
-    p.At(input).AddIndexed({g, indices, p.getLoc()});
+    p.GivePart(input, op, [&](Cotangent& whole, Value g) {
+      whole.AddIndexed({g, indices, p.getLoc()});
+    });
   }
 }
 
 // Which elements equal an extreme, as a mask and as ones and zeros.
 struct Ties {
   Ties(ir::Emitter& e, Value x, Value extreme)
-      : mask(e.Compare(Predicate::kEq, x, extreme)),
+      : x(x),
+        mask(e.Compare(Predicate::kEq, x, extreme)),
         ones(e.Cast(mask, ir::TypeOf(x).getElement())) {}
 
   Value Take(ir::Emitter& e, Value share) const {
     return e.Select(mask, share, e.FillLike(share, 0));
   }
 
+  // Gives each of them its share, and chooses no other element.
+  void Give(Pullback& p, llvm::function_ref<Value()> share) const {
+    Emitter masks = p.choices().Emit();
+    p.Give(x, [&] { return Take(p, share()); }, Wins(masks, x, mask));
+  }
+
+  Value x;
   Value mask;
   Value ones;
 };
@@ -100,9 +124,8 @@ void PullScatter(ir::ScatterOp op, Pullback& p) {
   const Ties updates(p, op.getUpdates(), p.Gather(op, indices));
   Value share =
       Share(p, g, p.Scatter(Reduction::kSum, base.ones, indices, updates.ones));
-  p.Give(op.getBase(), [&] { return base.Take(p, share); });
-  p.Give(op.getUpdates(),
-         [&] { return updates.Take(p, p.Gather(share, indices)); });
+  base.Give(p, [&] { return share; });
+  updates.Give(p, [&] { return p.Gather(share, indices); });
 }
 
 // For each element, the product of the others. Zeros are set apart rather than
@@ -133,24 +156,31 @@ void PullReduce(ir::ReduceOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value x = op.getInput();
   auto spread = [&](Value value) { return p.Broadcast(value, ShapeOf(x)); };
-  if (op.getKind() == Reduction::kSum) return p.Give(x, spread(g));
+  if (op.getKind() == Reduction::kSum) {
+    return p.GiveMoved(x, op, [&](Emitter& e, Value sum) {
+      return e.Broadcast(sum, ShapeOf(x));
+    });
+  }
   if (op.getKind() == Reduction::kProd) {
     Value others = ProductOfOthers(op, p);
     return p.Give(x, p.Mul(spread(g), others));
   }
   const Ties ties(p, x, spread(op));
   Value count = p.Reduce(Reduction::kSum, ties.ones, op.getAxes());
-  p.Give(x, ties.Take(p, spread(Share(p, g, count))));
+  ties.Give(p, [&] { return spread(Share(p, g, count)); });
 }
 
 void PullSegmentReduce(ir::SegmentReduceOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value x = op.getInput();
   Value ids = p.RowIds(op.getSplits(), ShapeOf(x)[0]);
-  if (op.getKind() == Reduction::kSum) return p.Give(x, p.Gather(g, ids));
+  if (op.getKind() == Reduction::kSum) {
+    return p.GiveMoved(
+        x, op, [&](Emitter& e, Value sum) { return e.Gather(sum, ids); });
+  }
   const Ties ties(p, x, p.Gather(op, ids));
   Value count = p.SegmentReduce(Reduction::kSum, ties.ones, op.getSplits());
-  p.Give(x, ties.Take(p, p.Gather(Share(p, g, count), ids)));
+  ties.Give(p, [&] { return p.Gather(Share(p, g, count), ids); });
 }
 
 // The matrices of which `value` is the transpose, if it is one.
@@ -192,7 +222,9 @@ void ConnectCheck(ir::CheckOp op, Dependences& graph) {
   graph.Connect(op.getInput(), op);
 }
 
-void PullCheck(ir::CheckOp op, Pullback& p) { p.Give(op.getInput(), p.Of(op)); }
+void PullCheck(ir::CheckOp op, Pullback& p) {
+  p.Give(op.getInput(), p.Of(op), p.ChosenOf(op));
+}
 
 void ConnectAllReduce(ir::AllReduceOp op, Dependences& graph) {
   graph.ConnectPairs(op.getInputs(), op.getResults());

@@ -32,8 +32,9 @@ Term SoftplusExcess(const Term& x) {
 Expr Relu(const Operand& x) {
   return MapElements("Relu", x, Elements::kFloats, [](Term input) {
     Term y = AtLeast(input, 0);
-    return WithGradient(
-        {input}, y, [&](Term g) -> ValueList { return {Where(y > 0, g, 0)}; });
+    return WithGradient({input}, y, [&](Term g) -> ValueList {
+      return {Where(y.Differs(0), g, 0)};
+    });
   });
 }
 

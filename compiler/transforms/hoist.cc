@@ -20,6 +20,7 @@
 #include "compiler/transforms/trip_blocks.h"
 #include "dialects/lithe/queries.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
 
 namespace lithe {
 namespace {
@@ -38,11 +39,18 @@ class Invariants {
     return value.getParentBlock() != &body_ || inside_.contains(value);
   }
 
+  // No op that gives one of these a slope of its own is taken to be invariant.
+  void KeepSlopesOf(llvm::DenseSet<Value> values) { kept_ = std::move(values); }
+
   // Takes the ops of the body in order. Returns whether `op` is invariant.
   bool Visit(Operation* op) {
     auto is_invariant = [&](Value value) { return Contains(value); };
     if (!llvm::all_of(op->getOperands(), is_invariant) ||
         !ir::CanRunAnywhere(op) || !AllBound(op, outside_)) {
+      return false;
+    }
+    if (op->hasTrait<ir::Elementwise>() && !ir::IsLinear(op) &&
+        kept_.contains(op->getResult(0))) {
       return false;
     }
     inside_.insert(op->getResult(0));
@@ -72,6 +80,7 @@ class Invariants {
   IsBound outside_;
   mlir::OpBuilder before_;
   llvm::DenseSet<Value> inside_;
+  llvm::DenseSet<Value> kept_;
   mlir::IRMapping copies_;
 };
 
@@ -135,6 +144,35 @@ class UnstoredTables {
 
   llvm::DenseSet<Value> tables_;
 };
+
+// The float values of a loop's body whose gradient may be cut off, element by
+// element, by a choice that differs from trip to trip. Autodiff keeps such
+// zeros exact only within a body, so a slope above them must stay in it until
+// then.
+llvm::DenseSet<Value> AboveChoices(Operation* loop, IsBound outside) {
+  Invariants invariants(loop, outside);
+  for (Operation& op : loop->getRegion(0).front()) invariants.Visit(&op);
+  llvm::DenseSet<Value> above;
+  loop->walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>(
+      [&](Operation* op) {
+        if (op->getNumResults() != 1 || op == loop) return;
+        const Value result = op->getResult(0);
+        const bool varies =
+            op->getParentOp() != loop || !invariants.Contains(result);
+        const bool passes_on = op->hasTrait<ir::Fusable>() ||
+                               op->hasTrait<ir::Guard>() ||
+                               op->hasTrait<ir::Opaque>();
+        if ((varies && ir::Chooses(op)) ||
+            (passes_on && above.contains(result))) {
+          above.insert_range(
+              llvm::make_filter_range(op->getOperands(), [](Value value) {
+                auto type = mlir::dyn_cast<ir::TensorType>(value.getType());
+                return type && type.IsFloat();
+              }));
+        }
+      });
+  return above;
+}
 
 void HoistInvariants(Operation* loop, Invariants& invariants,
                      bool before_autodiff) {
@@ -436,6 +474,7 @@ struct HoistPass : NamedPass<HoistPass> {
       if (!mlir::isa<ir::Loop>(op) || op->hasTrait<ir::Expanded>()) return;
       mlir::Block& body = op->getRegion(0).front();
       Invariants invariants(op, outside);
+      if (before_autodiff) invariants.KeepSlopesOf(AboveChoices(op, outside));
       HoistInvariants(op, invariants, before_autodiff);
       if (mlir::isa<ir::WhileOp>(op)) return EraseDeadOps(body, outside);
       ScanEditor scan(mlir::cast<ir::ScanOp>(op), outside, namer);

@@ -127,10 +127,8 @@ Expr LogicalAnd(const Operand& lhs, const Operand& rhs);
 Expr LogicalOr(const Operand& lhs, const Operand& rhs);
 Expr LogicalNot(const Operand& x);
 
-// Both sides are computed, and the one not chosen gets a gradient of 0, which
-// becomes NaN if its own derivative is not finite. So in place of
-// `Select(x > 0, Sqrt(x), 0)`, write
-// `Select(x > 0, Sqrt(Select(x > 0, x, 1)), 0)`.
+// Both sides are computed. The one not chosen adds exactly 0 to the gradient,
+// even where it is NaN: that of `Select(x > 0, Sqrt(x), 0)` is 0 at -1.
 Expr Select(const Operand& condition, const Operand& on_true,
             const Operand& on_false);
 
