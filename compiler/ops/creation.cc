@@ -147,13 +147,21 @@ Expr Range(const Operand& start, const Operand& limit, const Operand& delta) {
   return op.Result(Value(range));
 }
 
-Expr OneHot(const Operand& indices, const SizeExpr& depth, DType dtype) {
+Expr OneHot(const Operand& indices, const SizeExpr& depth, DType dtype,
+            const OneHotOptions& options) {
   OpContext op("OneHot", indices.location());
   if (masked::HasMask(indices))
-    return masked::Like(indices,
-                        OneHot(FillPadding(*indices.expr()), depth, dtype));
+    return masked::Like(
+        indices, OneHot(FillPadding(*indices.expr()), depth, dtype, options));
   Traced ids = GetOperand(op, indices, "indices", Elements::kIntegers).value;
   Size width = GetDim(op, depth, "the depth");
+  if (!options.zeros_out_of_range) {
+    ids.values =
+        CheckIndices(op, ids.values, width,
+                     "index {v0} at position {i} is out of range for a depth "
+                     "of {s0}; indices count from 0, and the option "
+                     "zeros_out_of_range gives such an index a row of zeros");
+  }
   if (!op.ok()) return {};
   Term hot =
       CompareWithPositions({op.emit(), ids.values}, ir::Predicate::kEq, width);

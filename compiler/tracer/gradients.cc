@@ -6,6 +6,7 @@
 #include "compiler/autodiff/activity.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/distributed.h"
+#include "compiler/tracer/gradient_sources.h"
 #include "compiler/tracer/masked_gradients.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/control_flow.h"
@@ -92,9 +93,10 @@ llvm::SmallVector<mlir::Value> GetCotangents(
 }
 
 Flat Request(const char* name, const Flat& output_handles,
-             const Flat& cotangent_handles,
-             const std::vector<GradientSource>& sources, Location loc) {
+             const Flat& cotangent_handles, std::vector<GradientSource> sources,
+             Location loc) {
   OpContext op(name, loc);
+  ResolveSources(op, output_handles, sources);
   if (internal::NeedsMaskRule(op, output_handles, cotangent_handles, sources)) {
     return internal::MaskedGradients(
         output_handles, cotangent_handles, sources,

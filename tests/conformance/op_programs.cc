@@ -230,7 +230,10 @@ Programs Indices() {
                         .batch_dims = attrs["batch_dims"].Int()});
        }},
       {"one_hot",
-       [](In in, Attrs attrs) { return OneHot(in[0], attrs["depth"].Int()); }},
+       [](In in, Attrs attrs) {
+         return OneHot(in[0], attrs["depth"].Int(), kFloat32,
+                       {.zeros_out_of_range = true});
+       }},
       {"sequence_mask",
        [](In in, Attrs attrs) {
          return SequenceMask(in[0], OptionalSize(attrs["maxlen"]));

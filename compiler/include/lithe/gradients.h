@@ -18,6 +18,9 @@ namespace lithe {
 
 // What a gradient is taken for: any earlier float value, or a variable. A
 // variable's gradient sums over its reads; none passes through an assign.
+//
+// A read that the output does not use, as in `Gradient(loss, Expr(w))`, stands
+// for its variable. Any other source made after the output fails the trace.
 using GradientSource = std::variant<Expr, TensorArrayExpr, Variable>;
 
 // The gradient of the sum of the elements of `output`. It has the type and the

@@ -46,10 +46,15 @@ Expr Range(const Operand& limit);
 Expr Range(const Operand& start, const Operand& limit,
            const Operand& delta = 1);
 
+struct OneHotOptions {
+  // Whether an index outside [0, depth), such as a padding of -1, gives zeros.
+  bool zeros_out_of_range = false;
+};
+
 // Adds a last axis of `depth` that is 1 at the index and 0 elsewhere. An index
-// outside [0, depth) gives only zeros.
+// outside [0, depth) fails the call.
 Expr OneHot(const Operand& indices, const SizeExpr& depth,
-            DType dtype = kFloat32);
+            DType dtype = kFloat32, const OneHotOptions& options = {});
 
 // The bool result[..., t] = t < lengths[...]. The width is by default the
 // greatest length.
