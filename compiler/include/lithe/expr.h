@@ -120,8 +120,8 @@ class Expr {
   Expr WithProducer(std::string_view producer) const;
 
   // For a padded value, a bool over its leading axes that is true on real
-  // steps; else empty. Layers, losses and metrics honour it, and layers pass it
-  // on. Ops ignore it, and their results have none.
+  // steps; else empty. Ops, layers, losses and metrics honour it and pass it
+  // on; see docs/masks.md. If an op has lost it, to use it fails the trace.
   Expr mask() const {
     Expr mask;
     mask.node_ = mask_;

@@ -140,8 +140,8 @@ class Dataset {
   Dataset Batch(AnyInt size, BatchOptions options = {}) const;
   // Each dim that is not static in the signature becomes a ragged axis.
   Dataset RaggedBatch(AnyInt size, RaggedBatchOptions options = {}) const;
-  // Each such dim is padded at its end. A field whose first axis is padded
-  // gains a bool[batch, length] mask that is true on real steps.
+  // Each such dim is padded at its end. A padded field gains a bool mask, true
+  // on real elements, over its axes up to the last padded one.
   Dataset PaddedBatch(AnyInt size, PaddedBatchOptions options = {}) const;
   Dataset Unbatch() const;
 

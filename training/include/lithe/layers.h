@@ -182,9 +182,9 @@ class LayerNorm : public LayerWith<LayerNormOptions> {
 
 // ---- Sliding windows, over [batch, space..., channels].
 //
-// With one space axis, each ragged or masked row is a sequence of its own.
-// Where a layer changes the length of masked rows, or pools them, their real
-// outputs come first.
+// Each ragged or masked row is a sequence, or an image, of its own. Where a
+// layer changes the length of masked rows, their real outputs come first, and
+// else they keep their places.
 
 struct Conv1DOptions {
   AnyInt filters = 0;

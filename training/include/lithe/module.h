@@ -147,7 +147,7 @@ class Layer : public Module {
   virtual Expr Forward(const Expr& x) = 0;
 
   // The mask of the result `y` for the input `x`. By default it is the one that
-  // Forward() set or else, unless `y` has lost the masked axes, that of `x`.
+  // the ops of Forward() gave it.
   virtual Expr OutputMask(const Expr& x, const Expr& y);
 };
 
