@@ -13,6 +13,7 @@
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
+#include "benchmarks/growth_buffers.h"
 #include "benchmarks/growth_tracing.h"
 #include "lithe/readers.h"
 #include "lithe/training.h"
@@ -194,6 +195,10 @@ std::vector<Job> Jobs() {
       {"array_length", 100'000,
        [](int64_t n) { return ArrayLoops(n, kWidth); }},
       {"array_of_scalars", 100'000, [](int64_t n) { return ArrayLoops(n, 1); }},
+      {"scatter_table_rows", 200'000, ScatterIntoTable},
+      {"sgd_table_rows", 200'000, DescendOnTable},
+      {"cache_length", 100'000, FillCache},
+      {"map_all_pairs", 5'000, ScoreAllPairs},
       {"compile_ops", 1'000,
        [](int64_t n) -> Work { return [=] { return CompileChain(n); }; }},
       {"compile_dense_layers", 100,
