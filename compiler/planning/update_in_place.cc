@@ -33,7 +33,7 @@ bool BranchAround(ir::SelectOp select, bool on_true) {
     return false;
   }
   const mlir::WalkResult search = update->walk([&](Operation* op) {
-    return IsPartialUpdate(op) && op->getOperand(0) == kept
+    return op->hasTrait<ir::UpdatesPart>() && op->getOperand(0) == kept
                ? mlir::WalkResult::interrupt()
                : mlir::WalkResult::advance();
   });
@@ -84,6 +84,18 @@ void Lower(ir::ScatterOp scatter, bool is_lent) {
   scatter.getBaseMutable().set(kernel::ContentsOp::create(emit, buffer));
 }
 
+void Lower(ir::UpdateSliceOp update) {
+  ir::Emitter emit(update);
+  auto buffer = kernel::WritableOp::create(emit, update.getBase());
+  buffer.setStartsAttr(update.getStartsAttr());
+  buffer.setDimsAttr(ir::SizesAttr::get(
+      emit.getContext(), ir::Shape(ir::ShapeOf(update.getUpdate()))));
+  kernel::CopyToSliceOp::create(emit, update.getUpdate(), buffer,
+                                update.getStartsAttr());
+  update->replaceAllUsesWith(kernel::ContentsOp::create(emit, buffer));
+  update.erase();
+}
+
 struct UpdateInPlacePass : NamedPass<UpdateInPlacePass> {
   static constexpr char kName[] = "lithe-update-in-place";
   static constexpr char kSummary[] =
@@ -108,7 +120,9 @@ struct UpdateInPlacePass : NamedPass<UpdateInPlacePass> {
     });
     llvm::SmallVector<Operation*> updates;
     function.walk([&](Operation* op) {
-      if (IsPartialUpdate(op) && lasting.contains(op->getOperand(0))) {
+      if (mlir::isa<ir::UpdateSliceOp>(op) ||
+          (op->hasTrait<ir::UpdatesPart>() &&
+           lasting.contains(op->getOperand(0)))) {
         updates.push_back(op);
       }
     });
@@ -116,6 +130,8 @@ struct UpdateInPlacePass : NamedPass<UpdateInPlacePass> {
     for (Operation* op : updates) {
       if (auto scatter = mlir::dyn_cast<ir::ScatterOp>(op)) {
         Lower(scatter, lent.contains(scatter));
+      } else {
+        Lower(mlir::cast<ir::UpdateSliceOp>(op));
       }
     }
   }

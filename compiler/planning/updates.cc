@@ -29,7 +29,8 @@ unsigned FirstState(Operation* loop) {
 llvm::SmallVector<Value, 2> DirectHeirs(mlir::OpOperand& use) {
   Operation* user = use.getOwner();
   const unsigned number = use.getOperandNumber();
-  if (Renamed(user) == use.get() || (IsPartialUpdate(user) && number == 0)) {
+  if (Renamed(user) == use.get() ||
+      (user->hasTrait<ir::UpdatesPart>() && number == 0)) {
     return {user->getResult(0)};
   }
   const bool yields = mlir::isa<ir::YieldOp>(user);
@@ -145,15 +146,13 @@ void Store(Operation* read) {
 
 }  // namespace
 
-bool IsPartialUpdate(Operation* op) { return mlir::isa<ir::ScatterOp>(op); }
-
 bool CanBeDelayed(Operation* op) {
   // A branch may bind a symbol that later ops need.
   auto is_static = [](mlir::Type type) {
     auto tensor = mlir::dyn_cast<ir::TensorType>(type);
     return tensor && tensor.Count().IsStatic() && tensor.Count() != 0;
   };
-  return IsPartialUpdate(op) ||
+  return op->hasTrait<ir::UpdatesPart>() ||
          (mlir::isa<ir::CondOp>(op) && mlir::isMemoryEffectFree(op) &&
           llvm::all_of(op->getResultTypes(), is_static));
 }

@@ -9,9 +9,6 @@
 
 namespace lithe::planning {
 
-// Whether the op's result is its first operand with a part changed.
-bool IsPartialUpdate(mlir::Operation* op);
-
 // Whether the op may run later than it does, or not at all.
 bool CanBeDelayed(mlir::Operation* op);
 

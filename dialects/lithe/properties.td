@@ -115,6 +115,9 @@ def Lithe_Linear : Lithe_LinearIf<"true">;
 // Each element of the result is an element of a linear operand.
 def Lithe_Copies : Lithe_Trait<"Copies">;
 
+// The result is its first operand with a part changed, and may take its memory.
+def Lithe_UpdatesPart : Lithe_Trait<"UpdatesPart">;
+
 // It may give one value to many elements of the result.
 def Lithe_Repeats : Lithe_Trait<"Repeats">;
 

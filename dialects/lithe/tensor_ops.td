@@ -191,7 +191,7 @@ def Lithe_GatherOp : Lithe_Op<"gather", [Pure, Lithe_Indexing,
 }
 
 def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure, Lithe_Fusable,
-    Lithe_CombinesRows, Lithe_ChoosesExtreme]> {
+    Lithe_CombinesRows, Lithe_ChoosesExtreme, Lithe_UpdatesPart]> {
   let summary = "Combines updates[i, ...] into base[indices[i], ...], in order";
   let description = [{
     `kind` is `sum`, `max` or `min`. Tied extremes share the gradient equally.

@@ -35,6 +35,7 @@ LITHE_TRAIT(PerProcess);
 LITHE_TRAIT(Repeats);
 LITHE_TRAIT(Serial);
 LITHE_TRAIT(TypeDecides);
+LITHE_TRAIT(UpdatesPart);
 #undef LITHE_TRAIT
 
 }  // namespace lithe::ir

@@ -1,1 +1,1 @@
-lithe_test(footprint lithe_training)
+lithe_test(footprint lithe_training lithe_aot)

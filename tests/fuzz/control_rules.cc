@@ -186,6 +186,44 @@ void Update(Builder& b) {
   b.Add(before * state);
 }
 
+// `x`, with a slice from elsewhere in it changed and put at a computed place.
+Expr WithSliceMoved(Builder& b, const Expr& x) {
+  std::vector<Subscript> source;
+  std::vector<Operand> starts;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const SizeExpr length =
+        MinSize(x.dim(axis), b.random().Of<SizeExpr>({1, 2, x.dim(axis)}));
+    source.emplace_back(Slice(0, length));
+    starts.emplace_back(
+        FloorMod(ReduceSum(b.Indices(5)) + axis, x.dim(axis) - length + 1));
+  }
+  const Expr part = x[Subscripts(source)];
+  return UpdateSlice(
+      x, b.random().OneIn(3) ? part : Sin(part) * b.Partner(part), starts);
+}
+
+void Overwrite(Builder& b) { b.Add(WithSliceMoved(b, b.Dense(1))); }
+
+void UpdatePart(Builder& b) {
+  const Variable state = b.State();
+  const Expr before = state;
+  const Expr ids = b.Indices(3);
+  const Expr rows = Gather(before, ids);
+  auto update = [&] {
+    Assign(state, b.random().OneIn(2)
+                      ? WithSliceMoved(b, state)
+                      : ScatterAdd(state, ids, Sin(rows) / (ids.dim(0) + 1)));
+  };
+  if (b.random().OneIn(2)) {
+    update();
+  } else {
+    Cond(b.Condition(), update, [] {});
+  }
+  if (b.random().OneIn(3)) return;
+  b.NoteStoppedGradient();
+  b.Add(b.random().OneIn(3) ? before * state : rows * Gather(state, ids));
+}
+
 void Check(Builder& b) {
   const Expr x = b.Dense(1);
   const Expr places = Range(x.dim(0));
@@ -216,6 +254,8 @@ std::vector<Rule> ControlRules() {
           {"OwnGradient", OwnGradient},
           {"Stop", Stop},
           {"Update", Update, 3},
+          {"Overwrite", Overwrite, 2},
+          {"UpdatePart", UpdatePart, 3},
           {"Check", Check},
           {"Say", Say}};
 }

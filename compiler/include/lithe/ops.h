@@ -354,6 +354,15 @@ Expr Gather(const Operand& x, const Operand& indices,
 Expr ScatterAdd(const Operand& x, const Operand& indices,
                 const Operand& updates);
 
+// A dense `x` with `update`, of the same rank, in place of the slice that has
+// the shape of `update` and begins at `starts`: an integer scalar or a size for
+// each axis. A slice that is not all inside `x` fails the call. On a variable,
+// or on loop state whose old value is not used later, it costs only the slice.
+//
+//   Assign(keys, UpdateSlice(keys, key, {0, position, 0}));
+Expr UpdateSlice(const Operand& x, const Operand& update,
+                 const std::vector<Operand>& starts);
+
 // NumPy's `x[mask]`: the axes that `mask` covers become one, with the positions
 // where it is true. RaggedFromMask keeps the rows apart.
 Expr BooleanMask(const Operand& x, const Operand& mask);
