@@ -1,9 +1,11 @@
-// An export of format version 1 must give the same results for ever.
+// An export must give the same results for ever.
 //
-// frozen/every_op.lithe uses each op of that version. Its functions all take
-// "x" and "splits" of frozen/every_op.safetensors, which also holds each result
-// as release 0.1 gave it. Never write these files again: for a new op, add
-// another pair.
+// The functions of each NAME.lithe take "x" and "splits" of NAME.safetensors,
+// which also holds each result as the release that wrote them gave it. Never
+// write these files again: for a new op, add another pair.
+//
+// frozen/every_op uses each op of format version 1. frozen_layers/version_N has
+// convolution, pooling, attention and the norms as that version holds them.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,18 +14,19 @@
 #include "lithe/export.h"
 #include "lithe/safetensors.h"
 #include "paths.h"
+#include "whole_layers.h"
 
 namespace lithe {
 namespace {
 
 template <typename Call>
-void ExpectFrozenResults(const Call& call) {
-  auto expected =
-      ReadSafetensors(std::string(kFrozen) + "every_op.safetensors")->tensors;
+void ExpectFrozenResults(const std::string& stem,
+                         const std::vector<std::string>& functions,
+                         const Call& call) {
+  auto expected = ReadSafetensors(kAotTests + stem + ".safetensors")->tensors;
   const std::vector<Value> arguments = {expected.extract("x").mapped(),
                                         expected.extract("splits").mapped()};
-  for (const std::string name :
-       {"elementwise", "tensors", "control", "internal"}) {
+  for (const std::string& name : functions) {
     const absl::StatusOr<std::vector<Value>> results = call(name, arguments);
     ASSERT_TRUE(results.ok()) << results.status();
     for (size_t i = 0; i < results->size(); ++i) {
@@ -40,22 +43,58 @@ void ExpectFrozenResults(const Call& call) {
   EXPECT_THAT(expected, testing::IsEmpty());
 }
 
-TEST(FrozenExport, RunsByJit) {
+void ExpectLoaded(const std::string& stem, Backend backend) {
   const auto loaded =
-      LoadedExport::Load(std::string(kFrozen) + "every_op.lithe");
+      LoadedExport::Load(kAotTests + stem + ".lithe", {backend});
   ASSERT_TRUE(loaded.ok()) << loaded.status();
+  std::vector<std::string> functions;
+  for (const NamedFunction& each : loaded->functions())
+    functions.push_back(each.name);
   ExpectFrozenResults(
+      stem, functions,
       [&](const std::string& name, const std::vector<Value>& arguments) {
         return loaded->FindFunction(name)->Call<std::vector<Value>>(arguments);
       });
 }
 
-TEST(FrozenExport, RunsAheadOfTime) {
-  const Instance instance = *Instance::Create(every_op_library);
+TEST(FrozenExport, RunsByJit) {
+  ExpectLoaded("frozen/every_op", Backend::kJit);
+}
+
+TEST(FrozenExport, LayersOfEachVersionRun) {
+  for (Backend backend : {Backend::kJit, Backend::kInterpreter}) {
+    ExpectLoaded("frozen_layers/version_1", backend);
+    ExpectLoaded("frozen_layers/version_2", backend);
+  }
+}
+
+TEST(FrozenExport, Version2KeepsLayersWhole) {
+  const auto loaded = LoadedExport::Load(std::string(kAotTests) +
+                                         "frozen_layers/version_2.lithe");
+  ASSERT_TRUE(loaded.ok()) << loaded.status();
+  std::string text;
+  for (const NamedFunction& each : loaded->functions())
+    text += each.function.IrText();
+  for (const std::string op : {"conv", "pool", "attention", "norm"}) {
+    EXPECT_THAT(text, testing::HasSubstr("lithe." + op + " "));
+  }
+}
+
+void ExpectCompiled(const std::string& stem, const lithe_library& library,
+                    const std::vector<std::string>& functions) {
+  const Instance instance = *Instance::Create(library);
   ExpectFrozenResults(
+      stem, functions,
       [&](const std::string& name, const std::vector<Value>& arguments) {
         return instance.Call(name, arguments);
       });
+}
+
+TEST(FrozenExport, RunsAheadOfTime) {
+  ExpectCompiled("frozen/every_op", every_op_library,
+                 {"elementwise", "tensors", "control", "internal"});
+  ExpectCompiled("frozen_layers/version_2", whole_layers_library,
+                 {"windows", "layers"});
 }
 
 }  // namespace

@@ -35,7 +35,9 @@ add_test(NAME aot-needs-no-compiler
                  ${programs}/check_alone.cmake)
 
 lithe_add_library(every_op EXPORT ${frozen}/every_op.lithe)
-lithe_test(aot Lithe::lithe every_op)
+lithe_add_library(whole_layers TARGETS x86-64
+                  EXPORT ${CMAKE_CURRENT_LIST_DIR}/frozen_layers/version_2.lithe)
+lithe_test(aot Lithe::lithe every_op whole_layers)
 # The file, not the target, which would bring a second runtime.
 target_link_libraries(test-aot PRIVATE ${sample_library})
 target_include_directories(test-aot PRIVATE ${sample_folder})
@@ -46,7 +48,7 @@ inline constexpr char kSampleExport[] = \"${sample_export}\";
 inline constexpr char kSampleLibrary[] = \"${sample_library}\";
 inline constexpr char kSecondLibrary[] = \"${second_library}\";
 inline constexpr char kSecondWeights[] = \"${second_weights}\";
-inline constexpr char kFrozen[] = \"${frozen}/\";
+inline constexpr char kAotTests[] = \"${CMAKE_CURRENT_LIST_DIR}/\";
 ")
 
 if(TARGET example-aot-c)
