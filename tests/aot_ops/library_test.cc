@@ -1,0 +1,38 @@
+// Ops that no reference case covers, through an export and a compiled library.
+
+#include "tests/conformance/ahead_of_time.h"
+#include "tests/tracer/harness.h"
+
+namespace lithe::harness {
+namespace {
+
+TEST(OpsAheadOfTime, SortsAndTheirGradient) {
+  const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
+      {RaggedTensorSpec(kFloat32, {None, Ragged}),
+       TensorSpec(kFloat32, {None, 2})},
+      [](Expr rows, Expr matrix) {
+        const Expr sorted = Sort(rows, 1, {.descending = true});
+        return std::tuple(
+            sorted, Gradient(sorted * Cast(RowPositions(rows), kFloat32), rows),
+            Argsort(matrix, 0));
+      }))));
+  const auto results =
+      Must(call({Rows({{2, 3, 2}, {}, {1, 5}}), F32({{NAN, 1}, {0, 1}})}));
+  EXPECT_EQ(results[0].ragged()->ToString(), "[[3, 2, 2], [], [5, 1]]");
+  EXPECT_EQ(results[1].ragged()->ToString(), "[[1, 0, 2], [], [1, 0]]");
+  EXPECT_EQ(results[2].tensor()->ToString(), "[[1, 0], [0, 1]]");
+}
+
+TEST(OpsAheadOfTime, ChoicesAndOneHot) {
+  const auto call = Must(conformance::CompileAheadOfTime(
+      Must(Trace({TensorSpec(kFloat32, {None}), TensorSpec(kInt32, {None})},
+                 [](Expr x, Expr ids) {
+                   return std::pair(Gradient(Select(x > 0, Sqrt(x), 0), x),
+                                    OneHot(ids, 3));
+                 }))));
+  EXPECT_EQ(*Must(call({F32({-1, 4}), I32({2})}))[0].tensor(), F32({0, 0.25}));
+  EXPECT_TRUE(Fails(call({F32({-1, 4}), I32({1, 3})}), {"OneHot: index 3"}));
+}
+
+}  // namespace
+}  // namespace lithe::harness
