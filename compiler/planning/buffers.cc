@@ -94,8 +94,8 @@ mlir::OpOperand* ScatterBase(kernel::FusedOp fused) {
 
 bool CannotFail(kernel::FusedOp fused) {
   return llvm::none_of(fused.getBody().front(), [](Operation& op) {
-    return kernel::CombinesRows(&op) ||
-           mlir::isa<kernel::ProductOp, ir::ReduceOp>(op);
+    return kernel::CombinesRows(&op) || mlir::isa<ir::Reduces>(op) ||
+           mlir::isa<kernel::ProductOp>(op);
   });
 }
 
