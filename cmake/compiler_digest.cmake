@@ -1,7 +1,4 @@
 # Run as a script: writes OUTPUT, which defines NAME as a digest of the files in LIST.
-if(NOT NAME)
-  set(NAME kCompilerDigest)
-endif()
 file(STRINGS ${LIST} sources)
 foreach(source ${sources})
   file(SHA256 ${source} digest)

@@ -15,20 +15,10 @@ lithe_stage(lithe_compiler FOLDERS tracer function masks ops
             PUBLIC lithe_runtime PRIVATE lithe_backend lithe_interpreter)
 
 # The code cache is keyed by everything that decides what code a module gives.
-file(GLOB_RECURSE deciding CONFIGURE_DEPENDS ../dialects/* element_types.h pipeline.*
-     autodiff/* formulas/* transforms/* target/* lowering/* fusion/* scheduling/* planning/*
-     codegen/* jit/*)
-list(APPEND deciding ${PROJECT_SOURCE_DIR}/runtime/contract/context.h)
-list(JOIN deciding "\n" lines)
-file(CONFIGURE OUTPUT deciding.txt CONTENT "${lines}")
-add_custom_command(
-  OUTPUT digest.cc
-  COMMAND ${CMAKE_COMMAND} -DLIST=deciding.txt -DOUTPUT=digest.cc -P
-          ${PROJECT_SOURCE_DIR}/cmake/compiler_digest.cmake
-  DEPENDS ${deciding})
-target_sources(lithe_backend PRIVATE digest.cc)
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/digest.cc
-                            PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+lithe_add_digest(
+  lithe_backend kCompilerDigest ../dialects/* element_types.h pipeline.*
+  autodiff/* formulas/* transforms/* target/* lowering/* fusion/* scheduling/*
+  planning/* codegen/* jit/* ../runtime/contract/*)
 
 lithe_stage(lithe_aot FOLDERS aot
             PUBLIC lithe_compiler PRIVATE lithe_backend lithe_schemas)
