@@ -85,8 +85,8 @@ absl::Status CompileMaskedConvolutions(int64_t count) {
     model.Add<nn::Conv1D>(
         "layer" + std::to_string(i),
         {.filters = kChannels,
-         .kernel_size = {3},
-         .strides = {1 + i % 2},
+         .kernel_size = 3,
+         .strides = 1 + i % 2,
          .padding = i % 4 < 2 ? Padding::kSame : Padding::kValid});
   }
   Sgd sgd;

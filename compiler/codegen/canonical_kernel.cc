@@ -65,7 +65,17 @@ ir::Shape ExtractSizes(kernel::FusedOp op, const Size& count) {
   return sizes;
 }
 
-std::vector<uintptr_t> KeyOf(const CanonicalKernel& canonical) {
+}  // namespace
+
+std::string SizeName(size_t index) { return "s" + std::to_string(index); }
+
+size_t SizeIndex(llvm::StringRef name) {
+  return std::stoul(name.drop_front().str());
+}
+
+std::vector<uintptr_t> KeyOf(
+    const CanonicalKernel& canonical,
+    llvm::function_ref<mlir::Attribute(Operation&)> attributes) {
   kernel::FusedOp op = canonical.op.get();
   std::vector<uintptr_t> key = {canonical.is_epilogue,
                                 static_cast<uintptr_t>(canonical.split)};
@@ -82,19 +92,11 @@ std::vector<uintptr_t> KeyOf(const CanonicalKernel& canonical) {
   llvm::for_each(op.getBody().getArguments(), define);
   for (Operation& member : op.getBody().front()) {
     add(member.getName());
-    add(member.getAttrDictionary());
+    add(attributes ? attributes(member) : member.getAttrDictionary());
     for (Value operand : member.getOperands()) key.push_back(numbers[operand]);
     llvm::for_each(member.getResults(), define);
   }
   return key;
-}
-
-}  // namespace
-
-std::string SizeName(size_t index) { return "s" + std::to_string(index); }
-
-size_t SizeIndex(llvm::StringRef name) {
-  return std::stoul(name.drop_front().str());
 }
 
 CanonicalKernel Canonicalize(kernel::FusedOp fused) {

@@ -28,6 +28,11 @@ struct CanonicalKernel {
 std::string SizeName(size_t index);
 size_t SizeIndex(llvm::StringRef name);
 
+// `attributes` gives those of an op that count, if not all do.
+std::vector<uintptr_t> KeyOf(
+    const CanonicalKernel& canonical,
+    llvm::function_ref<mlir::Attribute(mlir::Operation&)> attributes = {});
+
 // `fused` has its schedule and its buffers, and is more than a product.
 CanonicalKernel Canonicalize(kernel::FusedOp fused);
 

@@ -1,6 +1,6 @@
 #include "compiler/codegen/evaluator.h"
 
-#include "compiler/codegen/canonical_kernel.h"
+#include "compiler/codegen/kernel_families.h"
 #include "dialects/kernel/route.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -14,6 +14,15 @@ using mlir::Operation;
 using mlir::Value;
 
 namespace {
+
+// The number of this type that has the low bits of an i64.
+Value FromBits(Builder& builder, Value bits, mlir::Type type) {
+  const mlir::Type integer =
+      builder.getIntegerType(type.getIntOrFloatBitWidth());
+  if (integer != bits.getType())
+    bits = LLVM::TruncOp::create(builder, integer, bits);
+  return integer == type ? bits : LLVM::BitcastOp::create(builder, type, bits);
+}
 
 // One element, or one for each lane if `index` is a vector.
 Position ElementAt(Value index, const Position& parent) {
@@ -216,7 +225,14 @@ Value Evaluator::Compute(Operation* op, const Position& at) {
   }
   return llvm::TypeSwitch<Operation*, Value>(op)
       .Case([&](ir::ReshapeOp it) { return Evaluate(it.getInput(), at); })
-      .Case([&](ir::FillOp it) { return builder_.Constant(it.getValue(), 1); })
+      .Case([&](ir::FillOp it) {
+        auto bits = it->getAttrOfType<ir::SizeAttr>(kFillBits);
+        if (!bits) return builder_.Constant(it.getValue(), 1);
+        Value argument = SizeOf(bits.getValue());
+        return builder_.Hoisted({argument}, [&] {
+          return FromBits(builder_, argument, it.getValue().getType());
+        });
+      })
       .Case([&](ir::SizeOp it) { return SizeOf(it.getValue()); })
       .Case([&](ir::RandomBitsOp it) {
         Value key = Evaluate(it.getKey(), {.row = builder_.Int(0)});

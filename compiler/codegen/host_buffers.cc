@@ -17,9 +17,12 @@ void HostEmitter::EmitConstant(ir::ConstantOp op) {
   if (elements.getElementType().isInteger(1)) {
     for (bool element : elements.getValues<bool>())
       bytes += element ? '\1' : '\0';
-  } else {
-    int64_t copies = elements.isSplat() ? elements.size() : 1;
-    for (; copies > 0; --copies) bytes.append(raw.begin(), raw.end());
+  } else if (elements.isSplat()) {
+    for (int64_t i = 0; i < elements.size(); ++i)
+      bytes.append(raw.begin(), raw.end());
+  } else if (!raw.empty()) {
+    return DefineBorrowed(op,
+                          Address(module_.Constant({raw.data(), raw.size()})));
   }
   if (bytes.empty()) bytes.push_back(0);
   DefineBorrowed(op, Address(module_.Constant(bytes)));

@@ -27,7 +27,8 @@ std::string ModuleEmitter::UniqueName(llvm::StringRef stem) {
   return "lithe." + stem.str() + "." + std::to_string(names_++);
 }
 
-const EmittedKernel& ModuleEmitter::Kernel(const CanonicalKernel& kernel) {
+const EmittedKernel& ModuleEmitter::Kernel(CanonicalKernel& kernel) {
+  families_.Generalize(kernel);
   auto [entry, is_new] = kernels_.try_emplace(kernel.key);
   if (is_new) {
     entry->second = EmitKernel(module_, UniqueName(KernelSummary(*kernel.op)),
@@ -39,15 +40,16 @@ const EmittedKernel& ModuleEmitter::Kernel(const CanonicalKernel& kernel) {
 }
 
 std::string ModuleEmitter::Constant(llvm::StringRef bytes) {
-  std::string& name = constants_[bytes];
+  const auto value = mlir::StringAttr::get(module_.getContext(), bytes);
+  std::string& name = constants_[value];
   if (name.empty()) {
     name = UniqueName("constant");
     auto builder = mlir::OpBuilder::atBlockBegin(module_.getBody());
     mlir::LLVM::GlobalOp::create(
         builder, module_.getLoc(),
         mlir::LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
-        /*isConstant=*/true, mlir::LLVM::Linkage::Private, name,
-        builder.getStringAttr(bytes), /*alignment=*/8);
+        /*isConstant=*/true, mlir::LLVM::Linkage::Private, name, value,
+        /*alignment=*/8);
   }
   return name;
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compiler/codegen/kernel_emitter.h"
+#include "compiler/codegen/kernel_families.h"
 
 namespace lithe::codegen {
 
@@ -26,7 +27,8 @@ class ModuleEmitter {
 
   std::string UniqueName(llvm::StringRef stem);
   // Each emits its argument unless it has seen an equal one.
-  const EmittedKernel& Kernel(const CanonicalKernel& kernel);
+  // A kernel may gain sizes, so that it equals more.
+  const EmittedKernel& Kernel(CanonicalKernel& kernel);
   std::string Constant(llvm::StringRef bytes);
 
  private:
@@ -34,7 +36,8 @@ class ModuleEmitter {
   core::CpuLevel level_;
   int names_ = 0;
   std::map<std::vector<uintptr_t>, EmittedKernel> kernels_;
-  llvm::StringMap<std::string> constants_;
+  KernelFamilies families_;
+  llvm::DenseMap<mlir::StringAttr, std::string> constants_;
 };
 
 }  // namespace lithe::codegen

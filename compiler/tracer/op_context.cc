@@ -208,7 +208,7 @@ Expr OpContext::Result(const Traced& value) {
     return Fail(absl::StrCat("the result would have ", value.rank(),
                              " axes, but the limit is ", kMaxRank));
   }
-  Traced held = outermost_ ? WithCompactDims(*this, value) : value;
+  Traced held = WithCompactDims(*this, value);
   if (!ok()) return {};
   if (IsFloat(value.dtype())) held.values = HoldAlone(*this, held.values);
   Birth birth = Birth::Here(*this);

@@ -121,6 +121,18 @@ Value Emitter::Scatter(Reduction kind, Value base, Value indices,
 
 Value Emitter::Concat(mlir::ValueRange inputs, int axis) {
   if (inputs.size() == 1) return inputs.front();
+  // A kernel has code for each input, so a long list is joined in stages, whose
+  // kernels are alike.
+  constexpr size_t kMostInputs = 128;
+  constexpr size_t kInputsOfStage = 16;
+  if (inputs.size() > kMostInputs) {
+    llvm::SmallVector<Value> joined;
+    for (size_t i = 0; i < inputs.size(); i += kInputsOfStage) {
+      joined.push_back(
+          Concat(inputs.drop_front(i).take_front(kInputsOfStage), axis));
+    }
+    return Concat(joined, axis);
+  }
   Size length = 0;
   for (Value input : inputs) length = length + ShapeOf(input)[axis];
   return ConcatOp::create(*this, TypeOf(inputs.front()).WithDim(axis, length),

@@ -1,5 +1,6 @@
 // Sizes that come from many steps: their values, proofs and text.
 
+#include <numeric>
 #include <random>
 
 #include "tests/tracer/harness.h"
