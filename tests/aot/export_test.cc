@@ -62,6 +62,19 @@ TEST(Export, KeepsTheGraphExactly) {
             function.IrText());
 }
 
+TEST(Export, CarriesSortsAndSliceUpdates) {
+  const Scratch scratch;
+  const Function function = *Trace({TensorSpec(kFloat32, {"n"})}, [](Expr x) {
+    const Expr first = Argsort(x, 0, {.descending = true})[0];
+    return UpdateSlice(Sort(x), Zeros({1}), {first});
+  });
+  ASSERT_TRUE(Export({{"f", function}}, scratch / "f").ok());
+  const Function loaded = *LoadedExport::Load(scratch / "f")->FindFunction("f");
+  EXPECT_EQ(loaded.IrText(), function.IrText());
+  EXPECT_EQ(*loaded.Call<Tensor>(Tensor::Vector<float>({2, 3, 1})),
+            Tensor::Vector<float>({1, 0, 3}));
+}
+
 TEST(Export, CarriesTheVocabularyAndTheStandardizer) {
   Vocabulary words;
   Standardizer scaler;
