@@ -34,6 +34,13 @@ bool IsLater(Made first, Made second) {
   return op != nullptr && (other == nullptr || other->isBeforeInBlock(op));
 }
 
+// Whether nothing uses a value that an op made on the line of the request. Such
+// an argument is made before or after the output as the C++ compiler likes.
+bool IsMadeForRequest(OpContext& op, Made source) {
+  return source.value.getDefiningOp() && source.value.use_empty() &&
+         Describe(source.birth->location) == Describe(Birth::Here(op).location);
+}
+
 bool ReadsVariable(const llvm::DenseSet<mlir::Value>& values,
                    uint64_t variable) {
   return llvm::any_of(values, [&](mlir::Value value) {
@@ -63,8 +70,10 @@ void ResolveSources(OpContext& op, const Flat& output_handles,
         op, expr ? AnyExpr(*expr) : AnyExpr(std::get<TensorArrayExpr>(source)));
     if (!made) return;
     auto read = made->value.getDefiningOp<ir::ReadVariableOp>();
-    const bool is_late = llvm::all_of(
-        outputs, [&](const Made& output) { return IsLater(*made, output); });
+    const bool is_late = IsMadeForRequest(op, *made) ||
+                         llvm::all_of(outputs, [&](const Made& output) {
+                           return IsLater(*made, output);
+                         });
     // The request itself refuses what is not float.
     if ((!read && !is_late) || !AnyTraced(made->value).tensor_type().IsFloat())
       continue;
@@ -75,10 +84,10 @@ void ResolveSources(OpContext& op, const Flat& output_handles,
         absl::StrCat("source ", i, ", from ", made->birth->producer, " at ",
                      Describe(made->birth->location));
     if (!read) {
-      op.Fail(
-          what +
-          ", was made after the output, which therefore cannot depend on it; "
-          "make the source first, and compute the output from it");
+      op.Fail(what +
+              ", was made after the output, or apart from it, so the output "
+              "cannot depend on it; "
+              "make the source first, and compute the output from it");
       return;
     }
     const core::VariableUse& use = op.tracer().variables()[read.getVariable()];

@@ -20,6 +20,11 @@ TEST_P(Refusals, OneHotOutOfRange) {
             "[[0, 0], [0, 1], [0, 0]]");
 }
 
+Expr Flipped(const Expr& source, const Expr& x,
+             Location loc = Location::current()) {
+  return Gradient(Square(x), source, loc);
+}
+
 TEST_P(Refusals, ASourceMadeAfterTheOutput) {
   const std::vector<Formula> late = {FORMULA(x[0]), FORMULA(Reshape(x, {-1})),
                                      FORMULA(Cast(x, kFloat32)),
@@ -40,6 +45,9 @@ TEST_P(Refusals, ASourceMadeAfterTheOutput) {
                         });
                       },
                       {"was made after the output"}));
+  // g++ evaluates the arguments of Gradient(f(x), x[0]) in this order.
+  const Formula in_one_line = [](In x) { return Flipped(x[0][0], x[0]); };
+  EXPECT_TRUE(Refuses({F32({1, 2})}, in_one_line, {"apart from it"}));
   EXPECT_EQ(Show({F32({1, 2})},
                  [](In in) {
                    const Expr unused = in[0] * 2;
