@@ -99,7 +99,11 @@ class ScatterEmitter {
 
   void CopyBase(const Range& rows) {
     const Value base = op_.getBase();
-    if (!base.getDefiningOp<ir::FillOp>() || !width_.IsStatic()) {
+    auto stretched = base.getDefiningOp<ir::BroadcastOp>();
+    const bool is_uniform = stretched
+                                ? stretched.getInput().getType().Count() == 1
+                                : base.getDefiningOp<ir::FillOp>() != nullptr;
+    if (!is_uniform || !width_.IsStatic()) {
       return loops_.ForEachRow(rows.begin, rows.end, [&](Value row) {
         loops_.ForEachVector({row, width_}, [&](const Position& at) {
           values_.Store(values_.Evaluate(base, at), table_, at);
@@ -109,7 +113,8 @@ class ScatterEmitter {
     // One run of elements spares each row its tail.
     Value begin = builder_.Mul(rows.begin, values_.SizeOf(width_));
     Value end = builder_.Mul(rows.end, values_.SizeOf(width_));
-    Value value = values_.Evaluate(base, {.row = begin});
+    Value value = values_.Evaluate(stretched ? stretched.getInput() : base,
+                                   {.row = builder_.Int(0)});
     builder_.ForEachElement(
         begin, end, loops_.lanes(), [&](Value index, int lanes) {
           values_.Store(value, table_, {builder_.Int(0), index, 1, lanes});
