@@ -57,9 +57,16 @@ Body EraseBody(std::function<Result(Parameters...)> body, Location loc) {
   }
 }
 
+// A handle that is not counted, which spares a call two locked instructions for
+// each tensor. It must go to EndLoan before it or `tensor` is destroyed.
+Tensor Lend(const Tensor& tensor);
+void EndLoan(Value& lent);
+
 template <typename T>
-Value ToValue(const T& argument) {
-  if constexpr (ElementType<T>) {
+Value HoldArgument(const T& argument) {
+  if constexpr (std::same_as<T, Tensor>) {
+    return Lend(argument);
+  } else if constexpr (ElementType<T>) {
     return Tensor::Scalar(argument);
   } else if constexpr (std::integral<T>) {
     return std::in_range<int64_t>(+argument)
@@ -72,9 +79,35 @@ Value ToValue(const T& argument) {
 }
 
 template <typename... Arguments>
-std::array<Value, sizeof...(Arguments)> HoldArguments(
-    const Arguments&... arguments) {
-  return {ToValue(arguments)...};
+class HeldArguments : public std::array<Value, sizeof...(Arguments)> {
+ public:
+  // Loans start last, so that an exception cannot leave one open.
+  explicit HeldArguments(const Arguments&... arguments) {
+    [[maybe_unused]] size_t i = 0;
+    ((kIsLent<Arguments> ? void(++i) : Hold(i++, arguments)), ...);
+    i = 0;
+    ((kIsLent<Arguments> ? Hold(i++, arguments) : void(++i)), ...);
+  }
+  HeldArguments(const HeldArguments&) = delete;
+  HeldArguments& operator=(const HeldArguments&) = delete;
+  ~HeldArguments() {
+    [[maybe_unused]] size_t i = 0;
+    ((kIsLent<Arguments> ? EndLoan((*this)[i++]) : void(++i)), ...);
+  }
+
+ private:
+  template <typename T>
+  static constexpr bool kIsLent = std::same_as<T, Tensor>;
+
+  template <typename T>
+  void Hold(size_t i, const T& argument) {
+    (*this)[i] = HoldArgument(argument);
+  }
+};
+
+template <typename... Arguments>
+HeldArguments<Arguments...> HoldArguments(const Arguments&... arguments) {
+  return HeldArguments<Arguments...>(arguments...);
 }
 inline const Fields& HoldArguments(const Fields& fields) { return fields; }
 inline const std::vector<Value>& HoldArguments(const std::vector<Value>& all) {
