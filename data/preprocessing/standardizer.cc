@@ -186,6 +186,7 @@ absl::StatusOr<Dataset> Standardizer::Apply(const Dataset& dataset,
     return element.Set(field, std::move(value));
   };
   LITHE_ASSIGN_OR_RETURN(const Signature signature, dataset.signature());
+  if (dataset.size() == 0) return dataset;
   LITHE_ASSIGN_OR_RETURN(const Signature spec, dataset.signature({field}));
   // Stacking vectors of one channel would make their steps look like channels.
   const bool rowwise =
