@@ -34,11 +34,14 @@ bool IsLater(Made first, Made second) {
   return op != nullptr && (other == nullptr || other->isBeforeInBlock(op));
 }
 
-// Whether nothing uses a value that an op made on the line of the request. Such
-// an argument is made before or after the output as the C++ compiler likes.
+// Whether the source is written among the arguments of the request, and so is
+// made before or after the output as the C++ compiler likes.
 bool IsMadeForRequest(OpContext& op, Made source) {
+  const Location made = source.birth->location;
+  const Location request = Birth::Here(op).location;
   return source.value.getDefiningOp() && source.value.use_empty() &&
-         Describe(source.birth->location) == Describe(Birth::Here(op).location);
+         Describe(made) == Describe(request) &&
+         made.column() > request.column();
 }
 
 bool ReadsVariable(const llvm::DenseSet<mlir::Value>& values,
