@@ -127,6 +127,32 @@ class ScatterEmitter {
     });
   }
 
+  // Sorted updates that lie in memory are read in no order that the processor
+  // could foresee.
+  void RequestAhead(Value update) {
+    constexpr int64_t kDistance = 12;
+    constexpr int64_t kLineBytes = 64;
+    constexpr int64_t kMostBytes = 8 * kLineBytes;
+    auto gather = op_.getUpdates().getDefiningOp<ir::GatherOp>();
+    Value data = gather ? values_.InputData(gather.getInput()) : nullptr;
+    if (!data) return;
+    Value ahead = builder_.Compute(
+        Arithmetic::kMin, builder_.Add(update, builder_.Int(kDistance)),
+        builder_.Sub(updates_, builder_.Int(1)));
+    Value row = values_.EvaluateIndex(gather.getIndices(), {.row = ahead});
+    const mlir::Type element = op_.getType().getElement();
+    Value start = builder_.ElementAddress(
+        data, element, builder_.Mul(row, values_.SizeOf(width_)));
+    const int64_t bytes =
+        width_.IsStatic()
+            ? std::min(width_.constant() * ElementBytes(element), kMostBytes)
+            : 2 * kLineBytes;
+    for (int64_t offset = 0; offset < bytes; offset += kLineBytes) {
+      LLVM::Prefetch::create(builder_, builder_.FieldAddress(start, offset),
+                             /*rw=*/0, /*hint=*/3, /*cache=*/1);
+    }
+  }
+
   void ApplyOwned(const Range& rows) {
     loops_.ForEachRow(builder_.Int(0), updates_, [&](Value update) {
       Value row = RowOf(update);
@@ -142,6 +168,7 @@ class ScatterEmitter {
   void ApplySorted(const Range& updates) {
     if (!target::IsFloat32Sum(op_.getKind(), op_.getUpdates())) {
       return loops_.ForEachRow(updates.begin, updates.end, [&](Value update) {
+        RequestAhead(update);
         Apply({update, width_}, RowOf(update));
       });
     }
@@ -176,6 +203,7 @@ class ScatterEmitter {
                 group.begin, group.end, loops_.lanes(),
                 [&](Value begin, Value end) {
                   loops_.ForEachRow(begin, end, [&](Value update) {
+                    RequestAhead(update);
                     Apply({update, width_, columns.begin, columns.end}, row);
                   });
                 });
