@@ -144,6 +144,26 @@ Traced JoinRows(OpContext& op, ArrayRef<Traced> parts, int axis) {
   return joined;
 }
 
+// Many unrelated dims are joined in stages, so that no size is a long sum.
+Value JoinValues(OpContext& op, ArrayRef<Value> values, int axis) {
+  constexpr size_t kMostTerms = 16;
+  llvm::SmallPtrSet<mlir::Type, kMostTerms> unknown;
+  for (Value value : values) {
+    if (!ir::ShapeOf(value)[axis].IsStatic()) unknown.insert(value.getType());
+  }
+  if (unknown.size() <= kMostTerms) return op.emit().Concat(values, axis);
+  ValueList stages;
+  for (size_t i = 0; i < values.size(); i += kMostTerms) {
+    const Value stage =
+        op.emit().Concat(values.drop_front(i).take_front(kMostTerms), axis);
+    stages.push_back(op.emit().Reshape(
+        stage, ir::TypeOf(stage)
+                   .WithDim(axis, ir::ShapeOf(stage)[axis].Compact())
+                   .getShape()));
+  }
+  return JoinValues(op, stages, axis);
+}
+
 // `axis` is an axis of the result, which Stack inserts into each part.
 Expr JoinAlong(OpContext& op, const std::vector<Expr>& values, int axis,
                bool new_axis) {
@@ -163,7 +183,7 @@ Expr JoinAlong(OpContext& op, const std::vector<Expr>& values, int axis,
   ValueList flat;
   for (const Traced& part : parts) flat.push_back(part.values);
   return op.Result(
-      first.WithValues(op.emit().Concat(flat, axis - first.flat_axis())));
+      first.WithValues(JoinValues(op, flat, axis - first.flat_axis())));
 }
 
 // Cuts `axis` into parts of the sizes that `get_sizes` gives for its length.

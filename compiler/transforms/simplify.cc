@@ -52,12 +52,18 @@ struct SameWork : llvm::DenseMapInfo<Operation*> {
                                               rhs->getPropertiesStorage());
   }
 
+  static llvm::hash_code HashAttributes(Operation* op) {
+    if (auto check = dyn_cast<ir::CheckSizesOp>(op)) {
+      return llvm::hash_combine(check.getLhsAttr(), check.getRhsAttr());
+    }
+    return isa<ir::CheckOp>(op) ? llvm::hash_code(0) : op->hashProperties();
+  }
+
   static unsigned getHashValue(const Operation* key) {
     auto* op = const_cast<Operation*>(key);
     const mlir::OperandRange operands = Operands(op);
     return llvm::hash_combine(
-        op->getName(), Type(op),
-        op->hasTrait<ir::Guard>() ? llvm::hash_code(0) : op->hashProperties(),
+        op->getName(), Type(op), HashAttributes(op),
         llvm::hash_combine_range(operands.begin(), operands.end()));
   }
 

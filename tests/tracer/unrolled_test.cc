@@ -34,6 +34,17 @@ TEST_P(Unrolled, StackedValuesKeepTheirOwnConstants) {
   }
 }
 
+TEST_P(Unrolled, PartsOfManyUnknownLengthsJoin) {
+  const Function f = Traced({TensorSpec("x", kFloat32, {None})}, [](Expr x) {
+    std::vector<Expr> parts;
+    for (int i = 0; i < 40; ++i) parts.push_back(x[Slice(i, {})]);
+    const Expr joined = Concat(parts, 0);
+    return std::tuple(joined, Gradient(joined, x));
+  });
+  EXPECT_TRUE(
+      Gives(f, {F32({7, 8, 9})}, {F32({7, 8, 9, 8, 9, 9}), F32({1, 2, 3})}));
+}
+
 TEST_P(Unrolled, AStackHasAGradient) {
   const Function f = Traced({TensorSpec("x", kFloat64, {None})}, [](Expr x) {
     std::vector<Expr> parts;
