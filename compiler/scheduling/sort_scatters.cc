@@ -25,6 +25,7 @@ using mlir::Value;
 constexpr int64_t kMinWideRow = 32;
 // A float64 table of this many elements costs little, even for few updates.
 constexpr int64_t kSmallTable = 4096;
+constexpr int64_t kRowsPerUpdate = 2;
 
 Value Sorted(ir::Emitter& emit, ir::ScatterOp scatter) {
   const mlir::Type places =
@@ -51,11 +52,12 @@ Value InFloat64(ir::Emitter& emit, ir::ScatterOp scatter) {
       type.getElement());
 }
 
-// A float64 table is faster than a sort, if it is no larger than the updates.
+// A float64 table is faster than a sort, if it has few rows for each update.
 Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter) {
   const Size& rows = ir::ShapeOf(scatter).front();
-  const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
-  const Truth fits = ir::ProveAtMost(rows + 1, updates);
+  const Size too_many =
+      ir::ShapeOf(scatter.getIndices()).front() * kRowsPerUpdate;
+  const Truth fits = ir::ProveAtMost(rows + 1, too_many);
   if (fits == Truth::kTrue ||
       ir::ProveAtMost(scatter.getType().Count(), kSmallTable) == Truth::kTrue) {
     return InFloat64(emit, scatter);
@@ -64,7 +66,7 @@ Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter) {
   const Value table_rows = emit.SizeValue(rows);
   auto choice = ir::CondOp::create(
       emit, mlir::TypeRange(scatter.getType()),
-      emit.Compare(ir::Predicate::kLt, table_rows, emit.SizeValue(updates)));
+      emit.Compare(ir::Predicate::kLt, table_rows, emit.SizeValue(too_many)));
   emit.createBlock(&choice.getThenRegion());
   ir::YieldOp::create(emit, InFloat64(emit, scatter));
   emit.createBlock(&choice.getElseRegion());
