@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
 #include "data/datasets/stage.h"
 #include "lithe/status_macros.h"
 
@@ -78,6 +79,9 @@ Dataset Dataset::Shuffle(ShuffleOptions options) const {
   stage.varies_by_epoch = true;
   // No position of an endless dataset is meant to hold a certain element.
   stage.reorders = !endless();
+  const bool holds_all = size() && options.buffer >= *size();
+  absl::StrAppend(&stage.shuffles, options.seed.value(), " ",
+                  holds_all ? 0 : options.buffer.value(), ";");
   if (options.buffer > 0 && !stage_->index) {
     stage.open = [input = *this, options](uint64_t epoch, int64_t start) {
       return internal::Replay(

@@ -64,6 +64,31 @@ absl::Status DuplicateField(const std::string& name) {
       "Zip: two parts have a field \"%s\"; rename one with Map", name));
 }
 
+// Whether two parts may have begun as pairs, which shuffles have since parted.
+bool AreOutOfStep(const Stage& a, const Stage& b) {
+  if (a.source_size != b.source_size || a.source_size == internal::kEndless) {
+    return false;
+  }
+  // An order that is fixed may be the one that the other part was made in.
+  if (a.shuffles.empty() != b.shuffles.empty()) return a.reorders || b.reorders;
+  return a.shuffles != b.shuffles ||
+         (!a.shuffles.empty() && a.reorders != b.reorders);
+}
+
+absl::Status CheckInStep(const std::vector<Dataset>& parts) {
+  for (size_t later = 1; later < parts.size(); ++later) {
+    for (size_t i = 0; i < later; ++i) {
+      if (!AreOutOfStep(Stage::Of(parts[i]), Stage::Of(parts[later]))) continue;
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "Zip: parts %d and %d are not shuffled alike, so an element would "
+          "meet another's partner, such as its label; Zip first, then Shuffle. "
+          "To pair them at random, add Repeat().Take(count) to one",
+          i, later));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Signature> ZipSignature(const std::vector<Dataset>& parts) {
   Signature joined;
   std::set<std::string> fields;
@@ -225,6 +250,7 @@ Dataset Dataset::Zip(const std::vector<Dataset>& parts) {
     }
     stage.size = internal::kUnknownSize;
   }
+  stage.status.Update(CheckInStep(parts));
   stage.signature = [parts] { return ZipSignature(parts); };
   stage.open = [parts](uint64_t epoch, int64_t index) {
     std::vector<CursorPtr> cursors;

@@ -98,6 +98,7 @@ Dataset Stage::Failed(absl::Status error) {
 }
 
 Dataset Stage::Finish() && {
+  if (!source_size || size == kEndless) source_size = size;
   if (!status.ok()) {
     size = kUnknownSize;
     index = nullptr;

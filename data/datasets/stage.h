@@ -85,6 +85,10 @@ class Stage {
   bool draws = false;
   // An element comes more than once in an epoch.
   bool repeats = false;
+  // The options of each shuffle so far. Equal ones move data of one size alike.
+  std::string shuffles = {};
+  // The size that the pipeline began with, or kEndless once it has no end.
+  std::optional<int64_t> source_size = {};
   bool batched = false;
   std::function<absl::StatusOr<Signature>()> signature;
   // Does no work: errors come from the cursor. `start` may be past the end.

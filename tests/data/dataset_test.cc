@@ -147,7 +147,7 @@ TEST(Dataset, RefusesPartsThatWouldOverlap) {
   for (const Dataset& moving :
        {shuffled, Stream(4).Shuffle({.buffer = 2}), shuffled.Map(same),
         shuffled.Batch(2).Prefetch(), shuffled.Take(3), shuffled.Repeat(1),
-        Dataset::Zip({Range(4, "y"), shuffled}),
+        Dataset::Zip({Range(4, "y").Repeat().Take(4), shuffled}),
         Range(4).MapRandom(1, random).Filter(all)}) {
     EXPECT_ERROR(moving.Skip(2).status(), "use Split");
     EXPECT_ERROR(moving.Shard(2, 0).ToVector(), "Shard before Shuffle");
@@ -375,6 +375,28 @@ TEST(Dataset, ZipNeedsEqualLengths) {
   EXPECT_ERROR(Dataset::Zip({Range(1), Range(1)}).ToVector(), "two parts");
 }
 
+TEST(Dataset, ZipRefusesPartsThatAreNotShuffledAlike) {
+  const Dataset x = Range(8).Shuffle({.seed = 1}), y = Range(8, "y");
+  for (const Dataset& labels :
+       {y, y.Shuffle({.seed = 2}), y.Shuffle({.seed = 1, .buffer = 3}),
+        y.Shuffle({.seed = 1}).Cache()}) {
+    EXPECT_ERROR(Dataset::Zip({x, labels}).status(), "Zip first, then Shuffle");
+    EXPECT_ERROR(Dataset::Zip({labels.Batch(2), x.Batch(2)}).ToVector(),
+                 "not shuffled alike");
+  }
+  EXPECT_ERROR(Dataset::Zip({x.Split(0.5).first,
+                             y.Shuffle({.seed = 2}).Split(0.5).first})
+                   .status(),
+               "not shuffled alike");
+
+  const Dataset alike = Dataset::Zip({x, y.Shuffle({.seed = 1, .buffer = 99})});
+  EXPECT_EQ(Text(alike, "y"), Text(x));
+  // Random pairs, a sample of other data, and labels made in a fixed order.
+  EXPECT_OK(Dataset::Zip({x, y.Shuffle().Repeat().Take(8)}).status());
+  EXPECT_OK(Dataset::Zip({x, Range(20, "y").Shuffle().Take(8)}).status());
+  EXPECT_OK(Dataset::Zip({x.Cache(), y}).status());
+}
+
 TEST(Dataset, BadArgumentsSurviveLaterSteps) {
   EXPECT_ERROR(Range(3).Batch(0).Shuffle().Take(0).ToVector(), "1 or more");
   EXPECT_ERROR(Range(3).Shard(1, 2).signature(), "shard 2 of 1");
@@ -408,7 +430,7 @@ std::vector<Dataset> EveryStep(const Dataset& input) {
           input.Batch(3).Unbatch(),
           input.Shard(2, 1),
           input.Batch(3).ShardBatches(2, 1),
-          Dataset::Zip({input, Range(7, "y").Shuffle()})};
+          Dataset::Zip({input, Range(7, "y").Shuffle().Repeat().Take(7)})};
 }
 
 TEST(Dataset, AnErrorNeverLooksLikeTheEnd) {
