@@ -16,6 +16,8 @@ constexpr std::string_view kTagNames[] = {
     "xpos",   "postag",  "ner",   "nertag", "nertags",  "ne",      "netag",
     "entity", "chunk",   "iob",   "bio",    "iobtag",   "biotag",  "gold",
     "target", "postags", "type",  "slot",   "category", "chunktag"};
+constexpr std::string_view kTitleEndings[] = {
+    "corpus", "treebank", "data", "dataset", "file", "examples", "sentences"};
 
 std::string Letters(std::string_view text) {
   std::string letters;
@@ -108,6 +110,9 @@ LineRole TagCensus::RoleAtTop(const ConllLine& line) const {
     return foreign || line.ends_block ? LineRole::kOther : LineRole::kUnclear;
   }
   if (foreign) return line.ends_block ? LineRole::kOther : LineRole::kUnclear;
+  if (std::ranges::count(kTitleEndings, Letters(line.tag)) > 0) {
+    return LineRole::kUnclear;
+  }
   // Where tags are words too, all that marks a title is that its tag is new.
   const Style style = StyleOf(line.tag);
   const bool stands_out =

@@ -99,7 +99,8 @@ TEST(Conll, KeepsRareTokensAtTheTop) {
 
 TEST(Conll, RefusesToGuess) {
   for (const char* text : {"My corpus\na X\nb Y\n", "My corpus\n\na det\nb n\n",
-                           "My CORPUS\na\tX\nb\tY\n"}) {
+                           "My CORPUS\na\tX\nb\tY\n", "My corpus\na det\nb n\n",
+                           "My DATA\na X\nb Y\n"}) {
     EXPECT_THAT(Conll(text), testing::ContainsRegex("^f:1: .*`title_lines`"));
     EXPECT_STARTS(Conll(text, {.title_lines = 0}), "My/");
     EXPECT_STARTS(Conll(text, {.title_lines = 1}), "a/");
