@@ -4,4 +4,5 @@ lithe_library(lithe_training FOLDERS . fit
 
 # Fit compares the traces of two runs only if the same sources made them.
 lithe_add_digest(lithe_training kTracerDigest ../dialects/lithe/*
-                 ../compiler/function/* ../compiler/ops/* ../compiler/tracer/* *.cc)
+                 ../compiler/function/* ../compiler/masks/* ../compiler/ops/*
+                 ../compiler/tracer/* *.cc)
