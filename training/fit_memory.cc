@@ -1,14 +1,41 @@
 #include "training/fit_memory.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
+#include "training/variable_store.h"
 
 namespace lithe::internal {
+
+std::vector<Variable> FitMemory::CarriedState(const nn::Module& module) {
+  std::vector<Variable> state;
+  for (const VariableStore::Entry& entry : module.store_->entries()) {
+    if (!entry.is_weight) state.push_back(entry.variable);
+  }
+  for (const Generator& generator : module.generators_) {
+    state.push_back(generator.state());
+  }
+  for (const nn::Module* child : module.children()) {
+    std::ranges::move(CarriedState(*child), std::back_inserter(state));
+  }
+  return state;
+}
+
+std::vector<Variable> FitMemory::AllGuests(const nn::Module& module) {
+  std::vector<Variable> all = Of(module).guests;
+  for (const nn::Module* child : module.children()) {
+    std::ranges::move(AllGuests(*child), std::back_inserter(all));
+  }
+  return all;
+}
 
 // The note has a line for each name, escaped as in C.
 void FitMemory::ListState(StateList& state, const std::string& name) {
   std::string text;
   for (const std::string& input : inputs) text += absl::CEscape(input) + "\n";
+  if (inputs.size() == 1) text.clear();
   state.AddNote(name, text, [this](const std::string& saved) {
     *this = {.inputs = saved.empty() ? inputs : std::vector<std::string>()};
     for (const auto line : absl::StrSplit(saved, '\n', absl::SkipEmpty())) {

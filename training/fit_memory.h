@@ -1,4 +1,4 @@
-// What a model remembers of the fits that trained it.
+// What a model remembers of how it has been trained and called.
 
 #ifndef LITHE_TRAINING_FIT_MEMORY_H_
 #define LITHE_TRAINING_FIT_MEMORY_H_
@@ -12,19 +12,27 @@
 namespace lithe::internal {
 
 struct FitMemory {
-  static FitMemory& Of(nn::Module& module) { return *module.fit_memory_; }
+  static FitMemory& Of(const nn::Module& module) { return *module.fit_memory_; }
 
-  // Saves the inputs as the note `name`. A restore forgets the rest, which
-  // describes the weights that it replaces.
+  // The variables that are not weights, of `module` and all below it.
+  static std::vector<Variable> CarriedState(const nn::Module& module);
+  // The `guests` of `module` and all below it.
+  static std::vector<Variable> AllGuests(const nn::Module& module);
+
+  // Saves the inputs, if there are several, as the note `name`. A restore
+  // forgets the rest, which describes the weights that it replaces.
   void ListState(StateList& state, const std::string& name);
 
-  // The fields that the model took, in order, if there were several.
+  // The fields that the model took, in order.
   std::vector<std::string> inputs = {};
   // The passes over data so far. The next has an order of its own.
   int64_t passes = 0;
   // The data that a validation_fraction last split, and how.
   std::string split_data = {};
   std::string split = {};
+  // The variables of the layers that the module calls, but that have another
+  // root.
+  std::vector<Variable> guests = {};
 };
 
 }  // namespace lithe::internal

@@ -31,6 +31,9 @@ void SetFans(const WeightOptions& options, init::Request& request) {
   if (options.fan_out > 0) request.fan_out = options.fan_out;
 }
 
+// The modules whose call operators are running, outermost first.
+thread_local std::vector<const Module*> open_calls;
+
 template <typename Visit>
 void ForEachModule(const Module& module, const Visit& visit) {
   visit(module);
@@ -232,6 +235,7 @@ std::string Module::Summary() const {
 
 Module::Call::Call(Module& module, Location caller)
     : module_(module), scope_("/" + module.path_, caller) {
+  open_calls.push_back(&module);
   if (module.parent_ == nullptr || module.name_.empty()) return;
   if (std::ranges::count(module.parent_->children_, module.name_,
                          &Module::name_) > 1) {
@@ -241,7 +245,22 @@ Module::Call::Call(Module& module, Location caller)
   }
 }
 
-Module::Call::~Call() { module_.store_->Finish(); }
+Module::Call::~Call() {
+  module_.store_->Finish();
+  open_calls.pop_back();
+  const auto root_of = [](const Module* module) {
+    while (module->parent_) module = module->parent_;
+    return module;
+  };
+  if (open_calls.empty() || root_of(open_calls.back()) == root_of(&module_)) {
+    return;
+  }
+  std::vector<Variable>& guests =
+      internal::FitMemory::Of(*open_calls.back()).guests;
+  for (const Variable& variable : module_.variables()) {
+    if (std::ranges::count(guests, variable) == 0) guests.push_back(variable);
+  }
+}
 
 Expr Module::Call::Return(Expr output) {
   if (TraceOk()) module_.output_type_ = output.ToString();

@@ -13,6 +13,7 @@
 #include "lithe/optimizers.h"
 #include "lithe/status_macros.h"
 #include "training/clipping.h"
+#include "training/fit_memory.h"
 #include "training/inputs.h"
 #include "training/optimizer_record.h"
 #include "training/variable_store.h"
@@ -148,6 +149,25 @@ Variable Optimizer::Slot(const Variable& weight, std::string_view slot,
 void Optimizer::Minimize(const Expr& loss, const nn::Module& model,
                          const UpdateOptions& options, Location loc) {
   Minimize(loss, model.variables(), options, loc);
+  std::vector<Variable> strays = FitMemory::AllGuests(model);
+  std::erase_if(strays, [&](const Variable& guest) {
+    return !guest.trainable() || record_->IsClaimedElsewhere(guest);
+  });
+  if (strays.empty() || !TraceOk()) return;
+  const std::vector<bool> reaches = GradientReaches(loss, strays, loc);
+  std::vector<Variable> untrained;
+  for (size_t i = 0; i < strays.size(); ++i) {
+    if (reaches[i]) untrained.push_back(strays[i]);
+  }
+  if (untrained.empty()) return;
+  FailTrace(
+      absl::StrFormat(
+          "the model calls a layer that is not its own, so nothing would train "
+          "%s. Give that layer the model as its parent in place of nullptr, or "
+          "freeze it with set_trainable(false). To train only some variables, "
+          "pass Minimize a list of them, such as model.variables()",
+          SomeNames(untrained)),
+      loc);
 }
 
 void Optimizer::Minimize(const Expr& loss,

@@ -4,6 +4,7 @@
 #define LITHE_TRAINING_OPTIMIZER_RECORD_H_
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -31,6 +32,8 @@ class OptimizerRecord {
   double stated_rate;
   // The rate when the last fit ended. Any other was stated since.
   double rate_after_fit;
+  // The count of updates then, unless that fit resumed from beyond its epochs.
+  std::optional<int64_t> end_of_fit;
   // Whether it has been traced or restored, after which a new rate is a part of
   // training.
   bool begun = false;

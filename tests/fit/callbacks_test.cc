@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "lithe/recurrent.h"
 #include "tests/fit/models.h"
 
 namespace lithe {
@@ -82,6 +83,43 @@ TEST(Callbacks, FollowValidationAndMayEvaluate) {
   EXPECT_THAT(watcher.running, ElementsAre(0.5, 1, 0.25, 0.75));
   EXPECT_THAT(history.Curve("mae"), ElementsAre(1, 0.5));
   EXPECT_THAT(history.Curve("val_mae"), ElementsAre(1, 0.75));
+}
+
+TEST(Callbacks, InferenceLeavesTheStateOfTrainingAlone) {
+  const Dataset data =
+      Dataset::FromTensors({{"x", List({{{1}}, {{-2}}, {{0.5}}})},
+                            {"label", List({{0.5}, {0}, {-0.5}})}})
+          .Batch(1, {.drop_remainder = true});
+  constexpr Backend kBackend = Backend::kInterpreter;
+  const auto fit = [&](bool infers, bool resets) {
+    nn::Gru model(nullptr, "gru", {.units = 1, .stateful = true});
+    Sgd sgd({.learning_rate = 0.5});
+    const auto predict = [&] {
+      return Predict(model, data.Take(1), {.backend = kBackend}).value();
+    };
+    FitOptions options = {.epochs = 2, .progress = false, .backend = kBackend};
+    options.on_epoch_end = [&](FitState&) {
+      // Within a callback the state moves on, as sampling needs.
+      if (infers) {
+        EXPECT_NE(predict(), predict());
+      }
+      if (resets) model.ResetState();
+    };
+    if (infers) {
+      options.validation = data;
+      options.on_batch_end = [&](FitState&) {
+        EXPECT_OK(Evaluate(model, MeanSquaredError, data, {.backend = kBackend})
+                      .status());
+      };
+    }
+    EXPECT_OK(Fit(model, sgd, MeanSquaredError, data, options).status());
+    return Checkpoint().Add(model).SaveToBuffer().value();
+  };
+  const std::string carried = fit(/*infers=*/false, /*resets=*/false);
+  const std::string reset = fit(/*infers=*/false, /*resets=*/true);
+  EXPECT_TRUE(carried != reset);
+  EXPECT_TRUE(fit(/*infers=*/true, /*resets=*/false) == carried);
+  EXPECT_TRUE(fit(/*infers=*/true, /*resets=*/true) == reset);
 }
 
 TEST(Callbacks, AnotherThreadCannotShareAMetric) {

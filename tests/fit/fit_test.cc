@@ -277,6 +277,28 @@ TEST(Fit, RefusesALayerThatNothingWouldTrain) {
   EXPECT_OK(fit(/*cut=*/false));
 }
 
+TEST(Minimize, RefusesALayerThatTheModelCallsButDoesNotOwn) {
+  struct Block : nn::Layer {
+    Expr Forward(const Expr& x) override { return own(stray(x)); }
+    nn::Dense stray{nullptr, "stray", {.units = 1}};
+    nn::Dense own{this, "own", {.units = 1}};
+  };
+  Block model;
+  nn::Dense critic(nullptr, "critic", {.units = 1});
+  const auto minimize = [&](const auto& what) {
+    Sgd sgd;
+    return Trace({TensorSpec(kFloat32, {None, 1})}, [&](Expr x) {
+      sgd.Minimize(ReduceSum(critic(model(x))), what);
+    });
+  };
+  EXPECT_ERROR(minimize(model), "train \"stray/kernel\", \"stray/bias\". Give");
+  EXPECT_OK(minimize(model.own).status());
+  EXPECT_OK(minimize(model.variables()).status());
+  EXPECT_OK(minimize(critic).status());
+  model.stray.set_trainable(false);
+  EXPECT_OK(minimize(model).status());
+}
+
 TEST(Fit, BindsInputsByName) {
   struct Difference : Line {
     Expr operator()(Expr a, Expr b) { return dense(a - b); }
@@ -310,6 +332,22 @@ TEST(Fit, BindsInputsByName) {
                "inputs (a, b), but this data has (q, p)");
   EXPECT_EQ(Predict(loaded, renamed, {.inputs = {"p", "q"}}).value(),
             Value(List({{2}})));
+}
+
+TEST(Fit, ALoneInputIsNotTakenForAFieldBeforeIt) {
+  Line model;
+  Sgd sgd({.learning_rate = 0.5});
+  constexpr Backend kBackend = Backend::kInterpreter;
+  EXPECT_OK(Fit(model, sgd, MeanSquaredError,
+                Points(List({1}), List({2})).Batch(1),
+                {.progress = false, .backend = kBackend})
+                .status());
+  const Dataset wider =
+      Dataset::FromTensors({{"id", List({{7}})}, {"x", List({{3}})}}).Batch(1);
+  EXPECT_EQ(Predict(model, wider, {.backend = kBackend}).value(),
+            Value(List({{6}})));
+  const ModelRef first(model, [&](const auto& x) { return model(x[0]); });
+  EXPECT_ERROR(Predict(first, wider), "inputs (x), but this data has (id, x)");
 }
 
 TEST(Predict, JoinsBatchesAndNeedsNoLabel) {

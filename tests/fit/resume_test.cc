@@ -280,6 +280,19 @@ TEST(Resume, RefusesAFolderInWhichAFitIsRunning) {
   EXPECT_ERROR(second, "another fit is running");
 }
 
+TEST(Resume, AFinishedRunIsNotTakenForOneAtAnotherRate) {
+  const Scratch folder;
+  Program program;
+  EXPECT_OK(program.Run(folder).status());
+  Program second_phase = {.rate = 0.01};
+  EXPECT_ERROR(second_phase.Run(folder), "rate was 0.25, but is 0.01");
+  second_phase.options.epochs = 2;
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_OK(program.Run(folder).status());
+    EXPECT_EQ(second_phase.Run(folder).value().steps, 2);
+  }
+}
+
 TEST(Resume, ANewlyStatedRateWins) {
   const Scratch folder;
   Program program;
@@ -304,6 +317,34 @@ TEST(Resume, ARateSetBetweenFitsWins) {
     EXPECT_OK(sgd.set_learning_rate(0.01));
   }
   EXPECT_NEAR(model.w(), 0.51, 1e-6);
+}
+
+TEST(Resume, AWarmRestartGoesBackToTheFirstRate) {
+  // Each phase has two epochs: one at 0.25, and one at 0.125.
+  const auto run = [](const Scratch& folder, int64_t last_epoch) {
+    Line model;
+    Sgd sgd({.learning_rate = 0.25});
+    const auto decay = [&](FitState&) {
+      EXPECT_OK(sgd.set_learning_rate(sgd.learning_rate() / 2));
+    };
+    for (int64_t epochs : {int64_t{2}, last_epoch}) {
+      EXPECT_OK(sgd.set_learning_rate(0.25));
+      EXPECT_OK(Fit(model, sgd, MeanSquaredError, Points(List({1}), List({1})),
+                    {.batch_size = 1,
+                     .epochs = epochs,
+                     .on_epoch_end = decay,
+                     .progress = false,
+                     .checkpoints = {.directory = folder.path()},
+                     .backend = Backend::kInterpreter})
+                    .status());
+    }
+    return model.w();
+  };
+  for (int64_t broken_after : {2, 3, 4}) {
+    const Scratch folder;
+    run(folder, broken_after);
+    EXPECT_EQ(run(folder, 4), 1 - 0.5 * 0.75 * 0.5 * 0.75) << broken_after;
+  }
 }
 
 TEST(Resume, ACallbacksRateSurvivesAnUnchangedProgram) {

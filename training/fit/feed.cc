@@ -94,6 +94,8 @@ absl::StatusOr<std::vector<std::string>> BindInputs(
                   !model.ForwardFor(inputs.size()))) {
     return trained_on;
   }
+  // Without its one field, the model is being put to another use.
+  if (!has_all && trained_on.size() == 1) return inputs;
   const auto [here, there] = std::ranges::mismatch(inputs, trained_on);
   if (here == inputs.end() || there == trained_on.end()) return inputs;
   return absl::InvalidArgumentError(absl::StrFormat(

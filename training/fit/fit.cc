@@ -13,6 +13,7 @@
 #include "training/fit/interrupt.h"
 #include "training/fit/option_callbacks.h"
 #include "training/fit/run_files.h"
+#include "training/fit/state_keeper.h"
 #include "training/fit/steps.h"
 #include "training/fit_memory.h"
 #include "training/optimizer_record.h"
@@ -93,6 +94,7 @@ class FitRun : public Stateful {
         steps_(model, optimizer, scorer_, options),
         iterator_(batches_.training,
                   FirstPass(model, optimizer, batches_.training)),
+        state_keeper_(model.module()),
         option_callbacks_(options),
         state_{.model = model_.module(),
                .history = history_,
@@ -113,18 +115,23 @@ class FitRun : public Stateful {
     LITHE_RETURN_IF_ERROR(scorer_.TakeMetrics());
     LITHE_RETURN_IF_ERROR(steps_.Trace(batches_, loc));
     OptimizerRecord& rates = OptimizerRecord::Of(optimizer_);
-    if (optimizer_.learning_rate() != rates.rate_after_fit) {
-      rates.stated_rate = optimizer_.learning_rate();
-    }
+    const bool restated = optimizer_.learning_rate() != rates.rate_after_fit;
+    if (restated) rates.stated_rate = optimizer_.learning_rate();
     scorer_.Reset();
     // Every variable exists by now, so the restore is checked in full at once.
     LITHE_RETURN_IF_ERROR(Resume(loc));
+    // The checkpoint cannot tell a return to the first rate from no change.
+    if (restated && rates.end_of_fit == optimizer_.iterations()) {
+      LITHE_RETURN_IF_ERROR(optimizer_.set_learning_rate(rates.stated_rate));
+    }
     FitMemory& memory = FitMemory::Of(model_.module());
-    const std::vector<std::string>& inputs = steps_.roles().inputs;
-    memory.inputs = inputs.size() > 1 ? inputs : std::vector<std::string>();
+    memory.inputs = steps_.roles().inputs;
 
     const absl::Status status = Train();
     rates.rate_after_fit = optimizer_.learning_rate();
+    const int64_t epochs_begun = EpochsDone() + (state_.batch > 0 ? 1 : 0);
+    rates.end_of_fit = optimizer_.iterations();
+    if (epochs_begun > options_.epochs) rates.end_of_fit.reset();
     memory.passes = iterator_.epoch() + (iterator_.index() > 0 ? 1 : 0);
     if (history_.steps > 0) internal::RememberSplit(batches_, memory);
     LITHE_RETURN_IF_ERROR(status);
@@ -178,6 +185,7 @@ class FitRun : public Stateful {
   // Also settles, among all ranks, whether to stop.
   absl::Status NotifyAndAgree(Event event) {
     LITHE_RETURN_IF_ERROR(Notify(event));
+    state_keeper_.PutBack();
     interrupted_ = interrupt_ && interrupt_->interrupted();
     if (!options_.distributed) return absl::OkStatus();
     LITHE_ASSIGN_OR_RETURN(state_.stop, OnAnyRank(state_.stop));
@@ -312,6 +320,7 @@ class FitRun : public Stateful {
     const absl::StatusOr<Figures> figures =
         scorer_.Evaluate(steps_.validate(), *batches_.validation, after_batch);
     LITHE_RETURN_IF_ERROR(During("validation", figures.status()));
+    state_keeper_.PutBack();
     show(*figures);
     if (files_) LITHE_RETURN_IF_ERROR(files_->record().NoteValidation());
     return Notify(&Callback::OnValidationEnd);
@@ -325,6 +334,7 @@ class FitRun : public Stateful {
   internal::Scorer scorer_;
   internal::Steps steps_;
   DatasetIterator iterator_;
+  internal::StateKeeper state_keeper_;
   ProgressBar progress_bar_;
   internal::OptionCallbacks option_callbacks_;
   std::vector<Callback*> callbacks_;

@@ -12,6 +12,7 @@
 #include "training/fit/batches.h"
 #include "training/fit/feed.h"
 #include "training/fit/scorer.h"
+#include "training/fit/state_keeper.h"
 #include "training/fit_memory.h"
 #include "training/inputs.h"
 #include "training/process_mutex.h"
@@ -109,6 +110,7 @@ absl::StatusOr<Value> PredictAll(const ModelRef& model, const Dataset& data,
                                               AnyCaller()));
   LITHE_RETURN_IF_ERROR(internal::InferenceCode().Compile(step));
 
+  const internal::StateKeeper::Inference inference;
   std::vector<Tensor> dense;
   std::vector<RaggedTensor> ragged;
   LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lithe/status_macros.h"
+#include "training/optimizer_record.h"
 
 namespace lithe {
 // A digest of the sources that decide what a trace holds. The build makes it.
@@ -46,9 +47,9 @@ void RunFacts::ListState(StateList& state) {
   for (const auto& [name, text] :
        {std::pair("fields", &fields), std::pair("size", &size),
         std::pair("split", &split), std::pair("order", &order),
-        std::pair("seed", &seed), std::pair("tracer", &tracer),
-        std::pair("model", &model), std::pair("loss", &loss),
-        std::pair("training_data", &training_data),
+        std::pair("seed", &seed), std::pair("rate", &rate),
+        std::pair("tracer", &tracer), std::pair("model", &model),
+        std::pair("loss", &loss), std::pair("training_data", &training_data),
         std::pair("validation_data", &validation_data),
         std::pair("epochs", &epochs), std::pair("place", &place)}) {
     state.AddNote(std::string("fit/run/") + name, *text,
@@ -78,6 +79,8 @@ absl::StatusOr<RunRecord> RunRecord::Describe(const Steps& steps,
       batches.split.empty() ? "no validation_fraction" : batches.split;
   facts.order = InWords(Order::Of(options));
   facts.seed = std::to_string(steps.module().seed());
+  facts.rate = absl::StrFormat(
+      "%.15g", OptimizerRecord::Of(steps.optimizer()).stated_rate);
   facts.tracer = kTracerDigest;
   LITHE_ASSIGN_OR_RETURN(facts.model,
                          steps.Fingerprint(batches.whole_training,
@@ -192,12 +195,15 @@ absl::StatusOr<std::vector<std::string>> RunRecord::Compare(
   }
   // These may change between epochs, if more epochs follow to show it.
   int64_t epochs = 0;
-  const bool goes_on = saved.place == kBetweenEpochs &&
-                       absl::SimpleAtoi(saved.epochs, &epochs) &&
-                       epochs < options_.epochs;
-  if (!goes_on) {
+  const bool between =
+      saved.place == kBetweenEpochs && absl::SimpleAtoi(saved.epochs, &epochs);
+  if (!between || epochs >= options_.epochs) {
     compare("the order of the data", &RunFacts::order);
     compare("the model's seed", &RunFacts::seed);
+  }
+  // With fewer epochs, this may be an earlier phase of the program that saved.
+  if (between && epochs == options_.epochs) {
+    compare("no epoch is left to run, and the learning rate", &RunFacts::rate);
   }
   return differences;
 }

@@ -26,6 +26,8 @@ struct RunFacts : Stateful {
   std::string split;
   std::string order;
   std::string seed;
+  // The learning rate that the program stated.
+  std::string rate;
   // Fingerprints compare only if `tracer`, the code that made them, is the
   // same.
   std::string tracer;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "lithe/ops.h"
 #include "lithe/status_macros.h"
+#include "training/fit/state_keeper.h"
 
 namespace lithe::internal {
 
@@ -110,6 +111,7 @@ absl::StatusOr<Figures> Scorer::Evaluate(
     const Function& step, const Dataset& batches,
     const std::function<absl::Status()>& after_batch) {
   Reset();
+  const StateKeeper::Inference inference;
   int64_t count = 0;
   LITHE_RETURN_IF_ERROR(batches.ForEach([&](const Fields& batch) {
     LITHE_RETURN_IF_ERROR(

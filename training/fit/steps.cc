@@ -48,7 +48,7 @@ Expr Steps::Update(const Outcome& outcome, Location loc) {
     minimized.penalty *=
         Cast(Expr(optimizer_.accumulated_steps()) == 0, loss.penalty.dtype());
   }
-  optimizer_.Minimize(minimized.total(), model_.module(),
+  optimizer_.Minimize(minimized.total(), model_.module().variables(),
                       {.check_finite = options_.check_finite,
                        .reduction = scorer_.reduction(),
                        .count = loss.count},

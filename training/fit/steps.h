@@ -25,6 +25,7 @@ class Steps {
   absl::Status Trace(const Batches& batches, Location loc);
 
   const nn::Module& module() const { return model_.module(); }
+  const Optimizer& optimizer() const { return optimizer_; }
   // With the inputs filled in.
   const Roles& roles() const { return roles_; }
   // Takes a batch, and returns its loss.
