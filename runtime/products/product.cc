@@ -1,8 +1,9 @@
 // Splits a product into blocks for threads.
 //
 // An element of c adds its terms one by one, in order, wherever the blocks
-// fall. The two exceptions depend on the shape alone: a small c with a great
-// depth is summed in parts, and a c of one element across vector lanes.
+// fall. The exceptions depend on the shape alone: a small c with a great depth
+// is summed in parts, a c of one element across vector lanes, and a very deep
+// float32 product in short runs.
 
 #include "runtime/products/product.h"
 
@@ -32,6 +33,15 @@ constexpr int64_t kMinPartDepth = 512;
 constexpr int64_t kMaxParts = 64;
 // Of all the parts together, which should stay in L2.
 constexpr int64_t kMaxPartElements = 128 << 10;
+
+// A deeper float32 product adds up runs in float64.
+constexpr int64_t kMaxPlainDepth = 32 << 10;
+// Even equal terms, whose errors do not cancel, then keep to 1e-5.
+constexpr int64_t kRunDepth = 384;
+
+bool SumsInRuns(const Product& product) {
+  return product.element == Element::kF32 && product.k > kMaxPlainDepth;
+}
 
 const Routines& RoutinesOf(const Product& product) {
   const LevelRoutines& routines = RoutinesFor(product.level);
@@ -164,15 +174,48 @@ BlockShape ChooseBlocks(const Problem& problem, int64_t count,
   return shape;
 }
 
-// Computes item(0) to item(count - 1), which have the shape of `problem`.
-template <typename Item>
-void MultiplyAll(Context* context, const Problem& problem, int64_t count,
-                 Item item) {
+// The terms of a product from `first` up to `end`, with no epilogue.
+Problem Terms(Problem problem, int64_t first, int64_t end) {
+  problem.k = end - first;
+  problem.a.data += first * problem.a.column_stride;
+  problem.b.data += first * problem.b.row_stride;
+  problem.epilogue = nullptr;
+  return problem;
+}
+
+// MultiplyBlock for float32, with room in `totals` for every element of c.
+void MultiplyBlockInRuns(const Problem& problem, Range rows, Range columns,
+                         Workspace& workspace, double* totals) {
+  const auto for_each_element = [&](auto visit) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      auto* c =
+          reinterpret_cast<float*>(problem.c + row * problem.c_row_stride);
+      double* total = totals + row * problem.n;
+      for (int64_t i = columns.begin; i < columns.end; ++i)
+        visit(c[i], total[i]);
+    }
+  };
+  for_each_element([](float&, double& total) { total = 0; });
+  for (int64_t first = 0; first < problem.k; first += kRunDepth) {
+    MultiplyBlock(Terms(problem, first, std::min(first + kRunDepth, problem.k)),
+                  rows, columns, workspace);
+    for_each_element([](float run, double& total) { total += run; });
+  }
+  for_each_element(
+      [](float& c, double total) { c = static_cast<float>(total); });
+  RunEpilogue(problem, rows, columns);
+}
+
+// Covers `count` results that have the shape of `problem` with calls of
+// multiply(index, rows, columns, workspace).
+template <typename Block>
+void ForEachBlock(Context* context, const Problem& problem, int64_t count,
+                  Block multiply) {
   const int64_t threads = UsefulThreads(context, problem, count);
   if (threads == 1) {
     Workspace workspace = {static_cast<char*>(Scratch(context, 0))};
     for (int64_t i = 0; i < count; ++i) {
-      MultiplyBlock(item(i), {0, problem.m}, {0, problem.n}, workspace);
+      multiply(i, {0, problem.m}, {0, problem.n}, workspace);
     }
     return;
   }
@@ -189,11 +232,28 @@ void MultiplyAll(Context* context, const Problem& problem, int64_t count,
   ParallelFor(context, count * blocks, [&](int64_t block, int worker) {
     const int64_t row = block % blocks / across * shape.rows;
     const int64_t column = block % across * shape.columns;
-    MultiplyBlock(item(block / blocks),
-                  {row, std::min(row + shape.rows, problem.m)},
-                  {column, std::min(column + shape.columns, problem.n)},
-                  workers[worker].workspace);
+    multiply(block / blocks, {row, std::min(row + shape.rows, problem.m)},
+             {column, std::min(column + shape.columns, problem.n)},
+             workers[worker].workspace);
   });
+}
+
+// Computes item(0) to item(count - 1), which have the shape of `problem`.
+template <typename Item>
+void MultiplyAll(Context* context, const Problem& problem, int64_t count,
+                 bool in_runs, Item item) {
+  const int64_t size = problem.m * problem.n;
+  auto* totals = static_cast<double*>(
+      in_runs ? Allocate(context, count * size * int64_t{sizeof(double)})
+              : nullptr);
+  ForEachBlock(context, problem, count,
+               [&](int64_t i, Range rows, Range columns, Workspace& workspace) {
+                 if (!in_runs)
+                   return MultiplyBlock(item(i), rows, columns, workspace);
+                 MultiplyBlockInRuns(item(i), rows, columns, workspace,
+                                     totals + i * size);
+               });
+  if (in_runs) Release(context, totals);
 }
 
 // A power of two, so that the parts divide evenly among most thread counts.
@@ -206,7 +266,8 @@ int64_t DepthParts(const Product& product) {
   return parts;
 }
 
-void MultiplyInParts(Context* context, const Problem& problem, int64_t parts) {
+void MultiplyInParts(Context* context, const Problem& problem, int64_t parts,
+                     bool in_runs) {
   const Routines& routines = *problem.routines;
   const int64_t row_bytes = problem.n * routines.element_bytes;
   // Threads share no cache line, and parts no cache set.
@@ -216,13 +277,9 @@ void MultiplyInParts(Context* context, const Problem& problem, int64_t parts) {
   Problem shape = problem;
   shape.k = problem.k / parts;
   shape.c_row_stride = row_bytes;
-  shape.epilogue = nullptr;
-  MultiplyAll(context, shape, parts, [&](int64_t index) {
-    const int64_t first = problem.k * index / parts;
-    Problem part = shape;
-    part.k = problem.k * (index + 1) / parts - first;
-    part.a.data += first * part.a.column_stride;
-    part.b.data += first * part.b.row_stride;
+  MultiplyAll(context, shape, parts, in_runs, [&](int64_t index) {
+    Problem part = Terms(shape, problem.k * index / parts,
+                         problem.k * (index + 1) / parts);
     part.c = sums + index * part_bytes;
     return part;
   });
@@ -253,15 +310,16 @@ void Multiply(Context* context, const Product* product) {
   if (items == 0 || product->m == 0 || product->n == 0) return;
   ReserveScratch(context, products::kScratchBytes);
   const products::Problem first = products::MakeProblem(*product);
+  const bool in_runs = products::SumsInRuns(*product);
   if (items > 1) {
-    products::MultiplyAll(context, first, items, [&](int64_t item) {
+    products::MultiplyAll(context, first, items, in_runs, [&](int64_t item) {
       return products::BatchItem(*product, first, item);
     });
   } else if (const int64_t parts = products::DepthParts(*product); parts > 1) {
-    products::MultiplyInParts(context, first, parts);
-  } else if (!products::MultiplyIfSparse(context, first)) {
+    products::MultiplyInParts(context, first, parts, in_runs);
+  } else if (in_runs || !products::MultiplyIfSparse(context, first)) {
     products::MultiplyAll(
-        context, first, 1,
+        context, first, 1, in_runs,
         [&](int64_t) -> const products::Problem& { return first; });
   }
 }

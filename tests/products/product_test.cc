@@ -322,6 +322,26 @@ TYPED_TEST(ProductTest, SeveralStepsOfEachLoop) {
   }
 }
 
+TYPED_TEST(ProductTest, MillionsOfEqualTermsKeepTheirDigits) {
+  for (const Shape& shape : {Shape{1, 1, 4'000'000}, Shape{2, 3, 1'000'003},
+                             Shape{3, 2, 300'000, 1, 2}}) {
+    this->a_.assign(shape.items() * shape.m * shape.k, 0.1f);
+    this->b_.assign(shape.items() * shape.k * shape.n, 1);
+    for (CpuLevel level : this->levels_) {
+      for (double sum : this->Compute(level, shape, {.threads = 2})) {
+        EXPECT_NEAR(sum / shape.k, 0.1, 1e-6) << shape.k;
+      }
+    }
+  }
+}
+
+TYPED_TEST(ProductTest, RunsOfAVeryGreatDepth) {
+  for (const Shape& shape :
+       {Shape{7, 19, 33'001}, Shape{9, 1, 40'000}, Shape{2, 5, 33'000, 1, 3}}) {
+    this->Check(shape, 4, 5);
+  }
+}
+
 TYPED_TEST(ProductTest, SmallOutputWithGreatDepth) {
   for (const Shape& shape : {Shape{3, 64, 2048}, Shape{1, 1, 40'001},
                              Shape{50, 35, 4099}, Shape{70, 1, 2500}}) {
