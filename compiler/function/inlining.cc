@@ -1,8 +1,10 @@
 // Calls a function inside another trace, by copying its ops there.
 
 #include "absl/strings/str_cat.h"
+#include "compiler/function/carrying_trace.h"
 #include "compiler/function/function_state.h"
 #include "compiler/tracer/any_traced.h"
+#include "compiler/tracer/masked_call.h"
 #include "compiler/tracer/tracer.h"
 #include "dialects/lithe/symbols.h"
 #include "llvm/ADT/StringExtras.h"
@@ -190,14 +192,17 @@ Flat CopyTrace(const TracedFunction& traced, const Flat& handles,
   // Callers may index the results even after a failure.
   const Flat failed(traced.interface.results.size());
   if (!op.ok()) return failed;
-  auto module = ParseModule(traced, *op.emit().getContext());
+  const TracedFunction& copied =
+      traced.carrying ? traced.carrying->packed : traced;
+  auto module = ParseModule(copied, *op.emit().getContext());
   if (!module.ok()) {
     op.Fail(std::string(module.status().message()));
     return failed;
   }
   auto callee = mlir::cast<mlir::func::FuncOp>((*module)->getBody()->front());
-  Flat results = Inliner(op, traced.interface, callee).Inline(arguments);
-  FollowMasksThroughCall(op, handles, traced.result_notes, results);
+  Flat results = Inliner(op, copied.interface, callee).Inline(arguments);
+  if (traced.carrying) results = traced.carrying->results.Unpack(results);
+  RefuseCountedPadding(op, handles, results);
   return op.ok() ? results : failed;
 }
 

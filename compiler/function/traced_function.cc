@@ -3,6 +3,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/function/carrying_trace.h"
 #include "compiler/pipeline.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/distributed.h"
@@ -175,7 +176,46 @@ std::vector<int> MatchedAxes(Tracer& tracer, const AnyTraced& argument) {
   return axes;
 }
 
-// Fills in `function`, and all of `traced` but its bytecode.
+// Ends `function` with `results`, and stores it in `traced`.
+void Return(OpContext& op, Boundary& boundary, mlir::func::FuncOp function,
+            const AnyTracedList& results, TracedFunction& traced) {
+  if (!op.ok()) return;
+  llvm::SmallVector<Value> leaves;
+  for (auto [i, result] : llvm::enumerate(results)) {
+    traced.interface.results.push_back(boundary.AddResult(result, leaves));
+    if (absl::Status valid = traced.interface.results[i].Validate();
+        !valid.ok()) {
+      op.Fail(absl::StrCat("result ", i, ": ", valid.message()));
+    }
+  }
+  if (!op.ok()) return;
+  mlir::func::ReturnOp::create(op.emit(), leaves);
+  function.setType(
+      op.emit().getFunctionType(function.front().getArgumentTypes(),
+                                mlir::ValueRange(leaves).getTypes()));
+  traced.bytecode = ir::ToBytecode(function->getParentOfType<mlir::ModuleOp>());
+}
+
+bool Carries(const AnyExpr& result) {
+  const Expr* x = std::get_if<Expr>(&result);
+  return x && (IsPadded(*x) || ProbabilitiesOf(*x));
+}
+
+// Ends `function` anew, with what the results carry.
+void AddCarryingTrace(OpContext& op, Boundary& boundary,
+                      mlir::func::FuncOp function, const Flat& returned,
+                      Location loc, TracedFunction& traced) {
+  CarryingTrace carrying = {{.interface = traced.interface}, {"Trace", loc}};
+  carrying.packed.interface.results.clear();
+  function.front().back().erase();
+  Return(op, boundary, function, GetAll(op, carrying.results.Pack(returned)),
+         carrying.packed);
+  // No caller can take a gradient for a value of this trace.
+  for (Crossing::Note& note : carrying.results.notes()) note.to_bypass.clear();
+  traced.carrying = std::make_shared<CarryingTrace>(std::move(carrying));
+}
+
+// Fills in `function` and `traced`.
 absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
                        const TraceOptions& options, Location loc,
                        TracedFunction& traced) {
@@ -201,22 +241,10 @@ absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
   const Flat handles = AllResults(op, arguments);
   tracer.set_active_op(nullptr);
   const Flat returned = body.run(handles);
-  traced.result_notes = NotesOfResults(returned);
   const AnyTracedList results = GetAll(op, returned);
   EndDistributed(op);
+  Return(op, boundary, function, results, traced);
   LITHE_RETURN_IF_ERROR(tracer.status());
-
-  llvm::SmallVector<Value> leaves;
-  for (auto [i, result] : llvm::enumerate(results)) {
-    traced.interface.results.push_back(boundary.AddResult(result, leaves));
-    if (absl::Status valid = traced.interface.results[i].Validate();
-        !valid.ok()) {
-      op.Fail(absl::StrCat("result ", i, ": ", valid.message()));
-    }
-  }
-  mlir::func::ReturnOp::create(op.emit(), leaves);
-  function.setType(op.emit().getFunctionType(
-      entry->getArgumentTypes(), mlir::ValueRange(leaves).getTypes()));
 
   for (core::VariableUse& use : tracer.variables()) {
     if (tracer.trains() && !use.trainable) {
@@ -227,6 +255,9 @@ absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
   traced.warnings = tracer.warnings();
   for (const AnyTraced& argument : arguments) {
     traced.matched_axes.push_back(MatchedAxes(tracer, argument));
+  }
+  if (!options.distributed && llvm::any_of(returned, Carries)) {
+    AddCarryingTrace(op, boundary, function, returned, loc, traced);
   }
   return tracer.status();
 }
@@ -268,7 +299,6 @@ absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,
   TracedFunction traced = {
       .interface = {.name = options.name, .signature = signature}};
   LITHE_RETURN_IF_ERROR(BuildBody(function, body, options, loc, traced));
-  traced.bytecode = ir::ToBytecode(*module);
   return traced;
 }
 

@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/tracer/masked_call.h"
 #include "lithe/function.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "runtime/executable/executable.h"
 
 namespace lithe::internal {
+
+struct CarryingTrace;
 
 struct TracedFunction {
   // A module of one func.func on leaves, with locations.
@@ -25,8 +26,8 @@ struct TracedFunction {
   // For each argument, the unknown axes that are checked at run time to equal
   // another dim. A static 1 there might have broadcast.
   std::vector<std::vector<int>> matched_axes;
-  // For a call from another trace. An export has none.
-  std::vector<ResultNote> result_notes;
+  // Null unless a result has a mask or holds probabilities. An export has none.
+  std::shared_ptr<const CarryingTrace> carrying;
 };
 
 absl::StatusOr<TracedFunction> TraceBody(const Signature& signature,

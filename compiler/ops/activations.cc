@@ -98,7 +98,9 @@ Expr SigmoidCrossEntropy(const Operand& labels, const Operand& logits) {
   if (!op.ok()) return {};
   Term label(op.emit(), matched.values);
   Term x(op.emit(), operands[1].value.values);
-  Term loss = x * Where(x > 0, x.Like(1) - label, -label) + SoftplusExcess(x);
+  Term miss = Where(x > 0, x.Like(1) - label, -label);
+  // An infinite logit on the side of its label adds nothing.
+  Term loss = Where(miss.Differs(0), x * miss, 0) + SoftplusExcess(x);
   return op.Result(matched.WithValues(
       WithGradient({label, x}, loss, [&](Term g) -> ValueList {
         return {-g * x, g * (x.Apply(UnaryKind::kSigmoid) - label)};

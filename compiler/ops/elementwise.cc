@@ -230,6 +230,12 @@ Expr LogicalNot(const Operand& x) {
 Expr Select(const Operand& condition, const Operand& on_true,
             const Operand& on_false) {
   OpContext op("Select", condition.location());
+  if (internal::ProbabilitiesOf(on_true) &&
+      internal::ProbabilitiesOf(on_false)) {
+    return internal::MoveProbabilities(
+        {*on_true.expr(), *on_false.expr()},
+        [=](const auto& two) { return Select(condition, two[0], two[1]); });
+  }
   if (masked::HaveMasks({condition, on_true, on_false})) {
     return masked::Elementwise({condition, on_true, on_false},
                                [&](const masked::Operands& bare) {

@@ -3,6 +3,7 @@
 #include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
+#include "compiler/tracer/logarithms.h"
 #include "lithe/ragged_ops.h"
 
 namespace lithe {
@@ -58,6 +59,22 @@ Expr DescribeRows(const char* name, const Operand& x,
     return op.Fail("needs a ragged value, but " + Describe(input));
   }
   return op.Result(describe(op.emit(), input.value.ragged));
+}
+
+// The padding has no logits, so it is kept as far from 0 and 1 as a
+// cross-entropy would keep it.
+Expr PadProbabilities(const Expr& p, const Operand& padding) {
+  auto logarithms = [=](internal::LogScale scale) {
+    const Expr exact = internal::Logarithms(p, scale);
+    if (exact.empty()) return exact;
+    const Expr fill = Clip(padding.ToExpr(p.dtype()), 1e-7, 1 - 1e-7);
+    return ToPadded(exact, scale == internal::LogScale::kOdds
+                               ? Log(fill) - Log1p(-fill)
+                               : Log(fill));
+  };
+  return internal::AsProbabilities(
+      ToPadded(internal::NotProbabilities(p), padding),
+      {internal::ProbabilitiesOf(p)->source, logarithms});
 }
 
 }  // namespace
@@ -174,6 +191,7 @@ Expr RaggedFromMask(const Operand& x, const Operand& mask) {
 
 Expr ToPadded(const Operand& x, const Operand& padding) {
   OpContext op("ToPadded", x.location());
+  if (internal::ProbabilitiesOf(x)) return PadProbabilities(*x.expr(), padding);
   if (masked::HasMask(x)) return masked::ToPadded(x, padding);
   Traced result = op.Get(x);
   if (!op.ok()) return {};

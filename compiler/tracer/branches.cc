@@ -160,11 +160,6 @@ Flat TraceBareCond(const Operand& condition,
   Branch first(op, on_true);
   Branch second(op, on_false);
   if (!op.ok()) return {};
-  if (first.results.size() != second.results.size()) {
-    return op.Fail(
-        absl::StrCat("the true branch returns ", first.results.size(),
-                     " values, but the false branch ", second.results.size()));
-  }
   for (auto [i, a, b] : llvm::enumerate(first.results, second.results)) {
     if (SameStructure(a, b)) continue;
     return op.Fail(absl::StrCat("result ", i, " is ", Describe(a),

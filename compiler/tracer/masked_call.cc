@@ -34,29 +34,19 @@ Flat PassMasks(const Flat& values, const FlatBody& copy) {
     Expr* x = std::get_if<Expr>(&value);
     const Expr original = ValueAt<Expr>(values, i);
     if (x == nullptr || original.empty()) continue;
-    if (const Probabilities* note = ProbabilitiesOf(original)) {
-      *x = AsProbabilities(*x, *note);
+    if (ProbabilitiesOf(original)) {
+      *x = MovedFrom(*x, {original},
+                     [](const std::vector<Expr>& one) { return one[0]; });
     }
     *x = x->WithMask(original.mask());
   }
   return copies;
 }
 
-std::vector<ResultNote> NotesOfResults(const Flat& results) {
-  std::vector<ResultNote> notes;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Expr x = ValueAt<Expr>(results, i);
-    const Probabilities* p = ProbabilitiesOf(x);
-    notes.push_back({IsPadded(x), p ? p->source : ""});
-  }
-  return notes;
-}
-
-void FollowMasksThroughCall(OpContext& op, const Flat& arguments,
-                            const std::vector<ResultNote>& notes,
-                            Flat& results) {
-  for (auto [i, result] : llvm::enumerate(results)) {
-    Expr* y = std::get_if<Expr>(&result);
+void RefuseCountedPadding(OpContext& op, const Flat& arguments,
+                          const Flat& results) {
+  for (const AnyExpr& result : results) {
+    const Expr* y = std::get_if<Expr>(&result);
     if (y == nullptr || !op.ok()) continue;
     for (const AnyExpr& argument : arguments) {
       const Expr* x = std::get_if<Expr>(&argument);
@@ -68,12 +58,6 @@ void FollowMasksThroughCall(OpContext& op, const Flat& arguments,
           " would count the padding. Call its body, or make it with no "
           "signature; to count the padding, pass x.WithMask({})");
     }
-    if (i >= notes.size()) continue;
-    if (!notes[i].probabilities.empty()) {
-      *y = AsProbabilities(*y, {notes[i].probabilities});
-    }
-    // LoseMask() has an op of its own, so the other results are not affected.
-    if (notes[i].masked) *y = LoseMask(*y);
   }
 }
 

@@ -3,9 +3,6 @@
 #ifndef LITHE_COMPILER_TRACER_MASKED_CALL_H_
 #define LITHE_COMPILER_TRACER_MASKED_CALL_H_
 
-#include <string_view>
-#include <vector>
-
 #include "lithe/internal/structure.h"
 
 namespace lithe::internal {
@@ -14,19 +11,10 @@ namespace lithe::internal {
 // carry.
 Flat PassMasks(const Flat& values, const FlatBody& copy);
 
-// What a result carried when its trace ended.
-struct ResultNote {
-  bool masked = false;
-  std::string_view probabilities;
-};
-std::vector<ResultNote> NotesOfResults(const Flat& results);
-
-// For a finished trace, which takes and gives no masks. Those of its results
-// are lost. A result with no place for the padding of an argument may have
-// counted it, which fails the op.
-void FollowMasksThroughCall(OpContext& op, const Flat& arguments,
-                            const std::vector<ResultNote>& notes,
-                            Flat& results);
+// For a finished trace, which takes no masks. A result with no place for the
+// padding of an argument may have counted it, which fails the op.
+void RefuseCountedPadding(OpContext& op, const Flat& arguments,
+                          const Flat& results);
 
 }  // namespace lithe::internal
 

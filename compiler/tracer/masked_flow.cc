@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/strings/str_cat.h"
+#include "compiler/tracer/crossing.h"
 #include "compiler/tracer/masks.h"
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
@@ -17,10 +19,6 @@ Expr ExprAt(const Flat& values, size_t index) {
   return ValueAt<Expr>(values, index);
 }
 
-bool SameKind(const MaskPart& a, const MaskPart& b) {
-  return a.padded == b.padded && a.of_loop == b.of_loop;
-}
-
 AxisSet WithoutAxis(AxisSet axes, int axis) {
   return (axes & Span(0, axis)) | (axes >> (axis + 1) << axis);
 }
@@ -29,129 +27,14 @@ AxisSet WithAxis(AxisSet axes, int axis) {
   return (axes & Span(0, axis)) | (axes >> axis << (axis + 1));
 }
 
-// Carries a list of values across the border of a region, as their bare values
-// followed by the parts of their masks.
-class Crossing {
- public:
-  struct Note {
-    // Here `real` only shows the axes.
-    MaskParts parts;
-    // The lost mask, if any.
-    Expr lost;
-    std::string_view probabilities;
-  };
-
-  Crossing(const char* name, Location loc) : name_(name), location_(loc) {}
-
-  std::vector<Note>& notes() { return notes_; }
-
-  // Parts take the dims of their value on the axes that `stretched` gives.
-  Flat Pack(
-      const Flat& values,
-      const std::function<AxisSet(size_t, const Expr&)>& stretched = nullptr) {
-    notes_.assign(values.size(), {});
-    Flat packed = BareValues(values);
-    for (auto [i, note] : llvm::enumerate(notes_)) {
-      const Expr x = ExprAt(values, i);
-      if (const Probabilities* p = ProbabilitiesOf(x)) {
-        note.probabilities = p->source;
-      }
-      if (MaskIsLost(x)) note.lost = x.mask();
-      if (!HasMask(x)) continue;
-      OpContext op(name_, location_);
-      note.parts = PartsOf(x);
-      for (MaskPart& part : note.parts) {
-        if (stretched) part.real = Spread(part.real, x, stretched(i, x));
-        packed.push_back(part.real);
-      }
-    }
-    return packed;
+// The state of a loop holds probabilities on some trips at most.
+Flat WithoutProbabilities(Flat values) {
+  for (AnyExpr& value : values) {
+    Expr* x = std::get_if<Expr>(&value);
+    if (x && ProbabilitiesOf(*x)) *x = NotProbabilities(*x);
   }
-
-  // Packs other values in the form that Pack() chose. Where a mask does not fit
-  // that, `misfit` may say so; by default the mask is lost.
-  Flat PackAlike(const Flat& values,
-                 const std::function<bool(size_t)>& misfit = nullptr) {
-    Flat packed = BareValues(values);
-    if (values.size() != notes_.size()) return packed;
-    for (auto [i, note] : llvm::enumerate(notes_)) {
-      const Expr x = ExprAt(values, i);
-      if (!ProbabilitiesOf(x)) note.probabilities = {};
-      if (MaskIsLost(x)) note.lost = x.mask();
-      if (note.parts.empty() && !HasMask(x)) continue;
-      OpContext op(name_, location_);
-      const MaskParts own = HasMask(x) ? PartsOf(x) : MaskParts();
-      size_t fitted = 0;
-      for (MaskPart& form : note.parts) {
-        Expr real = Ones(ShapeExpr(x.rank(), 1), kBool);
-        for (const MaskPart& part : own) {
-          if (!SameKind(part, form) || (part.axes() & ~form.axes())) continue;
-          real = part.real;
-          form.displaced |= part.displaced;
-          ++fitted;
-        }
-        packed.push_back(Spread(real, x, form.axes() & Span(0, x.rank())));
-      }
-      if (fitted < own.size() && !(misfit && misfit(i))) {
-        note.lost = LoseMask(x).mask();
-      }
-    }
-    return packed;
-  }
-
-  // `adjust` turns a part of the packed value into one of the unpacked.
-  Flat Unpack(
-      const Flat& packed,
-      const std::function<void(size_t, MaskPart&)>& adjust = nullptr) const {
-    if (packed.size() < notes_.size()) return packed;
-    Flat values(packed.begin(), packed.begin() + notes_.size());
-    size_t next = notes_.size();
-    for (auto [i, note] : llvm::enumerate(notes_)) {
-      Expr* x = std::get_if<Expr>(&values[i]);
-      MaskParts parts = note.parts;
-      for (MaskPart& part : parts) {
-        part.real = Bare(ExprAt(packed, next++));
-        if (adjust) adjust(i, part);
-      }
-      if (x == nullptr || MaskIsLost(*x)) continue;
-      if (!note.probabilities.empty()) {
-        *x = AsProbabilities(*x, {note.probabilities});
-      }
-      if (!note.lost.empty()) {
-        *x = x->WithMask(note.lost);
-      } else if (!parts.empty()) {
-        OpContext op(name_, location_);
-        *x = Attach(*x, parts);
-      }
-    }
-    return values;
-  }
-
-  // The state of a loop holds probabilities on some trips at most.
-  void ForgetProbabilities() {
-    for (Note& note : notes_) note.probabilities = {};
-  }
-
-  // A lost mask of the state, which later trips may have spread to any result.
-  Expr AnyLost() const {
-    for (const Note& note : notes_) {
-      if (!note.lost.empty()) return note.lost;
-    }
-    return {};
-  }
-
- private:
-  static Flat BareValues(Flat values) {
-    for (AnyExpr& value : values) {
-      if (Expr* x = std::get_if<Expr>(&value)) *x = Bare(*x);
-    }
-    return values;
-  }
-
-  const char* name_;
-  Location location_;
-  std::vector<Note> notes_;
-};
+  return values;
+}
 
 Flat WithLostMasks(Flat values, const Expr& lost) {
   for (AnyExpr& value : values) {
@@ -187,8 +70,8 @@ class MaskedSteps {
     // RaggedScan takes values that have a row for each row.
     const AxisSet rows = axis_ > 0 ? Bit(0) : 0;
     const Flat first = state_.Pack(
-        state, [&](size_t, const Expr& x) { return rows & Span(0, x.rank()); });
-    state_.ForgetProbabilities();
+        WithoutProbabilities(state),
+        [&](size_t, const Expr& x) { return rows & Span(0, x.rank()); });
     const Expr lost_before = state_.AnyLost();
     auto steps_along = [&](size_t i) {
       return axis_ == 0 || ExprAt(inputs, i).is_ragged();
@@ -288,6 +171,11 @@ Flat TraceCond(const Operand& condition, const std::function<Flat()>& on_true,
   const int64_t outside = tracer ? tracer->region() : 0;
   auto pack_false = [&] {
     const Flat values = on_false();
+    if (values.size() != results.notes().size()) {
+      OpContext("Cond", loc)
+          .Fail(absl::StrCat("the true branch returns ", results.notes().size(),
+                             " values, but the false branch ", values.size()));
+    }
     return results.PackAlike(values, [&](size_t i) {
       const Expr mask = ExprAt(values, i).mask();
       if (!results.notes()[i].parts.empty() ||
@@ -331,8 +219,7 @@ Flat TraceWhile(const Flat& first, const FlatBody& condition,
     return axes;
   };
   Crossing state("While", loc);
-  const Flat packed = state.Pack(first, changing);
-  state.ForgetProbabilities();
+  const Flat packed = state.Pack(WithoutProbabilities(first), changing);
   const Expr lost_before = state.AnyLost();
   WhileOptions all = options;
   int next = first.size();

@@ -1,5 +1,6 @@
 #include "compiler/tracer/probabilities.h"
 
+#include "compiler/tracer/logarithms.h"
 #include "compiler/tracer/nodes.h"
 #include "lithe/masks.h"
 
@@ -12,15 +13,6 @@ Expr WithNote(const Expr& x, std::shared_ptr<const Probabilities> note) {
   ExprNode node = *ExprNode::Of(x);
   node.probabilities = std::move(note);
   return ExprNode::Wrap(std::move(node)).WithMask(x.mask());
-}
-
-Expr Logarithms(const Expr& p, LogScale scale, Location loc = Location()) {
-  const Probabilities* note = ProbabilitiesOf(p);
-  if (note == nullptr || !note->logarithms) return {};
-  OpContext op("", loc);
-  const Expr logarithms = note->logarithms(scale);
-  note->bypassed |= !logarithms.empty();
-  return logarithms.WithMask(p.mask());
 }
 
 }  // namespace
@@ -70,14 +62,6 @@ void RefuseProbabilities(const Operand& logits) {
 std::string_view ProbabilitySource(const Expr& x) {
   const internal::Probabilities* note = internal::ProbabilitiesOf(x);
   return note ? note->source : std::string_view();
-}
-
-Expr LogProbabilities(const Expr& p, Location loc) {
-  return internal::Logarithms(p, internal::LogScale::kProbability, loc);
-}
-
-Expr LogOdds(const Expr& p, Location loc) {
-  return internal::Logarithms(p, internal::LogScale::kOdds, loc);
 }
 
 }  // namespace lithe
