@@ -58,7 +58,8 @@ void WarnOfOneValue(const std::string& path, const Expr& x, const Expr& count,
       "BatchNorm got a single value for each feature, so its output is beta "
       "and it blocks the gradient to the layers before it. Use larger batches, "
       "drop the last short one, or use LayerNorm";
-  const std::optional<int64_t> elements = ElementCount(x).static_value();
+  const std::optional<int64_t> elements =
+      ElementCount(x.WithMask({})).static_value();
   if (elements && x.mask().empty() && !DiffersByRank(x)) {
     if (elements == x.dim(-1).static_value()) WarnTrace(kWarning);
     return;

@@ -37,6 +37,26 @@ Expr LineUpInner(const Expr& b, const Expr& a, int b_axis, int a_axis) {
   return LineUpWith(b, swap ? lithe::Transpose(a) : a, Bit(b_axis));
 }
 
+// Lines up the steps that two operands of an Einsum have the same label for.
+Expr LineUpByLabels(const Expr& x, const std::string& labels, const Expr& other,
+                    const std::string& other_labels) {
+  if (!HasMask(x) || !HasMask(other) || x.is_ragged() || other.is_ragged()) {
+    return x;
+  }
+  std::vector<int> to;
+  AxisSet shared = 0;
+  for (int axis = 0; axis < other.rank(); ++axis) {
+    const size_t place = labels.find(other_labels[axis]);
+    const bool is_shared =
+        place != std::string::npos && IsOne(x, place) == IsOne(other, axis);
+    to.push_back(is_shared ? static_cast<int>(place) : -1);
+    if (is_shared) shared |= Bit(axis);
+  }
+  MaskParts parts = PartsOf(other);
+  std::erase_if(parts, [&](const MaskPart& p) { return p.axes() & ~shared; });
+  return LineUpSteps(x, Attach(x, Remap(parts, to, x.rank())));
+}
+
 }  // namespace
 
 Expr Matmul(const Operand& a, const Operand& b, const MatmulOptions& options) {
@@ -76,6 +96,7 @@ Expr Einsum(std::string_view equation, const std::vector<Expr>& operands,
   const Expr plain = lithe::Einsum(equation, factors);
   if (!TraceOk()) return {};
   MaskParts parts;
+  std::vector<Expr> in_line = operands;
   for (size_t i = 0; i < operands.size(); ++i) {
     const std::string& labels = inputs[i];
     if (IsPadded(operands[i]) &&
@@ -87,7 +108,10 @@ Expr Einsum(std::string_view equation, const std::vector<Expr>& operands,
       const size_t place = output.find(label);
       to.push_back(place == std::string::npos ? -1 : static_cast<int>(place));
     }
-    factors[i] = Factor(operands[i], to, plain.rank(), parts);
+    for (size_t j = 0; j < i; ++j) {
+      in_line[i] = LineUpByLabels(in_line[i], labels, in_line[j], inputs[j]);
+    }
+    factors[i] = Factor(in_line[i], to, plain.rank(), parts);
   }
   return Attach(lithe::Einsum(equation, factors), parts);
 }

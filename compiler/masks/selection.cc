@@ -66,12 +66,17 @@ Expr SliceSteps(const Expr& x, MaskParts parts, int axis, const Slice& slice) {
                 TakeAlong(parts, x, sources, axis));
 }
 
-// A row that has no such step is masked.
+// A row with no real step is masked. To mask one that is only too short would
+// take its example out of the loss.
 Expr TakeStep(const Expr& x, MaskParts parts, int axis, const Expr& index) {
   const Expr real = RealSteps(x, parts, axis);
-  const Expr taken =
-      real && RanksOf(real, axis) == FromEitherEnd(lithe::Cast(index, kInt64),
-                                                   CountOf(real, axis));
+  const Expr count = CountOf(real, axis);
+  const Expr rank = FromEitherEnd(lithe::Cast(index, kInt64), count);
+  Assert(count == 0 || (rank >= 0 && rank < count),
+         "index {} counts real steps, but a row has only {}; to count the "
+         "padding too, drop the mask first with WithMask(Expr())",
+         {index, count});
+  const Expr taken = real && RanksOf(real, axis) == rank;
   const Expr source =
       ReduceSum(Select(taken, Positions(x.dim(axis), axis, x.rank()), 0), axis,
                 {.keepdims = true});
@@ -91,7 +96,13 @@ Expr Subscripted(const Expr& x, int axis, const Subscript& subscript) {
   MaskParts parts = PartsOf(x);
   if (!TraceOk()) return {};
   if (IsPaddedOn(parts, axis)) {
-    if (x.is_ragged()) return LoseMask(y);
+    if (x.is_ragged()) {
+      const bool hides_steps = axis == 1 && x.ragged_rank() == 1 &&
+                               x.is_ragged_axis(1) && x.mask().rank() == 2;
+      return hides_steps
+                 ? At(RaggedFromMask(x, OnesLike(x.mask())), axis, subscript)
+                 : LoseMask(y);
+    }
     if (slice) return SliceSteps(x, parts, axis, *slice);
     const SizeExpr* size = std::get_if<SizeExpr>(&subscript);
     return TakeStep(x, parts, axis,

@@ -7,6 +7,7 @@
 
 #include "compiler/tracer/nodes.h"
 #include "lithe/masks.h"
+#include "lithe/ragged_ops.h"
 
 namespace lithe {
 namespace masked {
@@ -22,10 +23,31 @@ std::vector<int> Inverse(const std::vector<int>& permutation) {
   return inverse;
 }
 
+bool HasOneRaggedAxis(const Expr& x) {
+  return x.ragged_rank() == 1 && x.is_ragged_axis(1);
+}
+
+// LineUpWith for two values that have the same ragged rows.
+Expr LineUpRows(const Expr& x, const Expr& other, AxisSet axes) {
+  if (!HasOneRaggedAxis(x) || !HasOneRaggedAxis(other)) return x;
+  const Expr moved =
+      LineUpWith(lithe::ToPadded(x), lithe::ToPadded(other), axes);
+  const Expr lengths = RowLengths(x);
+  auto to_rows = [&](const Expr& dense) {
+    return Bare(x).WithFlatValues(
+        lithe::RaggedFromPadded(dense, lengths).flat_values());
+  };
+  MaskParts parts = PartsOf(moved);
+  for (MaskPart& part : parts) {
+    part.real = to_rows(Spread(part.real, moved, Span(0, 2)));
+  }
+  return Attach(to_rows(Bare(moved)), parts);
+}
+
 }  // namespace
 
 Expr LineUpWith(const Expr& x, const Expr& other, AxisSet axes) {
-  if (!HasMask(x) || !HasMask(other) || x.is_ragged() || other.is_ragged() ||
+  if (!HasMask(x) || !HasMask(other) ||
       ExprNode::Of(x.mask()) == ExprNode::Of(other.mask())) {
     return x;
   }
@@ -34,6 +56,7 @@ Expr LineUpWith(const Expr& x, const Expr& other, AxisSet axes) {
                                &MaskPart::displaced);
   };
   if (!displaced(x) && !displaced(other)) return x;
+  if (x.is_ragged() || other.is_ragged()) return LineUpRows(x, other, axes);
   MaskParts parts = PartsOf(x);
   Expr moved = Bare(x);
   for (const MaskPart& model : PartsOf(other)) {

@@ -186,6 +186,7 @@ Expr SequenceMask(const Operand& lengths,
 
 SizeExpr ElementCount(const Operand& x) {
   OpContext op("ElementCount", x.location());
+  if (masked::IsPadded(x)) return ToSize(ReduceSum(OnesLike(x, kInt64)));
   Traced input = op.Get(x);
   if (!op.ok()) return {};
   return op.ResultSize(ir::TypeOf(input.values).Count());

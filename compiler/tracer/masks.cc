@@ -266,10 +266,14 @@ Expr UnflattenMasked(const Expr& rows, const Expr& values) {
 
 Expr Gate(const Expr& x, const Expr& real) {
   if (!IsFloat(x.dtype())) return x;
+  // Rows are matched here, so that the rule stays elementwise.
+  const Expr keep = x.is_ragged()
+                        ? x.WithFlatValues(BroadcastLike(real, x).flat_values())
+                        : real;
   // From a cotangent of 0, a gradient is 0 or NaN. Any other comes from a
   // program that has dropped the mask, and means to count the padding.
   return CustomGradient({x}, x, [&](const Expr& g) {
-    return std::vector{Select(real || g == g, g, 0)};
+    return std::vector{Select(keep || g == g, g, 0)};
   });
 }
 

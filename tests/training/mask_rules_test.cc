@@ -132,6 +132,34 @@ TEST(Masks, PassIntoAFunctionOrAreRefused) {
   EXPECT_THAT(ErrorOf(x, apply(declared)), Says({"would count the padding"}));
 }
 
+TEST(Masks, ComeOutOfAFunction) {
+  const Function positive =
+      Ok(Trace({TensorSpec("x", kFloat32, {"n", "t"})},
+               [](Expr x) { return std::pair(x.WithMask(x > 0), x); }));
+  const Tensor x = Floats({{1, 3, -7}});
+  EXPECT_EQ(Ok(positive.Call<Values>(x)).size(), 2);
+  const Values results = Results({x}, [&](const Exprs& in) {
+    const auto [masked, plain] =
+        positive.Apply<std::tuple<Expr, Expr>>({in[0]});
+    return Exprs{ReduceMean(masked), ReduceMean(plain)};
+  });
+  EXPECT_THAT(Joined(results), Near({2, -1}));
+}
+
+TEST(Masks, AShortRowIsNotLeftOutQuietly) {
+  auto step = [](int64_t index) {
+    return [=](const Exprs& in) {
+      return Exprs{ReduceMean(in[0].WithMask(in[0] > 0)[{Slice(), index}])};
+    };
+  };
+  const Values x = {Floats({{1, 2, 3}, {0, 0, 0}, {0, 5, 6}})};
+  EXPECT_THAT(Joined(Results(x, step(1))), Near({4}));
+  EXPECT_THAT(Joined(Results(x, step(-2))), Near({3.5}));
+  for (int64_t index : {2, -3}) {
+    EXPECT_THAT(ErrorOf(x, step(index)), Says({"has only 2", "WithMask"}));
+  }
+}
+
 TEST(Masks, ALoopStateThatGainsOneLosesIt) {
   auto sum = [](bool like) {
     return [=](const Exprs& in) {
@@ -170,6 +198,22 @@ TEST(Probabilities, CrossEntropiesGoBackToTheLogits) {
       });
   EXPECT_THAT(Joined(results), Near({20, -.5, .5, 20, -.5, .5, 40, -1, 1, 40,
                                      -1, 1, 40, -1, 1}));
+}
+
+TEST(Probabilities, ThatAreCertainAndRightCostNothing) {
+  const Values results =
+      Results({Floats({{INFINITY, -INFINITY}}), Floats({{0, -INFINITY}})},
+              [](const Exprs& in) {
+                Exprs all;
+                for (int i : {0, 1}) {
+                  const Expr loss = BinaryCrossEntropy(
+                      in[i] >= 0, i == 0 ? Sigmoid(in[i]) : Softmax(in[i]),
+                      {.from_logits = false});
+                  all.insert(all.end(), {loss, Gradient(loss, in[i])});
+                }
+                return all;
+              });
+  EXPECT_THAT(Joined(results), Near({0, 0, 0, 0, 0, 0}));
 }
 
 TEST(Probabilities, AreRefusedAsLogits) {

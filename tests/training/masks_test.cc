@@ -111,6 +111,13 @@ Expr Kernel(const Expr& w) { return Stack({w, w * w, Sin(w)}); }
 Expr Attend(const Expr& x, const Expr& w) {
   return Matmul(Softmax(Matmul(Matmul(x, w), x, {.transpose_b = true})), x);
 }
+Expr Root(const Expr& x) { return Select(x > 0, Sqrt(x), 0); }
+// Ragged rows that still hold the padding, under its mask.
+Expr InRows(const Expr& x) {
+  const Expr all = OnesLike(x.mask());
+  return RaggedFromMask(x.WithMask({}), all)
+      .WithMask(RaggedFromMask(x.mask(), all));
+}
 // A model of one sequence, on each row.
 Model EachRow(Model model) {
   return [=](const Expr& x, const Expr& w) {
@@ -177,6 +184,8 @@ const Case kCases[] = {
     {"Attention", Attend, EachRow(Attend)},
     {"Einsum", MODEL(Einsum("bti,btj,jk->bik", {x, Sin(x), w})),
      EachRow(MODEL(Einsum("ti,tj,jk->ik", {x, Sin(x), w})))},
+    {"EinsumOutOfLine", MODEL(Einsum("bti,btj->bij", {x, Reverse(Sin(x), 1)})),
+     EachRow(MODEL(Einsum("ti,tj->ij", {x, Reverse(Sin(x), 0)})))},
     {"CrossEntropies", MODEL(SparseSoftmaxCrossEntropy(ArgMin(x), x) +
                              SoftmaxCrossEntropy(Sigmoid(x), x) +
                              ReduceSum(SigmoidCrossEntropy(Sigmoid(x), x), 2))},
@@ -216,13 +225,16 @@ const Case kCases[] = {
      MODEL(RaggedScan(Zeros({x.dim(0), 2}, kFloat64), x, Recur(w)).second)},
     {"ScanOfOneRow", EachRow(MODEL(Scan(w[0], x, Recur(w)).first))},
     {"RaggedScan",
-     MODEL(
-         RaggedScan(Zeros({x.dim(0), 2}, kFloat64),
-                    RaggedFromMask(x.WithMask({}), OnesLike(x.mask()))
-                        .WithMask(RaggedFromMask(x.mask(), OnesLike(x.mask()))),
-                    Recur(w))
-             .second),
+     MODEL(RaggedScan(Zeros({x.dim(0), 2}, kFloat64), InRows(x), Recur(w))
+               .second),
      MODEL(RaggedScan(Zeros({x.dim(0), 2}, kFloat64), x, Recur(w)).second)},
+    {"RaggedOutOfLine", MODEL(Reverse(InRows(x), 1) * InRows(x)),
+     MODEL(Reverse(x, 1) * x)},
+    {"RaggedSubscripts",
+     MODEL(Steps(InRows(x), {1, {}}) * ExpandDims(InRows(x)[{Slice(), -1}], 1)),
+     MODEL(Steps(x, {1, {}}) * ExpandDims(x[{Slice(), -1}], 1)), 1},
+    {"RaggedChoice", MODEL(Root(InRows(x))), MODEL(Root(x))},
+    {"ElementCount", MODEL(x * ElementCount(x))},
     {"Cond",
      MODEL(Cond(
          w[{0, 0}] > 0, [&] { return Exp(x); }, [&] { return x * x; }))},
