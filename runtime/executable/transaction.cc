@@ -248,10 +248,10 @@ absl::Status Transaction::Interpret() {
     int tensors = array ? 1 : LeafCount(callee_->interface.signature[i]);
     for (int j = 0; j < tensors; ++j) {
       const View& leaf = binder_.leaves()[inputs.size()];
-      inputs.push_back(TensorAccess::Wrap(DTypeOf(leaf.element), ShapeOf(leaf),
-                                          leaf.data, nullptr));
+      inputs.emplace_back(TensorAccess::Wrap(
+          DTypeOf(leaf.element), ShapeOf(leaf), leaf.data, nullptr));
     }
-    if (array != nullptr) inputs.push_back(*array);
+    if (array != nullptr) inputs.emplace_back(*array);
   }
   const std::vector<VariableUse>& uses = callee_->interface.variables;
   std::vector<Tensor> variables;
