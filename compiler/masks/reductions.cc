@@ -87,8 +87,11 @@ Expr Moment(const char* name, bool variance, const Operand& x, const Axes& axes,
   };
   Expr values = along.values;
   if (variance) {
-    values = Square(
-        Select(along.real, values - mean(values, {.keepdims = true}), 0));
+    // The second time takes away what rounding left of a large mean.
+    for (int pass = 0; pass < 2; ++pass) {
+      values = Select(along.real, values - mean(values, {.keepdims = true}), 0);
+    }
+    values = Square(values);
   }
   return along.Result(mean(values, options), options.keepdims);
 }

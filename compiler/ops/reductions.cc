@@ -186,6 +186,8 @@ Expr ReduceVariance(const Operand& x, const Axes& axes,
                     [](const Groups& groups, Term values) {
                       Term centred =
                           values - groups.Spread(groups.Mean(values));
+                      // What rounding left of a large mean.
+                      centred = centred - groups.Spread(groups.Mean(centred));
                       return groups.Mean(centred * centred);
                     });
 }
