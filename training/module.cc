@@ -10,6 +10,7 @@
 #include "lithe/seed.h"
 #include "training/fit_memory.h"
 #include "training/inputs.h"
+#include "training/roots.h"
 #include "training/variable_store.h"
 
 namespace lithe::nn {
@@ -50,11 +51,15 @@ Module::Module(Module* parent, std::string name)
       fit_memory_(std::make_unique<internal::FitMemory>()),
       seed_(parent ? parent->seed_ : 0),
       trainable_(!parent || parent->trainable_) {
-  if (parent_) parent_->children_.push_back(this);
+  parent_ ? parent_->children_.push_back(this) : internal::AddRoot(this);
 }
 
 Module::~Module() {
-  if (parent_) std::erase(parent_->children_, this);
+  if (parent_) {
+    std::erase(parent_->children_, this);
+  } else {
+    internal::RemoveRoot(this);
+  }
   for (Module* child : children_) child->parent_ = nullptr;
 }
 

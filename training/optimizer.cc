@@ -16,6 +16,7 @@
 #include "training/fit_memory.h"
 #include "training/inputs.h"
 #include "training/optimizer_record.h"
+#include "training/roots.h"
 #include "training/variable_store.h"
 
 namespace lithe {
@@ -146,10 +147,17 @@ Variable Optimizer::Slot(const Variable& weight, std::string_view slot,
       .value_or(weight);
 }
 
-void Optimizer::Minimize(const Expr& loss, const nn::Module& model,
-                         const UpdateOptions& options, Location loc) {
+void Optimizer::MinimizeModel(const Expr& loss, const nn::Module& model,
+                              const void* begin, const void* end,
+                              const UpdateOptions& options, Location loc) {
   Minimize(loss, model.variables(), options, loc);
   std::vector<Variable> strays = FitMemory::AllGuests(model);
+  for (const nn::Module* root : internal::RootsBetween(begin, end)) {
+    if (root == &model) continue;
+    for (const Variable& variable : root->variables()) {
+      if (std::ranges::count(strays, variable) == 0) strays.push_back(variable);
+    }
+  }
   std::erase_if(strays, [&](const Variable& guest) {
     return !guest.trainable() || record_->IsClaimedElsewhere(guest);
   });

@@ -120,6 +120,32 @@ TEST_P(Defaults, EqualValuesNormalizeToZero) {
   }
 }
 
+TEST_P(Defaults, EqualValuesHaveNoVariance) {
+  const Program f = Traced(vector_, [](Expr x) {
+    return std::tuple(ReduceVariance(x), ReduceVariance(x.WithMask(x > 0)));
+  });
+  const auto [plain, masked] =
+      Must(f.Call<float, float>(Must(Tensor::Full({1001}, 1234.567f))));
+  EXPECT_EQ(plain, 0);
+  EXPECT_EQ(masked, 0);
+}
+
+TEST_P(Defaults, AMemberWithNoParentIsRefusedUnlessFrozen) {
+  struct Model : nn::Module {
+    nn::Dense first{nullptr, "first", {.units = 2}};
+    nn::Dense second{this, "second", {.units = 1}};
+  } model;
+  Sgd sgd;
+  const auto trace = [&] {
+    return Trace({TensorSpec(kFloat32, {"n", 2})}, [&](Expr x) {
+      sgd.Minimize(ReduceSum(model.second(model.first(x))), model);
+    });
+  };
+  EXPECT_TRUE(Fails(trace(), {"first/kernel", "nullptr"}));
+  model.first.set_trainable(false);
+  EXPECT_EQ(trace().status(), absl::OkStatus());
+}
+
 TEST_P(Defaults, OneHotRefusesAClassOutOfRange) {
   const Program f = Traced({TensorSpec(kInt32, {"n"})},
                            [](Expr ids) { return OneHot(ids, 3); });

@@ -4,6 +4,7 @@
 #ifndef LITHE_OPTIMIZERS_H_
 #define LITHE_OPTIMIZERS_H_
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -71,10 +72,14 @@ class Optimizer : public Stateful {
   Optimizer& operator=(const Optimizer&) = delete;
 
   // Traces one step down the gradient of the scalar `loss`, for the variables
-  // that are trainable. A loss that reaches none of them fails the trace.
-  void Minimize(const Expr& loss, const nn::Module& model,
+  // that are trainable. A loss that reaches none of them fails the trace, and
+  // so does a layer of the model that has a null parent and would go untrained.
+  template <std::derived_from<nn::Module> Model>
+  void Minimize(const Expr& loss, const Model& model,
                 const UpdateOptions& options = {},
-                Location loc = Location::current());
+                Location loc = Location::current()) {
+    MinimizeModel(loss, model, &model, &model + 1, options, loc);
+  }
   void Minimize(const Expr& loss, const std::vector<Variable>& variables,
                 const UpdateOptions& options = {},
                 Location loc = Location::current());
@@ -125,6 +130,11 @@ class Optimizer : public Stateful {
                 double initial_value = 0);
 
  private:
+  // The model's members lie from `begin` to `end`.
+  void MinimizeModel(const Expr& loss, const nn::Module& model,
+                     const void* begin, const void* end,
+                     const UpdateOptions& options, Location loc);
+
   friend internal::OptimizerRecord;
 
   void Accumulate(const Step& step, const UpdateOptions& options);
