@@ -66,7 +66,8 @@ Flat Crossing::PackAlike(const Flat& values,
     if (note.packs_logarithms && !PackLogarithms(x, note, packed)) {
       note.has_logarithms = false;
       const AnyExpr stand_in = packed[i];
-      packed.insert(packed.end(), 2, stand_in);
+      packed.emplace_back(stand_in);
+      packed.emplace_back(stand_in);
     }
   }
   return packed;

@@ -124,8 +124,8 @@ Values JoinGradients(OpContext& op, ir::GradientOp request) {
   if (op.tracer().region() != 0) {
     if (!request.getVariables().empty() ||
         llvm::any_of(request.getSources(), IsOutsideRegions)) {
-      op.Fail(std::string("this gradient may need the other ranks, but ") +
-              kOutsideControlFlow);
+      op.Fail(absl::StrCat("this gradient may need the other ranks, but ",
+                           kOutsideControlFlow));
     }
     return gradients;
   }
