@@ -284,8 +284,15 @@ std::vector<Expr> Cut(const Operand& x, int axis, const CutOp& op) {
   std::vector<Expr> pieces = op(Bare(from));
   if (!TraceOk()) return pieces;
   axis = FromStart(axis, from.rank());
+  // A state made from single steps would have the masks of them all, and so
+  // leave out every row that is short.
+  bool into_steps = false;
   std::vector<MaskParts> each(pieces.size());
   for (MaskPart part : PartsOf(from)) {
+    into_steps |= Has(part.padded, axis) && pieces.size() > 1 &&
+                  std::ranges::all_of(pieces, [&](const Expr& piece) {
+                    return internal::IsOne(piece, axis);
+                  });
     const std::vector<Expr> cut = Has(part.axes(), axis)
                                       ? op(Spread(part.real, from, Bit(axis)))
                                       : std::vector(pieces.size(), part.real);
@@ -295,7 +302,8 @@ std::vector<Expr> Cut(const Operand& x, int axis, const CutOp& op) {
     }
   }
   for (size_t i = 0; i < pieces.size(); ++i) {
-    pieces[i] = Attach(pieces[i], each[i]);
+    pieces[i] =
+        into_steps ? internal::LoseMask(pieces[i]) : Attach(pieces[i], each[i]);
   }
   return pieces;
 }

@@ -118,6 +118,15 @@ TEST(Masks, ALostMaskFailsOnlyWhereItIsNeeded) {
       names_the_op);
 }
 
+TEST(Masks, SingleStepsDoNotHideShortRows) {
+  const auto last_state = [](const Exprs& in) {
+    const Exprs steps = SplitEvenly(Sequence(in[0], {true, true, false}), 3, 1);
+    return Exprs{ErrorFromZero(steps[0] + steps[1] + steps[2])};
+  };
+  EXPECT_THAT(ErrorOf({Floats({1, 2, 3})}, last_state),
+              Says({"SplitEvenly at mask_rules_test.cc:", "WithMask({})"}));
+}
+
 TEST(Masks, PassIntoAFunctionOrAreRefused) {
   auto mean = [](Expr x) { return ReduceMean(x); };
   auto apply = [](const Function& f) {
