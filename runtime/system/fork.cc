@@ -18,7 +18,10 @@ class alignas(128) Gate {
  public:
   void Enter(int& depth) {
     if (depth++ > 0) return;
-    for (++inside_; uint32_t forks = forks_; ++inside_) {
+    while (true) {
+      ++inside_;
+      const uint32_t forks = forks_;
+      if (forks == 0) return;
       --inside_;
       WaitWhile(forks_, forks);
     }
