@@ -1,3 +1,7 @@
+if(NOT TARGET lithe_backend)
+  return()
+endif()
+
 # It handles IR, so it takes the precompiled header of the dialects.
 lithe_sources(sources dialect)
 add_executable(test-dialect ${sources})
