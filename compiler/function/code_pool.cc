@@ -2,21 +2,13 @@
 
 #include "compiler/function/function_state.h"
 #include "compiler/function/kept_code.h"
+#include "compiler/jit/code_cache.h"
 #include "lithe/status_macros.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/BLAKE3.h"
 #include "runtime/system/cpu.h"
 #include "runtime/system/fork.h"
 
 namespace lithe {
 namespace {
-
-std::string Digest(llvm::StringRef program, llvm::StringRef details) {
-  llvm::BLAKE3 hasher;
-  hasher.update(program);
-  hasher.update(details);
-  return llvm::toHex(hasher.final(), /*LowerCase=*/true);
-}
 
 // Checks hold their source lines as text.
 void EraseMessages(mlir::Operation* op) {
@@ -32,7 +24,7 @@ void EraseMessages(mlir::Operation* op) {
 namespace internal {
 
 std::string KeptCode::KeyOf(const TracedFunction& traced) {
-  return Digest(traced.bytecode, core::CpuLevelName(core::HostCpuLevel()));
+  return HexDigest({traced.bytecode, core::CpuLevelName(core::HostCpuLevel())});
 }
 
 std::optional<JitCode> KeptCode::Find(const std::string& key) {
@@ -80,7 +72,7 @@ absl::StatusOr<std::string> Fingerprint(const Function& function) {
   for (const core::VariableUse& use : traced->interface.variables) {
     names += use.variable.name() + '\n';
   }
-  return Digest(text, names);
+  return HexDigest({text, names});
 }
 
 }  // namespace lithe

@@ -19,13 +19,13 @@ namespace {
 
 constexpr size_t kDigestLength = 2 * LLVM_BLAKE3_OUT_LEN;
 
-std::string Digest(std::initializer_list<llvm::StringRef> parts) {
+}  // namespace
+
+std::string HexDigest(std::initializer_list<llvm::StringRef> parts) {
   llvm::BLAKE3 hasher;
   for (llvm::StringRef part : parts) hasher.update(part);
   return llvm::toHex(hasher.final(), /*LowerCase=*/true);
 }
-
-}  // namespace
 
 std::optional<CacheEntry> CacheEntry::For(mlir::ModuleOp module,
                                           core::CpuLevel level) {
@@ -34,8 +34,8 @@ std::optional<CacheEntry> CacheEntry::For(mlir::ModuleOp module,
   // Locations count, because the code holds them for the profiler.
   CacheEntry entry;
   entry.folder_ = folder;
-  entry.key_ = Digest({kCompilerDigest, LLVM_VERSION_STRING,
-                       core::CpuLevelName(level), ir::ToBytecode(module)});
+  entry.key_ = HexDigest({kCompilerDigest, LLVM_VERSION_STRING,
+                          core::CpuLevelName(level), ir::ToBytecode(module)});
   return entry;
 }
 
@@ -43,7 +43,7 @@ std::optional<std::vector<std::string>> CacheEntry::Read() const {
   absl::StatusOr<std::string> file = internal::ReadFile(folder_ + "/" + key_);
   if (!file.ok() || file->size() < kDigestLength) return std::nullopt;
   llvm::StringRef rest = llvm::StringRef(*file).drop_back(kDigestLength);
-  if (!file->ends_with(Digest({key_, rest}))) return std::nullopt;
+  if (!file->ends_with(HexDigest({key_, rest}))) return std::nullopt;
   std::vector<std::string> objects;
   while (rest.size() >= sizeof(uint64_t)) {
     uint64_t size = llvm::support::endian::read64le(rest.data());
@@ -63,7 +63,7 @@ void CacheEntry::Write(const std::vector<std::string>& objects) const {
   absl::Status status = internal::MakeDirectories(folder_);
   if (status.ok()) {
     status = internal::WriteFileAtomically(folder_ + "/" + key_,
-                                           {bytes, Digest({key_, bytes})});
+                                           {bytes, HexDigest({key_, bytes})});
   }
   if (!status.ok()) {
     core::PrintLine(

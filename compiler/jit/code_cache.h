@@ -32,6 +32,9 @@ class CacheEntry {
 // A digest of the compiler's sources, which the build generates.
 extern const char kCompilerDigest[];
 
+// Of the parts, one after another.
+std::string HexDigest(std::initializer_list<llvm::StringRef> parts);
+
 }  // namespace lithe
 
 #endif  // LITHE_COMPILER_JIT_CODE_CACHE_H_
