@@ -158,6 +158,12 @@ class Case {
       for (const AnyExpr& gradient : TraceGradients(arguments, cotangents)) {
         results.push_back(gradient);
       }
+      second_gradients_ = results.size();
+      if (!calls_[0].Has("second_grads")) return results;
+      for (const AnyExpr& second :
+           TraceSecond(arguments, cotangents, results)) {
+        results.push_back(second);
+      }
       return results;
     };
     return Trace(signature, body, options);
@@ -198,6 +204,22 @@ class Case {
         *value = value->WithMask({});
     }
     return VectorJacobianProduct(outputs, cotangents, sources);
+  }
+
+  // The gradient of half the squares of the inputs' gradients.
+  std::vector<AnyExpr> TraceSecond(const std::vector<AnyExpr>& inputs,
+                                   const std::vector<AnyExpr>& cotangents,
+                                   const std::vector<AnyExpr>& results) const {
+    std::vector<AnyExpr> first;
+    std::vector<GradientSource> sources;
+    for (const auto& [input, position] : input_gradients_) {
+      first.emplace_back(std::get<Expr>(results[position]).WithMask({}));
+      sources.emplace_back(std::get<Expr>(inputs[input]));
+    }
+    for (const AnyExpr& cotangent : cotangents) {
+      sources.emplace_back(std::get<Expr>(cotangent));
+    }
+    return VectorJacobianProduct(first, first, sources);
   }
 
   std::vector<Value> Arguments(const Attribute& call) const {
@@ -255,6 +277,14 @@ class Case {
                                               expected[i]));
       }
     }
+    if (call.Has("second_grads")) {
+      size_t position = second_gradients_;
+      for (const Attribute& expected : call["second_grads"].Items()) {
+        const std::string number = std::to_string(position - second_gradients_);
+        LITHE_RETURN_IF_ERROR(Compare("second derivative " + number,
+                                      results.at(position++), expected));
+      }
+    }
     if (call.Has("weight_grads")) {
       for (const std::string& name : call["weight_grads"].Names()) {
         LITHE_RETURN_IF_ERROR(CompareGradient(name, weight_gradients_, name,
@@ -280,6 +310,7 @@ class Case {
   // Positions among the function's results.
   std::map<size_t, size_t> input_gradients_;
   std::map<std::string, size_t> weight_gradients_;
+  size_t second_gradients_ = 0;
 };
 
 }  // namespace

@@ -8,8 +8,10 @@ target_link_libraries(
   lithe-conformance PRIVATE Lithe::lithe absl::flags absl::flags_parse
                             absl::str_format nlohmann_json::nlohmann_json)
 
+file(GLOB families CONFIGURE_DEPENDS reference/cases/*.json)
 foreach(backend interpreter jit aot)
-  foreach(family ops ragged control_flow layers optimizers models)
+  foreach(file ${families})
+    cmake_path(GET file STEM family)
     add_test(NAME conformance-${backend}-${family}
              COMMAND lithe-conformance ${CMAKE_CURRENT_SOURCE_DIR}/reference/cases
                      --backend=${backend} --family=${family})

@@ -13,10 +13,12 @@ constexpr int kMaxNesting = 3;
 std::vector<Step> GenerateSteps(int count, int depth, Random& random) {
   static const std::vector<Rule> kUrn = [] {
     std::vector<Rule> urn;
-    for (const auto& family :
-         {DenseRules(), CompositeRules(), RaggedRules(), ControlRules()}) {
+    const auto add = [&](const std::vector<Rule>& family) {
       for (const Rule& rule : family) urn.insert(urn.end(), rule.weight, rule);
-    }
+    };
+#define LITHE_FILE(name, Name) add(Name##Rules());
+#include "fuzz_rules.inc"
+#undef LITHE_FILE
     return urn;
   }();
   std::vector<Step> steps;

@@ -23,10 +23,10 @@ struct Rule {
   bool has_body = false;
 };
 
-std::vector<Rule> DenseRules();
-std::vector<Rule> CompositeRules();
-std::vector<Rule> RaggedRules();
-std::vector<Rule> ControlRules();
+// Each file NAME_rules.cc defines NameRules.
+#define LITHE_FILE(name, Name) std::vector<Rule> Name##Rules();
+#include "fuzz_rules.inc"
+#undef LITHE_FILE
 
 struct Step {
   Rule rule;

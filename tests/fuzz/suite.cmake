@@ -1,6 +1,7 @@
 if(TARGET lithe_compiler)
   lithe_sources(sources fuzz)
   add_executable(lithe-fuzz ${sources})
+  lithe_list_files(lithe-fuzz fuzz_rules.inc fuzz _rules.cc)
   target_link_libraries(lithe-fuzz PRIVATE lithe_compiler absl::flags_parse)
   add_test(NAME fuzz COMMAND lithe-fuzz --seed=1 --programs=30)
 endif()
