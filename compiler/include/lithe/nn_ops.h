@@ -12,6 +12,7 @@
 #include "lithe/any_int.h"
 #include "lithe/expr.h"
 #include "lithe/ops.h"
+#include "lithe/per_axis.h"
 #include "lithe/random.h"
 
 namespace lithe {
@@ -68,20 +69,21 @@ enum class Padding {
   kCausal,
 };
 
-// `{before, after}` elements of padding for each space axis, or empty for none.
-// It goes with Padding::kValid.
+// `{before, after}` elements of padding for each space axis, one pair for all,
+// or empty for none. It goes with Padding::kValid.
 using ExplicitPadding = std::vector<std::pair<int64_t, int64_t>>;
 
 struct ConvOptions {
-  // One for each space axis, or empty for ones.
-  std::vector<int64_t> strides = {};
-  std::vector<int64_t> dilations = {};
+  // Empty for ones.
+  PerAxis strides = {};
+  PerAxis dilations = {};
   Padding padding = Padding::kValid;
-  // Zeros.
   ExplicitPadding explicit_padding = {};
   // Divides the channels and the filters into equal runs. A filter sees only
   // the channels of its own.
   AnyInt groups = 1;
+  // What either kind of padding holds.
+  PadMode padding_mode = PadMode::kZeros;
 };
 
 // Slides `kernel`, `[window..., channels / groups, filters]` with a static
@@ -91,18 +93,27 @@ Expr Conv(const Operand& x, const Operand& kernel,
           const ConvOptions& options = {});
 
 struct PoolOptions {
-  // One for each space axis.
-  std::vector<int64_t> window = {};
+  PerAxis window = {};
   // Empty for the same as `window`.
-  std::vector<int64_t> strides = {};
+  PerAxis strides = {};
   Padding padding = Padding::kValid;
-  // Less than the window on each side. An empty row stays empty.
+  // Less than the window's span on each side. An empty row stays empty.
   ExplicitPadding explicit_padding = {};
+  // Empty for ones.
+  PerAxis dilations = {};
+  // With Padding::kValid, keeps a last window that runs over the end, if it
+  // starts on a real element.
+  bool ceil_mode = false;
+  // For AveragePool: whether padding counts, as zeros. What `ceil_mode` adds
+  // never does.
+  bool count_include_pad = false;
+  // For AveragePool: if not 0, it divides each sum in place of the count.
+  AnyInt divisor_override = 0;
 };
 
 // Padding never wins, and the first maximum of a window gets its gradient.
 Expr MaxPool(const Operand& x, const PoolOptions& options);
-// Padding is not counted.
+// By default, padding is not counted.
 Expr AveragePool(const Operand& x, const PoolOptions& options);
 
 // ---- Normalisation.

@@ -321,11 +321,24 @@ std::vector<Expr> Split(const Operand& x, const ShapeExpr& sizes, int axis = 0);
 // The same with `count` parts of one size.
 std::vector<Expr> SplitEvenly(const Operand& x, AnyInt count, int axis = 0);
 
-// Adds `{before, after}` elements of a scalar on each axis. Axes up to the last
-// ragged one take `{0, 0}`.
+// What stands before and after a, b, c, d.
+enum class PadMode {
+  kZeros,      // 0 0 | a b c d | 0 0
+  kReflect,    // c b | a b c d | c b
+  kReplicate,  // a a | a b c d | d d
+  kCircular,   // c d | a b c d | a b
+};
+
+// Adds `{before, after}` elements of a scalar on each axis. Axes before the
+// last ragged one take `{0, 0}`, and on that one each row is padded.
 Expr Pad(const Operand& x,
          const std::vector<std::pair<SizeExpr, SizeExpr>>& paddings,
          const Operand& value = 0);
+// The same with elements of `x`. As in NumPy, the pattern repeats if the
+// padding is longer than the axis. An empty axis or row gets zeros.
+Expr Pad(const Operand& x,
+         const std::vector<std::pair<SizeExpr, SizeExpr>>& paddings,
+         PadMode mode);
 // Repeats `x` multiples[i] times along each axis i. A ragged axis takes 1.
 Expr Tile(const Operand& x, const ShapeExpr& multiples);
 // Along a ragged axis, each row is reversed within its own length.

@@ -4,7 +4,6 @@
 #ifndef LITHE_LAYERS_H_
 #define LITHE_LAYERS_H_
 
-#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -68,6 +67,9 @@ struct DenseOptions {
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
   init::Initializer bias_initializer = init::Zeros();
+  // Whether `kernel` gives only the direction of each unit's weights, and the
+  // variable `gain` their length.
+  bool weight_norm = false;
 };
 
 // activation(x @ kernel + bias).
@@ -92,6 +94,9 @@ struct EmbeddingOptions {
 class Embedding : public LayerWith<EmbeddingOptions> {
  public:
   using LayerWith::LayerWith;
+
+  // x @ embeddingsᵀ: the logits of an output layer that is tied to the table.
+  Expr Attend(const Expr& x, Location loc = Location::current());
 
  protected:
   Expr Forward(const Expr& ids) override;
@@ -186,12 +191,12 @@ class LayerNorm : public LayerWith<LayerNormOptions> {
 // layer changes the length of masked rows, their real outputs come first, and
 // else they keep their places.
 
-struct Conv1DOptions {
+struct ConvLayerOptions {
   AnyInt filters = 0;
-  AnyInt kernel_size = 0;
-  AnyInt strides = 1;
+  PerAxis kernel_size = {};
+  PerAxis strides = 1;
   Padding padding = Padding::kValid;
-  AnyInt dilation_rate = 1;
+  PerAxis dilation_rate = 1;
   ActivationFunction activation = {};
   bool use_bias = true;
   init::Initializer kernel_initializer = init::GlorotUniform();
@@ -199,9 +204,17 @@ struct Conv1DOptions {
   // As in ConvOptions.
   ExplicitPadding explicit_padding = {};
   AnyInt groups = 1;
+  PadMode padding_mode = PadMode::kZeros;
+  // As in DenseOptions.
+  bool weight_norm = false;
 };
+using Conv1DOptions = ConvLayerOptions;
+using Conv2DOptions = ConvLayerOptions;
+using Conv3DOptions = ConvLayerOptions;
 
-class Conv1D : public LayerWith<Conv1DOptions> {
+// activation(Conv(x, kernel) + bias) on sequences. `kernel` is [window,
+// channels / groups, filters].
+class Conv1D : public LayerWith<ConvLayerOptions> {
  public:
   using LayerWith::LayerWith;
 
@@ -209,22 +222,8 @@ class Conv1D : public LayerWith<Conv1DOptions> {
   Expr Forward(const Expr& x) override;
 };
 
-struct Conv2DOptions {
-  AnyInt filters = 0;
-  std::array<int64_t, 2> kernel_size = {0, 0};
-  std::array<int64_t, 2> strides = {1, 1};
-  Padding padding = Padding::kValid;
-  std::array<int64_t, 2> dilation_rate = {1, 1};
-  ActivationFunction activation = {};
-  bool use_bias = true;
-  init::Initializer kernel_initializer = init::GlorotUniform();
-  init::Initializer bias_initializer = init::Zeros();
-  // As in ConvOptions.
-  ExplicitPadding explicit_padding = {};
-  AnyInt groups = 1;
-};
-
-class Conv2D : public LayerWith<Conv2DOptions> {
+// As Conv1D, on images.
+class Conv2D : public LayerWith<ConvLayerOptions> {
  public:
   using LayerWith::LayerWith;
 
@@ -232,7 +231,16 @@ class Conv2D : public LayerWith<Conv2DOptions> {
   Expr Forward(const Expr& x) override;
 };
 
-// `{.window = {2}}` pools one space axis, and `{.window = {2, 2}}` two.
+// As Conv1D, on volumes.
+class Conv3D : public LayerWith<ConvLayerOptions> {
+ public:
+  using LayerWith::LayerWith;
+
+ protected:
+  Expr Forward(const Expr& x) override;
+};
+
+// `{.window = 2}` halves each space axis, and `{.window = {2, 1}}` the first.
 class MaxPooling : public LayerWith<PoolOptions> {
  public:
   using LayerWith::LayerWith;

@@ -31,6 +31,7 @@ namespace lithe {
 namespace internal {
 struct FitMemory;
 class VariableStore;
+struct Weights;
 }  // namespace internal
 
 namespace nn {
@@ -115,6 +116,7 @@ class Module : public Stateful {
 
  private:
   friend internal::FitMemory;
+  friend internal::Weights;
 
   // This module, or for one with no name the ancestor that holds its variables.
   Module& Holder();

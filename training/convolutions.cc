@@ -1,0 +1,81 @@
+// Convolution layers.
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "lithe/layers.h"
+#include "training/inputs.h"
+#include "training/weights.h"
+
+namespace lithe::nn {
+namespace {
+
+using namespace lithe::internal;  // NOLINT: the shared checks.
+
+// The first dims of a kernel. Empty if the trace fails.
+ShapeExpr WindowOf(std::string_view kind, int axes, const Expr& x,
+                   const PerAxis& kernel_size) {
+  const std::string layer = absl::StrFormat("%dD", axes).insert(0, kind);
+  const std::vector<int64_t> sizes = kernel_size.For(axes);
+  if (!RequirePositive("kernel_size",
+                       sizes.empty() ? 0 : std::ranges::min(sizes)) ||
+      !Require(std::ssize(sizes) == axes,
+               absl::StrFormat("the option `kernel_size` needs one size for "
+                               "each of %d space axes, or one for all, but has "
+                               "%d",
+                               axes, sizes.size())) ||
+      !RequireBatchOf(layer, x, axes)) {
+    return {};
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
+ShapeExpr KernelShape(ShapeExpr window, int64_t rows, int64_t columns) {
+  window.insert(window.end(), {rows, columns});
+  return window;
+}
+
+// How many of `count` are in each group.
+int64_t PerGroup(int64_t count, std::string_view what, int64_t groups) {
+  const bool divides =
+      RequirePositive("groups", groups) &&
+      Require(count % groups == 0,
+              absl::StrFormat("%d %s do not divide among %d groups: change "
+                              "`groups`",
+                              count, what, groups));
+  return divides ? count / groups : 0;
+}
+
+template <typename Options>
+Expr Finish(const Expr& y, const Options& conv, Module& layer) {
+  if (!TraceOk()) return {};
+  if (!conv.use_bias) return conv.activation(y);
+  return conv.activation(y + Weights::Of(layer, "bias", {y.dim(-1)},
+                                         {conv.bias_initializer, y.dtype()}));
+}
+
+Expr Convolve(int axes, const Expr& x, const ConvLayerOptions& conv,
+              Module& layer) {
+  if (!RequirePositive("filters", conv.filters)) return {};
+  const ShapeExpr window = WindowOf("Conv", axes, x, conv.kernel_size);
+  if (!TraceOk()) return {};
+  const int64_t seen =
+      PerGroup(x.dim(-1).RequireStatic(), "channels", conv.groups);
+  const Expr kernel =
+      Weights::Of(layer, "kernel", KernelShape(window, seen, conv.filters),
+                  {conv.kernel_initializer, x.dtype()});
+  return Finish(Conv(x, kernel,
+                     {conv.strides, conv.dilation_rate, conv.padding,
+                      conv.explicit_padding, conv.groups, conv.padding_mode}),
+                conv, layer);
+}
+
+}  // namespace
+
+Expr Conv1D::Forward(const Expr& x) { return Convolve(1, x, options(), *this); }
+
+Expr Conv2D::Forward(const Expr& x) { return Convolve(2, x, options(), *this); }
+
+Expr Conv3D::Forward(const Expr& x) { return Convolve(3, x, options(), *this); }
+
+}  // namespace lithe::nn
