@@ -11,22 +11,25 @@ namespace lithe::internal {
 
 std::vector<Variable> FitMemory::CarriedState(const nn::Module& module) {
   std::vector<Variable> state;
-  for (const VariableStore::Entry& entry : module.store_->entries()) {
-    if (!entry.is_weight) state.push_back(entry.variable);
-  }
-  for (const Generator& generator : module.generators_) {
-    state.push_back(generator.state());
-  }
-  for (const nn::Module* child : module.children()) {
-    std::ranges::move(CarriedState(*child), std::back_inserter(state));
+  for (const auto& [path, part] : module.Parts()) {
+    for (const VariableStore::Entry& entry : part->store_->entries()) {
+      if (!entry.is_weight) state.push_back(entry.variable);
+    }
+    for (const Generator& generator : part->generators_) {
+      state.push_back(generator.state());
+    }
   }
   return state;
 }
 
 std::vector<Variable> FitMemory::AllGuests(const nn::Module& module) {
-  std::vector<Variable> all = Of(module).guests;
-  for (const nn::Module* child : module.children()) {
-    std::ranges::move(AllGuests(*child), std::back_inserter(all));
+  std::vector<Variable> all;
+  const std::vector<Variable> own = module.variables();
+  for (const auto& [path, part] : module.Parts()) {
+    std::ranges::copy_if(Of(*part).guests, std::back_inserter(all),
+                         [&](const Variable& guest) {
+                           return std::ranges::find(own, guest) == own.end();
+                         });
   }
   return all;
 }

@@ -16,7 +16,7 @@ struct FitMemory {
 
   // The variables that are not weights, of `module` and all below it.
   static std::vector<Variable> CarriedState(const nn::Module& module);
-  // The `guests` of `module` and all below it.
+  // The `guests` of `module` and all below it, but for those that it shares.
   static std::vector<Variable> AllGuests(const nn::Module& module);
 
   // Saves the inputs, if there are several, as the note `name`. A restore

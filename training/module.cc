@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -79,14 +80,14 @@ bool Module::HasWeights() const {
 
 std::vector<Variable> Module::variables() const {
   std::vector<Variable> all;
-  ForEachModule(*this, [&](const Module& module) {
-    for (const Entry& entry : module.store_->entries()) {
-      all.push_back(entry.variable);
-    }
-    for (const Generator& generator : module.generators_) {
-      all.push_back(generator.state());
-    }
-  });
+  std::set<int64_t> seen;
+  const auto add = [&](const Variable& variable) {
+    if (seen.insert(variable.id()).second) all.push_back(variable);
+  };
+  for (const auto& [path, module] : Parts()) {
+    for (const Entry& entry : module->store_->entries()) add(entry.variable);
+    for (const Generator& each : module->generators_) add(each.state());
+  }
   return all;
 }
 
@@ -99,10 +100,19 @@ std::vector<Variable> Module::trainable_variables() const {
 std::optional<Variable> Module::FindVariable(std::string_view path) const {
   if (name_.empty() && parent_) return parent_->FindVariable(path);
   const std::string name = PathOf(path);
-  for (const Variable& variable : variables()) {
-    if (variable.name() == name) return variable;
-  }
-  return std::nullopt;
+  std::optional<Variable> found;
+  ForEachModule(*this, [&](const Module& module) {
+    if (const Entry* entry = module.store_->Find(name)) found = entry->variable;
+    for (const Generator& generator : module.generators_) {
+      if (generator.state().name() == name) found = generator.state();
+    }
+    for (const auto& [part_name, part] : module.shared_) {
+      const std::string prefix = module.PathOf(part_name) + "/";
+      if (found || !name.starts_with(prefix)) continue;
+      found = part->FindVariable(name.substr(prefix.size()));
+    }
+  });
+  return found;
 }
 
 int64_t Module::parameter_count() const {
@@ -119,6 +129,7 @@ void Module::set_trainable(bool trainable) {
     }
   }
   for (Module* child : children_) child->set_trainable(trainable);
+  for (const auto& [name, part] : shared_) part->set_trainable(trainable);
 }
 
 void Module::set_seed(uint64_t seed) {
@@ -127,6 +138,7 @@ void Module::set_seed(uint64_t seed) {
     generator.Seed(SeedFor(seed, generator.state().name()));
   }
   for (Module* child : children_) child->set_seed(seed);
+  for (const auto& [name, part] : shared_) part->set_seed(seed);
 }
 
 Generator Module::AddGenerator(std::string_view name) {
@@ -189,38 +201,32 @@ Expr Module::Weight(std::string_view name, const ShapeExpr& shape,
   return Expr(*variable, loc);
 }
 
-void Module::ListState(StateList& state) {
-  if (&Holder() == this) {
-    store_->ListState(state, path_, !HasWeights(), /*nested=*/false);
-    fit_memory_->ListState(state, PathOf("inputs"));
-  }
-  for (const Generator& generator : generators_) state.Add(generator.state());
-  for (Module* child : children_) child->ListState(state);
-}
-
 std::string Module::Summary() const {
   using Row = std::array<std::string, 4>;
   std::vector<Row> rows = {{"Layer", "Output", "Weights", "Parameters"}};
   int64_t total = 0;
-  ForEachModule(*this, [&](const Module& module) {
+  std::set<int64_t> seen;
+  for (const auto& [path, part] : Parts()) {
+    const Module& module = *part;
     std::vector<std::string> weights;
     int64_t count = 0;
     for (const Entry& entry : module.store_->entries()) {
       const Variable& weight = entry.variable;
-      if (!IsFloat(weight.dtype())) continue;
+      if (!IsFloat(weight.dtype()) || !seen.insert(weight.id()).second)
+        continue;
       count += weight.size();
       weights.push_back(absl::StrFormat(
-          "%s [%s]", weight.name().substr(weight.name().rfind('/') + 1),
+          "%s [%s]", entry.name.substr(entry.name.rfind('/') + 1),
           absl::StrJoin(weight.shape(), ", ")));
     }
     total += count;
     if (count == 0 && (module.name_.empty() || module.output_type_.empty())) {
-      return;
+      continue;
     }
-    rows.push_back({module.path_ + (module.trainable_ ? "" : " (frozen)"),
+    rows.push_back({path + (module.trainable_ ? "" : " (frozen)"),
                     module.output_type_, absl::StrJoin(weights, ", "),
                     absl::StrCat(count)});
-  });
+  }
   std::array<int, 4> widths = {};
   for (const Row& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {

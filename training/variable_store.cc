@@ -1,5 +1,6 @@
 #include "training/variable_store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -24,9 +25,17 @@ absl::StatusOr<Tensor> Initialize(const init::Request& request,
 
 }  // namespace
 
+std::string Rebased(std::string_view name, std::string_view from,
+                    std::string_view to) {
+  if (from == to) return std::string(name);
+  if (!from.empty()) name.remove_prefix(std::min(name.size(), from.size() + 1));
+  return absl::StrFormat("%s%s%s", to, to.empty() || name.empty() ? "" : "/",
+                         name);
+}
+
 const VariableStore::Entry* VariableStore::Find(std::string_view name) const {
   for (const Entry& entry : entries_) {
-    if (entry.variable.name() == name) return &entry;
+    if (entry.name == name) return &entry;
   }
   return nullptr;
 }
@@ -37,9 +46,11 @@ std::optional<Variable> VariableStore::Make(
     Location loc) {
   // An initialiser runs once, so it may read other variables.
   const VariableCreationScope creation;
+  const std::string saved_name = Rebased(name, path_, restored_path_);
   const auto value = [&]() -> absl::StatusOr<Tensor> {
-    LITHE_ASSIGN_OR_RETURN(std::optional<Tensor> restored,
-                           restored_.Find(name, request.dtype, request.shape));
+    LITHE_ASSIGN_OR_RETURN(
+        std::optional<Tensor> restored,
+        restored_.Find(saved_name, request.dtype, request.shape));
     if (restored) return *restored;
     return Initialize(request, initializer);
   }();
@@ -51,9 +62,23 @@ std::optional<Variable> VariableStore::Make(
   }
   UndoOnFailure();
   Variable variable(name, *value, {.trainable = is_weight}, loc);
-  entries_.push_back({variable, is_weight, owner});
-  restored_.Release(name);
+  entries_.push_back({variable, is_weight, owner, name});
+  restored_.Release(saved_name);
   return variable;
+}
+
+void VariableStore::Remove(std::string_view name) {
+  std::erase_if(entries_,
+                [&](const Entry& entry) { return entry.name == name; });
+}
+
+void VariableStore::Move(std::string_view from, std::string_view to) {
+  for (Entry& entry : entries_) {
+    entry.name = Rebased(entry.name, from, to);
+    if (!entry.shared) entry.variable.set_name(entry.name);
+  }
+  if (restored_.empty()) restored_path_ = to;
+  path_ = to;
 }
 
 void VariableStore::Finish() {
@@ -66,11 +91,21 @@ void VariableStore::Finish() {
 }
 
 void VariableStore::ListState(StateList& state, std::string_view path,
-                              bool may_grow, bool nested) {
-  for (const Entry& entry : entries_) state.Add(entry.variable);
-  if (!finished_ && (may_grow || !restored_.empty())) {
-    state.AddDeferred(path, restored_, nested);
+                              bool may_grow, bool nested,
+                              std::optional<std::string_view> listed_path) {
+  const std::string listed(listed_path.value_or(path));
+  for (const Entry& entry : entries_) {
+    if (!entry.shared)
+      state.Add(Rebased(entry.name, path, listed), entry.variable);
   }
+  if (finished_ || (!may_grow && restored_.empty())) return;
+  state.AddDeferred(listed, restored_, nested);
+  // An empty note is never saved, but hears of each restore.
+  state.AddNote(listed + "/deferred", "",
+                [this, path = std::string(path), listed](const std::string&) {
+                  path_ = path;
+                  restored_path_ = listed;
+                });
 }
 
 void VariableStore::UndoOnFailure() {

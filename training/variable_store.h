@@ -18,6 +18,10 @@
 
 namespace lithe::internal {
 
+// `name`, which is under the path `from`, as it would be under `to`.
+std::string Rebased(std::string_view name, std::string_view from,
+                    std::string_view to);
+
 // A trace that fails takes back what it did here, since its shapes may have
 // been the mistake.
 class VariableStore : public std::enable_shared_from_this<VariableStore> {
@@ -28,6 +32,10 @@ class VariableStore : public std::enable_shared_from_this<VariableStore> {
     bool is_weight;
     // Tells two users of one name apart.
     int64_t owner;
+    // The variable's own, unless it is shared.
+    std::string name;
+    // Whether another entry, here or elsewhere, names the variable.
+    bool shared = false;
   };
 
   const std::vector<Entry>& entries() const { return entries_; }
@@ -40,20 +48,30 @@ class VariableStore : public std::enable_shared_from_this<VariableStore> {
                                const init::Initializer& initializer,
                                bool is_weight, int64_t owner, Location loc);
 
+  // For a variable that was made elsewhere.
+  void Add(Entry entry) { entries_.push_back(std::move(entry)); }
+  void Remove(std::string_view name);
+  // Follows the owner from one path to another.
+  void Move(std::string_view from, std::string_view to);
+
   // States that every variable exists. Restored values that are left over fail
   // the trace.
   void Finish();
 
   // Lists the variables. If `may_grow`, and Finish() has not come, a restore
-  // may also leave values for those under `path` that are not made yet.
+  // may also leave values for those under `path` that are not made yet. Shared
+  // ones are left out, and `listed_path` stands for `path` in the checkpoint.
   void ListState(StateList& state, std::string_view path, bool may_grow,
-                 bool nested);
+                 bool nested, std::optional<std::string_view> listed_path = {});
 
  private:
   void UndoOnFailure();
 
   std::vector<Entry> entries_;
   DeferredValues restored_;
+  // The owner's path, and the one that it has in `restored_`.
+  std::string path_;
+  std::string restored_path_;
   bool finished_ = false;
 };
 

@@ -83,6 +83,10 @@ int64_t Variable::size() const { return internal::Count(shape()); }
 int64_t Variable::id() const { return state_->id; }
 bool Variable::trainable() const { return state_->trainable; }
 
+void Variable::set_name(std::string name) const {
+  state_->name = std::move(name);
+}
+
 void Variable::set_trainable(bool trainable) const {
   state_->trainable = trainable && IsFloat(dtype());
 }

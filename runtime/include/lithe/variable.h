@@ -35,6 +35,8 @@ class Variable {
   Variable& operator=(const Variable&) = default;
 
   const std::string& name() const;
+  // Not while another thread uses the variable.
+  void set_name(std::string name) const;
   DType dtype() const;
   ShapeView shape() const;
   int rank() const { return static_cast<int>(shape().size()); }

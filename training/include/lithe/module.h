@@ -86,6 +86,19 @@ class Module : public Stateful {
   // A table of the layers with their latest output type and their weights.
   std::string Summary() const;
 
+  // For a tree that is put together from finished parts, as in Python. Each
+  // first releases what had that name. A module must not come to hold itself.
+  //
+  // Makes `part` this module's own, and renames it and its variables to match.
+  void Adopt(const std::string& name, Module& part);
+  void Adopt(const std::string& name, const Variable& part);
+  // Trains and saves a part that has another owner, and so keeps its name. A
+  // checkpoint has it once: under `name`, unless it has the owner too.
+  void Share(const std::string& name, Module& part);
+  void Share(const std::string& name, const Variable& part);
+  // Lets go of the module or the variable `name`, if there is one.
+  void Release(const std::string& name);
+
   void ListState(StateList& state) override;
 
  protected:
@@ -122,11 +135,19 @@ class Module : public Stateful {
   Module& Holder();
   std::string PathOf(std::string_view name) const;
   bool HasWeights() const;
+  void MoveTo(const std::string& path);
+  void Hold(const std::string& name, const Variable& variable, bool shared);
+  // This module and all below it, each once with its path in this tree. Those
+  // that are only shared come last.
+  std::vector<std::pair<std::string, const Module*>> Parts() const;
+  void ListOwnState(StateList& state, const std::string& path) const;
+  void ListSharedState(StateList& state) const;
 
   Module* parent_;
   std::string name_;
   std::string path_;
   std::vector<Module*> children_;
+  std::vector<std::pair<std::string, Module*>> shared_;
   std::shared_ptr<internal::VariableStore> store_;
   std::unique_ptr<internal::FitMemory> fit_memory_;
   std::vector<Generator> generators_;
