@@ -1,0 +1,32 @@
+// What the bindings of another language need beside the public API. It includes
+// nothing of MLIR.
+
+#ifndef LITHE_COMPILER_FUNCTION_EMBEDDING_H_
+#define LITHE_COMPILER_FUNCTION_EMBEDDING_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "lithe/function.h"
+
+namespace lithe::internal {
+
+// The first error of this thread's trace, or nothing outside a trace.
+std::optional<absl::Status> CurrentTraceStatus();
+
+// Whether the trace of `function` gives what a trace of exactly these arguments
+// would. `function` has a declared signature.
+bool TraceServes(const Function& function, absl::Span<const Value> arguments);
+
+// `exact`, with the dims on which it differs from `earlier` left unknown. A dim
+// of 1 stays, because it may be broadcast. Empty if more than dims differ.
+std::optional<Signature> Relax(const Signature& exact,
+                               const Signature& earlier);
+
+// `argument "x": f32 to i32`.
+std::string DescribeChange(const Signature& earlier, const Signature& exact);
+
+}  // namespace lithe::internal
+
+#endif  // LITHE_COMPILER_FUNCTION_EMBEDDING_H_

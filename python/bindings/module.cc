@@ -1,0 +1,10 @@
+// The entry of the extension module `lithe._lithe`.
+
+#include "python/bindings/casters.h"
+
+NB_MODULE(_lithe, module) {  // NOLINT: nanobind's names.
+  // Objects may be alive at exit, as in any Python program.
+  nb::set_leak_warnings(false);
+  nb::module_ core = module.def_submodule("core");
+  lithe::python::BindErrors(core);
+}

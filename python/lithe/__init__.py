@@ -1,0 +1,1 @@
+"""Lithe compiles training steps for CPUs."""

@@ -1,0 +1,117 @@
+"""The exceptions that Lithe raises. Each derives from `Error`, and from the built-in exception that fits."""
+
+import re
+
+
+class Error(Exception):
+    """The base of every error of Lithe's."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """A value, a shape or an option is wrong."""
+
+
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """An argument has the wrong type or dtype."""
+
+
+class OutOfRangeError(InvalidArgumentError, IndexError):
+    """An index or an axis is out of range."""
+
+
+class TracedValueError(ArgumentTypeError):
+    """Python asked for a value that is not known until the function is called."""
+
+
+class FailedPreconditionError(Error, RuntimeError):
+    """Something is used at the wrong time or in the wrong state."""
+
+
+class NotFoundError(Error, FileNotFoundError, LookupError):
+    """A file does not exist."""
+
+
+class MissingKeyError(Error, KeyError):
+    """Nothing has the given name."""
+
+    def __str__(self) -> str:
+        return Exception.__str__(self)
+
+
+class AlreadyExistsError(Error, FileExistsError):
+    """A file is in the way."""
+
+
+class PermissionDeniedError(Error, PermissionError):
+    """A file may not be read or written."""
+
+
+class FileError(FailedPreconditionError, OSError):
+    """A file cannot be read or written for another reason."""
+
+
+class DataLossError(Error, ValueError, OSError):
+    """A file is damaged."""
+
+
+class ResourceExhaustedError(Error, MemoryError):
+    """A call needs more memory than it may have."""
+
+
+class CancelledError(Error, RuntimeError):
+    """A `CancelToken` stopped the call."""
+
+
+class UnimplementedError(Error, NotImplementedError):
+    """Lithe cannot do this."""
+
+
+class InternalError(Error, RuntimeError):
+    """Any other failure."""
+
+
+_BY_CODE: dict[str, type[Error]] = {
+    "INVALID_ARGUMENT": InvalidArgumentError,
+    "OUT_OF_RANGE": OutOfRangeError,
+    "FAILED_PRECONDITION": FailedPreconditionError,
+    "NOT_FOUND": MissingKeyError,
+    "ALREADY_EXISTS": AlreadyExistsError,
+    "PERMISSION_DENIED": PermissionDeniedError,
+    "DATA_LOSS": DataLossError,
+    "RESOURCE_EXHAUSTED": ResourceExhaustedError,
+    "CANCELLED": CancelledError,
+    "UNIMPLEMENTED": UnimplementedError,
+}
+
+# The advice in the core's messages, as Python spells it.
+_PYTHON_ADVICE = {
+    "A C++ loop is traced once for each trip; use While or Scan":
+        "A Python loop is traced once for each trip; use lithe.while_loop or lithe.scan",
+    "branch on it with Cond": "branch on it with lithe.cond",
+    "write Assign(variable, value)": "write variable.assign(value)",
+    "use Apply, or call it": "call it on traced values, or call it",
+    "WithMask(mask)": "with_mask(mask)",
+    "WithMask({})": "with_mask(None)",
+    "pass ToPadded()": "pass its to_padded()",
+    "Stack() makes one": "its stack() makes one",
+    "RaggedTensor::FromTensors": "RaggedTensor.from_tensors",
+    "a TensorArray or a std::vector<Tensor>": "a TensorArray or a list of arrays",
+}
+
+
+def _from_status(code: str, message: str) -> Error:
+    """The exception for a status of the C++ core."""
+    for advice, in_python in _PYTHON_ADVICE.items():
+        message = message.replace(advice, in_python)
+    kind = _BY_CODE.get(code, InternalError)
+    if re.search(r"\bcannot (read|write|open|create|make|list|remove|replace) ", message):
+        if kind is MissingKeyError:
+            kind = NotFoundError
+        elif kind in (FailedPreconditionError, ResourceExhaustedError, InternalError):
+            kind = FileError
+    elif kind is InvalidArgumentError:
+        if re.search(r"out of range|is outside|is not in \[", message):
+            kind = OutOfRangeError
+        elif re.search(r"\bdtype\b|\btypes?\b", message):
+            kind = ArgumentTypeError
+    return kind(message)
