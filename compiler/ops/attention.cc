@@ -215,7 +215,7 @@ Expr AttendDense(OpContext& op, const Steps& dense,
   return op.Result(Value(ir::AttentionOp::create(
       op.emit(), type.WithDim(type.Rank() - 1, ShapeOf(fitted->value).back()),
       query, key, fitted->value, bias, allowed, seed, llvm::APFloat(scale),
-      causal, llvm::APFloat(options.dropout))));
+      causal, llvm::APFloat(options.dropout), nullptr, nullptr)));
 }
 
 }  // namespace

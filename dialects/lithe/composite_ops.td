@@ -89,7 +89,8 @@ def Lithe_Causal : Lithe_Enum<"Causal",
 defvar Lithe_AttentionArguments = (ins Lithe_Tensor:$query, Lithe_Tensor:$key,
     Lithe_Tensor:$value, Optional<Lithe_Tensor>:$bias,
     Optional<Lithe_Tensor>:$allowed, Optional<Lithe_Tensor>:$seed,
-    F64Attr:$scale, Lithe_Causal:$causal, F64Attr:$dropout);
+    F64Attr:$scale, Lithe_Causal:$causal, F64Attr:$dropout,
+    OptionalAttr<I64Attr>:$behind, OptionalAttr<I64Attr>:$ahead);
 defvar Lithe_AttentionFormat = "$query `,` $key `,` $value" #
     Optionals<["bias", "allowed", "seed"]>.format # " `causal` $causal";
 
@@ -102,9 +103,10 @@ def Lithe_AttentionOp : Lithe_CompositeOp<"attention",
     key head serves a run of `heads / key_heads` heads.
 
     `bias` and the i1 `allowed` apply to the weights, `[batch..., heads, queries,
-    keys]`. `causal` hides from query `i` the keys after `i` if it is `start`, and
-    after `i + keys - queries` if it is `end`. A query with no score above -inf
-    has weights of zero.
+    keys]`. Query `i` is level with key `i` if `causal` is `start`, and with key
+    `i + keys - queries` if it is `end`. It then sees only a band: at most `behind`
+    keys before that one, by default all, and `ahead` keys after it, by default
+    none. A query with no score above -inf has weights of zero.
 
     With the i64 scalar `seed`, a weight is dropped where the `random_bits` of
     that key are among the lowest `floor(dropout * 2^32)` values of an i32. The

@@ -164,6 +164,9 @@ bool VerifyAttention(Op op, Value output) {
          VerifyStretches(rules, "bias", op.getBias(), weights) &&
          VerifyStretches(rules, "allowed", op.getAllowed(),
                          BoolsLike(weights)) &&
+         rules.Require(op.getCausal() != Causal::kNone ||
+                           (!op.getBehind() && !op.getAhead()),
+                       "a band needs `causal` to place it") &&
          rules.Require(op.getSeed() ? dropout > 0 && dropout < 1 : dropout == 0,
                        "needs a dropout in (0, 1) and a seed, or neither") &&
          (!op.getSeed() || rules.Integers("seed", op.getSeed(), 64, 0));

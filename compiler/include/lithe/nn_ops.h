@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lithe/any_int.h"
+#include "lithe/attention_ops.h"  // IWYU pragma: export
 #include "lithe/expr.h"
 #include "lithe/ops.h"
 #include "lithe/per_axis.h"
@@ -146,53 +147,6 @@ struct MomentsResult {
 // nothing more. Of no elements, both are 0.
 MomentsResult Moments(const Expr& x, const Axes& axes,
                       Location loc = Location::current());
-
-// ---- Attention, over `[batch..., steps, heads, width]`.
-//
-// With one batch axis, the steps may be ragged. Masked steps are hidden,
-// whatever they hold. The *weights* are `[batch..., heads, queries, keys]`,
-// where ragged steps have the size of their longest row.
-
-// Which query and key are level with each other when their numbers differ. Only
-// the real steps of each row are counted.
-enum class CausalAlignment {
-  // The last query sees every key, as decoding with a cache needs.
-  kEnd,
-  // The first query sees only the first key.
-  kStart,
-};
-
-struct AttentionOptions {
-  // Multiplies query keyᵀ. By default it is 1 / √width.
-  std::optional<double> scale = {};
-  // Floats that broadcast to the weights, and are added to the scaled products.
-  Expr bias = {};
-  // Bools that broadcast to the weights: true where a query may see a key.
-  Expr mask = {};
-  // Hides the keys that come after a query.
-  bool causal = false;
-  CausalAlignment alignment = CausalAlignment::kEnd;
-  // The probability of dropping a weight, in any mode. The others are scaled up
-  // to keep the mean. It draws from `generator`.
-  double dropout = 0;
-  std::optional<Generator> generator = {};
-};
-
-// softmax(scale * query keyᵀ + bias) value, for each head. The result is shaped
-// and masked like `query`, with the width of `value`. A query that may see no
-// key gives zeros.
-//
-// `key` and `value` may have fewer heads, if their number divides the query's:
-// each then serves a run of query heads. Dense batch axes broadcast.
-Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
-                               const Expr& value,
-                               const AttentionOptions& options = {},
-                               Location loc = Location::current());
-
-// Its weights, before dropout.
-Expr ScaledDotProductWeights(const Expr& query, const Expr& key,
-                             const AttentionOptions& options = {},
-                             Location loc = Location::current());
 
 }  // namespace lithe
 

@@ -11,8 +11,11 @@
 #include <utility>
 
 #include "lithe/any_int.h"
+#include "lithe/attention_ops.h"
+#include "lithe/key_value_cache.h"
 #include "lithe/layers.h"
 #include "lithe/module.h"
+#include "lithe/rotary.h"
 
 namespace lithe::nn {
 
@@ -47,6 +50,11 @@ struct MultiHeadAttentionOptions {
   AnyInt key_heads = 0;
   // Multiplies query keyᵀ. By default it is 1 / √key_dim.
   std::optional<double> scale = {};
+  // Turns queries and keys by their positions. For self-attention only.
+  std::optional<RotaryOptions> rotary = {};
+  // Hides the keys that are this many steps or more from a query. 0 is no
+  // limit.
+  AnyInt window = 0;
 };
 
 struct AttentionInputs {
@@ -64,6 +72,12 @@ struct AttentionInputs {
   CausalAlignment alignment = CausalAlignment::kEnd;
   // Floats that are added to the scores, in any shape that `mask` may have.
   Expr bias = {};
+  // For the option `rotary`: numbers [steps] or [batch, steps]. By default they
+  // count the real steps of each row, those in `cache` included.
+  Expr positions = {};
+  // For decoding. The input also attends to the steps of earlier calls, and
+  // `memory` is projected only in the first.
+  std::optional<KeyValueCache> cache = {};
 };
 
 struct AttentionResult {
@@ -125,6 +139,11 @@ class PositionalEncoding : public LayerWith<PositionalEncodingOptions> {
  public:
   using LayerWith::LayerWith;
 
+  // With each step's t given, as by KeyValueCache::positions().
+  using Layer::operator();
+  Expr operator()(const Expr& x, const Expr& positions,
+                  Location loc = Location::current());
+
  protected:
   Expr Forward(const Expr& x) override;
 };
@@ -141,6 +160,10 @@ struct TransformerOptions {
   double norm_epsilon = 1e-6;
   // Normalises each sub-layer's input, and not its sum with the residual.
   bool norm_first = false;
+  // For self-attention, as in MultiHeadAttentionOptions.
+  AnyInt key_heads = 0;
+  std::optional<RotaryOptions> rotary = {};
+  AnyInt window = 0;
 };
 
 // Self-attention, then a feed-forward network. Its parts are self, self_norm,
@@ -182,11 +205,17 @@ class TransformerDecoderLayer : public TransformerEncoderLayer {
 
   Expr operator()(const Expr& x, const Expr& memory,
                   Location loc = Location::current());
+  // For decoding: `x` follows the steps that `cache` holds.
+  Expr operator()(const Expr& x, const Expr& memory, const KeyValueCache& cache,
+                  Location loc = Location::current());
 
  protected:
   Expr Forward(const Expr& x) override;
 
  private:
+  Expr Decode(const Expr& x, const Expr& memory,
+              const std::optional<KeyValueCache>& cache);
+
   MultiHeadAttention cross_;
   LayerNorm cross_norm_;
 };

@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "lithe/attention.h"
+#include "lithe/crf.h"
 #include "lithe/dataset.h"
 #include "lithe/fit.h"
 #include "lithe/image_layers.h"
