@@ -18,3 +18,7 @@ file(GLOB sources CONFIGURE_DEPENDS growth*.cc)
 add_executable(growth ${sources})
 target_link_libraries(growth PRIVATE lithe_training absl::flags
                                      absl::flags_parse absl::str_format)
+
+foreach(program lithe-benchmark op_sweep growth)
+  lithe_precompile(${program})
+endforeach()

@@ -55,6 +55,21 @@ function(lithe_library name)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# lithe_precompile(<target> [<header> | REUSE_FROM <other>]) gives a target a
+# precompiled header, by default that of the standard library and Abseil.
+function(lithe_precompile name)
+  if(ARGC EQUAL 1)
+    target_precompile_headers(${name} REUSE_FROM lithe_specs)
+  elseif(ARGC EQUAL 2)
+    target_precompile_headers(${name} PRIVATE ${ARGN})
+  else()
+    target_precompile_headers(${name} ${ARGN})
+  endif()
+  # Programs would get -fPIE, which a -fPIC precompiled header rejects.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
+endfunction()
+
 # lithe_use_mlir(<target> [PRECOMPILE <header>]) lets a target include MLIR and
 # the dialects, through its own precompiled header or that of the dialects.
 function(lithe_use_mlir name)
@@ -73,13 +88,10 @@ function(lithe_use_mlir name)
     target_link_libraries(${name} PRIVATE lithe_dialects)
   endif()
   if(arg_PRECOMPILE)
-    target_precompile_headers(${name} PRIVATE ${arg_PRECOMPILE})
+    lithe_precompile(${name} ${arg_PRECOMPILE})
   else()
-    target_precompile_headers(${name} REUSE_FROM lithe_dialects)
+    lithe_precompile(${name} REUSE_FROM lithe_dialects)
   endif()
-  # Programs would get -fPIE, which a -fPIC precompiled header rejects.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${name} PRIVATE -fPIC)
 endfunction()
 
 # lithe_add_digest(<target> <name> <glob>...) defines the text lithe::<name>, a

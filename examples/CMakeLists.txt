@@ -5,6 +5,7 @@ target_link_libraries(
   PUBLIC lithe_training absl::flags absl::str_format
   PRIVATE absl::flags_parse nlohmann_json::nlohmann_json
           $<TARGET_NAME_IF_EXISTS:lithe_mpi>)
+lithe_precompile(lithe_example_common)
 
 # Each other folder is a program: point_sets/ builds example-point-sets.
 file(GLOB mains CONFIGURE_DEPENDS */main.cc)
@@ -15,6 +16,7 @@ foreach(main ${mains})
   lithe_sources(sources ${folder})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE lithe_example_common)
+  lithe_precompile(${name})
 endforeach()
 
 add_subdirectory(aot_tagger)

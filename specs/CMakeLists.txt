@@ -1,5 +1,6 @@
 lithe_library(lithe_specs FOLDERS .
               PUBLIC absl::status absl::statusor absl::span absl::strings)
+lithe_precompile(lithe_specs precompiled.h)
 
 # A target of its own, so that the runtime links no Protobuf.
 if(LITHE_BUILD_COMPILER)

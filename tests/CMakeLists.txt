@@ -5,7 +5,7 @@ add_compile_options(-O0)
 add_library(lithe_test_main OBJECT test_main.cc)
 target_link_libraries(lithe_test_main PUBLIC GTest::gmock absl::statusor)
 target_precompile_headers(lithe_test_main PRIVATE <gmock/gmock.h>
-                          <gtest/gtest.h> <absl/status/statusor.h>)
+                          <gtest/gtest.h> ../specs/precompiled.h)
 
 # lithe_test(<folder> <library>...) builds test-<folder>, if it can be linked.
 function(lithe_test folder)

@@ -1,6 +1,7 @@
 lithe_library(lithe_training FOLDERS . fit
               PUBLIC lithe_compiler lithe_data
               PRIVATE absl::inlined_vector absl::str_format absl::strings)
+lithe_precompile(lithe_training)
 
 # Fit compares the traces of two runs only if the same sources made them.
 lithe_add_digest(lithe_training kTracerDigest ../dialects/lithe/*

@@ -7,6 +7,8 @@ add_executable(lithe-conformance ${conformance_sources})
 target_link_libraries(
   lithe-conformance PRIVATE Lithe::lithe absl::flags absl::flags_parse
                             absl::str_format nlohmann_json::nlohmann_json)
+target_precompile_headers(lithe-conformance PRIVATE ../specs/precompiled.h
+                          <nlohmann/json.hpp>)
 
 file(GLOB families CONFIGURE_DEPENDS reference/cases/*.json)
 foreach(backend interpreter jit aot)
