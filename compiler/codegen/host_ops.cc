@@ -126,8 +126,8 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
         Call(LITHE_SERVICE(run_routine),
              {Text(it.RoutineName()),
               List({SizeOf(op->getNumOperands()), ViewsOf(op->getOperands()),
-                    ViewsOf(op->getResults()),
-                    List(SizesOf(it.Parameters()))})});
+                    ViewsOf(op->getResults()), List(SizesOf(it.Parameters())),
+                    SizeOf(static_cast<int64_t>(module_.level()))})});
       })
       .On([&](ir::ArgsortOp it) {
         Call(LITHE_SERVICE(argsort), {ViewOf(it.getInput()), Allocate(it)});

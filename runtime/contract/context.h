@@ -1,8 +1,8 @@
 // The whole interface between generated code and the runtime.
 //
 // Generated code holds a Context and calls through its table of services, so
-// it links against nothing. Every field and parameter is 64 bits wide, which
-// makes the layout the same on each target. Tables only ever grow at the end.
+// it needs no symbol of the runtime. Every field and parameter is 64 bits wide,
+// which makes the layout the same on each target. Tables only grow at the end.
 //
 // A service that fails does not return: it records the error and jumps back to
 // the start of the call, where the call's heap is reset. Generated code
@@ -95,6 +95,8 @@ struct RoutineCall {
   const View* operands;
   const View* results;
   const int64_t* parameters;
+  // That of the calling code. The first release's code does not set it.
+  CpuLevel level = CpuLevel::kX86Baseline;
 };
 
 struct Context;
