@@ -5,18 +5,23 @@
 #include <numbers>
 
 #include "compiler/autodiff/rule.h"
+#include "compiler/formulas/term.h"
 
 namespace lithe::autodiff {
 namespace {
 
+using internal::Term;
 using ir::BinaryKind;
 using ir::Predicate;
 using ir::UnaryKind;
 using mlir::Value;
 
+constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;  // At 0.
+
 bool IsStepFunction(UnaryKind kind) {
   return kind == UnaryKind::kSign || kind == UnaryKind::kFloor ||
-         kind == UnaryKind::kCeil || kind == UnaryKind::kRound;
+         kind == UnaryKind::kCeil || kind == UnaryKind::kRound ||
+         kind == UnaryKind::kTrunc;
 }
 
 void ConnectUnary(ir::UnaryOp op, Dependences& graph) {
@@ -28,6 +33,16 @@ Value UnaryContribution(ir::UnaryOp op, Value g, ir::Emitter& e) {
   const Value y = op;
   auto number = [&](double value) { return e.FillLike(x, value); };
   auto negated = [&](Value value) { return e.Unary(UnaryKind::kNeg, value); };
+  auto root = [&](Value value) { return e.Unary(UnaryKind::kSqrt, value); };
+  // 1 - x^2, with no cancellation near 1.
+  auto below_one = [&] {
+    const Value left = e.Sub(number(1), x);
+    return e.Mul(left, e.Add(x, number(1)));
+  };
+  auto above_one = [&](Value value) {
+    const Value square = e.Mul(value, value);
+    return e.Add(square, number(1));
+  };
   switch (op.getKind()) {
     case UnaryKind::kNeg:
       return negated(g);
@@ -53,10 +68,44 @@ Value UnaryContribution(ir::UnaryOp op, Value g, ir::Emitter& e) {
     }
     case UnaryKind::kSigmoid:
       return e.Mul(g, e.Mul(y, e.Sub(number(1), y)));
-    case UnaryKind::kErf: {
+    case UnaryKind::kErf:
+    case UnaryKind::kErfc: {
+      const double peak =
+          op.getKind() == UnaryKind::kErf ? kErfSlope : -kErfSlope;
       Value bell = e.Unary(UnaryKind::kExp, negated(e.Mul(x, x)));
-      return e.Mul(g, e.Mul(bell, number(2 * std::numbers::inv_sqrtpi)));
+      return e.Mul(g, e.Mul(bell, number(peak)));
     }
+    case UnaryKind::kErfinv: {
+      Value steep = e.Unary(UnaryKind::kExp, e.Mul(y, y));
+      return e.Mul(g, e.Mul(steep, number(1 / kErfSlope)));
+    }
+    case UnaryKind::kExp2:
+      return e.Mul(g, e.Mul(y, number(std::numbers::ln2)));
+    case UnaryKind::kLog2:
+      return e.Div(e.Mul(g, number(std::numbers::log2e)), x);
+    case UnaryKind::kLog10:
+      return e.Div(e.Mul(g, number(std::numbers::log10e)), x);
+    case UnaryKind::kTan:
+      return e.Mul(g, above_one(y));
+    case UnaryKind::kAsin:
+      return e.Div(g, root(below_one()));
+    case UnaryKind::kAcos:
+      return negated(e.Div(g, root(below_one())));
+    case UnaryKind::kAtan:
+      return e.Div(g, above_one(x));
+    case UnaryKind::kSinh:
+      return e.Mul(g, e.Unary(UnaryKind::kCosh, x));
+    case UnaryKind::kCosh:
+      return e.Mul(g, e.Unary(UnaryKind::kSinh, x));
+    case UnaryKind::kAsinh:
+      return e.Div(g, root(above_one(x)));
+    case UnaryKind::kAcosh: {
+      Value left = root(e.Sub(x, number(1)));
+      return e.Div(g, e.Mul(left, root(e.Add(x, number(1)))));
+    }
+    case UnaryKind::kAtanh:
+      return e.Div(g, below_one());
+    case UnaryKind::kTrunc:
     case UnaryKind::kSign:
     case UnaryKind::kNot:
     case UnaryKind::kFloor:
@@ -131,6 +180,23 @@ void PullPow(ir::BinaryOp op, Value g, Pullback& p) {
   });
 }
 
+// Both sides are scaled to at most 1, where their squares cannot overflow or
+// vanish. The origin gets zeros.
+void PullAtan2(ir::BinaryOp op, Value g, Pullback& p) {
+  const Term rise(p, op.getLhs());
+  const Term run(p, op.getRhs());
+  const Term height = rise.Apply(UnaryKind::kAbs);
+  const Term size = AtLeast(height, run.Apply(UnaryKind::kAbs));
+  const Term away = size.Differs(0);
+  const Term scale = Where(away, size, 1);
+  const Term y = rise / scale;
+  const Term x = run / scale;
+  const Term yy = y * y;
+  const Term share = Term(p, g) / (Where(away, yy + x * x, 1) * scale);
+  GiveGuarded(rise, op, p, [&]() -> Value { return share * x; });
+  GiveGuarded(run, op, p, [&]() -> Value { return -(share * y); });
+}
+
 void PullBinary(ir::BinaryOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value lhs = op.getLhs();
@@ -160,6 +226,24 @@ void PullBinary(ir::BinaryOp op, Pullback& p) {
       // So max(0, x) needs only its result.
       return PullChoice(op, Wins(p, lhs, p.Compare(Predicate::kEq, op, lhs)),
                         lhs, rhs, p);
+    case BinaryKind::kAtan2:
+      return PullAtan2(op, g, p);
+    case BinaryKind::kFmod:
+      p.Give(lhs, g, chosen);
+      return GiveGuarded(rhs, op, p, [&]() -> Value {
+        // Unlike lhs / rhs, this is close to an integer.
+        return ((Term(p, op) - lhs) / rhs).Apply(UnaryKind::kRound) * g;
+      });
+    case BinaryKind::kCopySign:
+      return GiveGuarded(lhs, op, p, [&]() -> Value {
+        const Term before = Term(p, lhs).Apply(UnaryKind::kSign);
+        return before * p.Unary(UnaryKind::kSign, op) * g;
+      });
+    case BinaryKind::kBitAnd:
+    case BinaryKind::kBitOr:
+    case BinaryKind::kBitXor:
+    case BinaryKind::kShiftLeft:
+    case BinaryKind::kShiftRight:
     case BinaryKind::kFloorDiv:
     case BinaryKind::kFloorMod:
     case BinaryKind::kAnd:

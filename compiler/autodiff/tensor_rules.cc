@@ -113,6 +113,74 @@ Value Share(ir::Emitter& e, Value g, Value ties) {
   return e.Div(g, e.Binary(ir::BinaryKind::kMax, ties, e.FillLike(ties, 1)));
 }
 
+// The factors of products. Zeros are set apart rather than divided by. Where
+// just one of the others is zero it stays a factor, which makes second
+// derivatives exact too.
+struct Factors {
+  Factors(ir::Emitter& e, Value x)
+      : zeros(e, x, e.FillLike(x, 0)),
+        nonzero(e.Select(zeros.mask, e.FillLike(x, 1), x)),
+        only_zeros(zeros.Take(e, x)) {}
+
+  // For each element, over all the factors of its product.
+  struct Totals {
+    Value nonzero;     // Multiplied.
+    Value zeros;       // Counted.
+    Value only_zeros;  // Added.
+  };
+
+  // For each element, the product of the others.
+  Value Others(ir::Emitter& e, const Totals& all) const {
+    Value zero = e.FillLike(nonzero, 0);
+    Value one = e.FillLike(nonzero, 1);
+    Value count = e.Sub(all.zeros, zeros.ones);
+    Value lone_zero = e.Sub(all.only_zeros, only_zeros);
+    Value factor =
+        e.Select(e.Compare(Predicate::kEq, count, one), lone_zero, zero);
+    factor = e.Select(e.Compare(Predicate::kEq, count, zero), one, factor);
+    return e.Mul(e.Div(all.nonzero, nonzero), factor);
+  }
+
+  Ties zeros;
+  Value nonzero;
+  Value only_zeros;
+};
+
+void PullScatterProduct(ir::ScatterOp op, Value g, Pullback& p) {
+  const Value at = op.getIndices();
+  const Factors base(p, op.getBase());
+  const Factors updates(p, op.getUpdates());
+  const Factors::Totals all = {
+      p.Scatter(Reduction::kProd, base.nonzero, at, updates.nonzero),
+      p.Scatter(Reduction::kSum, base.zeros.ones, at, updates.zeros.ones),
+      p.Scatter(Reduction::kSum, base.only_zeros, at, updates.only_zeros)};
+  p.Give(op.getBase(), [&] { return p.Mul(g, base.Others(p, all)); });
+  p.Give(op.getUpdates(), [&] {
+    const Value others =
+        updates.Others(p, {p.Gather(all.nonzero, at), p.Gather(all.zeros, at),
+                           p.Gather(all.only_zeros, at)});
+    return p.Mul(p.Gather(g, at), others);
+  });
+}
+
+void PullScatterSet(ir::ScatterOp op, Value g, Pullback& p) {
+  const Value at = op.getIndices();
+  const Value zeros = p.FillLike(op.getUpdates(), 0);
+  p.Give(op.getBase(),
+         [&] { return p.Scatter(Reduction::kSet, g, at, zeros); });
+  p.Give(op.getUpdates(), [&] {
+    ir::Shape column(op.getType().Rank(), 1);
+    column[0] = ShapeOf(at)[0];
+    const Value turns = p.Iota(column, 0);
+    const Value last = p.Scatter(
+        Reduction::kSet,
+        p.Fill(ir::TypeOf(turns).WithDim(0, ShapeOf(op)[0]), 0), at, turns);
+    const Value stays = p.Broadcast(
+        p.Compare(Predicate::kEq, p.Gather(last, at), turns), ShapeOf(zeros));
+    return p.Select(stays, p.Gather(g, at), zeros);
+  });
+}
+
 void PullScatter(ir::ScatterOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value indices = op.getIndices();
@@ -120,6 +188,8 @@ void PullScatter(ir::ScatterOp op, Pullback& p) {
     p.Give(op.getBase(), g);
     return p.Give(op.getUpdates(), [&] { return p.Gather(g, indices); });
   }
+  if (op.getKind() == Reduction::kSet) return PullScatterSet(op, g, p);
+  if (op.getKind() == Reduction::kProd) return PullScatterProduct(op, g, p);
   const Ties base(p, op.getBase(), op);
   const Ties updates(p, op.getUpdates(), p.Gather(op, indices));
   Value share =
@@ -128,28 +198,14 @@ void PullScatter(ir::ScatterOp op, Pullback& p) {
   updates.Give(p, [&] { return p.Gather(share, indices); });
 }
 
-// For each element, the product of the others. Zeros are set apart rather than
-// divided by. Where just one of the others is zero it stays a factor, which
-// makes second derivatives exact too.
 Value ProductOfOthers(ir::ReduceOp op, ir::Emitter& e) {
-  const Value x = op.getInput();
+  const Factors factors(e, op.getInput());
   auto over_all = [&](Reduction kind, Value value) {
-    return e.Broadcast(e.Reduce(kind, value, op.getAxes()), ShapeOf(x));
+    return e.Broadcast(e.Reduce(kind, value, op.getAxes()), ShapeOf(value));
   };
-  auto sum_of_others = [&](Value value) {
-    return e.Sub(over_all(Reduction::kSum, value), value);
-  };
-  Value zero = e.FillLike(x, 0);
-  Value one = e.FillLike(x, 1);
-  const Ties zeros(e, x, zero);
-  Value nonzero = e.Select(zeros.mask, one, x);
-  Value product = e.Div(over_all(Reduction::kProd, nonzero), nonzero);
-  Value count = sum_of_others(zeros.ones);
-  Value lone_zero = sum_of_others(zeros.Take(e, x));
-  Value factor =
-      e.Select(e.Compare(Predicate::kEq, count, one), lone_zero, zero);
-  factor = e.Select(e.Compare(Predicate::kEq, count, zero), one, factor);
-  return e.Mul(product, factor);
+  return factors.Others(e, {over_all(Reduction::kProd, factors.nonzero),
+                            over_all(Reduction::kSum, factors.zeros.ones),
+                            over_all(Reduction::kSum, factors.only_zeros)});
 }
 
 void PullReduce(ir::ReduceOp op, Pullback& p) {

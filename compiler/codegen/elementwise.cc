@@ -15,10 +15,6 @@ using ir::UnaryKind;
 
 Lanes IsNan(Lanes x) { return NotEqual(x, x); }
 
-Lanes Abs(Lanes x) {
-  return x.is_float() ? x.Create<LLVM::FAbsOp>(x.value()) : AtLeast(x, -x);
-}
-
 Lanes Sign(Lanes x) {
   const Lanes zero = x.Constant(0);
   const Lanes not_negative = Select(Less(zero, x), x.Constant(1), x);
@@ -61,6 +57,36 @@ Lanes Unary(UnaryKind kind, Lanes x) {
       return Sigmoid(x);
     case UnaryKind::kErf:
       return Erf(x);
+    case UnaryKind::kTrunc:
+      return x.Create<LLVM::FTruncOp>(x.value());
+    case UnaryKind::kExp2:
+      return Exp2(x);
+    case UnaryKind::kLog2:
+      return Log2(x);
+    case UnaryKind::kLog10:
+      return Log10(x);
+    case UnaryKind::kTan:
+      return Tan(x);
+    case UnaryKind::kAsin:
+      return Asin(x);
+    case UnaryKind::kAcos:
+      return Acos(x);
+    case UnaryKind::kAtan:
+      return Atan(x);
+    case UnaryKind::kSinh:
+      return Sinh(x);
+    case UnaryKind::kCosh:
+      return Cosh(x);
+    case UnaryKind::kAsinh:
+      return Asinh(x);
+    case UnaryKind::kAcosh:
+      return Acosh(x);
+    case UnaryKind::kAtanh:
+      return Atanh(x);
+    case UnaryKind::kErfc:
+      return Erfc(x);
+    case UnaryKind::kErfinv:
+      return Erfinv(x);
   }
   llvm_unreachable("unknown unary kind");
 }
@@ -96,6 +122,17 @@ Division FloorDivide(Lanes x, Lanes y) {
           Select(rounded_up, remainder + y, remainder)};
 }
 
+// LLVM leaves a count outside the width undefined.
+Lanes Shift(bool left, Lanes x, Lanes count) {
+  const Lanes most = x.Integer(x.width() - 1);
+  const Lanes fits = x.Create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ule,
+                                            count.value(), most.value());
+  const mlir::Value bits = Select(fits, count, most).value();
+  return left ? Select(fits, x.Create<LLVM::ShlOp>(x.value(), bits),
+                       x.Integer(0))
+              : x.Create<LLVM::AShrOp>(x.value(), bits);
+}
+
 Lanes Binary(BinaryKind kind, Lanes x, Lanes y) {
   switch (kind) {
     case BinaryKind::kAdd:
@@ -117,9 +154,23 @@ Lanes Binary(BinaryKind kind, Lanes x, Lanes y) {
     case BinaryKind::kFloorMod:
       return FloorDivide(x, y).remainder;
     case BinaryKind::kAnd:
+    case BinaryKind::kBitAnd:
       return x & y;
     case BinaryKind::kOr:
+    case BinaryKind::kBitOr:
       return x | y;
+    case BinaryKind::kBitXor:
+      return x ^ y;
+    case BinaryKind::kShiftLeft:
+      return Shift(/*left=*/true, x, y);
+    case BinaryKind::kShiftRight:
+      return Shift(/*left=*/false, x, y);
+    case BinaryKind::kAtan2:
+      return Atan2(x, y);
+    case BinaryKind::kFmod:
+      return CallLibm("fmod", {x, y});
+    case BinaryKind::kCopySign:
+      return CopySign(x, y);
   }
   llvm_unreachable("unknown binary kind");
 }
@@ -233,6 +284,7 @@ mlir::Value ElementwiseEmitter::Combine(ir::Reduction kind, mlir::Value lhs,
                                         mlir::Value rhs) {
   const Lanes x(builder_, level_, lhs);
   const Lanes y(builder_, level_, rhs);
+  if (kind == ir::Reduction::kSet) return rhs;
   if (kind == ir::Reduction::kSum) return (x + y).value();
   if (kind == ir::Reduction::kProd) return (x * y).value();
   return Extreme(kind == ir::Reduction::kMax, x, y).value();

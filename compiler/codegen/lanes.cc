@@ -135,6 +135,22 @@ Lanes Select(Lanes condition, Lanes on_true, Lanes on_false) {
 Lanes AtLeast(Lanes x, Lanes bound) { return Select(Less(x, bound), bound, x); }
 Lanes AtMost(Lanes x, Lanes bound) { return Select(Less(bound, x), bound, x); }
 
+Lanes Abs(Lanes x) {
+  return x.is_float() ? x.Create<LLVM::FAbsOp>(x.value()) : AtLeast(x, -x);
+}
+
+Lanes CopySign(Lanes magnitude, Lanes sign) {
+  return magnitude.Create<LLVM::CopySignOp>(magnitude.value(), sign.value());
+}
+
+Lanes Polynomial(Lanes x, llvm::ArrayRef<double> coefficients) {
+  Lanes sum = x.Constant(coefficients.back());
+  for (double coefficient : llvm::reverse(coefficients.drop_back())) {
+    sum = MultiplyAdd(sum, x, x.Constant(coefficient));
+  }
+  return sum;
+}
+
 Lanes MultiplyAdd(Lanes x, Lanes y, Lanes z) {
   if (x.level() == core::CpuLevel::kX86Baseline) return x * y + z;
   return x.Create<LLVM::FMAOp>(x.value(), y.value(), z.value());

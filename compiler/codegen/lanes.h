@@ -78,6 +78,12 @@ Lanes Select(Lanes condition, Lanes on_true, Lanes on_false);
 Lanes AtLeast(Lanes x, Lanes bound);
 Lanes AtMost(Lanes x, Lanes bound);
 
+Lanes Abs(Lanes x);
+Lanes CopySign(Lanes magnitude, Lanes sign);
+
+// `coefficients` start with the constant term.
+Lanes Polynomial(Lanes x, llvm::ArrayRef<double> coefficients);
+
 // x * y + z on floats, rounded once on the levels that have such an
 // instruction.
 Lanes MultiplyAdd(Lanes x, Lanes y, Lanes z);

@@ -19,13 +19,12 @@ constexpr int kMantissaBits = 23;
 constexpr double kLn2High = 0.693359375;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
-// `coefficients` start with the constant term.
-Lanes Polynomial(Lanes x, llvm::ArrayRef<double> coefficients) {
-  Lanes sum = x.Constant(coefficients.back());
-  for (double coefficient : llvm::reverse(coefficients.drop_back())) {
-    sum = MultiplyAdd(sum, x, x.Constant(coefficient));
-  }
-  return sum;
+Lanes Widen(Lanes x) {
+  return x.Convert<LLVM::FPExtOp>(x.builder().getF64Type());
+}
+
+Lanes Narrow(Lanes x) {
+  return x.Convert<LLVM::FPTruncOp>(x.builder().getF32Type());
 }
 
 Lanes Clamp(Lanes x, double low, double high) {
@@ -38,10 +37,12 @@ struct Reduced {
   Lanes scale;  // 2^(n + shift), or 0 if that exponent is -127.
 };
 
+// Adding this rounds to an integer, and leaves the biased exponent in the low
+// bits of the sum.
+constexpr double kRoundingBias = 0x1.8p23 + 127;
+
 Reduced ReduceByLn2(Lanes x, int shift, llvm::ArrayRef<double> ln2_parts) {
-  // Adding this rounds to an integer, and leaves the biased exponent in the
-  // low bits of the sum.
-  const Lanes magic = x.Constant(0x1.8p23 + 127 + shift);
+  const Lanes magic = x.Constant(kRoundingBias + shift);
   const Lanes sum = MultiplyAdd(x, x.Constant(std::numbers::log2e), magic);
   const Lanes n = sum - magic;
   for (double part : ln2_parts) x = MultiplyAdd(n, x.Constant(-part), x);
@@ -52,6 +53,18 @@ Reduced ReduceByLn2(Lanes x, int shift, llvm::ArrayRef<double> ln2_parts) {
 // bounds, e^x becomes 0 and infinity with no further test.
 Reduced ReduceWholeRange(Lanes x) {
   return ReduceByLn2(Clamp(x, -87.5, 89), -1, {kLn2High, kLn2Low});
+}
+
+// 2 * e^rest * scale.
+Lanes TwiceExpOf(const Reduced& x) {
+  return x.scale * Polynomial(x.rest, {2, 1.9999994, 0.999983013, 0.333352715,
+                                       0.0837956667, 0.0165806673});
+}
+
+// e^|x| / 2, which is finite a little further than e^|x|.
+Lanes HalfExpOfSize(Lanes x) {
+  return TwiceExpOf(
+      ReduceByLn2(AtMost(Abs(x), x.Constant(90)), -2, {kLn2High, kLn2Low}));
 }
 
 // (e^rest - 1) * scale - (one - scale): e^x - 1, on the scale of `one`.
@@ -69,8 +82,14 @@ Lanes TanhOfHalf(Lanes x) {
   return e / (e + x.Constant(2));
 }
 
+// log(x) = exponent * ln 2 + rest.
+struct Logarithm {
+  Lanes exponent;
+  Lanes rest;
+};
+
 // For a positive normal x.
-Lanes LogOfNormal(Lanes x) {
+Logarithm SplitLog(Lanes x) {
   // x = 2^n * (1 + f), with 1 + f from sqrt(1/2) to sqrt(2).
   const Lanes bits = x.Reinterpret();
   const Lanes exponent =
@@ -81,9 +100,13 @@ Lanes LogOfNormal(Lanes x) {
   const Lanes tail =
       Polynomial(f, {-0.499999911, 0.333339483, -0.250017434, 0.199621618,
                      -0.165708676, 0.149173126, -0.143043488, 0.0873272121});
-  return MultiplyAdd(exponent.Convert<LLVM::SIToFPOp>(x.element()),
-                     x.Constant(std::numbers::ln2),
-                     MultiplyAdd(f * f, tail, f));
+  return {exponent.Convert<LLVM::SIToFPOp>(x.element()),
+          MultiplyAdd(f * f, tail, f)};
+}
+
+Lanes LogOfNormal(Lanes x) {
+  const auto [exponent, rest] = SplitLog(x);
+  return MultiplyAdd(exponent, x.Constant(std::numbers::ln2), rest);
 }
 
 // `log` where x is positive and normal, else the logarithm that IEEE gives x.
@@ -103,7 +126,7 @@ Lanes FractionOfTurn(Lanes x) {
                                 0x1.29fc274p-58, 0x1.7d1f534p-86,
                                 0x1.bb81b68p-115};
   constexpr double kRest = 0x1.14acc9e21c821p-141;
-  x = x.Convert<LLVM::FPExtOp>(x.builder().getF64Type());
+  x = Widen(x);
   Lanes turns = x.Constant(0);
   for (double piece : kPieces) {
     turns = MultiplyAdd(x, x.Constant(piece), turns);
@@ -112,22 +135,38 @@ Lanes FractionOfTurn(Lanes x) {
   return MultiplyAdd(x, x.Constant(kRest), turns);
 }
 
-// sin(2 pi turns) as f32, for f64 |turns| <= 1/4.
+// sin(2 pi turns) to the digits of an f32, for f64 |turns| <= 1/4.
+Lanes SinOfQuarter(Lanes turns) {
+  return turns * Polynomial(turns * turns, {6.28318527387724, -41.3416775291609,
+                                            81.6022358462312, -76.5751241597927,
+                                            39.7120881428846});
+}
+
+// The same for |turns| <= 1/2.
 Lanes SinOfTurns(Lanes turns) {
-  const Lanes sine =
-      turns * Polynomial(turns * turns,
-                         {6.28318527387724, -41.3416775291609, 81.6022358462312,
-                          -76.5751241597927, 39.7120881428846});
-  return sine.Convert<LLVM::FPTruncOp>(turns.builder().getF32Type());
+  // Reflects the outer quarters about the peaks.
+  const Lanes below_peak = AtMost(turns, turns.Constant(0.5) - turns);
+  return SinOfQuarter(AtLeast(below_peak, turns.Constant(-0.5) - turns));
+}
+
+Lanes CosOfTurns(Lanes turns) {
+  return SinOfQuarter(turns.Constant(0.25) - Abs(turns));
 }
 
 }  // namespace
 
 Lanes Exp(Lanes x) {
   if (x.width() == 64) return CallLibm("exp", x);
-  const auto [rest, half_scale] = ReduceWholeRange(x);
-  return half_scale * Polynomial(rest, {2, 1.9999994, 0.999983013, 0.333352715,
-                                        0.0837956667, 0.0165806673});
+  return TwiceExpOf(ReduceWholeRange(x));
+}
+
+Lanes Exp2(Lanes x) {
+  if (x.width() == 64) return CallLibm("exp2", x);
+  x = Clamp(x, -126, 129);
+  const Lanes magic = x.Constant(kRoundingBias - 1);
+  const Lanes sum = x + magic;
+  return TwiceExpOf({(x - (sum - magic)) * x.Constant(std::numbers::ln2),
+                     (sum.Reinterpret() << kMantissaBits).Reinterpret()});
 }
 
 Lanes Expm1(Lanes x) {
@@ -141,6 +180,23 @@ Lanes Log(Lanes x) {
   return WithLogLimits(x, LogOfNormal(x));
 }
 
+Lanes Log2(Lanes x) {
+  if (x.width() == 64) return CallLibm("log2", x);
+  const auto [exponent, rest] = SplitLog(x);
+  return WithLogLimits(
+      x, MultiplyAdd(rest, x.Constant(std::numbers::log2e), exponent));
+}
+
+Lanes Log10(Lanes x) {
+  if (x.width() == 64) return CallLibm("log10", x);
+  // With one rounding, powers of ten give integers.
+  const auto [exponent, rest] = SplitLog(x);
+  const Lanes wide = Widen(rest);
+  const Lanes log =
+      MultiplyAdd(Widen(exponent), wide.Constant(std::numbers::ln2), wide);
+  return WithLogLimits(x, Narrow(log * log.Constant(std::numbers::log10e)));
+}
+
 Lanes Log1p(Lanes x) {
   if (x.width() == 64) return CallLibm("log1p", x);
   // What rounding took from the sum comes back, times the slope of log there.
@@ -152,17 +208,37 @@ Lanes Log1p(Lanes x) {
 
 Lanes Sin(Lanes x) {
   if (x.width() == 64) return CallLibm("sin", x);
-  // Reflects the outer quarters about the peaks.
-  const Lanes turns = FractionOfTurn(x);
-  const Lanes below_peak = AtMost(turns, turns.Constant(0.5) - turns);
-  return SinOfTurns(AtLeast(below_peak, turns.Constant(-0.5) - turns));
+  return Narrow(SinOfTurns(FractionOfTurn(x)));
 }
 
 Lanes Cos(Lanes x) {
   if (x.width() == 64) return CallLibm("cos", x);
+  return Narrow(CosOfTurns(FractionOfTurn(x)));
+}
+
+Lanes Tan(Lanes x) {
+  if (x.width() == 64) return CallLibm("tan", x);
   const Lanes turns = FractionOfTurn(x);
-  const Lanes size = turns.Create<LLVM::FAbsOp>(turns.value());
-  return SinOfTurns(turns.Constant(0.25) - size);
+  return Narrow(SinOfTurns(turns) / CosOfTurns(turns));
+}
+
+Lanes Sinh(Lanes x) {
+  if (x.width() == 64) return CallLibm("sinh", x);
+  // Below 1 the difference would cancel, and Taylor's series is short.
+  const Lanes half = HalfExpOfSize(x);
+  const Lanes square = x * x;
+  const Lanes tail =
+      Polynomial(square, {1. / 6, 1. / 120, 1. / 5040, 1. / 362880});
+  return CopySign(
+      Select(Less(square, x.Constant(1)), MultiplyAdd(x * square, tail, x),
+             half - x.Constant(0.25) / half),
+      x);
+}
+
+Lanes Cosh(Lanes x) {
+  if (x.width() == 64) return CallLibm("cosh", x);
+  const Lanes half = HalfExpOfSize(x);
+  return AtLeast(half + x.Constant(0.25) / half, x.Constant(1));
 }
 
 Lanes Tanh(Lanes x) {
@@ -183,6 +259,23 @@ Lanes Erf(Lanes x) {
                     Polynomial(x * x, {2.25675845, 0.205538109, -0.000383661594,
                                        -0.00123956928, 0.000175274661,
                                        -1.13369506e-05, 2.83704338e-07}));
+}
+
+Lanes Erfc(Lanes x) {
+  if (x.width() == 64) return CallLibm("erfc", x);
+  // e^(-x^2) times a smooth factor. What rounding takes from the square would
+  // be a hundred ulp of the result, so it goes into that factor.
+  const Lanes size = Widen(AtMost(Abs(x), x.Constant(10.1)));
+  const Lanes square = Narrow(size * size);
+  const Lanes lost = size * size - Widen(square);
+  const Lanes t = size.Constant(3) / (size + size.Constant(3));
+  const Lanes factor =
+      t * Polynomial(t, {0.1880359930559, 0.1886807418392, 0.1714738521479,
+                         0.1919071366844, -0.001228249141616, 0.4022212339449,
+                         -0.4396363808882, 0.5345820725251, -0.2916658753131,
+                         0.05562947315416});
+  const Lanes tail = Exp(-square) * Narrow(factor - factor * lost);
+  return Select(Less(x, x.Constant(0)), x.Constant(2) - tail, tail);
 }
 
 }  // namespace lithe::codegen

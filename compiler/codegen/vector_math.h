@@ -20,6 +20,23 @@ Lanes Cos(Lanes x);
 Lanes Tanh(Lanes x);
 Lanes Sigmoid(Lanes x);
 Lanes Erf(Lanes x);
+Lanes Erfc(Lanes x);
+Lanes Exp2(Lanes x);
+Lanes Log2(Lanes x);
+Lanes Log10(Lanes x);
+Lanes Tan(Lanes x);
+Lanes Sinh(Lanes x);
+Lanes Cosh(Lanes x);
+
+// inverse_functions.cc.
+Lanes Asin(Lanes x);
+Lanes Acos(Lanes x);
+Lanes Atan(Lanes x);
+Lanes Atan2(Lanes y, Lanes x);
+Lanes Asinh(Lanes x);
+Lanes Acosh(Lanes x);
+Lanes Atanh(Lanes x);
+Lanes Erfinv(Lanes x);
 
 }  // namespace lithe::codegen
 

@@ -1,5 +1,6 @@
 #include "compiler/interpreter/scalar.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -10,6 +11,24 @@ using ir::BinaryKind;
 using ir::Predicate;
 using ir::Reduction;
 using ir::UnaryKind;
+
+// By bisection on the bits, which positive floats share their order with.
+double InverseErf(double y) {
+  const double size = std::fabs(y);
+  if (size == 0) return y;
+  if (size == 1) return y * std::numeric_limits<double>::infinity();
+  if (!(size < 1)) return std::numeric_limits<double>::quiet_NaN();
+  int64_t low = 0;
+  auto high = std::bit_cast<int64_t>(6.0);
+  while (high - low > 1) {
+    const int64_t middle = low + (high - low) / 2;
+    const auto x = std::bit_cast<double>(middle);
+    const bool below =
+        size < 0.5 ? std::erf(x) < size : std::erfc(x) > 1 - size;
+    (below ? low : high) = middle;
+  }
+  return std::copysign(std::bit_cast<double>(high), y);
+}
 
 double ApplyToReal(UnaryKind kind, double x) {
   switch (kind) {
@@ -45,6 +64,36 @@ double ApplyToReal(UnaryKind kind, double x) {
       return 1 / (1 + std::exp(-x));
     case UnaryKind::kErf:
       return std::erf(x);
+    case UnaryKind::kTrunc:
+      return std::trunc(x);
+    case UnaryKind::kExp2:
+      return std::exp2(x);
+    case UnaryKind::kLog2:
+      return std::log2(x);
+    case UnaryKind::kLog10:
+      return std::log10(x);
+    case UnaryKind::kTan:
+      return std::tan(x);
+    case UnaryKind::kAsin:
+      return std::asin(x);
+    case UnaryKind::kAcos:
+      return std::acos(x);
+    case UnaryKind::kAtan:
+      return std::atan(x);
+    case UnaryKind::kSinh:
+      return std::sinh(x);
+    case UnaryKind::kCosh:
+      return std::cosh(x);
+    case UnaryKind::kAsinh:
+      return std::asinh(x);
+    case UnaryKind::kAcosh:
+      return std::acosh(x);
+    case UnaryKind::kAtanh:
+      return std::atanh(x);
+    case UnaryKind::kErfc:
+      return std::erfc(x);
+    case UnaryKind::kErfinv:
+      return InverseErf(x);
     default:
       llvm_unreachable("the verifier allows no other kind on floats");
   }
@@ -81,6 +130,12 @@ double ApplyToReals(BinaryKind kind, double a, double b) {
       return a / b;
     case BinaryKind::kPow:
       return std::pow(a, b);
+    case BinaryKind::kAtan2:
+      return std::atan2(a, b);
+    case BinaryKind::kFmod:
+      return std::fmod(a, b);
+    case BinaryKind::kCopySign:
+      return std::copysign(a, b);
     case BinaryKind::kMax:
       return a >= b || std::isnan(a) ? a : b;
     case BinaryKind::kMin:
@@ -105,6 +160,16 @@ int64_t ApplyToIntegers(BinaryKind kind, int64_t a, int64_t b) {
     case BinaryKind::kMin:
     case BinaryKind::kAnd:
       return a <= b ? a : b;
+    case BinaryKind::kBitAnd:
+      return a & b;
+    case BinaryKind::kBitOr:
+      return a | b;
+    case BinaryKind::kBitXor:
+      return a ^ b;
+    case BinaryKind::kShiftLeft:
+      return b < 0 || b > 63 ? 0 : static_cast<int64_t>(bits << b);
+    case BinaryKind::kShiftRight:
+      return a >> (b < 0 || b > 63 ? 63 : b);
     case BinaryKind::kFloorDiv:
       if (b == 0) return 0;
       if (b == -1) return Negate(a);
@@ -169,6 +234,7 @@ Cell Apply(BinaryKind kind, Element element, Cell lhs, Cell rhs) {
 }
 
 Cell Apply(Reduction kind, Element element, Cell lhs, Cell rhs) {
+  if (kind == Reduction::kSet) return rhs;
   const BinaryKind step = kind == Reduction::kSum    ? BinaryKind::kAdd
                           : kind == Reduction::kProd ? BinaryKind::kMul
                           : kind == Reduction::kMax  ? BinaryKind::kMax

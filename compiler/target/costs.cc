@@ -12,18 +12,33 @@ int UnaryCost(UnaryKind kind, bool is_f64) {
     case UnaryKind::kSqrt:
       return is_f64 ? 18 : 6;
     case UnaryKind::kExp:
+    case UnaryKind::kExp2:
       return is_f64 ? kLibm : 6;
     case UnaryKind::kExpm1:
     case UnaryKind::kSigmoid:
     case UnaryKind::kTanh:
     case UnaryKind::kLog:
+    case UnaryKind::kLog2:
       return is_f64 ? kLibm : 9;
     case UnaryKind::kLog1p:
     case UnaryKind::kErf:
+    case UnaryKind::kLog10:
+    case UnaryKind::kAsin:
+    case UnaryKind::kAcos:
+    case UnaryKind::kAtan:
+    case UnaryKind::kSinh:
+    case UnaryKind::kCosh:
       return is_f64 ? kLibm : 14;
     case UnaryKind::kSin:
     case UnaryKind::kCos:
+    case UnaryKind::kTan:
+    case UnaryKind::kAsinh:
+    case UnaryKind::kAcosh:
+    case UnaryKind::kAtanh:
+    case UnaryKind::kErfc:
       return is_f64 ? kLibm : 30;
+    case UnaryKind::kErfinv:
+      return is_f64 ? 8 * kLibm : 30;
     default:
       return 1;
   }
@@ -33,6 +48,9 @@ int BinaryCost(BinaryKind kind, bool is_f64) {
   switch (kind) {
     case BinaryKind::kDiv:
       return is_f64 ? 10 : 4;
+    case BinaryKind::kAtan2:
+      return is_f64 ? 500 : 18;
+    case BinaryKind::kFmod:
     case BinaryKind::kPow:
       return is_f64 ? 500 : 250;
     case BinaryKind::kFloorDiv:

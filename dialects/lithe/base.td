@@ -104,19 +104,28 @@ def Lithe_UnaryKind : Lithe_Enum<"UnaryKind", [
     ["Floor", "floor"], ["Ceil", "ceil"], ["Round", "round"], ["Sqrt", "sqrt"],
     ["Exp", "exp"], ["Expm1", "expm1"], ["Log", "log"], ["Log1p", "log1p"],
     ["Sin", "sin"], ["Cos", "cos"], ["Tanh", "tanh"], ["Sigmoid", "sigmoid"],
-    ["Erf", "erf"]]>;
+    ["Erf", "erf"], ["Trunc", "trunc"], ["Exp2", "exp2"], ["Log2", "log2"],
+    ["Log10", "log10"], ["Tan", "tan"], ["Asin", "asin"], ["Acos", "acos"],
+    ["Atan", "atan"], ["Sinh", "sinh"], ["Cosh", "cosh"], ["Asinh", "asinh"],
+    ["Acosh", "acosh"], ["Atanh", "atanh"], ["Erfc", "erfc"],
+    ["Erfinv", "erfinv"]]>;
 
 def Lithe_BinaryKind : Lithe_Enum<"BinaryKind", [
     ["Add", "add"], ["Sub", "sub"], ["Mul", "mul"], ["Div", "div"],
     ["Pow", "pow"], ["Max", "max"], ["Min", "min"], ["FloorDiv", "floor_div"],
-    ["FloorMod", "floor_mod"], ["And", "and"], ["Or", "or"]]>;
+    ["FloorMod", "floor_mod"], ["And", "and"], ["Or", "or"],
+    ["Atan2", "atan2"], ["Fmod", "fmod"], ["CopySign", "copy_sign"],
+    ["BitAnd", "bit_and"], ["BitOr", "bit_or"], ["BitXor", "bit_xor"],
+    ["ShiftLeft", "shift_left"], ["ShiftRight", "shift_right"]]>;
 
 def Lithe_Predicate : Lithe_Enum<"Predicate", [
     ["Eq", "eq"], ["Ne", "ne"], ["Lt", "lt"], ["Le", "le"], ["Gt", "gt"],
     ["Ge", "ge"]]>;
 
+// `set` keeps the later of two elements. Only a scatter takes it.
 def Lithe_Reduction : Lithe_Enum<"Reduction", [
-    ["Sum", "sum"], ["Prod", "prod"], ["Max", "max"], ["Min", "min"]]>;
+    ["Sum", "sum"], ["Prod", "prod"], ["Max", "max"], ["Min", "min"],
+    ["Set", "set"]]>;
 
 class Lithe_Op<string mnemonic, list<Trait> traits = []>
     : Op<Lithe_Dialect, mnemonic, traits> {

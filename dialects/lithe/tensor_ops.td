@@ -80,10 +80,12 @@ def Lithe_BinaryOp : Lithe_Op<"binary", [Pure, Lithe_Elementwise,
     Lithe_ChoosesExtreme]> {
   let summary = "A function of each pair of elements";
   let description = [{
-    `div` and `pow` take floats, `floor_div` and `floor_mod` integers, `and` and
-    `or` i1, and the others floats and integers. An integer divisor of 0 gives
-    0: the tracer puts a check before it. `max` and `min` propagate NaN, and on
-    a tie `lhs` gets the gradient.
+    `div`, `pow`, `atan2`, `fmod` and `copy_sign` take floats; `floor_div`,
+    `floor_mod`, the `bit_` kinds and the shifts integers; `and` and `or` i1;
+    and the others floats and integers. An integer divisor of 0 gives 0: the
+    tracer puts a check before it. `max` and `min` propagate NaN, and on a tie
+    `lhs` gets the gradient. `shift_right` keeps the sign, and a count that is
+    negative or past the width shifts every bit out.
   }];
   let arguments = (ins Lithe_BinaryKind:$kind, Lithe_Tensor:$lhs,
                        Lithe_Tensor:$rhs);
@@ -194,7 +196,8 @@ def Lithe_ScatterOp : Lithe_Op<"scatter", [Pure, Lithe_Fusable,
     Lithe_CombinesRows, Lithe_ChoosesExtreme, Lithe_UpdatesPart]> {
   let summary = "Combines updates[i, ...] into base[indices[i], ...], in order";
   let description = [{
-    `kind` is `sum`, `max` or `min`. Tied extremes share the gradient equally.
+    Tied extremes share the gradient equally. With `set`, the last update of a
+    row alone gets it.
   }];
   let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$base,
                        Lithe_Tensor:$indices, Lithe_Tensor:$updates);

@@ -34,9 +34,17 @@ bool Takes(BinaryKind kind, mlir::Type element) {
       return IsBool(element);
     case BinaryKind::kDiv:
     case BinaryKind::kPow:
+    case BinaryKind::kAtan2:
+    case BinaryKind::kFmod:
+    case BinaryKind::kCopySign:
       return element.isFloat();
     case BinaryKind::kFloorDiv:
     case BinaryKind::kFloorMod:
+    case BinaryKind::kBitAnd:
+    case BinaryKind::kBitOr:
+    case BinaryKind::kBitXor:
+    case BinaryKind::kShiftLeft:
+    case BinaryKind::kShiftRight:
       return !element.isFloat() && !IsBool(element);
     default:
       return !IsBool(element);
@@ -44,6 +52,7 @@ bool Takes(BinaryKind kind, mlir::Type element) {
 }
 
 bool Takes(Reduction kind, mlir::Type element) {
+  if (kind == Reduction::kSet) return false;
   return !IsBool(element) || kind == Reduction::kMax || kind == Reduction::kMin;
 }
 
@@ -211,9 +220,8 @@ mlir::LogicalResult GatherOp::verify() {
 mlir::LogicalResult ScatterOp::verify() {
   const Rules rules(*this);
   return success(
-      rules.Require(getKind() != Reduction::kProd, "does not take prod") &&
-      KindTakesElement(*this) && rules.MinRank("base", getBase(), 1) &&
-      rules.Indices(getIndices()) &&
+      (getKind() == Reduction::kSet || KindTakesElement(*this)) &&
+      rules.MinRank("base", getBase(), 1) && rules.Indices(getIndices()) &&
       rules.Type("updates", getUpdates().getType(),
                  TypeOf(getBase()).WithDim(0, ShapeOf(getIndices())[0])) &&
       rules.Result(getBase().getType()));

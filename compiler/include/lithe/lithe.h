@@ -4,6 +4,7 @@
 #define LITHE_LITHE_H_
 
 // IWYU pragma: begin_exports
+#include "lithe/activations.h"
 #include "lithe/any_int.h"
 #include "lithe/attention_ops.h"
 #include "lithe/code_pool.h"
@@ -19,9 +20,11 @@
 #include "lithe/generate.h"
 #include "lithe/gradients.h"
 #include "lithe/image_ops.h"
+#include "lithe/indexing_ops.h"
 #include "lithe/key_value_cache.h"
 #include "lithe/linalg.h"
 #include "lithe/masks.h"
+#include "lithe/math_ops.h"
 #include "lithe/nn_ops.h"
 #include "lithe/norm_ops.h"
 #include "lithe/ops.h"
@@ -35,6 +38,7 @@
 #include "lithe/signals.h"
 #include "lithe/spec.h"
 #include "lithe/status_macros.h"
+#include "lithe/table_ops.h"
 #include "lithe/tensor.h"
 #include "lithe/tensor_array.h"
 #include "lithe/tensor_array_expr.h"

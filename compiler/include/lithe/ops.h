@@ -2,9 +2,9 @@
 // behaviour on empty input of each.
 //
 // A negative axis counts from the end. Operands of one op have one element
-// type: nothing is converted silently. A mistake that tracing can see fails the
-// trace, and one that depends on sizes or data fails the call. Ops take ragged
-// values unless they say otherwise.
+// type, except that int32 widens where it meets int64. A mistake that tracing
+// can see fails the trace, and one that depends on sizes or data fails the
+// call. Ops take ragged values unless they say otherwise.
 
 #ifndef LITHE_OPS_H_
 #define LITHE_OPS_H_
@@ -109,8 +109,8 @@ Expr Multiply(const Operand& lhs, const Operand& rhs);
 // On floats.
 Expr Divide(const Operand& lhs, const Operand& rhs);
 Expr Pow(const Operand& base, const Operand& exponent);
-// On integers. The quotient rounds down, and the remainder has the sign of the
-// divisor. A divisor of 0 fails the call.
+// On floats and integers. The quotient rounds down, and the remainder has the
+// sign of the divisor. An integer divisor of 0 fails the call.
 Expr FloorDiv(const Operand& lhs, const Operand& rhs);
 Expr FloorMod(const Operand& lhs, const Operand& rhs);
 // NaN propagates. On a tie, `lhs` gets the whole gradient.
@@ -201,7 +201,7 @@ Expr ReduceMean(const Operand& x, const Axes& axes = {},
 // Divides by the number of elements.
 Expr ReduceVariance(const Operand& x, const Axes& axes = {},
                     const ReduceOptions& options = {});
-// Not within ragged rows.
+// Gradients are exact where elements are zero.
 Expr ReduceProd(const Operand& x, const Axes& axes = {},
                 const ReduceOptions& options = {});
 // NaN propagates, and ties share the gradient equally. The maximum of an empty
@@ -358,7 +358,8 @@ struct GatherOptions {
 
 // Replaces an axis of `x` by the axes of `indices`. An index outside the axis,
 // or a negative one, fails the call. Ragged indices give a ragged result; a
-// ragged `x` gives whole rows or, with `batch_dims`, elements of each row.
+// ragged `x` gives whole rows or, with `batch_dims`, elements of each row. The
+// shared axes may be ragged too.
 Expr Gather(const Operand& x, const Operand& indices,
             const GatherOptions& options = {});
 

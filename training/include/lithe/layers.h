@@ -17,8 +17,9 @@
 namespace lithe::nn {
 
 // A function of an Expr, such as `Relu` or a lambda, or one of Keras's names:
-// linear, relu, leaky_relu, elu, gelu, silu, softplus, tanh, sigmoid, softmax
-// and log_softmax. Another name fails the trace.
+// linear, relu, relu6, leaky_relu, elu, selu, gelu, silu, swish, mish, glu,
+// softplus, tanh, sigmoid, hard_sigmoid, hard_swish, hard_silu, softmax and
+// log_softmax. Another name fails the trace.
 class ActivationFunction {
  public:
   // The identity.
