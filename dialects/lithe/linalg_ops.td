@@ -74,7 +74,7 @@ def Lithe_QrOp : Lithe_MatrixOp<"qr"> {
   let results = (outs Lithe_Tensor:$q, Lithe_Tensor:$r);
 }
 
-def Lithe_EighOp : Lithe_MatrixOp<"eigh"> {
+def Lithe_EighOp : Lithe_MatrixOp<"eigh", "(*this)->getNumResults()"> {
   let summary = "Ascending eigenvalues, and eigenvectors in columns";
   let description = [{
     It reads the lower triangle of a symmetric matrix. The largest element of
@@ -84,7 +84,7 @@ def Lithe_EighOp : Lithe_MatrixOp<"eigh"> {
   let results = (outs Lithe_Tensor:$values, Optional<Lithe_Tensor>:$vectors);
 }
 
-def Lithe_SvdOp : Lithe_MatrixOp<"svd"> {
+def Lithe_SvdOp : Lithe_MatrixOp<"svd", "(*this)->getNumResults()"> {
   let summary = "input = u diag(values) vᵀ, with descending values";
   let description = [{
     `vectors` is nothing, or u and v. Of `[m, n]`, they are `[m, k]` and
