@@ -26,6 +26,7 @@ install(FILES cmake/LitheConfig.cmake cmake/LitheAddLibrary.cmake
         DESTINATION ${config_folder} COMPONENT runtime)
 install(FILES ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_standalone.a
               ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_pic.a
+              $<TARGET_FILE:lithe_abseil_stand_ins>
         DESTINATION lib COMPONENT runtime)
 file(GLOB notices third_party/NOTICE*)
 install(FILES LICENSE ${notices} DESTINATION share/doc/lithe-runtime

@@ -5,23 +5,16 @@ function(lithe_publish target name)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
 endfunction()
 
-# lithe_link_script(<name> <input>...): lib<name>.a, a linker script that stands
-# for many libraries, so that a link by hand needs one flag.
-function(lithe_link_script name)
-  list(JOIN ARGN "\n  " inputs)
-  file(CONFIGURE OUTPUT ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/lib${name}.a
-       CONTENT "GROUP(\n  ${inputs}\n  -lstdc++ -lm\n)\n")
-endfunction()
-
 get_target_property(abseil_status absl::status LOCATION)
 cmake_path(GET abseil_status PARENT_PATH abseil_folder)
 file(GLOB static_abseil ${abseil_folder}/libabsl_*.a)
-file(GLOB shared_abseil ${abseil_folder}/libabsl_*.so)
-lithe_link_script(lithe_standalone liblithe_data.a liblithe_runtime.a
-                  liblithe_specs.a ${LITHE_CSV_LIBRARY} ${static_abseil})
-# Debian's static Abseil is not position-independent enough for a shared library.
-lithe_link_script(lithe_pic liblithe_runtime.a liblithe_specs.a "AS_NEEDED("
-                  ${shared_abseil} ")")
+set(runtime_archives liblithe_runtime.a liblithe_specs.a)
+lithe_link_script(${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_standalone.a
+                  liblithe_data.a ${runtime_archives} ${static_abseil}
+                  "AS_NEEDED(-lcsv)" -lstdc++ -lm)
+lithe_link_script(${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_pic.a
+                  ${runtime_archives} liblithe_abseil_stand_ins.a
+                  ${static_abseil} -lstdc++ -lm)
 
 # The runtime and the data library, for a program that is shipped alone.
 add_library(lithe_standalone INTERFACE)

@@ -55,6 +55,13 @@ function(lithe_library name)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# lithe_link_script(<file> <input>...) writes a linker script that stands for
+# many libraries, so that a link by hand needs one flag.
+function(lithe_link_script file)
+  list(JOIN ARGN "\n  " inputs)
+  file(CONFIGURE OUTPUT ${file} CONTENT "GROUP(\n  ${inputs}\n)\n")
+endfunction()
+
 # lithe_precompile(<target> [<header> | REUSE_FROM <other>]) gives a target a
 # precompiled header, by default that of the standard library and Abseil.
 function(lithe_precompile name)
@@ -80,7 +87,9 @@ function(lithe_use_mlir name)
     # An installation names the file, so its users need no headers of LLVM.
     get_target_property(file ${library} LOCATION)
     file(REAL_PATH ${file} file)
-    target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:${library}>
+    # This is evaluated for the program or module that is being linked.
+    set(shared $<NOT:$<BOOL:$<TARGET_PROPERTY:LITHE_STATIC_LLVM>>>)
+    target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:$<${shared}:${library}>>
                                           $<INSTALL_INTERFACE:${file}>)
   endforeach()
   add_dependencies(${name} lithe_tablegen)

@@ -9,5 +9,9 @@ lithe_list_files(lithe_runtime routines.inc routines .cc)
 target_compile_options(lithe_runtime PRIVATE -O2)
 lithe_precompile(lithe_runtime ../specs/precompiled.h)
 
+# Only the shared libraries of `lithe compile` link it, through liblithe_pic.a.
+lithe_library(lithe_abseil_stand_ins FOLDERS shared PRIVATE absl::core_headers)
+add_dependencies(lithe_runtime lithe_abseil_stand_ins)
+
 include(products/products.cmake)
 include(files/files.cmake)

@@ -37,6 +37,12 @@ forbid training "$toolchain|$private|lithe/internal/"
 forbid ':(glob)*/include/**' "$toolchain|$private|training/"
 ((status == 0)) || echo "These includes point the wrong way." >&2
 
+# Debian's static StrFormat cannot go into a shared library of `lithe compile`.
+if git grep -nE 'absl::(Str[A-Za-z]*Format|F?PrintF)' -- specs runtime ':!runtime/profiler'; then
+  echo "The runtime must use absl::StrCat here." >&2
+  status=1
+fi
+
 # Each line is a folder and one that it includes from. tsort names any cycle.
 if ! git grep -E '^#include "[^"]+/' -- '*.h' '*.cc' '*.c' |
   sed -E 's|^(.*)/[^/]+:#include "(.*)/[^/]+".*|\1 \2|' | sort -u |

@@ -30,21 +30,21 @@ emulate Nehalem "$work/newer/client" none
 # Debian's arm64 libraries are unpacked here, since installing them would add a
 # foreign architecture to the machine.
 arm64=$work/arm64-packages
-if [[ ! -d $arm64/usr ]]; then
+libraries=$arm64/usr/lib/aarch64-linux-gnu
+if [[ ! -e $libraries/libcsv.so ]]; then
   mkdir -p "$arm64/lists/partial"
   apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
     -o "Dir::State::Lists=$arm64/lists" -o Dir::State::Status=/dev/null
     -o "Dir::Cache=$arm64" -o APT::Sandbox::User="$(id -un)")
   # One unreachable third-party source must not stop the download.
   "${apt[@]}" update || true
-  (cd "$arm64" && "${apt[@]}" download libabsl-dev libabsl20220623 libcsv-dev)
+  (cd "$arm64" && "${apt[@]}" download libabsl-dev libabsl20220623 libcsv-dev libcsv3)
   for package in "$arm64"/*.deb; do dpkg-deb -x "$package" "$arm64"; done
 fi
-libraries=$arm64/usr/lib/aarch64-linux-gnu
 cmake -S "$root" -B "$work/arm64" -G Ninja --log-level=WARNING \
   --toolchain "$root/cmake/aarch64.cmake" \
   -DLITHE_BUILD_COMPILER=OFF -DLITHE_BUILD_TESTS=OFF \
-  -Dabsl_DIR="$libraries/cmake/absl" -DLITHE_CSV_LIBRARY="$libraries/libcsv.a"
+  -Dabsl_DIR="$libraries/cmake/absl" -DCSV_LIBRARY="$libraries/libcsv.so"
 cmake --build "$work/arm64" --parallel "$(nproc)"
-client "$work/neon" neon --target=aarch64-linux-gnu -L"$work/arm64/lib"
+client "$work/neon" neon --target=aarch64-linux-gnu -L"$work/arm64/lib" -L"$libraries"
 qemu-aarch64 -L /usr/aarch64-linux-gnu "$work/neon/client" neon

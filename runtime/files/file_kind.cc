@@ -1,6 +1,6 @@
 #include "runtime/files/file_kind.h"
 
-#include "absl/strings/str_format.h"
+#include "runtime/values/errors.h"
 
 namespace lithe::internal {
 namespace {
@@ -58,8 +58,8 @@ absl::Status RefuseKnownKind(std::string_view bytes, std::string_view wanted) {
   for (const Kind& kind : kKinds) {
     if (bytes.size() > kind.offset &&
         bytes.substr(kind.offset).starts_with(kind.signature)) {
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "this is %s, not %s; %s", kind.name, wanted, kind.advice));
+      return Invalid("this is ", kind.name, ", not ", std::string(wanted), "; ",
+                     kind.advice);
     }
   }
   return absl::OkStatus();

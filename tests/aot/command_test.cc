@@ -56,6 +56,7 @@ class Command : public testing::Test {
 TEST_F(Command, DescribesItself) {
   EXPECT_THAT(Lithe({"compile", "--help"}), HasSubstr("Examples:"));
   EXPECT_THAT(Lithe({"--version"}), StartsWith("lithe "));
+  EXPECT_THAT(Lithe({"--libdir"}), ::testing::EndsWith("/lib\n"));
 }
 
 TEST_F(Command, InspectsExportsAndLibraries) {

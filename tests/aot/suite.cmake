@@ -33,6 +33,9 @@ add_test(NAME aot-frozen-c-client COMMAND aot-frozen-client)
 add_test(NAME aot-needs-no-compiler
          COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:aot-client> -P
                  ${programs}/check_alone.cmake)
+add_test(NAME aot-shared-needs-no-compiler
+         COMMAND ${CMAKE_COMMAND} -DPROGRAM=${second_library} -P
+                 ${programs}/check_alone.cmake)
 
 lithe_add_library(every_op EXPORT ${frozen}/every_op.lithe)
 lithe_add_library(whole_layers TARGETS x86-64

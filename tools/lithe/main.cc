@@ -1,4 +1,4 @@
-// The `lithe` command.
+#include "tools/lithe/main.h"
 
 #include <algorithm>
 #include <chrono>
@@ -47,6 +47,7 @@ constexpr char kHelp[] =
   lithe inspect FILE                     Show signatures, variables and targets.
   lithe run FILE FUNCTION [INPUT...]     Call a function and print its results.
   lithe bench FILE FUNCTION [INPUT...]   Time a function.
+  lithe --libdir                         Print the folder of the runtime.
 
 FILE is an export, or a .mlir file in the lithe dialect. `inspect` also takes a
 library, and `run` and `bench` a shared one.
@@ -75,7 +76,7 @@ Flags of run and bench:
 
 Examples:
   lithe compile tagger.lithe --output=gen
-  cc main.c -Igen gen/libtagger.a -llithe_standalone
+  cc main.c -Igen gen/libtagger.a -L$(lithe --libdir) -llithe_standalone
   lithe compile tagger.lithe --emit=asm --targets=x86-64-v3
   lithe run line.lithe step x=x.npy y=y.npy --save=after.safetensors
   lithe bench libtagger.so step batch.safetensors --threads=1
@@ -89,13 +90,6 @@ absl::StatusOr<aot::Output> ParseOutput(const std::string& kind) {
   if (kind == "asm") return aot::Output::kAssembly;
   return Invalid("--emit must be static, shared, stages, llvm or asm, not \"",
                  kind, "\"");
-}
-
-// The build tree and an installation both have bin/ beside lib/.
-std::string InstalledRuntime() {
-  std::error_code unreadable;
-  const fs::path program = fs::read_symlink("/proc/self/exe", unreadable);
-  return program.parent_path().parent_path() / "lib/liblithe_pic.a";
 }
 
 std::string FlagOr(const absl::Flag<std::string>& flag,
@@ -115,7 +109,7 @@ absl::Status Compile(const Words& words) {
       .folder = FlagOr(FLAGS_output, "."),
       .embed_weights = weights == "embedded",
       .linker = FlagOr(FLAGS_linker, "cc"),
-      .runtime = FlagOr(FLAGS_runtime, InstalledRuntime())};
+      .runtime = absl::GetFlag(FLAGS_runtime)};
   if (options.runtime == "none") options.runtime.clear();
   LITHE_ASSIGN_OR_RETURN(options.output,
                          ParseOutput(absl::GetFlag(FLAGS_emit)));
@@ -205,15 +199,20 @@ absl::Status Dispatch(const std::string& command, const Words& words) {
       "see lithe --help");
 }
 
-int Main(int argc, char** argv) {
+}  // namespace
+
+int Main(int argc, char** argv, const std::string& library_folder) {
   for (const std::string& word : Words(argv + 1, argv + argc)) {
     if (word == "--help" || word == "-h") return std::fputs(kHelp, stdout) < 0;
+    if (word == "--libdir") return absl::PrintF("%s\n", library_folder) < 0;
     if (word == "--version") {
       return absl::PrintF("lithe %s (C ABI %d)\n", LITHE_VERSION,
                           LITHE_ABI_VERSION) < 0;
     }
   }
   const std::vector<char*> words = absl::ParseCommandLine(argc, argv);
+  absl::SetFlag(&FLAGS_runtime,
+                FlagOr(FLAGS_runtime, library_folder + "/liblithe_pic.a"));
   const absl::Status status =
       words.size() < 2 ? Dispatch("", {})
                        : Dispatch(words[1], {words.begin() + 2, words.end()});
@@ -225,7 +224,4 @@ int Main(int argc, char** argv) {
   return 1;
 }
 
-}  // namespace
 }  // namespace lithe::command
-
-int main(int argc, char** argv) { return lithe::command::Main(argc, argv); }
