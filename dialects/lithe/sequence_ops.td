@@ -18,12 +18,13 @@ def Lithe_CtcBeamSearchOp : Lithe_Op<"ctc_beam_search", [Pure, Lithe_NoGradient,
   let summary = "The likeliest label sequences of each row of CTC frames";
   let description = [{
     `frames` are log probabilities `[total, classes]`, which `splits` divides into
-    rows. Whoever emits the op has checked that `blank` is a class. After each
-    frame, the `width` likeliest prefixes of a row are kept. Among equals, those
-    that did not grow come first, then the order of their beams and labels decides.
+    rows. Whoever emits the op has checked that `blank` is a class; a negative one
+    counts from the end. After each frame, the `width` likeliest prefixes of a row
+    are kept. Among equals, those that did not grow come first, then the order of
+    their beams and labels decides.
 
     `lengths` and `scores` are `[rows, paths]`, likeliest first. A missing path is
-    empty and scores -inf, and a row with a NaN has empty paths that score NaN.
+    empty and scores -inf, and a row with NaN or +inf has empty paths of NaN.
     `labels` is `[total * paths]`: a row's paths follow each other from `paths`
     times its split on, and -1 fills the rest.
   }];
