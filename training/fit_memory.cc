@@ -5,9 +5,16 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "training/variable_store.h"
 
 namespace lithe::internal {
+
+std::vector<VariableStore::Entry> FitMemory::Entries(const nn::Module& module) {
+  std::vector<VariableStore::Entry> all = module.store_->entries();
+  for (const nn::Module* child : module.children()) {
+    std::ranges::move(Entries(*child), std::back_inserter(all));
+  }
+  return all;
+}
 
 std::vector<Variable> FitMemory::CarriedState(const nn::Module& module) {
   std::vector<Variable> state;

@@ -8,12 +8,19 @@
 #include <vector>
 
 #include "lithe/module.h"
+#include "training/variable_store.h"
 
 namespace lithe::internal {
 
 struct FitMemory {
   static FitMemory& Of(const nn::Module& module) { return *module.fit_memory_; }
 
+  static VariableStore& StoreOf(const nn::Module& module) {
+    return *module.store_;
+  }
+
+  // What `module` and all below it have made.
+  static std::vector<VariableStore::Entry> Entries(const nn::Module& module);
   // The variables that are not weights, of `module` and all below it.
   static std::vector<Variable> CarriedState(const nn::Module& module);
   // The `guests` of `module` and all below it, but for those that it shares.

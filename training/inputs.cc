@@ -1,5 +1,6 @@
 #include "training/inputs.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "absl/strings/str_format.h"
@@ -22,6 +23,13 @@ bool Require(bool condition, std::string_view message) {
 bool RequirePositive(std::string_view option, double value) {
   return Require(value > 0,
                  absl::StrFormat("the option `%s` must be positive, but is %g",
+                                 option, value));
+}
+
+bool RequireNotNegative(std::string_view option, double value) {
+  return Require(value >= 0 && std::isfinite(value),
+                 absl::StrFormat("the option `%s` must be finite and not "
+                                 "negative, but is %g",
                                  option, value));
 }
 

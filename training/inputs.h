@@ -19,6 +19,8 @@ std::string TypeString(DType dtype, ShapeView shape);
 
 bool Require(bool condition, std::string_view message);
 bool RequirePositive(std::string_view option, double value);
+// Finite, and 0 or more.
+bool RequireNotNegative(std::string_view option, double value);
 // In [0, 1).
 bool RequireFraction(std::string_view option, double value);
 // The trace must state whether it trains.

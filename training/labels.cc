@@ -82,12 +82,32 @@ bool RequireClassIds(const Expr& labels, const Expr& predictions) {
 }
 
 std::pair<Expr, Expr> ShareMasks(const Expr& labels, const Expr& predictions,
-                                 const Expr& mask) {
-  const Expr in_line = LineUpSteps(labels, predictions);
+                                 const Expr& mask,
+                                 std::optional<int64_t> ignore_index) {
+  Expr in_line = LineUpSteps(labels, predictions);
+  if (ignore_index) {
+    const DType wide = IsFloat(labels.dtype()) ? kFloat64 : kInt64;
+    in_line =
+        AddMask(in_line, Cast(in_line.WithMask({}), wide) != *ignore_index);
+  }
   const Expr both = AddMask(AddMask(predictions, mask), in_line.mask());
   // Class ids have no axis for a mask of classes.
   const bool fits = both.mask().rank() <= in_line.rank();
   return {fits ? in_line.WithMask(both.mask()) : in_line, both};
+}
+
+bool RequireClassCount(const SizeExpr& classes, int64_t stated,
+                       std::string_view what) {
+  const auto message = [&](const std::string& found) {
+    return absl::StrFormat("%s is %d, but the predictions have %s classes",
+                           what, stated, found);
+  };
+  if (ProvablyDifferent(classes, stated)) {
+    FailTrace(message(classes.ToString()));
+  } else if (!ProvablyEqual(classes, stated)) {
+    Assert(classes == stated, message("{}"), {classes});
+  }
+  return TraceOk();
 }
 
 Expr BinaryLabels(const Expr& labels, DType dtype) {

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
+#include "absl/functional/function_ref.h"
 #include "lithe/control_flow.h"
-#include "lithe/distributed.h"
 #include "lithe/masks.h"
 #include "lithe/nn_ops.h"
 #include "training/inputs.h"
 #include "training/labels.h"
+#include "training/loss_parts.h"
 
 namespace lithe {
 namespace {
 
 using namespace lithe::internal;  // NOLINT: the shared checks.
 
-// Keeps the logarithm of a probability finite, as in Keras.
-constexpr double kLeastProbability = 1e-7;
+// Keeps the derivatives of a norm finite, as in PyTorch.
+constexpr double kLeastNorm = 1e-8;
 
 // Whether the mask of `from` provably suits `x` too.
 bool SharesAxes(const Expr& from, const Expr& x) {
@@ -30,70 +30,27 @@ bool SharesAxes(const Expr& from, const Expr& x) {
   });
 }
 
-Expr Reduce(const Expr& losses, const LossOptions& options) {
-  Expr weighted = losses;
-  if (!options.weights.empty()) {
-    weighted *= AlignLeading(options.weights, losses, "the weights");
-  }
-  weighted = FillPadding(weighted).WithMask(weighted.mask());
-  if (options.reduction == Reduction::kNone) return weighted;
-  const Expr sum = ReduceSum(weighted.WithMask({}).flat_values());
-  const bool is_part = DiffersByRank(sum);
-  if (options.reduction == Reduction::kSum) {
-    return is_part ? AllReduce(sum) : sum;
-  }
-  Require(!is_part || losses.rank() > 0,
-          "a mean over the ranks needs a loss for each element, so that each "
-          "rank counts for as many as it has, but the loss is a scalar");
-  std::vector totals = {sum, CountReal(weighted)};
-  if (is_part) totals = AllReduce(totals);
-  return totals[0] / Cast(Maximum(totals[1], 1), sum.dtype());
-}
-
-// Checks the predictions of a cross-entropy against what the options say.
-bool RequireScale(const Expr& predictions, const LossOptions& options) {
-  const std::string_view source = ProbabilitySource(predictions);
-  if (!options.from_logits) {
-    const Expr real = FillPadding(predictions).flat_values();
-    Assert(!(real < 0 || real > 1 + 1e-5),
-           "from_logits is false, but the prediction {} is no probability. End "
-           "the model with a softmax or sigmoid, or leave from_logits on",
-           {real});
-  } else if (!source.empty()) {
-    FailTrace(absl::StrFormat(
-        "the loss takes logits, but the predictions come from %s, so they are "
-        "probabilities already. Remove that activation, or set "
-        "{.from_logits = false}",
-        source));
-  }
-  return RequireFraction("label_smoothing", options.label_smoothing);
-}
-
-Expr ClassLogits(const Expr& predictions, const LossOptions& options) {
-  if (options.from_logits) return predictions;
-  const Expr exact = LogProbabilities(predictions);
-  return exact.empty() ? Log(Maximum(predictions, kLeastProbability)) : exact;
-}
-
-bool RequireClasses(const Expr& predictions) {
-  return Require(
-      predictions.rank() > 0 && predictions.dim(-1).static_value() != 1,
-      absl::StrFormat(
-          "the predictions %s have one class, so the loss is always "
-          "0. For a yes or no, use BinaryCrossEntropy",
-          predictions.ToString()));
-}
-
-Expr Smoothed(const Expr& labels, const Operand& classes, double smoothing) {
-  if (smoothing == 0) return labels;
-  return labels * (1 - smoothing) + smoothing / Cast(classes, labels.dtype());
-}
-
+// Of a function of each prediction less its label.
 Expr ErrorLoss(const Expr& labels, const Expr& predictions,
-               const LossOptions& options, Expr of_error(const Operand&)) {
-  if (!RequireSameShape(labels, predictions)) return {};
+               const LossOptions& options,
+               absl::FunctionRef<Expr(const Expr&)> of_error) {
+  if (!RequireOptions(options, {}) || !RequireSameShape(labels, predictions)) {
+    return {};
+  }
   const auto [wanted, found] = ShareMasks(labels, predictions, options.mask);
   return Reduce(of_error(found - wanted), options);
+}
+
+Expr Length(const Expr& x) {
+  return Sqrt(Maximum(ReduceSum(Square(x), -1), kLeastNorm * kLeastNorm));
+}
+
+bool IsSupplied(Loss::Supplied* loss) {
+  constexpr Loss::Supplied* kSupplied[] = {
+      SparseCrossEntropy, CrossEntropy,    BinaryCrossEntropy, MeanSquaredError,
+      MeanAbsoluteError,  HuberLoss,       KlDivergence,       SparseFocalLoss,
+      FocalLoss,          BinaryFocalLoss, CosineLoss};
+  return std::ranges::count(kSupplied, loss) > 0;
 }
 
 }  // namespace
@@ -101,29 +58,39 @@ Expr ErrorLoss(const Expr& labels, const Expr& predictions,
 Expr SparseCrossEntropy(const Expr& labels, const Expr& predictions,
                         const LossOptions& options, Location loc) {
   Scope scope("SparseCrossEntropy", loc);
-  if (!RequireClassIds(labels, predictions)) return {};
-  const auto [ids, scores] = ShareMasks(labels, predictions, options.mask);
+  if (!RequireOptions(options, {.class_weights = true, .ignore_index = true}) ||
+      !RequireClassIds(labels, predictions)) {
+    return {};
+  }
+  const auto [ids, scores] =
+      ShareMasks(labels, predictions, options.mask, options.ignore_index);
   if (!RequireClasses(scores) || !RequireScale(scores, options)) return {};
   const Expr logits = ClassLogits(scores, options);
   Expr losses = SparseSoftmaxCrossEntropy(ids, logits);
-  if (const double share = options.label_smoothing; share > 0) {
-    losses = losses * (1 - share) - ReduceMean(LogSoftmax(logits), -1) * share;
+  const Expr shares = SharesOf(ids, scores, options);
+  if (!shares.empty()) losses *= Cast(shares, losses.dtype());
+  if (const double spread = options.label_smoothing; spread > 0) {
+    Expr logs = LogSoftmax(logits);
+    if (!shares.empty()) {
+      logs *= ClassWeights(options, scores.dim(-1), scores.dtype());
+    }
+    losses = losses * (1 - spread) - ReduceMean(logs, -1) * spread;
   }
-  return Reduce(losses, options);
+  return Reduce(losses, options, shares);
 }
 
 Expr CrossEntropy(const Expr& labels, const Expr& predictions,
                   const LossOptions& options, Location loc) {
   Scope scope("CrossEntropy", loc);
-  if (!RequireSameShape(labels, predictions)) return {};
+  if (!RequireOptions(options, {.class_weights = true}) ||
+      !RequireSameShape(labels, predictions)) {
+    return {};
+  }
   const auto [given, scores] = ShareMasks(labels, predictions, options.mask);
   if (!RequireClasses(scores) || !RequireScale(scores, options)) return {};
-  const Operand classes =
-      scores.mask().rank() < scores.rank()
-          ? Operand(scores.dim(-1))
-          : Operand(ReduceSum(OnesLike(scores), -1, {.keepdims = true}));
-  const Expr targets =
-      Smoothed(Cast(given, scores.dtype()), classes, options.label_smoothing);
+  Expr targets = ClassTargets(given, scores, options);
+  const Expr weights = ClassWeights(options, scores.dim(-1), scores.dtype());
+  if (!weights.empty()) targets *= weights;
   return Reduce(SoftmaxCrossEntropy(targets, ClassLogits(scores, options)),
                 options);
 }
@@ -131,33 +98,75 @@ Expr CrossEntropy(const Expr& labels, const Expr& predictions,
 Expr BinaryCrossEntropy(const Expr& labels, const Expr& predictions,
                         const LossOptions& options, Location loc) {
   Scope scope("BinaryCrossEntropy", loc);
-  if (!RequireSameShape(labels, predictions)) return {};
-  const auto [given, scores] = ShareMasks(labels, predictions, options.mask);
-  if (!RequireScale(scores, options)) return {};
-  const Expr targets =
-      Smoothed(BinaryLabels(given, scores.dtype()), 2, options.label_smoothing);
-  const Expr logits = options.from_logits ? scores : LogOdds(scores);
-  if (!logits.empty()) {
-    return Reduce(SigmoidCrossEntropy(targets, logits), options);
+  if (!RequireOptions(options, {.class_weights = true, .ignore_index = true})) {
+    return {};
   }
-  const Expr p = Clip(scores, kLeastProbability, 1 - kLeastProbability);
-  return Reduce(-(targets * Log(p) + (1 - targets) * Log1p(-p)), options);
+  return Reduce(BinaryCrossEntropyTerms(labels, predictions, options).losses,
+                options);
 }
 
 Expr MeanSquaredError(const Expr& labels, const Expr& predictions,
                       const LossOptions& options, Location loc) {
   Scope scope("MeanSquaredError", loc);
-  return ErrorLoss(labels, predictions, options, Square);
+  return ErrorLoss(labels, predictions, options,
+                   [](const Expr& error) { return Square(error); });
 }
 
 Expr MeanAbsoluteError(const Expr& labels, const Expr& predictions,
                        const LossOptions& options, Location loc) {
   Scope scope("MeanAbsoluteError", loc);
-  return ErrorLoss(labels, predictions, options, Abs);
+  return ErrorLoss(labels, predictions, options,
+                   [](const Expr& error) { return Abs(error); });
+}
+
+Expr HuberLoss(const Expr& labels, const Expr& predictions,
+               const LossOptions& options, Location loc) {
+  Scope scope("HuberLoss", loc);
+  const double delta = options.delta;
+  if (!RequirePositive("delta", delta)) return {};
+  return ErrorLoss(labels, predictions, options, [&](const Expr& error) {
+    const Expr size = Abs(error);
+    return Select(size <= delta, Square(error) * 0.5,
+                  (size - delta / 2) * delta);
+  });
+}
+
+Expr KlDivergence(const Expr& labels, const Expr& predictions,
+                  const LossOptions& options, Location loc) {
+  Scope scope("KlDivergence", loc);
+  if (!RequireOptions(options, {}) || !RequireSameShape(labels, predictions)) {
+    return {};
+  }
+  const auto [given, scores] = ShareMasks(labels, predictions, options.mask);
+  if (!RequireClasses(scores) || !RequireScale(scores, options)) return {};
+  const Expr targets = ClassTargets(given, scores, options);
+  const Expr real = FillPadding(targets).flat_values();
+  Assert(!(real < 0 || real > 1 + 1e-5),
+         "the labels must be probabilities, but one is {}. For a teacher's "
+         "logits, pass their Softmax",
+         {real});
+  const Expr absent = targets == 0;
+  const Expr logs = LogSoftmax(ClassLogits(scores, options));
+  const Expr ratios = Log(Select(absent, 1, targets)) - Select(absent, 0, logs);
+  return Reduce(ReduceSum(targets * ratios, -1), options);
+}
+
+Expr CosineLoss(const Expr& labels, const Expr& predictions,
+                const LossOptions& options, Location loc) {
+  Scope scope("CosineLoss", loc);
+  if (!RequireOptions(options, {}) || !RequireSameShape(labels, predictions) ||
+      !Require(predictions.rank() > 0, "needs vectors, but got scalars")) {
+    return {};
+  }
+  const auto [wanted, found] = ShareMasks(labels, predictions, options.mask);
+  return Reduce(
+      1 - ReduceSum(wanted * found, -1) / Length(wanted) / Length(found),
+      options);
 }
 
 Expr ReduceLoss(const Expr& losses, const LossOptions& options, Location loc) {
   Scope scope("ReduceLoss", loc);
+  if (!RequireOptions(options, {})) return {};
   return Reduce(AddMask(losses, options.mask), options);
 }
 
@@ -169,9 +178,9 @@ Expr CountReal(const Expr& values, Location loc) {
 
 Loss::Loss(Supplied* loss, LossOptions options)
     : reduction_(std::exchange(options.reduction, Reduction::kNone)),
-      is_supplied_(loss == SparseCrossEntropy || loss == CrossEntropy ||
-                   loss == BinaryCrossEntropy || loss == MeanSquaredError ||
-                   loss == MeanAbsoluteError) {
+      is_supplied_(IsSupplied(loss)),
+      takes_class_ids_(loss == SparseCrossEntropy || loss == SparseFocalLoss),
+      options_(options) {
   per_element_ = [loss, options](const Expr& labels, const Expr& predictions,
                                  Location loc) {
     return loss(labels, predictions, options, loc);
@@ -192,10 +201,22 @@ Expr Loss::PerElement(const Expr& labels, const Expr& predictions,
                       under_both(predictions, in_line), loc);
 }
 
+Expr Loss::Shares(const Expr& labels, const Expr& predictions,
+                  Location loc) const {
+  if (!takes_class_ids_ || options_.class_weights.empty()) return {};
+  Scope scope("loss", loc);
+  if (!RequireClassIds(labels, predictions)) return {};
+  const auto [ids, scores] =
+      ShareMasks(labels, predictions, options_.mask, options_.ignore_index);
+  return SharesOf(ids, scores, options_);
+}
+
 Expr Loss::operator()(const Expr& labels, const Expr& predictions,
                       const Expr& weights, Location loc) const {
-  return ReduceLoss(PerElement(labels, predictions, loc),
-                    {.reduction = reduction_, .weights = weights}, loc);
+  const Expr losses = PerElement(labels, predictions, loc);
+  const Expr shares = Shares(labels, predictions, loc);
+  Scope scope("ReduceLoss", loc);
+  return Reduce(losses, {.reduction = reduction_, .weights = weights}, shares);
 }
 
 }  // namespace lithe

@@ -1,11 +1,9 @@
 #include "lithe/metrics.h"
 
-#include "lithe/control_flow.h"
 #include "lithe/distributed.h"
-#include "lithe/masks.h"
 #include "lithe/ops.h"
+#include "training/decisions.h"
 #include "training/inputs.h"
-#include "training/labels.h"
 
 namespace lithe {
 namespace {
@@ -14,7 +12,7 @@ using namespace lithe::internal;  // NOLINT: the shared checks.
 
 // A mean is kept as two totals: the weighted sum, then the sum of the weights.
 void AddToMean(const std::vector<Variable>& totals, const Expr& values,
-               const Expr& weights) {
+               const Expr& weights, const Expr& shares = {}) {
   auto total = [&](const Expr& each) {
     return ReduceSum(
         ReduceLoss(each, {.reduction = Reduction::kNone,
@@ -23,8 +21,9 @@ void AddToMean(const std::vector<Variable>& totals, const Expr& values,
             .flat_values());
   };
   std::vector sums = {total(Cast(values, kFloat64)),
-                      weights.empty() ? Cast(CountReal(values), kFloat64)
-                                      : total(OnesLike(values, kFloat64))};
+                      !shares.empty()   ? total(shares)
+                      : weights.empty() ? Cast(CountReal(values), kFloat64)
+                                        : total(OnesLike(values, kFloat64))};
   if (DiffersByRank(sums[0])) sums = AllReduce(sums);
   AssignAdd(totals[0], sums[0]);
   AssignAdd(totals[1], sums[1]);
@@ -34,58 +33,49 @@ double MeanOf(const std::vector<double>& totals) {
   return totals[1] == 0 ? 0 : totals[0] / totals[1];
 }
 
-Expr ClassHits(const Expr& labels, const Expr& predictions) {
+Expr ClassHits(const Expr& labels, const Expr& predictions,
+               std::optional<int64_t> ignore_index) {
   Require(predictions.rank() > 0 && predictions.dim(-1).static_value() != 1,
           "Accuracy needs a prediction for each of two or more classes, but "
           "got " +
               predictions.ToString() + ". For a yes or no, use BinaryAccuracy");
-  if (labels.rank() == predictions.rank() && !IsInteger(labels.dtype())) {
-    if (!RequireSameShape(labels, predictions)) return {};
-    return Cast(ArgMax(labels) == ArgMax(predictions), predictions.dtype());
-  }
-  if (!RequireClassIds(labels, predictions)) return {};
-  const auto [wanted, scores] = ShareMasks(labels, predictions);
-  const Expr ids = FillPadding(wanted).flat_values();
-  Assert(ids >= 0 && ids < scores.dim(-1),
-         "a label is {}, but there are {} classes: number them from 0",
-         {ids, scores.dim(-1)});
-  return Cast(Cast(wanted, kInt64) == ArgMax(scores), scores.dtype());
+  const auto [ids, scores] = ClassIds(labels, predictions, ignore_index);
+  return Cast(ids == ArgMax(scores), predictions.dtype());
 }
 
 Expr BinaryHits(const Expr& labels, const Expr& predictions, double threshold) {
-  const std::string source(ProbabilitySource(predictions));
-  if (!RequireSameShape(labels, predictions) ||
-      !Require(threshold > 0 || source.empty(),
-               "the predictions come from " + source +
-                   ", so all are above the "
-                   "threshold. Give BinaryAccuracy a threshold of 0.5")) {
-    return {};
-  }
-  const auto [given, scores] = ShareMasks(labels, predictions);
-  const DType dtype = scores.dtype();
-  return Cast((BinaryLabels(given, dtype) > 0.5) == (scores > threshold),
-              dtype);
+  const auto [wanted, scores] = YesOrNo(labels, predictions, {});
+  return Cast(wanted == IsAbove(scores, threshold, "BinaryAccuracy"),
+              predictions.dtype());
 }
 
 }  // namespace
 
-Variable Accumulator::AddTotal(const std::string& total) {
-  return totals_.emplace_back(name_ + "/" + total, Tensor::Scalar(0.0),
-                              VariableOptions{.trainable = false});
+Variable Accumulator::AddTotal(const std::string& total,
+                               const std::vector<int64_t>& shape) {
+  // A shape that cannot be made leaves a scalar, which fails the first update.
+  return totals_.emplace_back(
+      name_ + "/" + total,
+      Tensor::Zeros(kFloat64, shape).value_or(Tensor::Scalar(0.0)),
+      VariableOptions{.trainable = false});
 }
 
 std::vector<double> Accumulator::ReadTotals() const {
   std::vector<double> totals;
   for (const Tensor& total : ReadVariables(totals_)) {
-    totals.push_back(*total.data<double>());
+    const double* elements = total.data<double>();
+    totals.insert(totals.end(), elements, elements + total.size());
   }
   return totals;
 }
 
 void Accumulator::Reset() {
+  std::vector<Tensor> zeros;
+  for (const Variable& total : totals_) {
+    zeros.push_back(Tensor::Zeros(kFloat64, total.shape()).value_or(Tensor()));
+  }
   // The types are right by construction.
-  AssignVariables(totals_, std::vector(totals_.size(), Tensor::Scalar(0.0)))
-      .IgnoreError();
+  AssignVariables(totals_, zeros).IgnoreError();
 }
 
 void Accumulator::ListState(StateList& state) {
@@ -123,13 +113,19 @@ MeanMetric::MeanMetric(std::string name, Loss per_element, Better better)
 
 void MeanMetric::Accumulate(const Expr& labels, const Expr& predictions,
                             const Expr& weights) {
-  AddToMean(variables(), per_element_.PerElement(labels, predictions), weights);
+  AddToMean(variables(), per_element_.PerElement(labels, predictions), weights,
+            per_element_.Shares(labels, predictions));
 }
 
 double MeanMetric::Result() const { return MeanOf(ReadTotals()); }
 
-Accuracy::Accuracy(std::string name)
-    : MeanMetric(std::move(name), ClassHits, Better::kHigher) {}
+Accuracy::Accuracy(std::string name, std::optional<int64_t> ignore_index)
+    : MeanMetric(
+          std::move(name),
+          [ignore_index](const Expr& labels, const Expr& predictions) {
+            return ClassHits(labels, predictions, ignore_index);
+          },
+          Better::kHigher) {}
 
 BinaryAccuracy::BinaryAccuracy(std::string name, double threshold)
     : MeanMetric(

@@ -1,12 +1,13 @@
 // What all optimisers share: gradients, accumulation and slots.
 
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "lithe/control_flow.h"
+#include "lithe/derivatives.h"
 #include "lithe/distributed.h"
 #include "lithe/gradients.h"
 #include "lithe/ops.h"
@@ -15,9 +16,12 @@
 #include "training/clipping.h"
 #include "training/fit_memory.h"
 #include "training/inputs.h"
+#include "training/name_patterns.h"
 #include "training/optimizer_record.h"
+#include "training/parameter_groups.h"
 #include "training/roots.h"
 #include "training/variable_store.h"
+#include "training/weight_part.h"
 
 namespace lithe {
 namespace {
@@ -26,6 +30,8 @@ using namespace lithe::internal;  // NOLINT: the shared checks.
 
 constexpr VariableOptions kNotTrained = {.trainable = false};
 constexpr double kUncounted = -1;
+// A pass over a smaller table costs about as much as finding its rows.
+constexpr int64_t kLargeTable = 32 << 10;
 
 OptimizerOptions Named(OptimizerOptions options, std::string_view kind) {
   if (options.name.empty()) options.name = kind;
@@ -38,14 +44,31 @@ absl::Status CheckRate(double rate) {
       "the learning rate must be finite and not negative, but is %g", rate));
 }
 
-std::string SomeNames(const std::vector<Variable>& variables) {
-  constexpr size_t kShown = 4;
-  std::vector<std::string> names;
-  for (size_t i = 0; i < variables.size() && i < kShown; ++i) {
-    names.push_back('"' + variables[i].name() + '"');
+double DecayOf(const Variable& weight, const OptimizerOptions& options,
+               const OptimizerRecord& record) {
+  return SettingOf(options.groups, &ParameterGroup::weight_decay, weight)
+      .value_or(record.weight_decay);
+}
+
+bool TakesRows(const Variable& weight, const OptimizerOptions& options,
+               const OptimizerRecord& record) {
+  if (record.row_updates == RowUpdates::kNone || weight.rank() == 0) {
+    return false;
   }
-  if (variables.size() > kShown) names.emplace_back("...");
-  return absl::StrJoin(names, ", ");
+  return weight.row_wise() || record.row_updates == RowUpdates::kAll ||
+         (record.row_updates == RowUpdates::kMarkedOrFree &&
+          weight.size() >= kLargeTable && options.accumulation_steps == 1 &&
+          DecayOf(weight, options, record) == 0);
+}
+
+// For each row of `x`, whether any element of it is not 0.
+Expr IsNonZero(const Expr& x) {
+  return ReduceAny(x != 0, AxisRange(1, x.rank()));
+}
+
+RowGradient RowsWhere(const Expr& chosen, const Expr& gradient) {
+  const Expr rows = BooleanMask(Range(gradient.dim(0)), chosen);
+  return {rows, Gather(gradient, rows)};
 }
 
 bool Fits(const Expr& gradient, const Variable& weight) {
@@ -73,7 +96,7 @@ void AssertFinite(const Expr& gradient, const Variable& weight) {
 }  // namespace
 
 Optimizer::Optimizer(std::string_view kind, double learning_rate,
-                     OptimizerOptions options)
+                     OptimizerOptions options, double weight_decay)
     : options_(Named(std::move(options), kind)),
       learning_rate_(name() + "/learning_rate", Tensor::Scalar(learning_rate),
                      kNotTrained),
@@ -84,7 +107,7 @@ Optimizer::Optimizer(std::string_view kind, double learning_rate,
       accumulated_count_(name() + "/accumulated_count",
                          Tensor::Scalar(kUncounted), kNotTrained),
       slots_(std::make_shared<VariableStore>()),
-      record_(std::make_shared<OptimizerRecord>(learning_rate)) {}
+      record_(std::make_shared<OptimizerRecord>(learning_rate, weight_decay)) {}
 
 double Optimizer::learning_rate() const {
   return *learning_rate_.Read().data<double>();
@@ -128,6 +151,20 @@ void Optimizer::ListState(StateList& state) {
 
 Variable Optimizer::Slot(const Variable& weight, std::string_view slot,
                          double initial_value) {
+  return SlotOfShape(weight, slot,
+                     {weight.shape().begin(), weight.shape().end()},
+                     initial_value);
+}
+
+Variable Optimizer::SlotOfShape(const Variable& weight, std::string_view slot,
+                                const std::vector<int64_t>& shape,
+                                double initial_value) {
+  return MakeSlot(weight, slot, {shape, weight.dtype()}, initial_value);
+}
+
+Variable Optimizer::MakeSlot(const Variable& weight, std::string_view slot,
+                             const init::Request& request,
+                             double initial_value) {
   // After a failure ops do nothing, so any variable serves.
   if (!TraceOk()) return weight;
   const std::string path =
@@ -139,8 +176,6 @@ Variable Optimizer::Slot(const Variable& weight, std::string_view slot,
                             weight.name()));
     return entry->variable;
   }
-  const init::Request request = {{weight.shape().begin(), weight.shape().end()},
-                                 weight.dtype()};
   return slots_
       ->Make(path, request, init::Constant(initial_value), /*is_weight=*/false,
              weight.id(), Location::current())
@@ -153,20 +188,15 @@ void Optimizer::MinimizeModel(const Expr& loss, const nn::Module& model,
   Minimize(loss, model.variables(), options, loc);
   std::vector<Variable> strays = FitMemory::AllGuests(model);
   for (const nn::Module* root : internal::RootsBetween(begin, end)) {
-    if (root == &model) continue;
     for (const Variable& variable : root->variables()) {
-      if (std::ranges::count(strays, variable) == 0) strays.push_back(variable);
+      strays.push_back(variable);
     }
   }
-  std::erase_if(strays, [&](const Variable& guest) {
-    return !guest.trainable() || record_->IsClaimedElsewhere(guest);
-  });
-  if (strays.empty() || !TraceOk()) return;
-  const std::vector<bool> reaches = GradientReaches(loss, strays, loc);
-  std::vector<Variable> untrained;
-  for (size_t i = 0; i < strays.size(); ++i) {
-    if (reaches[i]) untrained.push_back(strays[i]);
-  }
+  if (!TraceOk()) return;
+  const std::vector<Variable> untrained = record_->LeftUntrained(
+      std::move(strays), model, [&](const std::vector<Variable>& others) {
+        return GradientReaches(loss, others, loc);
+      });
   if (untrained.empty()) return;
   FailTrace(
       absl::StrFormat(
@@ -181,83 +211,114 @@ void Optimizer::MinimizeModel(const Expr& loss, const nn::Module& model,
 void Optimizer::Minimize(const Expr& loss,
                          const std::vector<Variable>& variables,
                          const UpdateOptions& options, Location loc) {
-  std::vector<Variable> reached, unreached;
-  std::vector<Expr> gradients;
-  {
-    Scope scope(name(), loc);
-    if (!Require(loss.rank() == 0 && IsFloat(loss.dtype()),
-                 absl::StrFormat("the loss must be a float scalar, but is %s: "
-                                 "reduce it first, as ReduceLoss does",
-                                 loss.ToString())) ||
-        !Require(!DiffersByRank(loss),
-                 "the loss covers this rank's batch alone. Reduce a loss for "
-                 "each element with ReduceLoss, or sum with AllReduce")) {
-      return;
-    }
-    const std::vector<bool> reaches = GradientReaches(loss, variables);
-    if (!TraceOk()) return;
-    for (size_t i = 0; i < variables.size(); ++i) {
-      if (!variables[i].trainable()) continue;
-      (reaches[i] ? reached : unreached).push_back(variables[i]);
-    }
-    if (reached.empty()) {
-      FailTrace(
-          unreached.empty()
-              ? "there is no trainable variable. Is every layer frozen, or was "
-                "this model not called, or its layers not given it as parent?"
-              : absl::StrFormat(
-                    "the loss reaches none of the variables (%s). Compute it "
-                    "from this model's output, with no StopGradient, ArgMax, "
-                    "comparison or cast to an integer on the way",
-                    SomeNames(unreached)));
-      return;
-    }
-    if (!unreached.empty()) {
-      WarnTrace("the loss does not reach, and so does not train, " +
-                SomeNames(unreached));
-    }
-    gradients = Gradients(loss, reached);
-    if (options.check_finite) {
-      Assert(IsFinite(loss),
-             "the loss is {}, so nothing was updated. Check the inputs for "
-             "NaN, or lower the learning rate",
-             {loss});
+  std::vector<Variable> reached, unreached, tables;
+  Step step;
+  Scope scope(name(), loc);
+  if (!Require(loss.rank() == 0 && IsFloat(loss.dtype()),
+               absl::StrFormat("the loss must be a float scalar, but is %s: "
+                               "reduce it first, as ReduceLoss does",
+                               loss.ToString())) ||
+      !Require(!DiffersByRank(loss),
+               "the loss covers this rank's batch alone. Reduce a loss for "
+               "each element with ReduceLoss, or sum with AllReduce")) {
+    return;
+  }
+  const std::vector<bool> reaches = GradientReaches(loss, variables);
+  if (!TraceOk()) return;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    if (!variables[i].trainable()) continue;
+    (reaches[i] ? reached : unreached).push_back(variables[i]);
+  }
+  if (reached.empty()) {
+    FailTrace(
+        unreached.empty()
+            ? "there is no trainable variable. Is every layer frozen, or was "
+              "this model not called, or its layers not given it as parent?"
+            : absl::StrFormat(
+                  "the loss reaches none of the variables (%s). Compute it "
+                  "from this model's output, with no StopGradient, ArgMax, "
+                  "comparison or cast to an integer on the way",
+                  SomeNames(unreached)));
+    return;
+  }
+  if (!unreached.empty()) {
+    WarnTrace("the loss does not reach, and so does not train, " +
+              SomeNames(unreached));
+  }
+  RequireGroups(options_.groups, record_->first_rate, variables);
+  for (const Variable& weight : reached) {
+    if (TakesRows(weight, options_, *record_)) tables.push_back(weight);
+  }
+  if (tables.empty()) {
+    step.gradients = Gradients(loss, reached);
+    step.rows.resize(reached.size());
+  } else {
+    for (const RowGradient& each : RowGradients(loss, reached, tables)) {
+      step.gradients.push_back(each.gradients);
+      step.rows.push_back(each.rows);
     }
   }
-  ApplyGradients(gradients, reached, options, loc);
+  step.weights = std::move(reached);
+  if (options.check_finite) {
+    Assert(IsFinite(loss),
+           "the loss is {}, so nothing was updated. Check the inputs for "
+           "NaN, or lower the learning rate",
+           {loss});
+  }
+  Apply(std::move(step), options);
 }
 
 void Optimizer::ApplyGradients(const std::vector<Expr>& gradients,
                                const std::vector<Variable>& variables,
                                const UpdateOptions& options, Location loc) {
   Scope scope(name(), loc);
-  const absl::Status rate = CheckRate(record_->stated_rate);
-  if (!Require(rate.ok(), std::string(rate.message())) ||
-      !RequirePositive("accumulation_steps", options_.accumulation_steps) ||
-      !Require(gradients.size() == variables.size(),
+  if (!Require(gradients.size() == variables.size(),
                absl::StrFormat("there are %d gradients for %d variables",
-                               gradients.size(), variables.size()))) {
+                               gradients.size(), variables.size())) ||
+      !Require(record_->row_updates != RowUpdates::kAll ||
+                   std::ranges::any_of(variables, &Variable::row_wise),
+               "gradients do not show which variables are tables, as `lazy` "
+               "needs. Use Minimize, or mark each with set_row_wise(true)") ||
+      !RequireGroups(options_.groups, record_->first_rate, variables)) {
     return;
   }
   Step step;
-  std::set<int64_t> seen;
   for (size_t i = 0; i < variables.size(); ++i) {
     const Variable& weight = variables[i];
     if (gradients[i].empty() || !weight.trainable()) continue;
-    if (!seen.insert(weight.id()).second) {
-      FailTrace(absl::StrFormat("\"%s\" is listed twice", weight.name()));
-    } else if (!Fits(gradients[i], weight)) {
+    if (!Fits(gradients[i], weight)) {
       FailTrace(absl::StrFormat(
           "\"%s\" is %s, but its gradient is %s", weight.name(),
           TypeString(weight.dtype(), weight.shape()), gradients[i].ToString()));
     }
-    if (options.check_finite) AssertFinite(gradients[i], weight);
+    const RowGradient part =
+        weight.row_wise() && TakesRows(weight, options_, *record_)
+            ? RowsWhere(IsNonZero(gradients[i]), gradients[i])
+            : RowGradient{.gradients = gradients[i]};
     step.weights.push_back(weight);
-    step.gradients.push_back(gradients[i]);
+    step.gradients.push_back(part.gradients);
+    step.rows.push_back(part.rows);
   }
-  if (!Require(!step.weights.empty(), "no trainable variable has a gradient")) {
+  Apply(std::move(step), options);
+}
+
+void Optimizer::Apply(Step step, const UpdateOptions& options) {
+  const absl::Status rate = CheckRate(record_->stated_rate);
+  if (!Require(rate.ok(), std::string(rate.message())) ||
+      !RequireNotNegative("weight_decay", record_->weight_decay) ||
+      !RequirePositive("accumulation_steps", options_.accumulation_steps) ||
+      !Require(!step.weights.empty(), "no trainable variable has a gradient")) {
     return;
   }
+  std::set<int64_t> seen;
+  for (size_t i = 0; i < step.weights.size(); ++i) {
+    const Variable& weight = step.weights[i];
+    if (!seen.insert(weight.id()).second) {
+      FailTrace(absl::StrFormat("\"%s\" is listed twice", weight.name()));
+    }
+    if (options.check_finite) AssertFinite(step.gradients[i], weight);
+  }
+  if (!TraceOk()) return;
   record_->begun = true;
   record_->Claim(step.weights);
   if (options_.accumulation_steps > 1) {
@@ -291,9 +352,12 @@ void Optimizer::Accumulate(const Step& step, const UpdateOptions& options) {
               SomeNames(left_out)))) {
     return;
   }
-  OnTraceFailure([record = record_, earlier = record_->accumulating] {
+  OnTraceFailure([record = record_, earlier = record_->accumulating,
+                  earlier_rows = record_->accumulating_rows] {
     record->accumulating = earlier;
+    record->accumulating_rows = earlier_rows;
   });
+  record_->accumulating_rows.clear();
   // The joined gradient is `kept` times that so far, plus `added` times this.
   const Expr done = Cast(accumulated_steps_, kFloat64);
   Expr kept, added;
@@ -311,13 +375,20 @@ void Optimizer::Accumulate(const Step& step, const UpdateOptions& options) {
     record_->counts = true;
   }
   for (size_t i = 0; i < step.weights.size(); ++i) {
-    const Variable sum = Slot(step.weights[i], "gradient_sum");
+    const Variable& weight = step.weights[i];
+    const Variable sum = Slot(weight, "gradient_sum");
+    const WeightPart part = {step.rows[i]};
+    if (!part.rows.empty()) {
+      part.Add(SlotOfShape(weight, "lookups", {weight.shape()[0]}),
+               OnesLike(part.rows, weight.dtype()));
+      record_->accumulating_rows.push_back(weight);
+    }
     if (kept.empty()) {
-      AssignAdd(sum, step.gradients[i]);
+      part.Add(sum, step.gradients[i]);
       continue;
     }
-    Assign(sum, sum * Cast(kept * (done + 1) / Maximum(done, 1), sum.dtype()) +
-                    step.gradients[i] * Cast(added * (done + 1), sum.dtype()));
+    Assign(sum, sum * Cast(kept * (done + 1) / Maximum(done, 1), sum.dtype()));
+    part.Add(sum, step.gradients[i] * Cast(added * (done + 1), sum.dtype()));
   }
   AssignAdd(accumulated_steps_, 1);
   record_->accumulating = step.weights;
@@ -342,7 +413,15 @@ void Optimizer::UpdateFromSums(const Expr& condition) {
     step.weights = record_->accumulating;
     for (const Variable& weight : step.weights) {
       const Variable sum = Slot(weight, "gradient_sum");
-      step.gradients.push_back(sum * Cast(share, sum.dtype()));
+      RowGradient total = {.gradients = sum};
+      if (std::ranges::count(record_->accumulating_rows, weight) > 0) {
+        const Variable lookups =
+            SlotOfShape(weight, "lookups", {weight.shape()[0]});
+        total = RowsWhere(lookups > 0, sum);
+        Assign(lookups, 0);
+      }
+      step.gradients.push_back(total.gradients * Cast(share, sum.dtype()));
+      step.rows.push_back(total.rows);
       Assign(sum, 0);
     }
     Assign(accumulated_steps_, 0);
@@ -365,8 +444,40 @@ void Optimizer::ClipAndUpdate(Step step) {
             "a schedule must give a scalar, not " + factor.ToString());
     step.learning_rate *= Cast(factor, kFloat64);
   }
-  Update(step);
+  UpdateGroups(step);
+  UpdateAverages(step.weights);
   AssignAdd(iterations_, 1);
+}
+
+void Optimizer::UpdateGroups(const Step& step) {
+  // By the factor on the rate.
+  std::map<double, Step> groups;
+  // What each weight loses, from its value before the update.
+  std::vector<Expr> decays(step.weights.size());
+  for (size_t i = 0; i < step.weights.size(); ++i) {
+    const Variable& weight = step.weights[i];
+    const std::optional<double> rate =
+        SettingOf(options_.groups, &ParameterGroup::learning_rate, weight);
+    const double factor = rate ? *rate / record_->first_rate : 1;
+    Step& group = groups[factor];
+    if (group.weights.empty()) {
+      group.learning_rate =
+          rate ? step.learning_rate * factor : step.learning_rate;
+      group.number = step.number;
+    }
+    group.weights.push_back(weight);
+    group.gradients.push_back(step.gradients[i]);
+    group.rows.push_back(step.rows[i]);
+    if (const double decay = DecayOf(weight, options_, *record_); decay > 0) {
+      decays[i] = WeightPart{step.rows[i]}.Read(weight) *
+                  Cast(group.learning_rate * -decay, weight.dtype());
+    }
+  }
+  for (const auto& [factor, group] : groups) Update(group);
+  for (size_t i = 0; i < decays.size(); ++i) {
+    if (decays[i].empty()) continue;
+    WeightPart{step.rows[i]}.Add(step.weights[i], decays[i]);
+  }
 }
 
 }  // namespace lithe

@@ -6,11 +6,16 @@
 #include "lithe/ops.h"
 #include "lithe/optimizers.h"
 #include "training/inputs.h"
+#include "training/optimizer_record.h"
+#include "training/weight_part.h"
 
 namespace lithe {
 
+using internal::OptimizerRecord;
 using internal::RequireFraction;
 using internal::RequirePositive;
+using internal::RowUpdates;
+using internal::WeightPart;
 
 namespace schedule {
 
@@ -74,14 +79,16 @@ Adam::Adam(const AdamOptions& adam, OptimizerOptions options)
 
 Adam::Adam(std::string_view kind, const AdamOptions& adam, double weight_decay,
            OptimizerOptions options)
-    : Optimizer(kind, adam.learning_rate, std::move(options)),
-      adam_(adam),
-      weight_decay_(weight_decay) {}
+    : Optimizer(kind, adam.learning_rate, std::move(options), weight_decay),
+      adam_(adam) {
+  OptimizerRecord::Of(*this).row_updates =
+      adam.lazy ? RowUpdates::kAll : RowUpdates::kMarked;
+}
 
 AdamW::AdamW(const AdamWOptions& adam, OptimizerOptions options)
     : Adam("adamw",
            {adam.learning_rate, adam.beta_1, adam.beta_2, adam.epsilon,
-            adam.epsilon_after_correction},
+            adam.epsilon_after_correction, adam.lazy},
            adam.weight_decay, std::move(options)) {}
 
 void Adam::Update(const Step& step) {
@@ -94,20 +101,29 @@ void Adam::Update(const Step& step) {
   const Expr epsilon = adam_.epsilon_after_correction
                            ? correction * adam_.epsilon
                            : Constant(adam_.epsilon, kFloat64);
-  const Expr kept = 1 - step.learning_rate * weight_decay_;
   for (size_t i = 0; i < step.weights.size(); ++i) {
     const Variable& weight = step.weights[i];
     const Expr& g = step.gradients[i];
     const DType dtype = weight.dtype();
     const Variable m_slot = Slot(weight, "m"), v_slot = Slot(weight, "v");
-    const Expr m = m_slot * adam_.beta_1 + g * (1 - adam_.beta_1);
-    const Expr v = v_slot * adam_.beta_2 + Square(g) * (1 - adam_.beta_2);
-    const Expr decayed =
-        weight_decay_ == 0 ? Expr(weight) : weight * Cast(kept, dtype);
-    Assign(m_slot, m);
-    Assign(v_slot, v);
-    Assign(weight,
-           decayed - m * Cast(rate, dtype) / (Sqrt(v) + Cast(epsilon, dtype)));
+    if (i >= step.rows.size() || step.rows[i].empty()) {
+      const Expr m = m_slot * adam_.beta_1 + g * (1 - adam_.beta_1);
+      const Expr v = v_slot * adam_.beta_2 + Square(g) * (1 - adam_.beta_2);
+      Assign(m_slot, m);
+      Assign(v_slot, v);
+      AssignSub(weight,
+                m * Cast(rate, dtype) / (Sqrt(v) + Cast(epsilon, dtype)));
+      continue;
+    }
+    // SparseAdam adds epsilon to the root of the raw moment.
+    const WeightPart part = {step.rows[i]};
+    const Expr m = part.Read(m_slot), v = part.Read(v_slot);
+    const Expr m_change = (g - m) * (1 - adam_.beta_1);
+    const Expr v_change = (Square(g) - v) * (1 - adam_.beta_2);
+    part.Add(m_slot, m_change);
+    part.Add(v_slot, v_change);
+    part.Add(weight, (m + m_change) * Cast(-rate, dtype) /
+                         (Sqrt(v + v_change) + adam_.epsilon));
   }
 }
 
@@ -138,7 +154,9 @@ void RmsProp::Update(const Step& step) {
 
 Adagrad::Adagrad(const AdagradOptions& adagrad, OptimizerOptions options)
     : Optimizer("adagrad", adagrad.learning_rate, std::move(options)),
-      adagrad_(adagrad) {}
+      adagrad_(adagrad) {
+  OptimizerRecord::Of(*this).row_updates = RowUpdates::kMarkedOrFree;
+}
 
 void Adagrad::Update(const Step& step) {
   RequirePositive("epsilon", adagrad_.epsilon);
@@ -149,10 +167,80 @@ void Adagrad::Update(const Step& step) {
     const Expr& g = step.gradients[i];
     const Variable slot =
         Slot(weight, "accumulator", adagrad_.initial_accumulator_value);
-    const Expr squares = slot + Square(g);
-    Assign(slot, squares);
-    AssignSub(weight, g * Cast(step.learning_rate, weight.dtype()) /
-                          Sqrt(squares + adagrad_.epsilon));
+    const WeightPart part = {i < step.rows.size() ? step.rows[i] : Expr()};
+    const Expr squares = part.Read(slot) + Square(g);
+    part.Add(slot, Square(g));
+    part.Add(weight, g * Cast(-step.learning_rate, weight.dtype()) /
+                         Sqrt(squares + adagrad_.epsilon));
+  }
+}
+
+Lion::Lion(const LionOptions& lion, OptimizerOptions options)
+    : Optimizer("lion", lion.learning_rate, std::move(options),
+                lion.weight_decay),
+      lion_(lion) {}
+
+void Lion::Update(const Step& step) {
+  RequireFraction("beta_1", lion_.beta_1);
+  RequireFraction("beta_2", lion_.beta_2);
+  for (size_t i = 0; i < step.weights.size(); ++i) {
+    const Variable& weight = step.weights[i];
+    const Expr& g = step.gradients[i];
+    const Variable m = Slot(weight, "momentum");
+    AssignSub(weight, Sign(m * lion_.beta_1 + g * (1 - lion_.beta_1)) *
+                          Cast(step.learning_rate, weight.dtype()));
+    Assign(m, m * lion_.beta_2 + g * (1 - lion_.beta_2));
+  }
+}
+
+Adafactor::Adafactor(const AdafactorOptions& adafactor,
+                     OptimizerOptions options)
+    : Optimizer("adafactor", adafactor.learning_rate, std::move(options),
+                adafactor.weight_decay),
+      adafactor_(adafactor) {}
+
+void Adafactor::Update(const Step& step) {
+  RequirePositive("epsilon_1", adafactor_.epsilon_1);
+  internal::RequireNotNegative("epsilon_2", adafactor_.epsilon_2);
+  RequirePositive("clip_threshold", adafactor_.clip_threshold);
+  internal::Require(adafactor_.beta_2_decay <= 0,
+                    "the option `beta_2_decay` must not be above 0");
+  const Expr share = Pow(step.number, adafactor_.beta_2_decay);
+  const Expr rate = Minimum(step.learning_rate, Rsqrt(step.number));
+  const auto root_mean_square = [](const Expr& x) {
+    return Sqrt(ReduceMean(Square(x)));
+  };
+  for (size_t i = 0; i < step.weights.size(); ++i) {
+    const Variable& weight = step.weights[i];
+    if (weight.size() == 0) continue;
+    const Expr& g = step.gradients[i];
+    const DType dtype = weight.dtype();
+    const Expr squares = Square(g) + adafactor_.epsilon_1;
+    const auto track = [&](const Variable& slot, const Expr& sample) {
+      Assign(slot, slot * Cast(1 - share, dtype) + sample * Cast(share, dtype));
+      return Expr(slot);
+    };
+    // The running mean of the squares along `axis`, which stays as a 1.
+    const auto factor = [&](std::string_view name, int axis) {
+      std::vector<int64_t> shape(weight.shape().begin(), weight.shape().end());
+      shape.erase(shape.end() + axis);
+      return ExpandDims(
+          track(SlotOfShape(weight, name, shape), ReduceMean(squares, axis)),
+          axis);
+    };
+    Expr update;
+    if (weight.rank() < 2) {
+      update = g * Rsqrt(track(Slot(weight, "v"), squares));
+    } else {
+      // Roots come first, as the product of two small factors may underflow.
+      const Expr rows = factor("r", -1);
+      update = g * Rsqrt(factor("c", -2)) *
+               (Sqrt(ReduceMean(rows, -2, {.keepdims = true})) * Rsqrt(rows));
+    }
+    const Expr size = Maximum(root_mean_square(weight), adafactor_.epsilon_2);
+    const Expr excess =
+        Maximum(root_mean_square(update) / adafactor_.clip_threshold, 1);
+    AssignSub(weight, update * (size * Cast(rate, dtype) / excess));
   }
 }
 

@@ -62,7 +62,8 @@ std::optional<Variable> VariableStore::Make(
   }
   UndoOnFailure();
   Variable variable(name, *value, {.trainable = is_weight}, loc);
-  entries_.push_back({variable, is_weight, owner, name});
+  entries_.push_back(
+      {variable, is_weight, owner, name, /*shared=*/false, request.fan_in});
   restored_.Release(saved_name);
   return variable;
 }

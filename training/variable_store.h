@@ -18,6 +18,8 @@
 
 namespace lithe::internal {
 
+struct LoraState;
+
 // `name`, which is under the path `from`, as it would be under `to`.
 std::string Rebased(std::string_view name, std::string_view from,
                     std::string_view to);
@@ -29,13 +31,15 @@ class VariableStore : public std::enable_shared_from_this<VariableStore> {
   struct Entry {
     Variable variable;
     // Whether it is trainable when its module is not frozen.
-    bool is_weight;
+    bool is_weight = true;
     // Tells two users of one name apart.
-    int64_t owner;
+    int64_t owner = 0;
     // The variable's own, unless it is shared.
-    std::string name;
+    std::string name = {};
     // Whether another entry, here or elsewhere, names the variable.
     bool shared = false;
+    // As its initialiser was told.
+    int64_t fan_in = 0;
   };
 
   const std::vector<Entry>& entries() const { return entries_; }
@@ -63,6 +67,9 @@ class VariableStore : public std::enable_shared_from_this<VariableStore> {
   // ones are left out, and `listed_path` stands for `path` in the checkpoint.
   void ListState(StateList& state, std::string_view path, bool may_grow,
                  bool nested, std::optional<std::string_view> listed_path = {});
+
+  // Those that change the weights of this store's module and of all below it.
+  std::vector<std::weak_ptr<const LoraState>> adapters;
 
  private:
   void UndoOnFailure();

@@ -27,11 +27,6 @@ constexpr char kOutsideControlFlow[] =
     "gradient rule, as some ranks might not reach it. Return the value from "
     "there, and sum it outside";
 
-bool IsDistributed(OpContext& op) {
-  return op.ok() && !op.tracer().variables().empty() &&
-         core::IsJobVariable(op.tracer().variables()[kJobVariable].variable);
-}
-
 bool IsOutsideRegions(Value value) {
   return mlir::isa_and_present<mlir::func::FuncOp>(
       value.getParentBlock()->getParentOp());
@@ -66,6 +61,11 @@ void RefuseAssign(Tracer& tracer, ir::AssignVariableOp assign) {
 }
 
 }  // namespace
+
+bool IsDistributed(OpContext& op) {
+  return op.ok() && !op.tracer().variables().empty() &&
+         core::IsJobVariable(op.tracer().variables()[kJobVariable].variable);
+}
 
 void BeginDistributed(Tracer& tracer) {
   const VariableCreationScope creation;

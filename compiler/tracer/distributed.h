@@ -8,6 +8,9 @@
 
 namespace lithe::internal {
 
+// Whether the trace is good, and is of a job.
+bool IsDistributed(OpContext& op);
+
 // Before the first op of the trace.
 void BeginDistributed(Tracer& tracer);
 

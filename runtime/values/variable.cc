@@ -83,6 +83,12 @@ int64_t Variable::size() const { return internal::Count(shape()); }
 int64_t Variable::id() const { return state_->id; }
 bool Variable::trainable() const { return state_->trainable; }
 
+bool Variable::row_wise() const { return state_->row_wise; }
+
+void Variable::set_row_wise(bool row_wise) const {
+  state_->row_wise = row_wise;
+}
+
 void Variable::set_name(std::string name) const {
   state_->name = std::move(name);
 }

@@ -29,6 +29,7 @@ struct VariableState {
   std::vector<int64_t> shape;
   int64_t id;
   std::atomic<bool> trainable;
+  std::atomic<bool> row_wise = false;
 
   // Guards what follows. Writers go first, so that threads which predict
   // without a pause cannot starve the one that trains.

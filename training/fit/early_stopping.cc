@@ -1,38 +1,15 @@
 #include <algorithm>
 #include <limits>
 
-#include "absl/strings/str_format.h"
 #include "lithe/callbacks.h"
 #include "lithe/status_macros.h"
+#include "training/fit/monitor.h"
 
 namespace lithe {
 namespace {
 
-template <typename ByName>
-absl::Status RequireFigure(const ByName& figures, const std::string& monitor) {
-  if (figures.contains(monitor)) return absl::OkStatus();
-  std::string names;
-  for (const auto& [name, value] : figures) names += " " + name;
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "early stopping monitors \"%s\", but the figures are:%s. Give Fit "
-      "validation data or that metric, or set `monitor`",
-      monitor, names));
-}
-
-absl::StatusOr<bool> IsHigherBetter(const EarlyStoppingOptions& options,
-                                    const FitState& state) {
-  if (options.higher_is_better) return *options.higher_is_better;
-  const std::string& name = options.monitor;
-  if (name == "loss" || name == "val_loss") return false;
-  const auto found = state.better.find(name);
-  if (found != state.better.end() && found->second != Better::kUnknown) {
-    return found->second == Better::kHigher;
-  }
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "early stopping monitors \"%s\", but does not know whether higher or "
-      "lower is better. Set `higher_is_better`, or make the metric with "
-      "Better::kHigher or Better::kLower",
-      name));
+internal::Monitor MonitorOf(const EarlyStoppingOptions& options) {
+  return {"early stopping", options.monitor, options.higher_is_better};
 }
 
 }  // namespace
@@ -42,7 +19,8 @@ EarlyStopping::EarlyStopping(EarlyStoppingOptions options)
 
 // Goes by the history alone, so a resumed fit decides as an unbroken one would.
 absl::Status EarlyStopping::Judge(FitState& state) {
-  LITHE_ASSIGN_OR_RETURN(const bool higher, IsHigherBetter(options_, state));
+  LITHE_ASSIGN_OR_RETURN(const bool higher,
+                         MonitorOf(options_).IsHigherBetter(state));
   const std::vector<double> curve = state.history.Curve(options_.monitor);
   double best = -std::numeric_limits<double>::infinity();
   int64_t epochs_with_no_gain = 0;
@@ -64,14 +42,12 @@ absl::Status EarlyStopping::Judge(FitState& state) {
 
 absl::Status EarlyStopping::OnFitBegin(FitState& state) {
   if (state.history.epochs.empty()) best_weights_.clear();
-  if (!state.better.empty()) {
-    LITHE_RETURN_IF_ERROR(RequireFigure(state.better, options_.monitor));
-  }
+  LITHE_RETURN_IF_ERROR(MonitorOf(options_).RequireExpected(state));
   return Judge(state);
 }
 
 absl::Status EarlyStopping::OnEpochEnd(FitState& state) {
-  LITHE_RETURN_IF_ERROR(RequireFigure(state.figures, options_.monitor));
+  LITHE_RETURN_IF_ERROR(MonitorOf(options_).Read(state).status());
   LITHE_RETURN_IF_ERROR(Judge(state));
   if (options_.restore_best_weights && best_epoch_ == state.epoch) {
     LITHE_ASSIGN_OR_RETURN(best_weights_,

@@ -149,6 +149,11 @@ class FitRun : public Stateful {
 
   bool Stopping() const { return state_.stop || interrupted_; }
 
+  bool ShowsAverages() const {
+    return options_.use_averaged_weights &&
+           optimizer_.averaging() != Averaging::kNone;
+  }
+
   absl::Status Train() {
     state_.epoch = EpochsDone() + 1;
     state_.better = scorer_.Directions("");
@@ -171,7 +176,12 @@ class FitRun : public Stateful {
     history_.traces = steps_.train().trace_count();
     history_.compiles = steps_.train().compile_count();
     history_.distinct_batch_shapes = std::ssize(shapes_);
-    const auto end = [&] { return NotifyAndAgree(&Callback::OnFitEnd); };
+    const auto end = [&] {
+      if (ShowsAverages()) {
+        LITHE_RETURN_IF_ERROR(optimizer_.AssignAveragedWeights());
+      }
+      return NotifyAndAgree(&Callback::OnFitEnd);
+    };
     return files_ ? files_->KeepChangesToModel(end) : end();
   }
 
@@ -294,14 +304,20 @@ class FitRun : public Stateful {
     LITHE_RETURN_IF_ERROR(During(absl::StrFormat("epoch %d", state_.epoch),
                                  steps_.ApplyAccumulated()));
     history_.train_seconds += internal::Seconds() - start;
+    LITHE_RETURN_IF_ERROR(ShowsAverages() ? optimizer_.WithAveragedWeights(
+                                                [&] { return JudgeEpoch(); })
+                                          : JudgeEpoch());
+    state_.batch = 0;
+    unsaved_ = true;
+    return Save();
+  }
+
+  absl::Status JudgeEpoch() {
     state_.figures = scorer_.Read();
     if (batches_.validation) LITHE_RETURN_IF_ERROR(RunValidation());
     scorer_.Reset();
     history_.epochs.push_back(state_.figures);
-    LITHE_RETURN_IF_ERROR(NotifyAndAgree(&Callback::OnEpochEnd));
-    state_.batch = 0;
-    unsaved_ = true;
-    return Save();
+    return NotifyAndAgree(&Callback::OnEpochEnd);
   }
 
   absl::Status RunValidation() {

@@ -144,7 +144,10 @@ absl::StatusOr<std::string> RunFiles::Save(const Progress& progress) {
 
 absl::Status RunFiles::KeepChangesToModel(
     absl::FunctionRef<absl::Status()> work) {
-  if (options_.callbacks.empty() && !newest_has_resume_weights_) return work();
+  if (options_.callbacks.empty() && !newest_has_resume_weights_ &&
+      optimizer_.averaging() == Averaging::kNone) {
+    return work();
+  }
   Checkpoint model;
   model.Add(model_);
   ResumeWeights before;

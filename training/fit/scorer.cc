@@ -1,11 +1,14 @@
 #include "training/fit/scorer.h"
 
 #include <set>
+#include <tuple>
 
 #include "absl/strings/str_format.h"
 #include "lithe/ops.h"
 #include "lithe/status_macros.h"
 #include "training/fit/state_keeper.h"
+#include "training/labels.h"
+#include "training/loss_parts.h"
 
 namespace lithe::internal {
 
@@ -49,8 +52,16 @@ BatchLoss Scorer::LossOf(const Outcome& outcome, Location loc) const {
   const auto& [labels, predictions, weights] = outcome;
   const Expr losses = loss_.PerElement(labels, predictions, loc);
   BatchLoss loss;
-  loss.of_data = ReduceLoss(
-      losses, {.reduction = loss_.reduction(), .weights = weights}, loc);
+  const Expr shares = loss_.Shares(labels, predictions, loc);
+  {
+    Scope scope("ReduceLoss", loc);
+    loss.of_data = Reduce(
+        losses, {.reduction = loss_.reduction(), .weights = weights}, shares);
+    if (loss_.reduction() == Reduction::kMean) {
+      loss.count =
+          losses.rank() > 0 ? Divisor(losses, shares) : Expr(labels.dim(0));
+    }
+  }
   if (regularizer_) {
     loss.penalty = regularizer_();
     if (loss.penalty.empty() || loss.penalty.rank() != 0) {
@@ -59,18 +70,19 @@ BatchLoss Scorer::LossOf(const Outcome& outcome, Location loc) const {
           loc);
     }
   }
-  if (loss_.reduction() == Reduction::kMean) {
-    loss.count =
-        losses.rank() > 0 ? CountReal(losses, loc) : Expr(labels.dim(0));
-  }
   return loss;
 }
 
 BatchLoss Scorer::Score(const Outcome& outcome, Location loc) {
   const BatchLoss loss = LossOf(outcome, loc);
   mean_loss_.Update(loss.total(), loss.count, loc);
+  auto [labels, predictions, weights] = outcome;
+  if (loss_.ignore_index()) {
+    std::tie(labels, predictions) =
+        ShareMasks(labels, predictions, {}, loss_.ignore_index());
+  }
   for (Metric* metric : metrics_) {
-    metric->Update(outcome.labels, outcome.predictions, outcome.weights, loc);
+    metric->Update(labels, predictions, weights, loc);
   }
   return loss;
 }

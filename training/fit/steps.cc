@@ -1,13 +1,11 @@
 #include "training/fit/steps.h"
 
-#include <set>
-
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "lithe/code_pool.h"
 #include "lithe/gradients.h"
 #include "lithe/status_macros.h"
 #include "training/fit_memory.h"
+#include "training/name_patterns.h"
 #include "training/optimizer_record.h"
 
 namespace lithe::internal {
@@ -69,34 +67,26 @@ absl::Status Steps::TraceValidation(const Dataset& batches, Location loc) {
 
 absl::Status Steps::RefuseUntrained(const Dataset& batches,
                                     Location loc) const {
-  std::set<int64_t> own;
-  for (const Variable& each : model_.module().variables())
-    own.insert(each.id());
-  std::vector<Variable> others = train_.variables();
-  std::erase_if(others, [&](const Variable& each) {
-    return !each.trainable() || own.contains(each.id()) ||
-           OptimizerRecord::Of(optimizer_).IsClaimedElsewhere(each);
-  });
-  if (others.empty()) return absl::OkStatus();
-
-  // One behind a StopGradient is meant to stay as it is.
-  std::vector<bool> reached;
-  const auto finish = [&](const Outcome& outcome) {
-    reached = GradientReaches(scorer_.LossOf(outcome, loc).total(), others);
-    return std::vector<Expr>();
+  absl::Status probed;
+  const auto reaches = [&](const std::vector<Variable>& others) {
+    std::vector<bool> reached;
+    const auto finish = [&](const Outcome& outcome) {
+      reached = GradientReaches(scorer_.LossOf(outcome, loc).total(), others);
+      return std::vector<Expr>();
+    };
+    probed = Probe(batches, finish, loc).status();
+    return reached;
   };
-  LITHE_RETURN_IF_ERROR(Probe(batches, finish, loc));
-  std::vector<std::string> names;
-  for (size_t i = 0; i < others.size(); ++i) {
-    if (reached[i]) names.push_back('"' + others[i].name() + '"');
-  }
-  if (names.empty()) return absl::OkStatus();
+  const std::vector<Variable> untrained =
+      OptimizerRecord::Of(optimizer_)
+          .LeftUntrained(train_.variables(), model_.module(), reaches);
+  if (!probed.ok() || untrained.empty()) return probed;
   return absl::InvalidArgumentError(absl::StrFormat(
       "the loss depends on trainable variables that are not the model's, and "
       "that nothing would train: %s. Give their layer the model as its parent "
       "in place of nullptr, or freeze them with set_trainable(false). If "
       "another optimiser trains them, trace its step before Fit",
-      absl::StrJoin(names, ", ")));
+      SomeNames(untrained)));
 }
 
 absl::Status Steps::ApplyAccumulated() {

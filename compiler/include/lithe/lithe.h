@@ -13,6 +13,7 @@
 #include "lithe/crf_ops.h"
 #include "lithe/ctc.h"
 #include "lithe/custom_op.h"
+#include "lithe/derivatives.h"
 #include "lithe/distributed.h"
 #include "lithe/dtype.h"
 #include "lithe/expr.h"

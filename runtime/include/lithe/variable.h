@@ -50,6 +50,11 @@ class Variable {
   bool trainable() const;
   void set_trainable(bool trainable) const;
 
+  // Marks a table whose updates by Adam and AdamW, in steps traced from now on,
+  // touch only the rows that are looked up: PyTorch's `sparse=True`.
+  bool row_wise() const;
+  void set_row_wise(bool row_wise) const;
+
   // These two act now, on the host. A traced body runs once and not on each
   // call, so there they fail the trace: use the variable as an Expr, and the
   // function Assign.

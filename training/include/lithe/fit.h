@@ -149,6 +149,10 @@ struct FitOptions {
   // and writes checkpoints and shows progress. Callbacks run on every rank, and
   // an error or a stop on one ends the fit on all.
   bool distributed = false;
+
+  // With an optimiser that averages the weights: validation and OnEpochEnd see
+  // the averages, and the fit ends with them in the model.
+  bool use_averaged_weights = true;
 };
 
 // Traces one training step, with the model in training mode, and runs it over

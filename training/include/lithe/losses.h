@@ -6,8 +6,11 @@
 #define LITHE_LOSSES_H_
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "lithe/expr.h"
 
@@ -32,6 +35,18 @@ struct LossOptions {
   // A float over the leading axes that scales each element's loss. As in Keras,
   // it does not change the divisor of the mean.
   Expr weights = {};
+  // For cross-entropies and focal losses: a factor for each class; for a yes or
+  // no, those of 0 and of 1. As in PyTorch, the mean over class ids divides by
+  // the sum of their factors, and any other by the number of elements.
+  std::vector<double> class_weights = {};
+  // For class ids and binary labels: elements with this label are left out.
+  std::optional<int64_t> ignore_index = {};
+  // For HuberLoss: the error at which it turns from a square to a line.
+  double delta = 1;
+  // For focal losses: the power of 1 - p, and a factor. Of a yes or no, that is
+  // `alpha` for 1 and 1 - `alpha` for 0.
+  double gamma = 2;
+  std::optional<double> alpha = {};
 };
 
 // Integer `labels` [...] against `predictions` [..., classes]. A real label
@@ -56,6 +71,35 @@ Expr MeanSquaredError(const Expr& labels, const Expr& predictions,
 Expr MeanAbsoluteError(const Expr& labels, const Expr& predictions,
                        const LossOptions& options = {},
                        Location loc = Location::current());
+
+// For each error e, e² / 2 up to `delta`, and delta * (|e| - delta / 2) beyond.
+Expr HuberLoss(const Expr& labels, const Expr& predictions,
+               const LossOptions& options = {},
+               Location loc = Location::current());
+
+// The sum of labels * log(labels / p) over the last axis, in which a label of 0
+// adds 0. `labels` are probabilities, and `predictions` are as in CrossEntropy.
+Expr KlDivergence(const Expr& labels, const Expr& predictions,
+                  const LossOptions& options = {},
+                  Location loc = Location::current());
+
+// The three cross-entropies with each term scaled by (1 - p)^gamma, where p is
+// the probability given to the label, so that easy elements count for less.
+Expr SparseFocalLoss(const Expr& labels, const Expr& predictions,
+                     const LossOptions& options = {},
+                     Location loc = Location::current());
+Expr FocalLoss(const Expr& labels, const Expr& predictions,
+               const LossOptions& options = {},
+               Location loc = Location::current());
+Expr BinaryFocalLoss(const Expr& labels, const Expr& predictions,
+                     const LossOptions& options = {},
+                     Location loc = Location::current());
+
+// 1 less the cosine of the angle between the two, along their last axis. A
+// vector of zeros gives 1.
+Expr CosineLoss(const Expr& labels, const Expr& predictions,
+                const LossOptions& options = {},
+                Location loc = Location::current());
 
 // For a loss of your own: masks, weights and reduces a loss for each element.
 Expr ReduceLoss(const Expr& losses, const LossOptions& options = {},
@@ -83,18 +127,26 @@ class Loss {
   Expr PerElement(const Expr& labels, const Expr& predictions,
                   Location loc = Location::current()) const;
 
+  // What each element adds to the divisor of the mean: the weight of its class,
+  // in float64 and with its mask. It is empty if each adds 1.
+  Expr Shares(const Expr& labels, const Expr& predictions,
+              Location loc = Location::current()) const;
+
   Expr operator()(const Expr& labels, const Expr& predictions,
                   const Expr& weights = {},
                   Location loc = Location::current()) const;
 
   Reduction reduction() const { return reduction_; }
-  // Whether it is one of the five losses above.
+  std::optional<int64_t> ignore_index() const { return options_.ignore_index; }
+  // Whether it is one of the losses above.
   bool is_supplied() const { return is_supplied_; }
 
  private:
   std::function<Expr(const Expr&, const Expr&, Location)> per_element_;
   Reduction reduction_ = Reduction::kMean;
   bool is_supplied_ = false;
+  bool takes_class_ids_ = false;
+  LossOptions options_;
 };
 
 }  // namespace lithe

@@ -4,6 +4,8 @@
 #ifndef LITHE_METRICS_H_
 #define LITHE_METRICS_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,9 +33,12 @@ class Accumulator : public Stateful {
   void ListState(StateList& state) override;
 
  protected:
-  // A scalar that starts at 0, named "`name()`/`total`".
-  Variable AddTotal(const std::string& total);
-  // The totals at one moment, in the order in which they were added.
+  // A variable that starts at 0, named "`name()`/`total`". By default it is a
+  // scalar.
+  Variable AddTotal(const std::string& total,
+                    const std::vector<int64_t>& shape = {});
+  // The elements of the totals at one moment, in the order in which those were
+  // added.
   std::vector<double> ReadTotals() const;
 
  private:
@@ -95,10 +100,11 @@ class MeanMetric : public Metric {
 };
 
 // How often the largest of `predictions` [..., classes] is the label, which is
-// an integer [...] or one-hot.
+// an integer [...] or one-hot. A label of `ignore_index` is left out.
 class Accuracy : public MeanMetric {
  public:
-  explicit Accuracy(std::string name = "accuracy");
+  explicit Accuracy(std::string name = "accuracy",
+                    std::optional<int64_t> ignore_index = {});
 };
 
 // How often a prediction is above `threshold` just where its label is 1. The

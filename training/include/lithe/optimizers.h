@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,34 @@ Schedule Step(AnyInt steps, double factor);
 
 }  // namespace schedule
 
+// Variables with settings of their own: those that any of the first three
+// fields picks.
+struct ParameterGroup {
+  // Each is the name of a variable or the path of a module, in which "*" stands
+  // for any text. One that picks nothing fails the trace.
+  std::vector<std::string> names = {};
+  std::vector<Variable> variables = {};
+  std::function<bool(const Variable& variable)> filter = {};
+  // The rate at the start. It stays in proportion to the optimiser's, so a
+  // schedule and set_learning_rate() act on every group.
+  std::optional<double> learning_rate = {};
+  // w -= rate * weight_decay * w, with any optimiser.
+  std::optional<double> weight_decay = {};
+};
+
+// A group with no weight decay, of the variables that have fewer than two axes,
+// or whose names end in "bias", "gamma" or "beta".
+ParameterGroup NoDecayOnBiasesAndNorms();
+
+// How an optimiser averages the weights that it updates.
+enum class Averaging {
+  kNone,
+  // average = average_decay * average + (1 - average_decay) * weight.
+  kExponential,
+  // The mean of all samples: stochastic weight averaging.
+  kEqual,
+};
+
 // What every optimiser can do.
 struct OptimizerOptions {
   Schedule schedule = {};
@@ -52,6 +81,14 @@ struct OptimizerOptions {
   AnyInt accumulation_steps = 1;
   // Starts the names of its variables. The default is its kind, as in "adam".
   std::string name = {};
+  // A variable takes each setting from the first of its groups that states it.
+  std::vector<ParameterGroup> groups = {};
+  // The average starts as the weights after `average_start` + 1 updates, and
+  // takes a sample after every `average_every` more.
+  Averaging averaging = Averaging::kNone;
+  double average_decay = 0.999;
+  AnyInt average_start = 0;
+  AnyInt average_every = 1;
 };
 
 struct UpdateOptions {
@@ -105,6 +142,14 @@ class Optimizer : public Stateful {
   // The number of updates so far.
   int64_t iterations() const;
 
+  // With `averaging`, once the training step is traced: runs `work`, such as an
+  // evaluation or a save, with the averages in place of the weights, and then
+  // puts the weights back. A weight with no sample yet stays as it is.
+  absl::Status WithAveragedWeights(const std::function<absl::Status()>& work);
+  // Overwrites the weights with their averages, as at the end of training.
+  absl::Status AssignAveragedWeights();
+  Averaging averaging() const { return options_.averaging; }
+
   const std::string& name() const { return options_.name; }
   // The rate, the counters and the slots made so far.
   std::vector<Variable> variables() const;
@@ -112,22 +157,32 @@ class Optimizer : public Stateful {
   void ListState(StateList& state) override;
 
  protected:
+  // `weight_decay` is applied beside Update(), to variables whose groups state
+  // none.
   Optimizer(std::string_view kind, double learning_rate,
-            OptimizerOptions options);
+            OptimizerOptions options, double weight_decay = 0);
 
   struct Step {
     std::vector<Variable> weights;
     std::vector<Expr> gradients;  // Accumulated and clipped.
     Expr learning_rate;           // A float64 scalar, after the schedule.
     Expr number;                  // A float64 scalar: 1 on the first update.
+    // For each weight, empty, or the distinct rows that its gradient covers.
+    // Only Adam and Adagrad are given any.
+    std::vector<Expr> rows;
   };
-  // Assigns each weight and its slots.
+  // Assigns each weight and its slots. It is called once for each learning rate
+  // that the groups have.
   virtual void Update(const Step& step) = 0;
 
   // State of the type and shape of `weight`, made on first use and named
   // "optimiser/weight/slot".
   Variable Slot(const Variable& weight, std::string_view slot,
                 double initial_value = 0);
+  // The same with another shape.
+  Variable SlotOfShape(const Variable& weight, std::string_view slot,
+                       const std::vector<int64_t>& shape,
+                       double initial_value = 0);
 
  private:
   // The model's members lie from `begin` to `end`.
@@ -137,9 +192,14 @@ class Optimizer : public Stateful {
 
   friend internal::OptimizerRecord;
 
+  void Apply(Step step, const UpdateOptions& options);
   void Accumulate(const Step& step, const UpdateOptions& options);
   void UpdateFromSums(const Expr& condition);
   void ClipAndUpdate(Step step);
+  void UpdateGroups(const Step& step);
+  void UpdateAverages(const std::vector<Variable>& weights);
+  Variable MakeSlot(const Variable& weight, std::string_view slot,
+                    const init::Request& request, double initial_value);
 
   OptimizerOptions options_;
   Variable learning_rate_;
@@ -177,8 +237,13 @@ struct AdamOptions {
   // Keras adds epsilon to the root of the raw second moment; PyTorch and Optax
   // add it after correcting that moment's bias.
   bool epsilon_after_correction = false;
+  // Treats every table that is only looked up as if it were marked with
+  // Variable::set_row_wise().
+  bool lazy = false;
 };
 
+// A row-wise table is updated as by PyTorch's SparseAdam: the rows that a step
+// does not look up keep their values and moments, and cost nothing.
 class Adam : public Optimizer {
  public:
   explicit Adam(const AdamOptions& adam = {}, OptimizerOptions options = {});
@@ -190,7 +255,6 @@ class Adam : public Optimizer {
 
  private:
   AdamOptions adam_;
-  double weight_decay_;
 };
 
 struct AdamWOptions {
@@ -200,6 +264,8 @@ struct AdamWOptions {
   double beta_2 = 0.999;
   double epsilon = 1e-7;
   bool epsilon_after_correction = false;
+  // As in AdamOptions. Such rows decay only when they are looked up.
+  bool lazy = false;
 };
 
 // w -= rate * weight_decay * w, then Adam.
@@ -233,6 +299,7 @@ struct AdagradOptions {
   double epsilon = 1e-7;
 };
 
+// The cost for a large table follows the rows that a step looks up.
 class Adagrad : public Optimizer {
  public:
   explicit Adagrad(const AdagradOptions& adagrad = {},
@@ -243,6 +310,53 @@ class Adagrad : public Optimizer {
 
  private:
   AdagradOptions adagrad_;
+};
+
+struct LionOptions {
+  double learning_rate = 1e-4;
+  double weight_decay = 0;
+  double beta_1 = 0.9;
+  double beta_2 = 0.99;
+};
+
+// w -= rate * sign(beta_1 * m + (1 - beta_1) * g), where m averages g by
+// beta_2.
+class Lion : public Optimizer {
+ public:
+  explicit Lion(const LionOptions& lion = {}, OptimizerOptions options = {});
+
+ protected:
+  void Update(const Step& step) override;
+
+ private:
+  LionOptions lion_;
+};
+
+struct AdafactorOptions {
+  // The step relative to a weight's root mean square, and at most 1 / √updates.
+  double learning_rate = 1e-3;
+  double weight_decay = 0;
+  // The moments keep 1 - updates^beta_2_decay of their value.
+  double beta_2_decay = -0.8;
+  // Added to each squared gradient.
+  double epsilon_1 = 1e-30;
+  // The least that a weight's root mean square counts for.
+  double epsilon_2 = 1e-3;
+  // The most that the root mean square of an update may be, before the rate.
+  double clip_threshold = 1;
+};
+
+// Keeps a matrix's second moments as one for each row and one for each column.
+class Adafactor : public Optimizer {
+ public:
+  explicit Adafactor(const AdafactorOptions& adafactor = {},
+                     OptimizerOptions options = {});
+
+ protected:
+  void Update(const Step& step) override;
+
+ private:
+  AdafactorOptions adafactor_;
 };
 
 }  // namespace lithe

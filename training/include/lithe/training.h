@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "lithe/attention.h"
+#include "lithe/classification_metrics.h"
 #include "lithe/crf.h"
 #include "lithe/dataset.h"
 #include "lithe/embedding_bag.h"
@@ -13,11 +14,13 @@
 #include "lithe/initializers.h"
 #include "lithe/layers.h"
 #include "lithe/lithe.h"
+#include "lithe/lora.h"
 #include "lithe/losses.h"
 #include "lithe/metrics.h"
 #include "lithe/module.h"
 #include "lithe/norm_layers.h"
 #include "lithe/optimizers.h"
+#include "lithe/plateau.h"
 #include "lithe/prelu.h"
 #include "lithe/preprocessing.h"
 #include "lithe/readers.h"

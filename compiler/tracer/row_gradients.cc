@@ -1,0 +1,229 @@
+// The gradient of a table as the rows that are looked up. It is requested for
+// the results of the lookups, so no value has the size of the table.
+
+#include "compiler/autodiff/activity.h"
+#include "compiler/tracer/distributed.h"
+#include "compiler/tracer/masks.h"
+#include "compiler/tracer/tracer.h"
+#include "lithe/derivatives.h"
+#include "lithe/distributed.h"
+#include "lithe/gradients.h"
+#include "lithe/masks.h"
+#include "lithe/ops.h"
+
+namespace lithe {
+namespace {
+
+using internal::OpContext;
+using Reached = llvm::DenseSet<mlir::Value>;
+
+// How an output uses a table.
+struct Uses {
+  // The lookups whose results can be named where the gradient is requested.
+  llvm::SmallVector<ir::GatherOp> lookups;
+  // Whether there are others, in a branch or a loop that has ended.
+  bool hidden_lookups = false;
+  bool other_uses = false;
+};
+
+bool Encloses(mlir::Block* outer, mlir::Block* block) {
+  while (block != nullptr && block != outer) {
+    mlir::Operation* parent = block->getParentOp();
+    block = parent ? parent->getBlock() : nullptr;
+  }
+  return block == outer;
+}
+
+void FindUses(mlir::Value table, const Reached& reached, mlir::Block* here,
+              Uses& uses) {
+  const auto is_reached = [&](mlir::Value value) {
+    return reached.contains(value);
+  };
+  for (mlir::Operation* user : table.getUsers()) {
+    if (mlir::isa<ir::StopGradientOp>(user) ||
+        (!mlir::isa<ir::YieldOp>(user) &&
+         llvm::none_of(user->getResults(), is_reached))) {
+      continue;
+    }
+    auto gather = mlir::dyn_cast<ir::GatherOp>(user);
+    if (gather && Encloses(user->getBlock(), here)) {
+      uses.lookups.push_back(gather);
+    } else if (gather) {
+      uses.hidden_lookups = true;
+    } else if (mlir::isa<ir::ReshapeOp>(user) &&
+               user->getResult(0).getType() == table.getType()) {
+      FindUses(user->getResult(0), reached, here, uses);
+    } else {
+      uses.other_uses = true;
+    }
+  }
+}
+
+Uses UsesOf(OpContext& op, const Variable& table, mlir::Value output,
+            const Reached& reached) {
+  const auto number = static_cast<uint64_t>(op.tracer().UseVariable(table));
+  mlir::Block* here = op.emit().getInsertionBlock();
+  // In program order, which fixes the order of each row's sum.
+  llvm::SmallVector<mlir::Block*> blocks = {here};
+  while (mlir::Operation* parent = blocks.back()->getParentOp()) {
+    if (!parent->getBlock()) break;
+    blocks.push_back(parent->getBlock());
+  }
+  Uses uses;
+  size_t found = 0;
+  const auto is_read = [&](mlir::Value value) {
+    auto read = value.getDefiningOp<ir::ReadVariableOp>();
+    return read && read.getVariable() == number && reached.contains(value);
+  };
+  blocks.back()->walk([&](ir::ReadVariableOp read) {
+    if (!is_read(read)) return;
+    ++found;
+    uses.other_uses |= read.getResult() == output;
+    FindUses(read, reached, here, uses);
+  });
+  // A region that is still being traced is not joined to those around it.
+  uses.hidden_lookups |=
+      found != static_cast<size_t>(llvm::count_if(reached, is_read));
+  return uses;
+}
+
+// The mask of indices whose padding was filled with a constant, or null.
+mlir::Value MaskOfIndices(mlir::Value indices) {
+  mlir::Operation* op = indices.getDefiningOp();
+  while (mlir::isa_and_present<ir::ReshapeOp, ir::CheckOp>(op)) {
+    auto check = mlir::dyn_cast<ir::CheckOp>(op);
+    op = (check ? check.getInput() : op->getOperand(0)).getDefiningOp();
+  }
+  auto select = mlir::dyn_cast_if_present<ir::SelectOp>(op);
+  if (!select) return nullptr;
+  mlir::Operation* fill = select.getOnFalse().getDefiningOp();
+  while (mlir::isa_and_present<ir::ReshapeOp, ir::BroadcastOp>(fill)) {
+    fill = fill->getOperand(0).getDefiningOp();
+  }
+  return mlir::isa_and_present<ir::FillOp>(fill) ? select.getCondition()
+                                                 : mlir::Value();
+}
+
+// For each row of `x`, whether any element of it is not 0.
+Expr IsNonZero(const Expr& x) {
+  return ReduceAny(x != 0, internal::ListOf(internal::Span(1, x.rank())));
+}
+
+// The int64 row of each lookup, and whether that is more than padding.
+std::pair<Expr, Expr> RowsOf(OpContext& op, ir::GatherOp lookup) {
+  const Expr rows = Cast(op.Result(lookup.getIndices()), kInt64);
+  const mlir::Value mask = MaskOfIndices(lookup.getIndices());
+  return {rows, mask ? Reshape(op.Result(mask), rows.shape()) : Expr()};
+}
+
+// Adds up the gradients of each row, in the order of its lookups.
+RowGradient SumByRow(const Expr& rows, const Expr& gradients) {
+  const Expr order = Argsort(rows);
+  const Expr sorted = Gather(rows, order);
+  const Expr before = Gather(sorted, Maximum(Range(rows.dim(0)) - 1, 0));
+  const Expr is_first = Range(rows.dim(0)) == 0 || sorted != before;
+  const Expr distinct = BooleanMask(sorted, is_first);
+  const Expr places =
+      ScatterAdd(ZerosLike(rows), order, Cumsum(Cast(is_first, kInt64)) - 1);
+  return {distinct, SegmentSum(gradients, places, distinct.dim(0))};
+}
+
+RowGradient FromLookups(OpContext& op, llvm::ArrayRef<ir::GatherOp> lookups,
+                        llvm::ArrayRef<mlir::Value> results) {
+  std::vector<Expr> all_rows, all_gradients;
+  for (auto [lookup, result] : llvm::zip_equal(lookups, results)) {
+    auto [rows, real] = RowsOf(op, lookup);
+    Expr gradients = op.Result(result);
+    if (!real.empty()) {
+      const Expr kept = BooleanMask(Range(rows.dim(0)),  //
+                                    real || IsNonZero(gradients));
+      rows = Gather(rows, kept);
+      gradients = Gather(gradients, kept);
+    }
+    all_rows.push_back(rows);
+    all_gradients.push_back(gradients);
+  }
+  return SumByRow(Concat(all_rows), Concat(all_gradients));
+}
+
+RowGradient FromWhole(OpContext& op, llvm::ArrayRef<ir::GatherOp> lookups,
+                      const Expr& gradient) {
+  Expr counts = Zeros({gradient.dim(0)}, kInt64);
+  for (ir::GatherOp lookup : lookups) {
+    const auto [rows, real] = RowsOf(op, lookup);
+    counts = ScatterAdd(counts, rows,
+                        real.empty() ? OnesLike(rows) : Cast(real, kInt64));
+  }
+  if (DiffersByRank(counts)) counts = AllReduce(counts);
+  const Expr rows =
+      BooleanMask(Range(gradient.dim(0)), counts > 0 || IsNonZero(gradient));
+  return {rows, Gather(gradient, rows)};
+}
+
+}  // namespace
+
+std::vector<RowGradient> RowGradients(const Expr& output,
+                                      const std::vector<Variable>& sources,
+                                      const std::vector<Variable>& tables,
+                                      Location loc) {
+  OpContext op("RowGradients", loc);
+  std::vector<RowGradient> results(sources.size());
+  const mlir::Value values = op.Get(FillPadding(output)).values;
+  if (!op.ok()) return results;
+  if (!IsFloat(output.dtype())) {
+    op.Fail("the output must be float, but is " + output.ToString());
+    return results;
+  }
+
+  const Reached reached = autodiff::Dependences::Behind(values);
+  std::vector<std::optional<Uses>> uses(sources.size());
+  const auto is_direct = [&](const std::optional<Uses>& each) {
+    return each && !each->hidden_lookups && !each->lookups.empty() &&
+           !internal::IsDistributed(op);
+  };
+  llvm::SmallVector<mlir::Value> looked_up;
+  llvm::SmallVector<int64_t> numbers;
+  llvm::SmallVector<mlir::Type> types, variable_types;
+  ir::Emitter& emit = op.emit();
+  for (auto [source, use] : llvm::zip_equal(sources, uses)) {
+    if (!IsFloat(source.dtype())) {
+      op.Fail("variable \"" + source.name() + "\" must be float, but is " +
+              internal::Describe(source.dtype()));
+      return results;
+    }
+    if (source.rank() > 0 && llvm::is_contained(tables, source)) {
+      use = UsesOf(op, source, values, reached);
+      if (use->other_uses) use.reset();
+    }
+    if (is_direct(use)) {
+      for (ir::GatherOp lookup : use->lookups) {
+        looked_up.push_back(lookup);
+        types.push_back(lookup.getType());
+      }
+      continue;
+    }
+    numbers.push_back(op.tracer().UseVariable(source));
+    variable_types.push_back(internal::VariableType(source, emit.getContext()));
+  }
+  types.append(variable_types);
+  op.tracer().set_trains();
+  const llvm::SmallVector<mlir::Value> gradients = JoinGradients(
+      op, ir::GradientOp::create(emit, types, values, emit.FillLike(values, 1),
+                                 looked_up, numbers));
+
+  llvm::ArrayRef<mlir::Value> of_lookups = gradients;
+  const mlir::Value* of_variable = gradients.begin() + looked_up.size();
+  for (auto [result, use] : llvm::zip_equal(results, uses)) {
+    if (is_direct(use)) {
+      const size_t count = use->lookups.size();
+      result = FromLookups(op, use->lookups, of_lookups.take_front(count));
+      of_lookups = of_lookups.drop_front(count);
+      continue;
+    }
+    result.gradients = op.Result(*of_variable++);
+    if (use) result = FromWhole(op, use->lookups, result.gradients);
+  }
+  return results;
+}
+
+}  // namespace lithe

@@ -1,0 +1,191 @@
+#include "lithe/lora.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "lithe/function.h"
+#include "lithe/ops.h"
+#include "lithe/status_macros.h"
+#include "training/fit_memory.h"
+#include "training/inputs.h"
+#include "training/lora_state.h"
+#include "training/name_patterns.h"
+
+namespace lithe {
+namespace internal {
+namespace {
+
+using Entry = VariableStore::Entry;
+
+constexpr char kEveryKernel[] = "*kernel";
+
+bool Picks(const std::string& target, const std::string& path,
+           const Entry& weight) {
+  return weight.is_weight && !weight.shared && weight.variable.rank() >= 2 &&
+         (IsNamed(path, target) ||
+          (IsUnder(path, target) && IsNamed(path, kEveryKernel)));
+}
+
+int64_t Inputs(ShapeView shape, int64_t fan_in) {
+  int64_t inputs = 1;
+  for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
+    inputs *= shape[axis];
+    if (inputs == fan_in) break;
+  }
+  return inputs;
+}
+
+std::string CheckTargets(const LoraState& state) {
+  const std::vector<Entry> weights = FitMemory::Entries(state.base);
+  std::vector<Variable> matrices;
+  for (const Entry& each : weights) {
+    if (each.is_weight && each.variable.rank() >= 2) {
+      matrices.push_back(each.variable);
+    }
+  }
+  for (const std::string& target : state.options.targets) {
+    const auto is_picked = [&](const Entry& each) {
+      return Picks(target, state.PathOf(each.variable), each);
+    };
+    if (matrices.empty() || std::ranges::any_of(weights, is_picked)) continue;
+    return absl::StrFormat(
+        "the Lora target \"%s\" names no weight of two or more axes (%s), and "
+        "no module with a kernel",
+        target, SomeNames(matrices));
+  }
+  return "";
+}
+
+}  // namespace
+
+Expr LoraState::Adapted(const nn::Module& base, const Entry& weight, Expr value,
+                        Location loc) {
+  for (const auto& adapter : FitMemory::StoreOf(base).adapters) {
+    const std::shared_ptr<const LoraState> alive = adapter.lock();
+    if (!alive || alive->merged) continue;
+    const LoraState& state = *alive;
+    if (!state.error.empty()) return FailTrace(state.error, loc);
+    if (state.IsTarget(weight)) {
+      value += state.Change(weight.variable, weight.fan_in, loc);
+    }
+  }
+  return value;
+}
+
+std::string LoraState::PathOf(const Variable& weight) const {
+  const std::string prefix = base.path() + "/";
+  const std::string& name = weight.name();
+  return name.starts_with(prefix) ? name.substr(prefix.size()) : name;
+}
+
+bool LoraState::IsTarget(const Entry& weight) const {
+  const std::string path = PathOf(weight.variable);
+  if (path.ends_with(".lora_a") || path.ends_with(".lora_b")) return false;
+  if (options.targets.empty()) return Picks(kEveryKernel, path, weight);
+  return std::ranges::any_of(options.targets, [&](const std::string& target) {
+    return Picks(target, path, weight);
+  });
+}
+
+Expr LoraState::Change(const Variable& weight, int64_t fan_in,
+                       Location loc) const {
+  const int64_t rank = options.rank;
+  const double alpha = options.alpha.value_or(static_cast<double>(rank));
+  if (!RequirePositive("rank", options.rank) ||
+      !RequireNotNegative("alpha", alpha)) {
+    return {};
+  }
+  const int64_t inputs = Inputs(weight.shape(), fan_in);
+  const int64_t outputs = inputs == 0 ? 0 : weight.size() / inputs;
+  const double limit = 1 / std::sqrt(std::max<double>(inputs, 1));
+  // With no slash, a restore can hold these until they are made.
+  const std::string name = absl::StrReplaceAll(PathOf(weight), {{"/", "."}});
+  const Expr a =
+      lora.Weight(name + ".lora_a", {inputs, rank},
+                  {init::Uniform(-limit, limit), weight.dtype()}, loc);
+  const Expr b = lora.Weight(name + ".lora_b", {rank, outputs},
+                             {init::Zeros(), weight.dtype()}, loc);
+  return Reshape(Matmul(a, b * (alpha / static_cast<double>(rank))),
+                 {weight.shape().begin(), weight.shape().end()});
+}
+
+}  // namespace internal
+
+namespace nn {
+
+using internal::LoraState;
+
+Lora::Lora(Module& base, LoraOptions options)
+    : Module(&base, options.name),
+      state_(std::make_shared<LoraState>(
+          LoraState{*this, base, std::move(options)})) {
+  base.set_trainable(false);
+  set_trainable(true);
+  state_->error = CheckTargets(*state_);
+  internal::FitMemory::StoreOf(base).adapters.push_back(state_);
+}
+
+Expr Lora::Adapt(const Variable& weight, Location loc) {
+  Scope scope("/" + path(), loc);
+  if (!internal::Require(
+          weight.rank() >= 2 && IsFloat(weight.dtype()),
+          absl::StrFormat(
+              "needs floats of two or more axes, but \"%s\" is %s",
+              weight.name(),
+              internal::TypeString(weight.dtype(), weight.shape())))) {
+    return {};
+  }
+  if (state_->merged) return {weight, loc};
+  std::vector<Variable>& others = state_->others;
+  if (std::ranges::count(others, weight) == 0) {
+    if (!internal::Require(
+            std::ranges::count(others, weight.name(), &Variable::name) == 0,
+            "two variables are named \"" + weight.name() + "\"")) {
+      return {};
+    }
+    OnTraceFailure([state = state_, weight, was = weight.trainable()] {
+      std::erase(state->others, weight);
+      weight.set_trainable(was);
+    });
+    others.push_back(weight);
+    weight.set_trainable(false);
+  }
+  return Expr(weight, loc) + state_->Change(weight, /*fan_in=*/0, loc);
+}
+
+absl::Status Lora::Merge(Location loc) {
+  if (state_->merged) return absl::OkStatus();
+  std::vector<internal::VariableStore::Entry> weights =
+      internal::FitMemory::Entries(state_->base);
+  std::erase_if(weights,
+                [&](const auto& each) { return !state_->IsTarget(each); });
+  for (const Variable& other : state_->others) weights.push_back({other});
+  if (weights.empty()) {
+    return absl::FailedPreconditionError(
+        "there is no adapted weight to merge into: build or trace the model "
+        "first, and check the Lora's targets");
+  }
+  const auto add_changes = [&] {
+    Call call(*this, loc);
+    for (const auto& each : weights) {
+      AssignAdd(each.variable, state_->Change(each.variable, each.fan_in, loc));
+    }
+    // So that functions which were traced with the adapters stay right.
+    for (const Variable& factor : variables()) Assign(factor, 0);
+  };
+  LITHE_ASSIGN_OR_RETURN(const Function merge,
+                         Trace({}, add_changes, {.name = "merge"}, loc));
+  LITHE_RETURN_IF_ERROR(merge.Call());
+  state_->merged = true;
+  set_trainable(false);
+  return absl::OkStatus();
+}
+
+void Lora::ListState(StateList& state) {
+  if (!state_->merged) Module::ListState(state);
+}
+
+}  // namespace nn
+}  // namespace lithe
