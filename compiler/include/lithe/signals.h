@@ -59,18 +59,20 @@ Expr Stft(const Operand& x, AnyInt n_fft, const StftOptions& options = {});
 // The squared magnitude of each pair of the last axis, which it removes.
 Expr SquaredMagnitude(const Operand& pairs);
 
-struct WindowOptions {
+struct SignalWindowOptions {
   // Whether it is one period, as Stft needs. If not, it is symmetric.
   bool periodic = true;
   DType dtype = kFloat32;
 };
 
 // Windows of `length` elements, for Stft.
-Expr HannWindow(const SizeExpr& length, const WindowOptions& options = {},
+Expr HannWindow(const SizeExpr& length, const SignalWindowOptions& options = {},
                 Location loc = Location::current());
-Expr HammingWindow(const SizeExpr& length, const WindowOptions& options = {},
+Expr HammingWindow(const SizeExpr& length,
+                   const SignalWindowOptions& options = {},
                    Location loc = Location::current());
-Expr BlackmanWindow(const SizeExpr& length, const WindowOptions& options = {},
+Expr BlackmanWindow(const SizeExpr& length,
+                    const SignalWindowOptions& options = {},
                     Location loc = Location::current());
 
 enum class MelScale {
