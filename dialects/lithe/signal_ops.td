@@ -23,7 +23,7 @@ def Lithe_RfftAdjointOp : Lithe_SignalOp<"rfft_adjoint", [Lithe_Linear,
 }
 
 // Frame f of a vector is the elements from starts[f] on, as many as the vector
-// `window` has. The i64 `starts` never fall. Whoever emits one of these has
+// `window` has. `starts` is an i64 vector. Whoever emits one of these has
 // checked that every frame is inside the vector.
 
 def Lithe_FrameSpectraOp : Lithe_SignalOp<"frame_spectra"> {
