@@ -4,6 +4,7 @@
 #ifndef LITHE_COMPILER_FUNCTION_EMBEDDING_H_
 #define LITHE_COMPILER_FUNCTION_EMBEDDING_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -14,6 +15,11 @@ namespace lithe::internal {
 
 // The first error of this thread's trace, or nothing outside a trace.
 std::optional<absl::Status> CurrentTraceStatus();
+
+// The number of this thread's trace, and of the one that made a size. Each is 0
+// if there is none.
+uint64_t CurrentTraceId();
+uint64_t TraceIdOf(const SizeExpr& size);
 
 // Whether the trace of `function` gives what a trace of exactly these arguments
 // would. `function` has a declared signature.

@@ -27,6 +27,7 @@
 #include "absl/types/span.h"
 #include "lithe/dataset.h"
 #include "lithe/expr.h"
+#include "lithe/function.h"
 #include "lithe/tensor_array_expr.h"
 #include "lithe/value.h"
 #include "lithe/variable.h"
@@ -98,6 +99,9 @@ std::vector<T> ListFrom(nb::handle iterable) {
   return list;
 }
 
+// The state of a DatasetIterator or a LoadedExport, or else null.
+Stateful* StatefulOf(nb::handle object);
+
 // A str, bytes or os.PathLike.
 std::string PathFrom(nb::handle path);
 // A str, even of bytes that are not UTF-8.
@@ -115,6 +119,7 @@ nb::object TextToPython(std::string_view text);
   X(Fields, "lithe.typing.FieldsLike", "lithe.typing.Fields")     \
   X(Variable, "lithe.Variable", "lithe.Variable")                 \
   X(Dataset, "lithe.Dataset", "lithe.Dataset")                    \
+  X(Function, "lithe.Function", "lithe.Function")                 \
   X(SizeExpr, "lithe.typing.Size", "lithe.typing.Size")           \
   X(Expr, "lithe.typing.Operand", "lithe.Expr")                   \
   X(Operand, "lithe.typing.Operand", "lithe.Expr")                \
@@ -177,11 +182,11 @@ void BindHostValues(nb::module_& core);
 void BindTracedValues(nb::module_& core);
 void BindControlFlow(nb::module_& core);
 void BindCalls(nb::module_& core);
-// What the generator writes.
-void BindGenerated(nb::module_& module);
-// These need its classes.
 void BindDatasets(nb::module_& core);
 void BindPrograms(nb::module_& core);
+void BindProcess(nb::module_& core);
+// What the generator writes.
+void BindGenerated(nb::module_& module);
 
 }  // namespace lithe::python
 

@@ -1,5 +1,6 @@
 // Errors on their way from C++ to Python and back, and the user's line.
 
+#include <algorithm>
 #include <deque>
 #include <stdexcept>
 
@@ -7,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/function/embedding.h"
 #include "python/bindings/casters.h"
+#include "python/bindings/interpreter_lock.h"
 
 namespace lithe::python {
 namespace {
@@ -87,10 +89,6 @@ void Translate(const std::exception_ptr& thrown, void*) {
   }
 }
 
-// Set once Python starts to exit. From then on, a thread that asked for the
-// interpreter lock would never return.
-std::atomic<bool> exiting = false;
-
 thread_local std::optional<Location> reported_location;
 
 // Whether code of this module runs on the user's behalf.
@@ -146,18 +144,18 @@ void CheckTrace() {
 }
 
 absl::Status RunPython(absl::FunctionRef<void()> work) {
-  if (!Py_IsInitialized() || (exiting && !PyGILState_GetThisThreadState())) {
-    return absl::CancelledError("Python is exiting");
-  }
-  const nb::gil_scoped_acquire lock;
-  try {
-    work();
-  } catch (const nb::python_error& error) {
-    return Park(error);
-  } catch (const ParkedException& parked) {
-    return absl::UnknownError(parked.what());
-  }
-  return absl::OkStatus();
+  absl::Status status = absl::CancelledError("Python is exiting");
+  WithLock([&] {
+    try {
+      work();
+      status = absl::OkStatus();
+    } catch (const nb::python_error& error) {
+      status = Park(error);
+    } catch (const ParkedException& parked) {
+      status = absl::UnknownError(parked.what());
+    }
+  });
+  return status;
 }
 
 void RunPythonOrThrow(absl::FunctionRef<void()> work) {
@@ -167,7 +165,7 @@ void RunPythonOrThrow(absl::FunctionRef<void()> work) {
 
 SharedObject Share(nb::handle object) {
   return SharedObject(object.inc_ref().ptr(), [](PyObject* held) {
-    RunPython([&] { Py_DECREF(held); }).IgnoreError();
+    WithLock([&] { Py_DECREF(held); });
   });
 }
 
@@ -225,7 +223,7 @@ std::vector<nb::object> Items(nb::handle iterable) {
 
 void BindErrors(nb::module_& core) {
   nb::register_exception_translator(Translate);
-  core.def("note_exit", [] { exiting = true; });
+  core.def("require_trace", RequireTrace);
   core.def("caller", [] {
     const Location where = CallerLocation();
     return nb::make_tuple(TextToPython(where.file_name()), where.line());

@@ -7,4 +7,11 @@ NB_MODULE(_lithe, module) {  // NOLINT: nanobind's names.
   nb::set_leak_warnings(false);
   nb::module_ core = module.def_submodule("core");
   lithe::python::BindErrors(core);
+  lithe::python::BindHostValues(core);
+  lithe::python::BindTracedValues(core);
+  lithe::python::BindControlFlow(core);
+  lithe::python::BindCalls(core);
+  lithe::python::BindDatasets(core);
+  lithe::python::BindPrograms(core);
+  lithe::python::BindProcess(core);
 }

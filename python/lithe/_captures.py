@@ -1,0 +1,210 @@
+"""Finds what a traced body took from outside, so that a call can notice when one of those names is bound anew.
+
+A trace holds variables and constants, and not the names that led to them. The search follows the names in the user's
+code from the body's closure, globals and arguments.
+"""
+
+import dis
+import functools
+import sys
+import sysconfig
+import types
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lithe._loader import core
+
+_MISSING = object()
+_CONSTANTS = (int, float, str, type(None), np.generic, np.ndarray, core.TensorBase)
+# Longer containers hold data, and not parts of a model.
+_MOST_ITEMS = 4096
+_DEEPEST = 64
+
+
+class Binding(NamedTuple):
+    """`holder[key]`, or the attribute `key` of `holder`, was `value` at the end of the trace."""
+
+    holder: Any
+    key: Any
+    value: Any
+    label: str
+    # Whether it is a global or an enclosing function's variable.
+    is_name: bool
+
+    def now(self) -> Any:
+        """What is there today."""
+        try:
+            return self.holder[self.key] if isinstance(self.holder, dict | list) else getattr(self.holder, self.key)
+        except (LookupError, AttributeError, ValueError):
+            return _MISSING
+
+
+def recheck(bindings: Iterable[Binding]) -> tuple[list[Binding], Binding | None]:
+    """The bindings that are still worth watching, and the first whose change would change the trace."""
+    kept = []
+    for binding in bindings:
+        now, then = binding.now(), binding.value
+        constant = isinstance(then, _CONSTANTS)
+        if now is then or (constant and type(now) is type(then) and _equal(now, then)):
+            kept.append(binding._replace(value=now))
+        # A name that only lets go of its object says nothing about the function.
+        elif not binding.is_name or not (now is _MISSING or (now is None and not constant)):
+            return [], binding
+    return kept, None
+
+
+def _equal(lhs: Any, rhs: Any) -> bool:
+    return getattr(lhs, "dtype", None) == getattr(rhs, "dtype", None) and np.array_equal(lhs, rhs)
+
+
+class _Names(NamedTuple):
+    globals: set[str]
+    attributes: set[str]
+    # What the code assigns, such as a counter, is its own business. "[]" stands for any item.
+    assigned: set[str]
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in(code: types.CodeType) -> _Names:
+    names = _Names(set(), {each for each in code.co_consts if isinstance(each, str)}, set())
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            names.globals.add(instruction.argval)
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
+            names.attributes.add(instruction.argval)
+        elif instruction.opname in ("STORE_GLOBAL", "STORE_ATTR"):
+            names.assigned.add(instruction.argval)
+        elif instruction.opname == "STORE_DEREF" and instruction.argval in code.co_freevars:
+            names.assigned.add(instruction.argval)
+        elif instruction.opname == "STORE_SUBSCR":
+            names.assigned.add("[]")
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            for ours, theirs in zip(names, _names_in(inner)):
+                ours |= theirs
+    return names
+
+
+@functools.cache
+def _library_folders() -> tuple[str, ...]:
+    return (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), "<frozen")
+
+
+class _Search:
+    def __init__(self, body: Any, variables: Iterable[Any]) -> None:
+        # An installed package is the user's own if the body comes from it.
+        self.package = (getattr(body, "__module__", None) or "").partition(".")[0]
+        self.variables = {id(variable) for variable in variables}
+        self.attributes = {"__call__", "forward"}
+        self.assigned: set[str] = set()
+        self.seen: dict[int, bool] = {}
+        self.bindings: list[Binding] = []
+
+    def is_users(self, module: str | None, file: str | None) -> bool:
+        package = (module or "").partition(".")[0]
+        if package == "lithe" or file is None:
+            return False
+        return package == self.package or not (file.startswith(_library_folders()) or "-packages/" in file)
+
+    def follow(self, binding: Binding, depth: int, is_read: bool) -> bool:
+        """Watches a binding if the trace may depend on it, and says whether it does."""
+        if isinstance(binding.value, _CONSTANTS):
+            matters = is_read and binding.key not in self.assigned
+        else:
+            matters = self.visit(binding.value, binding.label, depth + 1)
+        if matters:
+            self.bindings.append(binding)
+        return matters
+
+    def visit(self, value: Any, label: str, depth: int = 0) -> bool:
+        """Whether the trace may depend on something in `value`."""
+        if isinstance(value, core.VariableBase):
+            return id(value) in self.variables
+        if id(value) not in self.seen and depth < _DEEPEST and not isinstance(value, _CONSTANTS):
+            self.seen[id(value)] = False
+            self.seen[id(value)] = self.open(value, label, depth)
+        return self.seen.get(id(value), False)
+
+    def open(self, value: Any, label: str, depth: int) -> bool:
+        if isinstance(value, core.FunctionBase):
+            self.visit(vars(value)["_body"], label, depth + 1)
+            return True
+        if isinstance(value, types.FunctionType):
+            return self.open_function(value, depth)
+        if isinstance(value, types.MethodType):
+            return self.visit(value.__func__, label, depth) | self.visit(value.__self__, "self", depth)
+        if isinstance(value, functools.partial):
+            return any([self.visit(part, label, depth) for part in (value.func, value.args, value.keywords)])
+        found = False
+        if isinstance(value, dict | list | tuple) and len(value) <= _MOST_ITEMS:
+            for key, item in list(value.items() if isinstance(value, dict) else enumerate(value)):
+                path = f"{label}[{key!r}]"
+                if isinstance(value, tuple):
+                    found |= self.visit(item, path, depth + 1)
+                else:
+                    is_read = isinstance(key, str) and key in self.attributes and "[]" not in self.assigned
+                    found |= self.follow(Binding(value, key, item, path, False), depth, is_read)
+        return self.open_object(value, label, depth) or found
+
+    def open_function(self, function: Any, depth: int) -> bool:
+        code = function.__code__
+        found = "__wrapped__" in vars(function) and self.visit(function.__wrapped__, "", depth + 1)
+        if not self.is_users(function.__globals__.get("__name__"), code.co_filename):
+            return found
+        names = _names_in(code)
+        self.attributes |= names.attributes
+        self.assigned |= names.assigned
+        places = [(function.__globals__, name, name) for name in sorted(names.globals)]
+        places += [(cell, "cell_contents", name) for name, cell in zip(code.co_freevars, function.__closure__ or ())]
+        for holder, key, name in places:
+            binding = Binding(holder, key, None, name, True)
+            if binding.now() is not _MISSING:
+                found |= self.follow(binding._replace(value=binding.now()), depth, name not in self.assigned)
+        return any([self.visit(default, "a default", depth + 1) for default in function.__defaults__ or ()]) or found
+
+    def open_object(self, value: Any, label: str, depth: int) -> bool:
+        if isinstance(value, types.ModuleType):
+            classes, own = [], self.is_users(value.__name__, vars(value).get("__file__"))
+        else:
+            classes = [
+                each for each in (value if isinstance(value, type) else type(value)).__mro__
+                if each.__module__ == "__main__"
+                or self.is_users(each.__module__, getattr(sys.modules.get(each.__module__), "__file__", None))
+            ]
+            own = bool(classes) or type(value).__name__ in ("SimpleNamespace", "Namespace")
+        of_lithe = any(each.__module__.partition(".")[0] == "lithe" for each in type(value).__mro__)
+        if not own and not of_lithe:
+            return False
+        fields = getattr(value, "__dict__", None) if not isinstance(value, core.TensorBase | type) else None
+        found = of_lithe and "_native" in (fields or ())
+        for name, field in list((fields or {}).items()):
+            is_read = own and name in self.attributes
+            if is_read or of_lithe or isinstance(field, core.VariableBase):
+                found |= self.follow(Binding(fields, name, field, f"{label}.{name}", False), depth, is_read)
+        for each in classes:
+            for name in sorted(self.attributes & vars(each).keys() - {"__init__"}):
+                member = vars(each)[name]
+                if isinstance(member, property | staticmethod | classmethod):
+                    member = member.fget if isinstance(member, property) else member.__func__
+                if isinstance(member, types.FunctionType | core.FunctionBase):
+                    self.visit(member, label, depth + 1)
+                elif name not in (fields or ()):
+                    binding = Binding(value, name, None, f"{label}.{name}", False)
+                    if isinstance(member, types.MemberDescriptorType) or binding.now() is member:
+                        found |= self.follow(binding._replace(value=binding.now()), depth, True)
+        return found
+
+
+def find(body: Any, arguments: dict[str, Any], variables: Iterable[Any]) -> list[Binding]:
+    """The bindings that a trace of `body` relies on. `arguments` are those that were not traced."""
+    search = _Search(body, variables)
+    known = None
+    # Each method that is found may name more attributes.
+    while known != (known := len(search.attributes) + len(search.assigned)):
+        search.seen, search.bindings = {}, []
+        search.visit(body, "self")
+        for name, argument in arguments.items():
+            search.visit(argument, name)
+    return search.bindings
