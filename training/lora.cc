@@ -123,7 +123,7 @@ Lora::Lora(Module& base, LoraOptions options)
           LoraState{*this, base, std::move(options)})) {
   base.set_trainable(false);
   set_trainable(true);
-  state_->error = CheckTargets(*state_);
+  state_->error = internal::CheckTargets(*state_);
   internal::FitMemory::StoreOf(base).adapters.push_back(state_);
 }
 
