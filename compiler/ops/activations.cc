@@ -1,10 +1,12 @@
 // Activations. Those with a gradient of their own take it from their output
 // where they can, so that the backward pass need not keep their input.
 
+#include "lithe/activations.h"
+
 #include <numbers>
 
 #include "compiler/masks/rules.h"
-#include "compiler/ops/operands.h"
+#include "compiler/ops/elementwise.h"
 #include "lithe/nn_ops.h"
 
 namespace lithe {
@@ -26,6 +28,13 @@ Term SoftplusExcess(const Term& x) {
       .Apply(UnaryKind::kExp)
       .Apply(UnaryKind::kLog1p);
 }
+
+// The slope is exactly 0 from each bound on.
+Term Between(const Term& x, double low, double high) {
+  return Where(x <= low, x.Like(low), Where(x >= high, x.Like(high), x));
+}
+
+Term HardSigmoidOf(const Term& x) { return (Between(x, -3, 3) + 3) / 6; }
 
 }  // namespace
 
@@ -79,6 +88,74 @@ Expr Gelu(const Operand& x, const GeluOptions& options) {
                    : (input * (1 / sqrt2)).Apply(UnaryKind::kErf);
     return input * (odd * 0.5 + 0.5);
   });
+}
+
+Expr Relu6(const Operand& x) {
+  return MapElements("Relu6", x, Elements::kFloats, [](Term input) {
+    Term y = AtMost(AtLeast(input, 0), 6);
+    return WithGradient({input}, y, [&](Term g) -> ValueList {
+      const Term above_zero = y.Differs(0);
+      return {Where(above_zero & y.Differs(6), g, 0)};
+    });
+  });
+}
+
+Expr HardSigmoid(const Operand& x) {
+  return MapElements("HardSigmoid", x, Elements::kFloats, HardSigmoidOf);
+}
+
+Expr HardSwish(const Operand& x) {
+  return MapElements("HardSwish", x, Elements::kFloats, [](Term input) {
+    // The bound keeps -inf from meeting the factor of 0.
+    const Term bounded = AtLeast(input, -3);
+    return WithGradient(
+        {input}, bounded * HardSigmoidOf(input), [&](Term g) -> ValueList {
+          const Term slope =
+              Where(input >= 3, input.Like(1), input * (1. / 3) + 0.5);
+          return {Where(input <= -3, g.Like(0), g * slope)};
+        });
+  });
+}
+
+Expr Mish(const Operand& x) {
+  return MapElements("Mish", x, Elements::kFloats, [](Term input) {
+    // With e = exp(x) and n = e * (e + 2), tanh(softplus(x)) is n / (n + 2).
+    // From 21 on that is 1, in float64 too.
+    const Term finite = AtLeast(input, input.Lowest());
+    const Term bounded = AtMost(finite, 21);
+    const Term e = bounded.Apply(UnaryKind::kExp);
+    const Term n = e * (e + 2);
+    const Term gate = n / (n + 2);
+    return WithGradient({input}, finite * gate, [&](Term g) -> ValueList {
+      const Term rest = n.Like(2) / (n + 2);
+      const Term left = bounded * e * rest;
+      return {g * (gate + left * ((e + 1) * rest))};
+    });
+  });
+}
+
+Expr Selu(const Operand& x) {
+  return MapElements("Selu", x, Elements::kFloats, [](Term input) {
+    constexpr double kScale = 1.0507009873554804934;
+    constexpr double kAlpha = 1.6732632423543772848;
+    const Term below = AtMost(input, 0).Apply(UnaryKind::kExpm1) * kAlpha;
+    return Where(input > 0, input, below) * kScale;
+  });
+}
+
+Expr Prelu(const Operand& x, const Operand& alpha) {
+  return Pairwise("Prelu", x, alpha, Elements::kFloats,
+                  [](Term input, Term slope) {
+                    const Term below = input * slope;
+                    return Where(input > 0, input, below);
+                  });
+}
+
+Expr Glu(const Operand& x, int axis) {
+  OpContext op("Glu", x.location());
+  GetOperand(op, masked::Bare(x), "x", Elements::kFloats);
+  const std::vector<Expr> halves = SplitEvenly(x, 2, axis);
+  return op.ok() ? halves[0] * Sigmoid(halves[1]) : Expr();
 }
 
 Expr SigmoidCrossEntropy(const Operand& labels, const Operand& logits) {

@@ -1,5 +1,7 @@
 // Arithmetic, comparisons and logic on each element.
 
+#include "compiler/ops/elementwise.h"
+
 #include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/ops.h"
@@ -9,26 +11,41 @@ namespace {
 
 using internal::AtLeast;
 using internal::AtMost;
+using internal::Binary;
 using internal::Elements;
 using internal::ElementTypeOf;
 using internal::MapElements;
 using internal::Named;
 using internal::OpContext;
+using internal::Pairwise;
 using internal::Term;
 using internal::Traced;
+using internal::Unary;
 using ir::BinaryKind;
 using ir::Predicate;
 using ir::UnaryKind;
-using mlir::Value;
 
-Expr Unary(const char* name, UnaryKind kind, const Operand& x,
-           Elements elements = Elements::kFloats) {
+Expr Compare(const char* name, Predicate predicate, const Operand& lhs,
+             const Operand& rhs, Elements elements = Elements::kNumbers) {
+  return Pairwise(name, lhs, rhs, elements,
+                  [&](Term a, Term b) { return a.Compare(predicate, b); });
+}
+
+Operand At(const Expr& value, const Operand& other) {
+  return {value, other.location()};
+}
+
+}  // namespace
+
+Expr internal::Unary(const char* name, UnaryKind kind, const Operand& x,
+                     Elements elements) {
   return MapElements(name, x, elements,
                      [&](Term term) { return term.Apply(kind); });
 }
 
-Expr Pairwise(const char* name, const Operand& lhs, const Operand& rhs,
-              Elements elements, llvm::function_ref<Term(Term, Term)> formula) {
+Expr internal::Pairwise(const char* name, const Operand& lhs,
+                        const Operand& rhs, Elements elements,
+                        llvm::function_ref<Term(Term, Term)> formula) {
   OpContext op(name, lhs.location());
   if (masked::HaveMasks({lhs, rhs})) {
     return masked::Elementwise({lhs, rhs}, [&](const masked::Operands& bare) {
@@ -41,48 +58,11 @@ Expr Pairwise(const char* name, const Operand& lhs, const Operand& rhs,
   return op.Result(pair->With(formula(pair->terms[0], pair->terms[1])));
 }
 
-Expr Binary(const char* name, BinaryKind kind, const Operand& lhs,
-            const Operand& rhs, Elements elements = Elements::kNumbers) {
+Expr internal::Binary(const char* name, BinaryKind kind, const Operand& lhs,
+                      const Operand& rhs, Elements elements) {
   return Pairwise(name, lhs, rhs, elements,
                   [&](Term a, Term b) { return a.Apply(kind, b); });
 }
-
-Expr Compare(const char* name, Predicate predicate, const Operand& lhs,
-             const Operand& rhs, Elements elements = Elements::kNumbers) {
-  return Pairwise(name, lhs, rhs, elements,
-                  [&](Term a, Term b) { return a.Compare(predicate, b); });
-}
-
-Expr DivideIntegers(const char* name, BinaryKind kind, const Operand& lhs,
-                    const Operand& rhs) {
-  OpContext op(name, lhs.location());
-  if (masked::HaveMasks({lhs, rhs})) {
-    return masked::Elementwise({lhs, masked::Harmless(rhs, lhs, 1)},
-                               [&](const masked::Operands& bare) {
-                                 return DivideIntegers(name, kind, bare[0],
-                                                       bare[1]);
-                               });
-  }
-  auto operands =
-      GetOperands(op, {{"lhs", &lhs}, {"rhs", &rhs}}, Elements::kIntegers);
-  if (!op.ok()) return {};
-  Value& divisor = operands[1].value.values;
-  if (std::optional<ir::Size> size = op.GetIfSize(rhs)) {
-    divisor = op.CheckSizes(divisor, *size, Predicate::kNe, 0, "division by 0");
-  } else {
-    divisor = op.Check(Term(op.emit(), divisor).Differs(0), divisor,
-                       "division by 0, at position {i} of rhs");
-  }
-  auto pair = Align(op, operands);
-  if (!pair) return {};
-  return op.Result(pair->With(pair->terms[0].Apply(kind, pair->terms[1])));
-}
-
-Operand At(const Expr& value, const Operand& other) {
-  return {value, other.location()};
-}
-
-}  // namespace
 
 Expr Cast(const Operand& x, DType dtype) {
   OpContext op("Cast", x.location());
@@ -163,12 +143,6 @@ Expr Divide(const Operand& lhs, const Operand& rhs) {
 }
 Expr Pow(const Operand& base, const Operand& exponent) {
   return Binary("Pow", BinaryKind::kPow, base, exponent, Elements::kFloats);
-}
-Expr FloorDiv(const Operand& lhs, const Operand& rhs) {
-  return DivideIntegers("FloorDiv", BinaryKind::kFloorDiv, lhs, rhs);
-}
-Expr FloorMod(const Operand& lhs, const Operand& rhs) {
-  return DivideIntegers("FloorMod", BinaryKind::kFloorMod, lhs, rhs);
 }
 Expr Maximum(const Operand& lhs, const Operand& rhs) {
   return Binary("Maximum", BinaryKind::kMax, lhs, rhs);

@@ -1,7 +1,7 @@
 // Ops that take or update the elements at traced indices.
 
 #include "compiler/masks/rules.h"
-#include "compiler/ops/broadcast.h"
+#include "compiler/ops/places.h"
 #include "lithe/ops.h"
 
 namespace lithe {
@@ -27,13 +27,6 @@ using ir::Size;
 using llvm::ArrayRef;
 using mlir::Value;
 
-Value CheckOnAxis(OpContext& op, Value indices, const Named& x, int axis) {
-  return CheckIndices(op, indices, x.value.shape()[axis],
-                      "index {v0} at position {i} is out of range for size "
-                      "{s0} on axis " +
-                          std::to_string(axis) + " of " + Describe(x.value));
-}
-
 // `indices` with its first `count` dims those of `x`, and all uniform.
 Traced MatchBatch(OpContext& op, const Named& indices, const Named& x,
                   int count) {
@@ -43,10 +36,8 @@ Traced MatchBatch(OpContext& op, const Named& indices, const Named& x,
   std::string need = "the first " + std::to_string(count) +
                      " dims must match, but " + Describe(x, indices);
   for (int axis : llvm::seq(count)) {
-    if (dims[axis].IsVarying() || wanted[axis].IsVarying()) {
-      return op.Fail("the shared axes must not be ragged, but " +
-                     Describe(x, indices) + "; gather from the flat values");
-    }
+    if (dims[axis].IsVarying() || wanted[axis].IsVarying())
+      return op.Fail(need);
     std::string message = need + ": {s1} against {s0}";
     if (!result.is_ragged()) {
       result.values = op.MatchDim(result.values, axis, wanted[axis], message);
@@ -105,16 +96,90 @@ Traced GatherWithinRows(OpContext& op, const Traced& x, const Traced& indices) {
   auto per_index = [&](const Term& per_row) {
     return PerIndex(op, per_row.Reshape(rows.outer), indices);
   };
-  Term index = Term(emit, indices.values).ToInt64();
-  Term length = per_index(RowSizes(emit, rows.splits));
-  Term checked(emit, op.Check((index >= 0) & (index < length), index,
-                              "index {v0} at position {i} is out of range for "
-                              "a row of length {v1} of " +
-                                  Describe(x),
-                              {index, length}));
+  Term checked = CheckInRows(op, {emit, indices.values},
+                             per_index(RowSizes(emit, rows.splits)), x);
   return PlaceItems(
       op, x,
       indices.WithValues(checked + per_index(RowStarts(emit, rows.splits))));
+}
+
+// Dense `[batch..., own...]` indices, with a copy for each position on `dims`.
+Traced RepeatPerBatch(ir::Emitter& emit, Value indices, int batch_dims,
+                      ArrayRef<Size> dims) {
+  ArrayRef<Size> batch = ShapeOf(indices).take_front(batch_dims);
+  ArrayRef<Size> own = ShapeOf(indices).drop_front(batch_dims);
+  Value spaced =
+      emit.Reshape(indices, Join(Join(batch, Shape(dims.size(), 1)), own));
+  return emit.Broadcast(spaced, Join(Join(batch, dims), own));
+}
+
+// The first `batch_dims` axes are uniform.
+Traced GatherBatched(OpContext& op, const Named& x, const Named& ids, int axis,
+                     int batch_dims) {
+  const Traced& table = x.value;
+  Traced matched = MatchBatch(op, ids, x, batch_dims);
+  if (!op.ok()) return {};
+  ir::Emitter& emit = op.emit();
+  const bool in_place = !matched.is_ragged() || axis == batch_dims;
+  if (!table.is_ragged() && in_place) {
+    return GatherDense(op, x, matched, axis, batch_dims);
+  }
+  if (table.is_ragged() && axis == table.AxisOf(0) && batch_dims > 0 &&
+      in_place) {
+    if (axis > batch_dims) {
+      matched = RepeatPerBatch(
+          emit, matched.values, batch_dims,
+          ArrayRef(table.ragged[0].outer).drop_front(batch_dims));
+    }
+    return GatherWithinRows(op, table, matched);
+  }
+  if (batch_dims > 0 && !matched.is_ragged() && axis > table.flat_axis()) {
+    // Each flat value takes the indices of its batch.
+    Term own = FlattenLeading(emit, matched, batch_dims)
+                   .At(LeadingIndex(emit, table.ragged, batch_dims));
+    return table.WithValues(GatherDense(op, {x.role, table.values}, Value(own),
+                                        axis - table.flat_axis(), 1)
+                                .values);
+  }
+  if (table.shape()[axis].IsVarying() || (matched.is_ragged() && axis > 0) ||
+      (batch_dims > 0 && axis > table.AxisOf(0))) {
+    return op.Fail(
+        "cannot gather along axis " + std::to_string(axis) + " when " +
+        Describe(x, ids) +
+        "; set batch_dims to the axis to gather within each row, or use Map");
+  }
+  Value checked = CheckOnAxis(op, matched.values, x, axis);
+  Traced taken = Rearrange(op, table, axis, [&](Value value, int at) {
+    return batch_dims == 0
+               ? GatherAxis(emit, value, at, checked)
+               : GatherDense(op, {x.role, value}, checked, at, batch_dims)
+                     .values;
+  });
+  return NestUnder(matched.ragged, taken);
+}
+
+// Ragged axes that the two share become one uniform axis of their items.
+Traced GatherShared(OpContext& op, Named x, Named ids, int axis,
+                    int batch_dims) {
+  const size_t count = PlaceOf(x.value.ragged, batch_dims).level;
+  if (count == 0) return GatherBatched(op, x, ids, axis, batch_dims);
+  const auto shared =
+      llvm::to_vector(ArrayRef(x.value.ragged).take_front(count));
+  if (!SameRaggedAxes(shared, ArrayRef(ids.value.ragged).take_front(count))) {
+    return op.Fail("the shared axes must be ragged alike, but " +
+                   Describe(x, ids));
+  }
+  ids.value = op.MatchRows(ids.value, shared, "x and indices");
+  if (!op.ok()) return {};
+  const int merged = x.value.AxisOf(static_cast<int>(count) - 1);
+  for (Traced* value : {&x.value, &ids.value}) {
+    value->ragged.erase(value->ragged.begin(), value->ragged.begin() + count);
+    if (!value->is_ragged()) continue;
+    value->ragged[0].outer =
+        Join({shared.back().total}, value->ragged[0].outer);
+  }
+  Traced taken = GatherBatched(op, x, ids, axis - merged, batch_dims - merged);
+  return taken ? NestUnder(shared, taken) : taken;
 }
 
 }  // namespace
@@ -127,8 +192,7 @@ Expr Gather(const Operand& x, const Operand& indices,
   Named input = GetOperand(op, x, "x");
   Named ids = GetOperand(op, indices, "indices", Elements::kIntegers);
   if (!RequireRank(op, input, 1)) return {};
-  const Traced& table = input.value;
-  int axis = op.GetAxis(options.axis, table.rank());
+  int axis = op.GetAxis(options.axis, input.value.rank());
   int batch_dims = options.batch_dims;
   if (!op.ok()) return {};
   if (batch_dims < 0 || batch_dims > std::min(axis, ids.value.rank())) {
@@ -137,27 +201,7 @@ Expr Gather(const Operand& x, const Operand& indices,
                    ") and to the rank of indices, but is " +
                    std::to_string(batch_dims) + " and " + Describe(ids));
   }
-  Traced matched = MatchBatch(op, ids, input, batch_dims);
-  if (!op.ok()) return {};
-
-  if (!table.is_ragged() && (!matched.is_ragged() || axis == batch_dims)) {
-    return op.Result(GatherDense(op, input, matched, axis, batch_dims));
-  }
-  if (table.is_ragged() && axis == batch_dims && axis == table.AxisOf(0)) {
-    return op.Result(GatherWithinRows(op, table, matched));
-  }
-  if (batch_dims > 0 || table.shape()[axis].IsVarying() ||
-      (matched.is_ragged() && axis > 0)) {
-    return op.Fail(
-        "cannot gather along axis " + std::to_string(axis) + " when " +
-        Describe(input, ids) +
-        "; set batch_dims to the axis to gather within each row, or use Map");
-  }
-  Value checked = CheckOnAxis(op, matched.values, input, axis);
-  Traced taken = Rearrange(op, table, axis, [&](Value value, int at) {
-    return GatherAxis(op.emit(), value, at, checked);
-  });
-  return op.Result(NestUnder(matched.ragged, taken));
+  return op.Result(GatherShared(op, input, ids, axis, batch_dims));
 }
 
 Expr ScatterAdd(const Operand& x, const Operand& indices,

@@ -52,7 +52,7 @@ Value Groups::GroupOfEachValue() const {
 Term Groups::Reduce(Reduction kind, const Term& flat) const {
   Term reduced(*emit_, emit_->Reduce(kind, flat, value_axes_));
   if (!by_rows()) return reduced;
-  if (consecutive_) {
+  if (consecutive_ && kind != Reduction::kProd) {
     Value splits = LeadingSplits(*emit_, x_.ragged, first_row_axis_);
     return {*emit_, emit_->SegmentReduce(kind, reduced, splits)};
   }

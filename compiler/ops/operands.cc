@@ -27,6 +27,13 @@ const char* Unmet(Elements elements, DType dtype) {
   return nullptr;
 }
 
+// The one conversion that needs no Cast, as it loses nothing.
+bool Widens(DType from, DType to) { return from == kInt32 && to == kInt64; }
+
+void Widen(OpContext& op, Traced& x, DType to) {
+  if (Widens(x.dtype(), to)) x.values = Term(op.emit(), x.values).ToInt64();
+}
+
 }  // namespace
 
 std::string Describe(const Named& operand) {
@@ -57,6 +64,11 @@ llvm::SmallVector<Named, 3> GetOperands(OpContext& op,
   bool all_host = llvm::none_of(
       pointers, [](const Operand* operand) { return operand->expr(); });
   if (all_host && elements == Elements::kFloats) dtype = kFloat32;
+  for (const Operand* operand : pointers) {
+    if (operand->expr() && Widens(dtype, operand->expr()->dtype())) {
+      dtype = operand->expr()->dtype();
+    }
+  }
 
   // Traced operands come first, so that a wrong type is blamed on its source.
   llvm::SmallVector<Named, 3> named(operands.size());
@@ -68,10 +80,13 @@ llvm::SmallVector<Named, 3> GetOperands(OpContext& op,
   }
   if (!op.ok()) return {};
   for (const Named& operand : named) {
-    if (operand.value.dtype() == named[0].value.dtype()) continue;
+    const DType first = named[0].value.dtype();
+    const DType own = operand.value.dtype();
+    if (own == first || Widens(own, first) || Widens(first, own)) continue;
     return op.Fail("the element types must match, but " +
                    Describe(named[0], operand) + "; convert one with Cast");
   }
+  for (Named& operand : named) Widen(op, operand.value, dtype);
   return named;
 }
 
@@ -94,6 +109,7 @@ Value GetScalar(OpContext& op, const Operand& operand, std::string role,
   Named scalar =
       GetOperand(op, operand, std::move(role), Elements::kAny, dtype);
   if (!op.ok()) return {};
+  Widen(op, scalar.value, dtype);
   if (scalar.value.rank() != 0 || scalar.value.dtype() != dtype) {
     return op.Fail("needs a scalar of type " + Describe(dtype) + ", but " +
                    Describe(scalar));

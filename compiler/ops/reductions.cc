@@ -197,16 +197,10 @@ Expr ReduceProd(const Operand& x, const Axes& axes,
   if (masked::IsPadded(x))
     return masked::Reduce("ReduceProd", ReduceProd, Neutral::kOne, x, axes,
                           options);
-  OpContext op("ReduceProd", x.location());
-  Named input = GetOperand(op, x, "x", Elements::kNumbers);
-  auto groups = Groups::Along(op, input, axes);
-  if (!groups) return {};
-  if (groups->by_rows()) {
-    return op.Fail("cannot multiply within ragged rows, and " +
-                   Describe(input) + "; reduce ToPadded(x, 1), or use Map");
-  }
-  return op.Result(groups->Result(
-      groups->Reduce(Reduction::kProd, groups->values()), options.keepdims));
+  return ReduceWith("ReduceProd", x, Elements::kNumbers, axes, options,
+                    [](const Groups& groups, Term values) {
+                      return groups.Reduce(Reduction::kProd, values);
+                    });
 }
 
 Expr ReduceMax(const Operand& x, const Axes& axes,

@@ -6,9 +6,12 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <vector>
 
+#include "lithe/activations.h"
 #include "lithe/function.h"
+#include "lithe/math_ops.h"
 #include "lithe/ops.h"
 
 namespace lithe {
@@ -89,24 +92,81 @@ TEST_P(MathTest, Float64IsLibm) {
   const std::vector<double> y = Apply(x);
   ASSERT_EQ(y.size(), x.size());
   for (size_t i = 0; i < x.size(); ++i) {
-    EXPECT_DOUBLE_EQ(y[i], GetParam().exact(x[i])) << x[i];
+    const double exact = GetParam().exact(x[i]);
+    if (std::isnan(exact)) {
+      EXPECT_TRUE(std::isnan(y[i])) << x[i];
+    } else {
+      EXPECT_DOUBLE_EQ(y[i], exact) << x[i];
+    }
   }
 }
 
 double ExactSigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-INSTANTIATE_TEST_SUITE_P(, MathTest,
-                         testing::Values(MathCase{"Exp", Exp, exp, 3},
-                                         MathCase{"Expm1", Expm1, expm1, 2},
-                                         MathCase{"Log", Log, log, 2},
-                                         MathCase{"Log1p", Log1p, log1p, 2},
-                                         MathCase{"Sin", Sin, sin, 2, true},
-                                         MathCase{"Cos", Cos, cos, 2, true},
-                                         MathCase{"Tanh", Tanh, tanh, 3, true},
-                                         MathCase{"Sigmoid", Sigmoid,
-                                                  ExactSigmoid, 4, true},
-                                         MathCase{"Erf", Erf, erf, 6, true}),
-                         [](const auto& info) { return info.param.name; });
+// Newton's steps rise towards the root from 0.
+double ExactErfinv(double y) {
+  if (!(std::abs(y) < 1)) return std::abs(y) == 1 ? y * kInfinity : kNan;
+  long double x = 0;
+  for (int step = 0; step < (std::abs(y) < 1e-3 ? 3 : 30); ++step) {
+    x += (y - std::erf(x)) * std::exp(x * x) /
+         (2 * std::numbers::inv_sqrtpi_v<long double>);
+  }
+  return static_cast<double>(x);
+}
+
+// Where e^x flushes to 0, so does the product.
+double ExactMish(double x) {
+  return x < -86.9 ? 0 : x * std::tanh(std::log1p(std::exp(x)));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , MathTest,
+    testing::Values(
+        MathCase{"Exp", Exp, exp, 3}, MathCase{"Expm1", Expm1, expm1, 2},
+        MathCase{"Log", Log, log, 2}, MathCase{"Log1p", Log1p, log1p, 2},
+        MathCase{"Sin", Sin, sin, 2, true}, MathCase{"Cos", Cos, cos, 2, true},
+        MathCase{"Tanh", Tanh, tanh, 3, true},
+        MathCase{"Sigmoid", Sigmoid, ExactSigmoid, 4, true},
+        MathCase{"Erf", Erf, erf, 6, true}, MathCase{"Erfc", Erfc, erfc, 4},
+        MathCase{"Exp2", Exp2, exp2, 3}, MathCase{"Log2", Log2, log2, 2},
+        MathCase{"Log10", Log10, log10, 2}, MathCase{"Tan", Tan, tan, 2},
+        MathCase{"Asin", Asin, asin, 3}, MathCase{"Acos", Acos, acos, 2},
+        MathCase{"Atan", Atan, atan, 2}, MathCase{"Sinh", Sinh, sinh, 4},
+        MathCase{"Cosh", Cosh, cosh, 4}, MathCase{"Asinh", Asinh, asinh, 3},
+        MathCase{"Acosh", Acosh, acosh, 3}, MathCase{"Atanh", Atanh, atanh, 3},
+        MathCase{"Lgamma", Lgamma, lgamma, 1},
+        MathCase{"Trunc", Trunc, trunc, 0},
+        MathCase{"Erfinv", Erfinv, ExactErfinv, 4},
+        MathCase{"Mish", Mish, ExactMish, 6}),
+    [](const auto& info) { return info.param.name; });
+
+TEST(ElementwiseTest, Atan2IsWithinAFewUlpsInEveryQuadrant) {
+  std::vector<float> y = SampleFloats();
+  std::vector<float> x(y.size());
+  for (size_t i = 0; i < x.size(); ++i) x[i] = y[(i * 7919 + i % 3) % y.size()];
+  for (float rise : {0.0f, -0.0f, 0.7f, -1.0f, kInfinity, -kInfinity, kNan}) {
+    for (float run : {0.0f, -0.0f, 1.0f, -0.7f, kInfinity, -kInfinity, kNan}) {
+      y.push_back(rise);
+      x.push_back(run);
+    }
+  }
+  const std::vector<float> angles =
+      Evaluate<float>([](Expr y, Expr x) { return Atan2(y, x); }, y, x);
+  ASSERT_EQ(angles.size(), x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_LE(UlpsApart(angles[i], std::atan2(double{y[i]}, double{x[i]})), 3)
+        << y[i] << ", " << x[i];
+  }
+}
+
+TEST(ElementwiseTest, LogarithmsOfPowersAreIntegers) {
+  const std::vector<float> n = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  const std::vector<float> tens = {1,   10,  1e2, 1e3, 1e4, 1e5,
+                                   1e6, 1e7, 1e8, 1e9, 1e10};
+  EXPECT_EQ(Evaluate<float>([](Expr x, Expr) { return Log10(x); }, tens, n), n);
+  EXPECT_EQ(Evaluate<float>([](Expr x, Expr) { return Log2(Exp2(x)); }, n, n),
+            n);
+}
 
 TEST(ElementwiseTest, CastToIntegerSaturates) {
   using Limits = std::numeric_limits<int32_t>;

@@ -53,6 +53,25 @@ TEST(Rows, OfAScatter) {
   });
 }
 
+TEST(Rows, OfAScatterThatSets) {
+  ExpectToFollowTheRows([](const Variable& table, In in) {
+    Assign(table,
+           Scatter(table, in[0], Gather(table, Reverse(in[0], 0)) + in[1]));
+    return Exprs();
+  });
+}
+
+TEST(Rows, OfTheGradientOfEmbeddingBags) {
+  for (BagMode mode : {BagMode::kMean, BagMode::kMax}) {
+    ExpectToFollowTheRows([&](const Variable& table, In in) {
+      const Expr bags = EmbeddingBag(table, ExpandDims(in[0], 0),
+                                     {.mode = mode, .padding_id = 77});
+      AssignSub(table, 0.5 * Gradient(Square(bags), table));
+      return Exprs();
+    });
+  }
+}
+
 TEST(Rows, OfSeveralScattersUnderBranches) {
   ExpectToFollowTheRows([](const Variable& table, In in) {
     Cond(
