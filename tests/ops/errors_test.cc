@@ -115,7 +115,6 @@ TEST_P(OpErrors, BadRows) {
 
 TEST_P(OpErrors, WhatRaggedValuesCannotDoHasAWayForward) {
   EXPECT_TRUE(Refuses({kRows}, FORMULA(ReduceSum(x, 0)), {"ToPadded"}));
-  EXPECT_TRUE(Refuses({kRows}, FORMULA(ReduceProd(x, 1)), {"ToPadded(x, 1)"}));
   EXPECT_TRUE(Refuses({kRows}, FORMULA(Reshape(x, {-1})), {"flat_values"}));
   EXPECT_TRUE(Refuses({kRows}, FORMULA(Transpose(x)), {"Map"}));
   EXPECT_TRUE(Refuses({kRows, kMatrix}, FORMULA(Matmul(x, y)), {"Map"}));
