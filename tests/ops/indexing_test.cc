@@ -79,7 +79,8 @@ TEST_P(Indexing, TakesFromRaggedRows) {
   EXPECT_EQ(Show({rows}, FORMULA(GatherNd(x, Nonzero(x > 3)))), "[4, 5, 6]");
   EXPECT_EQ(Show({rows}, FORMULA(ScatterNd(x, Nonzero(x > 3), 0))),
             "[[[1, 2], [3, 0]], [[0, 0]]]");
-  EXPECT_EQ(Show({rows, I32({1, 0})}, FORMULA(GatherNd(x, y))), "[5, 6]");
+  EXPECT_EQ(Show({rows, I32({1, 0})}, FORMULA(GatherNd(x, Reshape(y, {2})))),
+            "[5, 6]");
 }
 
 TEST_P(Indexing, BadIndicesSayWhatIsWrong) {
@@ -94,7 +95,7 @@ TEST_P(Indexing, BadIndicesSayWhatIsWrong) {
   EXPECT_TRUE(Refuses({matrix, bad}, FORMULA(Scatter(x, y, 0, 1)),
                       {"Scatter: " + past}));
   EXPECT_TRUE(Refuses({matrix, bad},
-                      FORMULA(GatherNd(x, y[{Slice(), Slice(0, 1)}] - 1)),
+                      FORMULA(GatherNd(x, Reshape(y - 1, {4, 1}))),
                       {"GatherNd: index -1"}));
   EXPECT_TRUE(Refuses({matrix, bad},
                       FORMULA(ScatterNd(x, Reshape(y, {2, 2}), 0)),
@@ -127,6 +128,36 @@ TEST_P(Indexing, BadIndicesSayWhatIsWrong) {
                       {"EmbeddingBag: index 3"}));
   EXPECT_TRUE(Refuses({matrix}, FORMULA(SearchSorted(x, x[Slice(1, {})])),
                       {"all axes but the last"}));
+}
+
+// After the first error every operand is empty, and no op may trip on that.
+TEST_P(Indexing, LaterOpsDoNothing) {
+  auto everything = [](In in) {
+    const Expr x = in[0] + Cast(in[0], kInt32);
+    return Stack({TakeAlongAxis(x, x),
+                  PutAlongAxis(x, x, x),
+                  GatherNd(x, x),
+                  ScatterNd(x, x, x),
+                  Scatter(x, x, x),
+                  Nonzero(x),
+                  Unique(x).values,
+                  SearchSorted(x, x),
+                  Bincount(x),
+                  Repeat(x, x),
+                  Roll(x, x),
+                  MatrixTrace(x),
+                  DiagonalEmbed(x),
+                  Eye(2),
+                  EmbeddingBag(x, x),
+                  SegmentSoftmax(x, x, 2),
+                  Cumprod(x),
+                  Cummax(x).values,
+                  Glu(x),
+                  Fmod(x, x),
+                  BitwiseNot(x),
+                  Lgamma(x)});
+  };
+  EXPECT_TRUE(Refuses({F32({1})}, everything, {"Add: "}));
 }
 
 TEST_P(Indexing, TheLastUpdateWinsAndGetsTheGradient) {
