@@ -1,0 +1,263 @@
+"""Modules whose parts are named by the attributes that hold them."""
+
+from __future__ import annotations
+
+import contextlib
+import textwrap
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import lithe
+from lithe import _objects, errors
+from lithe._generated import nn_module
+
+Part: TypeAlias = "Module | lithe.Variable"
+
+# The module that names each variable, by its id.
+_variable_owners: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
+# Attributes that hold no parts of their own.
+_BOOKKEEPING = frozenset({"_handle", "_kept", "_arguments", "_parts", "_named", "_inner", "_owner"})
+
+
+def _parts_in(name: str, value: object, around: tuple[int, ...] = ()) -> Iterator[tuple[str, Part]]:
+    """The modules and variables in `value`, each with its path."""
+    if issubclass(type(value), Module | lithe.Variable):  # Not a weak proxy of one.
+        yield name, value  # type: ignore[misc]
+    elif isinstance(value, list | tuple | dict) and id(value) not in around:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not isinstance(item, str | int | float):
+                yield from _parts_in(f"{name}/{key}", item, (*around, id(value)))
+
+
+def _owner_of(part: Part) -> Module | None:
+    if isinstance(part, Module):
+        return part._owner() if part._owner else None
+    return _variable_owners.get(part.id)
+
+
+def _set_owner(part: Part, owner: Module | None) -> None:
+    if isinstance(part, Module):
+        vars(part)["_owner"] = None if owner is None else weakref.ref(owner)
+    elif owner is None:
+        del _variable_owners[part.id]
+    else:
+        _variable_owners[part.id] = owner
+
+
+class Module(nn_module.Module):
+    """A node in a model's tree. To write one, call `super().__init__()`, assign its parts, and define `forward`.
+
+    An attribute that holds a module or a variable, or a list, tuple or dict of them, names it: the kernel of
+    `self.blocks[0]` is "blocks/0/kernel". A part that has an owner already is shared, and keeps its name. The weights
+    of layers are made by the first trace that needs them.
+    """
+
+    # What the C++ module holds, by name, and whether this module is the one that names it.
+    _parts: dict[str, tuple[Part, bool]]
+    # Those that `set_part` was given.
+    _named: dict[str, Part]
+    # Children that C++ gave it.
+    _inner: dict[str, Module]
+    _owner: weakref.ref[Module] | None = None
+
+    def __init__(self, *, name: str = "") -> None:
+        """`name` starts the names of its variables, until another module names it."""
+        super().__init__(name=name)
+
+    def _hold(self, handle: Any, kept: list[Any]) -> None:
+        super()._hold(handle, kept)
+        vars(self).update(_parts={}, _named={}, _inner={})
+        for other in kept:
+            if isinstance(other, Module):
+                self._note_kinship(other)
+                other._note_kinship(self)
+
+    def _note_kinship(self, other: Module) -> None:
+        """A C++ constructor may have made `other` a child."""
+        if any(child is other for child in _objects.call("lithe.nn.Module.children", self._handle)):
+            self._inner[other.name] = other
+            _set_owner(other, self)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """What a call computes. It may take and return anything."""
+        _objects.refuse_abstract(self, "forward")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs `forward`, in a trace. Errors then name this module."""
+        from lithe._generated.python_adapters import call_module
+
+        results = []
+
+        def body() -> lithe.Expr | None:
+            results.append(self._compute(args, kwargs))
+            return results[0] if isinstance(results[0], lithe.Expr) else None
+
+        self._ready()
+        if not lithe.is_tracing():
+            raise errors.FailedPreconditionError(
+                f"{type(self).__name__} works on traced values, so call it inside a function that has "
+                '@lithe.function, as in lithe.function(model, mode="inference")(x), or use lithe.predict')
+        call_module(self._handle, body)  # type: ignore[arg-type]
+        return results.pop()
+
+    def _compute(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def build(self, *inputs: lithe.Spec) -> None:
+        """Makes the variables for inputs like these, and compiles nothing."""
+        def body(*values: Any) -> None:
+            self(*values)
+
+        lithe.function(body, input_signature=list(inputs), mode="inference").variables  # noqa: B018
+
+    def set_part(self, name: str, part: Part | None) -> None:
+        """Holds a module or a variable under any name, with no attribute. None lets go of it."""
+        self._ready()
+        with self._changing(self._named, name):
+            self._named.pop(name, None) if part is None else self._named.update({name: part})
+
+    def part(self, name: str) -> Part:
+        """The module or the variable that this module holds as `name`."""
+        self._ready()
+        found = self._parts[name][0] if name in self._parts else self._made_in_cpp(name)
+        if found is None:
+            raise errors.MissingKeyError(f"{type(self).__name__} has no module or variable {name!r}")
+        return found
+
+    def _made_in_cpp(self, name: str) -> Part | None:
+        if name not in self._inner and name not in self._parts:
+            for child in self._lend(_objects.call("lithe.nn.Module.children", self._handle)):
+                if _objects.call("lithe.nn.Module.name", child._handle) == name:
+                    self._inner[name] = child
+                    _set_owner(child, self)
+        if name in self._inner:
+            return self._inner[name]
+        variable: lithe.Variable | None = _objects.call("lithe.nn.Module.find_variable", self._handle, name)
+        return variable
+
+    def list_state(self, state: lithe.StateList) -> None:
+        """Lists the variables here and below. Override it, and call it, to save more."""
+        super().list_state(state)  # As any use does, this first notices changes to lists of parts.
+
+    # ---- Keeping the C++ tree like the attributes.
+
+    def _wanted(self) -> dict[str, Part]:
+        attributes = [(name, value) for name, value in vars(self).items() if name not in _BOOKKEEPING]
+        return {path: part for name, value in attributes for path, part in _parts_in(name, value)} | self._named
+
+    def _ready(self) -> Any:
+        handle = super()._ready()
+        self._update()
+        for part, _ in list(self._parts.values()):
+            if isinstance(part, Module):
+                part._ready()
+        for child in self._inner.values():
+            child._ready()
+        return handle
+
+    def _holds(self, other: Module) -> bool:
+        below = [*(part for part, _ in self._parts.values()), *self._inner.values()]
+        return self is other or any(isinstance(part, Module) and part._holds(other) for part in below)
+
+    def _check(self, name: str, part: Part) -> None:
+        if name in self._inner or not name:
+            raise errors.InvalidArgumentError(f"{name!r} is not a name that a part of {type(self).__name__} can take")
+        if isinstance(part, Module):
+            _objects.Object._ready(part)
+            if part._holds(self):
+                raise errors.InvalidArgumentError(
+                    f"{type(self).__name__}.{name} would hold a module that holds it in turn. To refer to a "
+                    "parent, use weakref.proxy(parent)")
+        elif not isinstance(part, lithe.Variable):
+            raise errors.ArgumentTypeError(f"a part is a Module or a Variable, but {name!r} is {type(part).__name__}")
+
+    def _update(self) -> None:
+        wanted, held = self._wanted(), self._parts
+        new = {name: part for name, part in wanted.items() if name not in held or held[name][0] is not part}
+        gone = [name for name in held if name in new or name not in wanted]
+        if not new and not gone:
+            return
+        for name, part in new.items():
+            self._check(name, part)
+        for name in gone:
+            part, owned = held.pop(name)
+            nn_module.Module.release(self._handle, name)
+            if owned:
+                _set_owner(part, None)
+        for name, part in wanted.items():
+            owned = _owner_of(part) is None
+            if name in new or (owned and gone):
+                attach = nn_module.Module.adopt if owned else nn_module.Module.share
+                attach(self._handle, name, part._handle if isinstance(part, Module) else part)
+                held[name] = (part, owned)
+                if owned:
+                    _set_owner(part, self)
+
+    @contextlib.contextmanager
+    def _changing(self, table: dict[str, Any], name: str) -> Iterator[None]:
+        """A change to an entry of `table` that is refused is undone."""
+        before = {name: table[name]} if name in table else {}
+        yield
+        try:
+            self._update()
+        except errors.Error:
+            table.pop(name, None)
+            table.update(before)
+            raise
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        has_parts = any(_parts_in(name, value))
+        if has_parts:
+            _objects.Object._ready(self)
+            if isinstance(getattr(type(self), name, None), property) and hasattr(Module, name):
+                raise errors.InvalidArgumentError(
+                    f"{name!r} is a property of every Module: choose another name, or use set_part")
+            self._made_in_cpp(name)
+        elif self._handle is None or not any(_parts_in(name, vars(self).get(name))):
+            if self._handle is not None and name not in vars(self) and self._made_in_cpp(name) is not None:
+                raise errors.ArgumentTypeError(f"{name!r} is a part of {type(self).__name__}. To change a "
+                                               "variable's value, use its assign method")
+            return super().__setattr__(name, value)
+        with self._changing(vars(self), name):
+            super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        if self._handle is not None:
+            self._update()
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """The weights and children that are not attributes, such as a Dense's kernel once it is made."""
+            if self._handle is not None and not name.startswith("_"):
+                with contextlib.suppress(errors.MissingKeyError):
+                    return self.part(name)
+            raise AttributeError(f"{type(self).__name__} has no attribute, weight or child {name!r}")
+
+    def __repr__(self) -> str:
+        head = super().__repr__()
+        if self._handle is None:
+            return head
+        self._ready()
+        lines = [f"{name}: {part!r}" if isinstance(part, Module) else f"{name}: {part.dtype}{list(part.shape)}"
+                 for name, (part, _) in self._parts.items()]
+        return f"{type(self).__name__}(\n{textwrap.indent(chr(10).join(lines), '  ')}\n)" if lines else head
+
+
+class Layer(nn_module.Layer, Module):
+    """A module from one value to another. To write one, define `forward(self, x)`, in which `self.weight` makes
+    variables. `output_mask` may give the result another mask."""
+
+    if TYPE_CHECKING:
+
+        def forward(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    build = Module.build  # type: ignore[assignment]
+
+    def _compute(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = self.forward(*args, **kwargs)
+        if not _objects.is_generated(type(self).output_mask):
+            result = result.with_mask(self.output_mask(args[0], result))
+        return result
