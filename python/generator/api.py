@@ -107,6 +107,8 @@ class Api:
     def _constructors(self, record: Record) -> list[Function]:
         if record.constructors:
             public = [each for each in record.constructors if "protected" not in each.traits]
+            # In Python a module is made with no parent, so it needs no other way to be a root.
+            public = [each for each in public if "parent" in (p.name for p in each.parameters)] or public
             return [*(public or record.constructors), *self._adapters_of(record, constructors=True)]
         if record.bases and record.name in record.inherits:
             return self._constructors(self.types.records[record.bases[0].name])

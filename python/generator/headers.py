@@ -98,8 +98,10 @@ def _documented(cursors: Sequence[Cursor]) -> Iterator[tuple[Cursor, str]]:
 
 def _variable(cursor: Cursor, scope: str, doc: str) -> Variable:
     _, equals, default = cursor.source()[1].partition("=")
-    return Variable(scope, cursor.name, pathlib.Path(cursor.file), doc, cpp_types.parse(cursor.type),
-                    " ".join(default.split()) if equals else None)
+    type_ = cpp_types.parse(cursor.type)
+    # A parameter with no name takes the last word of its type.
+    name = cursor.name or re.findall("[A-Za-z][a-z]*", type_.name)[-1].lower()
+    return Variable(scope, name, pathlib.Path(cursor.file), doc, type_, " ".join(default.split()) if equals else None)
 
 
 def _function(cursor: Cursor, scope: str, doc: str) -> Function:
@@ -108,9 +110,10 @@ def _function(cursor: Cursor, scope: str, doc: str) -> Function:
     traits = {trait for trait, question in questions.items() if cursor.holds(f"CXXMethod_{question}")}
     if cursor.access == Access.PROTECTED:
         traits.add("protected")
+    # Python cannot give a C file, so that stays at its default.
+    parameters = [_variable(each, "", "") for each in cursor.parameters() if each.type != "_IO_FILE *"]
     linked = not cursor.holds("Cursor_isFunctionInlined") and "pure" not in traits
-    return Function(scope, cursor.name, pathlib.Path(cursor.file), doc,
-                    [_variable(parameter, "", "") for parameter in cursor.parameters()],
+    return Function(scope, cursor.name, pathlib.Path(cursor.file), doc, parameters,
                     cpp_types.parse(cursor.result_type), cursor.symbol if linked else "", traits)
 
 

@@ -11,7 +11,7 @@ HAND_WRITTEN_HEADERS = {
 }
 
 # Nothing is generated for these.
-SKIPPED = {"lithe::RegisterCustomOp", "lithe::nn::Sequential", "lithe::ProgressBar"}
+SKIPPED = {"lithe::RegisterCustomOp", "lithe::nn::Module::Call", "lithe::nn::Sequential"}
 
 # The package has a subclass or a wrapper of the generated one, in this module.
 EXTENDED = {
@@ -24,8 +24,11 @@ EXTENDED = {
 # Other types convert to these, and Python needs no class for them.
 IMPLICIT_ONLY = {"lithe::Axes", "lithe::PerAxis"}
 
-# Where the rule's name is taken.
+# Where the rule's name is taken, or only the package may use it.
 RENAMED = {
+    "lithe::nn::Module::Adopt": "_adopt",
+    "lithe::nn::Module::Share": "_share",
+    "lithe::nn::Module::Release": "_release",
     "lithe::While": "while_loop",
     "lithe::nn::BidirectionalBase::forward": "forward_layer",
     "lithe::nn::BidirectionalBase::backward": "backward_layer",

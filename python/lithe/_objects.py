@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import numbers
 import os
 import reprlib
@@ -21,6 +22,7 @@ _T = TypeVar("_T")
 _GENERATED = "lithe._generated."
 
 call = generated.call
+_signature = functools.cache(inspect.signature)
 
 # The Python object of each C++ Stateful that has one, by its address.
 _by_address: weakref.WeakValueDictionary[int, Object] = weakref.WeakValueDictionary()
@@ -118,13 +120,11 @@ def overloaded(declared: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(declared)
     def dispatch(*args: Any, **kwargs: Any) -> Any:
-        import inspect
-
         misfits: list[Exception] = []
         refusals: list[Exception] = []
         for form in forms:
             try:
-                inspect.signature(form).bind(*args, **kwargs)
+                _signature(form).bind(*args, **kwargs)
             except TypeError as misfit:
                 misfits.append(misfit)
                 continue

@@ -182,13 +182,13 @@ class Module(nn_module.Module):
             self._check(name, part)
         for name in gone:
             part, owned = held.pop(name)
-            nn_module.Module.release(self._handle, name)
+            nn_module.Module._release(self._handle, name)
             if owned:
                 _set_owner(part, None)
         for name, part in wanted.items():
             owned = _owner_of(part) is None
             if name in new or (owned and gone):
-                attach = nn_module.Module.adopt if owned else nn_module.Module.share
+                attach = nn_module.Module._adopt if owned else nn_module.Module._share
                 attach(self._handle, name, part._handle if isinstance(part, Module) else part)
                 held[name] = (part, owned)
                 if owned:
