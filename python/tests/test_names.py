@@ -1,0 +1,114 @@
+"""Every public C++ name has a Python one: functions, classes, methods, fields, parameters and options."""
+
+import fnmatch
+import inspect
+import pathlib
+import sys
+import typing
+
+import lithe
+
+sys.path.insert(0, str(pathlib.Path(__file__).parents[1]))
+from generator import headers, rules  # noqa: E402
+
+# Patterns of the names that Python has no use for. A class stands for its members too.
+CPP_ONLY = {
+    "Python has a type of its own for this": ["AnyInt", "Axes", "PerAxis"],
+}
+# Where the same thing has another name or place.
+ELSEWHERE = {
+}
+# The options of templates, whose parameters are not read, and who takes them.
+TAKEN_BY = {
+}
+
+MISSING = object()
+
+
+def lookup(path):
+    found = lithe
+    for name in path.split("."):
+        found = getattr(found, name, MISSING)
+    return found
+
+
+def python_path(declaration):
+    short = declaration.qualified.removeprefix("lithe::")
+    if short in ELSEWHERE:
+        return ELSEWHERE[short]
+    scope = declaration.scope.removeprefix("lithe").removeprefix("::")
+    scope = ELSEWHERE.get(scope, scope.replace("::", "."))
+    if isinstance(declaration, headers.Record | headers.Enum) or getattr(declaration, "is_class", False):
+        name = declaration.name
+    elif isinstance(declaration, headers.Variable) and declaration.scope.islower():
+        name = rules.constant_name(declaration.name)
+    else:
+        name = rules.member_name(declaration.scope, declaration.name)
+    return f"{scope}.{name}".lstrip(".")
+
+
+def keywords(function):
+    """Of all its overloads."""
+    function = function.__init__ if inspect.isclass(function) else function
+    if not callable(function):
+        return set()
+    forms = typing.get_overloads(function) if hasattr(function, "__qualname__") else []
+    return {name for form in [function, *forms] for name in inspect.signature(getattr(form, "__func__", form)).parameters}
+
+
+def wanted_names(declarations):
+    """Each C++ name, and whether Python has it."""
+    records = {each.qualified: each for each in declarations if isinstance(each, headers.Record)}
+
+    def options_of(struct, path):
+        taken = keywords(lookup(path))
+        for field in records[struct].fields:
+            yield f"{field.qualified} of {path}", rules.snake_case(field.name) in taken
+
+    def function_names(function, path):
+        if function.name.startswith("operator") and function.name != "operator()":
+            return
+        if function.name == "operator()" and issubclass(lookup(path.rpartition(".")[0]), lithe.nn.Module):
+            path = path.replace("__call__", "forward")
+        yield function.qualified, lookup(path) is not MISSING
+        for parameter in function.parameters:
+            if parameter.type.name.endswith("Options") and lookup(path) is not MISSING:
+                yield from options_of(parameter.type.name, path)
+
+    for each in declarations:
+        path = python_path(each)
+        found = lookup(path)
+        if isinstance(each, headers.Function):
+            yield from function_names(each, path)
+        elif each.name.endswith("Options") and each.header.name in rules.HAND_WRITTEN_HEADERS:
+            if each.name in TAKEN_BY:
+                yield from options_of(each.qualified, TAKEN_BY[each.name])
+        else:
+            yield each.qualified, found is not MISSING
+            for value in getattr(each, "values", []):
+                yield f"{each.qualified}::{value}", hasattr(found, rules.constant_name(value))
+            if isinstance(each, headers.Record) and found is not MISSING:
+                for field in each.fields:
+                    name = rules.snake_case(field.name)
+                    yield field.qualified, hasattr(found, name) or name in getattr(found, "__annotations__", {})
+                for method in each.methods:
+                    yield from function_names(method, python_path(method))
+                for name in each.templates:
+                    yield f"{each.qualified}::{name}", lookup(python_path(
+                        headers.Template(each.qualified, name, each.header, "", False))) is not MISSING
+                for constructor in each.constructors:
+                    if "protected" not in constructor.traits:
+                        yield from function_names(constructor, path)
+
+
+def test_every_public_name_has_a_python_one():
+    declarations = [each for each in headers.read(pathlib.Path(__file__).parents[2])
+                    if not each.scope.startswith("lithe::python")]
+    names = [(name.removeprefix("lithe::"), present) for name, present in wanted_names(declarations)]
+    assert len(names) > 1500
+    patterns = [pattern for group in CPP_ONLY.values() for pattern in group]
+    missing = {name for name, present in names if not present}
+    excused = {pattern: {name for name in missing if fnmatch.fnmatchcase(name, pattern) or name.startswith(pattern + "::")}
+               for pattern in patterns}
+    assert sorted(missing.difference(*excused.values())) == []
+    assert [pattern for pattern, matched in excused.items() if not matched] == [], "these excuses are not needed"
