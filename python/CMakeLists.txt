@@ -30,6 +30,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   target_link_options(lithe_python_module PRIVATE -fuse-ld=lld)
 endif()
 target_precompile_headers(lithe_python_module PRIVATE bindings/casters.h)
+include(generator/generator.cmake)
 
 file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lithe
      lithe/*.py lithe/*.pyi lithe/py.typed)

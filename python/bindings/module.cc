@@ -11,6 +11,7 @@ NB_MODULE(_lithe, module) {  // NOLINT: nanobind's names.
   lithe::python::BindTracedValues(core);
   lithe::python::BindControlFlow(core);
   lithe::python::BindCalls(core);
+  lithe::python::BindGenerated(module);
   lithe::python::BindDatasets(core);
   lithe::python::BindPrograms(core);
   lithe::python::BindProcess(core);

@@ -58,7 +58,8 @@ class Api:
         self._adapters = [each for each in declarations if isinstance(each, Function) and each.scope == ADAPTERS]
         self.generated = [
             each for each in declarations
-            if each.header.name not in rules.HAND_WRITTEN_HEADERS and each.qualified not in rules.SKIPPED
+            if (isinstance(each, Enum) or each.header.name not in rules.HAND_WRITTEN_HEADERS)
+            and each.qualified not in rules.SKIPPED
         ]
         # By qualified name.
         self.functions: Overloads = {}

@@ -3,7 +3,7 @@
 import keyword
 import re
 
-# The package binds these by hand.
+# The package binds these by hand, but for their enums.
 HAND_WRITTEN_HEADERS = {
     "any_int.h", "c_api.h", "c_op.h", "communicator.h", "control_flow.h", "dataset.h", "dtype.h",
     "export.h", "expr.h", "function.h", "gradients.h", "library.h", "location.h", "profiler.h", "ragged_tensor.h",
@@ -11,7 +11,7 @@ HAND_WRITTEN_HEADERS = {
 }
 
 # Nothing is generated for these.
-SKIPPED = {"lithe::RegisterCustomOp", "lithe::nn::Module::Call", "lithe::nn::Sequential"}
+SKIPPED = {"lithe::DType", "lithe::RegisterCustomOp", "lithe::nn::Module::Call", "lithe::nn::Sequential"}
 
 # The package has a subclass or a wrapper of the generated one, in this module.
 EXTENDED = {

@@ -25,3 +25,7 @@ from lithe.specs import Ragged, RaggedTensorSpec, Spec, TensorArraySpec, TensorS
 from lithe.tensor_array_expr import TensorArrayExpr
 from lithe.tensors import Tensor, TensorArray
 from lithe.variables import Variable, assign, assign_add, assign_sub, assign_variables, read_variables
+
+# isort: split
+from lithe._generated.all_lithe import *  # noqa: F403
+from lithe import init, nn, schedule

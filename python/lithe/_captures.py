@@ -178,7 +178,7 @@ class _Search:
         if not own and not of_lithe:
             return False
         fields = getattr(value, "__dict__", None) if not isinstance(value, core.TensorBase | type) else None
-        found = of_lithe and "_native" in (fields or ())
+        found = of_lithe and "_handle" in (fields or ())
         for name, field in list((fields or {}).items()):
             is_read = own and name in self.attributes
             if is_read or of_lithe or isinstance(field, core.VariableBase):

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, NoReturn, Self, TypeVar
 import numpy
 
 from lithe import errors
-from lithe._lithe import generated
+from lithe._loader import generated
 
 _T = TypeVar("_T")
 _GENERATED = "lithe._generated."
@@ -40,13 +40,14 @@ class Object:
     _handle: Any = None
     # What the C++ object refers to, or is a part of.
     _kept: Any = ()
-    # The constructor's, for the repr.
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})
+    # The constructor's arguments, for the repr.
+    _shown = ""
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
         self = object.__new__(cls)
         if cls.__module__.startswith("lithe."):
-            vars(self)["_arguments"] = (args, kwargs)
+            shown = [*map(_short, args), *(f"{name}={_short(value)}" for name, value in kwargs.items())]
+            vars(self)["_shown"] = ", ".join(shown)
         return self
 
     def _construct(self, key: str, *arguments: Any) -> None:
@@ -89,14 +90,12 @@ class Object:
         cls = type(self)
         if self._handle is not None and hasattr(cls, "to_string"):
             return f"{cls.__name__}({cls.to_string(self)})"
-        args, kwargs = self._arguments
-        shown = [*map(_short, args), *(f"{name}={_short(value)}" for name, value in kwargs.items())]
-        return f"{cls.__name__}({', '.join(shown)})"
+        return f"{cls.__name__}({self._shown})"
 
 
 def _short(value: object) -> str:
     if isinstance(value, Object):
-        return repr(value)
+        return f"{type(value).__name__}({value._shown})"
     return getattr(value, "__name__", None) or reprlib.repr(value)
 
 

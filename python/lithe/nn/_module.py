@@ -16,8 +16,28 @@ Part: TypeAlias = "Module | lithe.Variable"
 
 # The module that names each variable, by its id.
 _variable_owners: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
-# Attributes that hold no parts of their own.
-_BOOKKEEPING = frozenset({"_handle", "_kept", "_arguments", "_parts", "_named", "_inner", "_owner"})
+_BASES = nn_module.Layer.__mro__
+_BOOKKEEPING = frozenset({"_kept", "_named"})
+# Traced functions watch a module's attributes. This one is replaced along with any weight that is no attribute.
+_WEIGHTS = "<a weight>"
+
+
+class _Tree:
+    """A module's place in the C++ tree."""
+
+    __slots__ = ("parts", "inner", "owner")
+
+    def __init__(self) -> None:
+        # What Python has given it, by name, and whether it is the one that names the part.
+        self.parts: dict[str, tuple[Part, bool]] = {}
+        # The children that C++ has given it, as far as Python has met them.
+        self.inner: dict[str, Module] = {}
+        self.owner: weakref.ref[Module] | None = None
+
+
+class _Token:
+    def __init__(self) -> None:
+        self._handle = None  # The mark of what a trace depends on.
 
 
 def _parts_in(name: str, value: object, around: tuple[int, ...] = ()) -> Iterator[tuple[str, Part]]:
@@ -32,13 +52,13 @@ def _parts_in(name: str, value: object, around: tuple[int, ...] = ()) -> Iterato
 
 def _owner_of(part: Part) -> Module | None:
     if isinstance(part, Module):
-        return part._owner() if part._owner else None
+        return part._tree.owner() if part._tree.owner else None
     return _variable_owners.get(part.id)
 
 
 def _set_owner(part: Part, owner: Module | None) -> None:
     if isinstance(part, Module):
-        vars(part)["_owner"] = None if owner is None else weakref.ref(owner)
+        part._tree.owner = None if owner is None else weakref.ref(owner)
     elif owner is None:
         del _variable_owners[part.id]
     else:
@@ -53,13 +73,9 @@ class Module(nn_module.Module):
     of layers are made by the first trace that needs them.
     """
 
-    # What the C++ module holds, by name, and whether this module is the one that names it.
-    _parts: dict[str, tuple[Part, bool]]
-    # Those that `set_part` was given.
+    _tree: _Tree
+    # The parts that `set_part` was given.
     _named: dict[str, Part]
-    # Children that C++ gave it.
-    _inner: dict[str, Module]
-    _owner: weakref.ref[Module] | None = None
 
     def __init__(self, *, name: str = "") -> None:
         """`name` starts the names of its variables, until another module names it."""
@@ -67,7 +83,7 @@ class Module(nn_module.Module):
 
     def _hold(self, handle: Any, kept: list[Any]) -> None:
         super()._hold(handle, kept)
-        vars(self).update(_parts={}, _named={}, _inner={})
+        vars(self).update({"_tree": _Tree(), "_named": {}, _WEIGHTS: _Token()})
         for other in kept:
             if isinstance(other, Module):
                 self._note_kinship(other)
@@ -76,7 +92,7 @@ class Module(nn_module.Module):
     def _note_kinship(self, other: Module) -> None:
         """A C++ constructor may have made `other` a child."""
         if any(child is other for child in _objects.call("lithe.nn.Module.children", self._handle)):
-            self._inner[other.name] = other
+            self._tree.inner[other.name] = other
             _set_owner(other, self)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -106,10 +122,10 @@ class Module(nn_module.Module):
 
     def build(self, *inputs: lithe.Spec) -> None:
         """Makes the variables for inputs like these, and compiles nothing."""
-        def body(*values: Any) -> None:
+        def body(values: list[Any]) -> None:
             self(*values)
 
-        lithe.function(body, input_signature=list(inputs), mode="inference").variables  # noqa: B018
+        lithe.function(body, input_signature=[list(inputs)], mode="inference", name=type(self).__name__).variables  # noqa: B018
 
     def set_part(self, name: str, part: Part | None) -> None:
         """Holds a module or a variable under any name, with no attribute. None lets go of it."""
@@ -120,19 +136,23 @@ class Module(nn_module.Module):
     def part(self, name: str) -> Part:
         """The module or the variable that this module holds as `name`."""
         self._ready()
-        found = self._parts[name][0] if name in self._parts else self._made_in_cpp(name)
+        found = self._tree.parts[name][0] if name in self._tree.parts else self._made_in_cpp(name)
         if found is None:
             raise errors.MissingKeyError(f"{type(self).__name__} has no module or variable {name!r}")
         return found
 
     def _made_in_cpp(self, name: str) -> Part | None:
-        if name not in self._inner and name not in self._parts:
+        if name in self._tree.inner:
+            return self._tree.inner[name]
+        if name in self._tree.parts:
+            return None
+        # The base classes make no children.
+        if any(_objects.is_generated(base) and base not in _BASES for base in type(self).__mro__):
             for child in self._lend(_objects.call("lithe.nn.Module.children", self._handle)):
                 if _objects.call("lithe.nn.Module.name", child._handle) == name:
-                    self._inner[name] = child
+                    self._tree.inner[name] = child
                     _set_owner(child, self)
-        if name in self._inner:
-            return self._inner[name]
+                    return child
         variable: lithe.Variable | None = _objects.call("lithe.nn.Module.find_variable", self._handle, name)
         return variable
 
@@ -149,19 +169,19 @@ class Module(nn_module.Module):
     def _ready(self) -> Any:
         handle = super()._ready()
         self._update()
-        for part, _ in list(self._parts.values()):
+        for part, _ in list(self._tree.parts.values()):
             if isinstance(part, Module):
                 part._ready()
-        for child in self._inner.values():
+        for child in self._tree.inner.values():
             child._ready()
         return handle
 
     def _holds(self, other: Module) -> bool:
-        below = [*(part for part, _ in self._parts.values()), *self._inner.values()]
+        below = [*(part for part, _ in self._tree.parts.values()), *self._tree.inner.values()]
         return self is other or any(isinstance(part, Module) and part._holds(other) for part in below)
 
     def _check(self, name: str, part: Part) -> None:
-        if name in self._inner or not name:
+        if not name or isinstance(self._made_in_cpp(name), Module):
             raise errors.InvalidArgumentError(f"{name!r} is not a name that a part of {type(self).__name__} can take")
         if isinstance(part, Module):
             _objects.Object._ready(part)
@@ -173,13 +193,15 @@ class Module(nn_module.Module):
             raise errors.ArgumentTypeError(f"a part is a Module or a Variable, but {name!r} is {type(part).__name__}")
 
     def _update(self) -> None:
-        wanted, held = self._wanted(), self._parts
+        wanted, held = self._wanted(), self._tree.parts
         new = {name: part for name, part in wanted.items() if name not in held or held[name][0] is not part}
         gone = [name for name in held if name in new or name not in wanted]
         if not new and not gone:
             return
         for name, part in new.items():
             self._check(name, part)
+        if any(name not in held and self._made_in_cpp(name) is not None for name in new):
+            self._note_new_weight()
         for name in gone:
             part, owned = held.pop(name)
             nn_module.Module._release(self._handle, name)
@@ -193,6 +215,11 @@ class Module(nn_module.Module):
                 held[name] = (part, owned)
                 if owned:
                     _set_owner(part, self)
+
+    def _note_new_weight(self) -> None:
+        vars(self)[_WEIGHTS] = _Token()
+        if (owner := _owner_of(self)) is not None:
+            owner._note_new_weight()
 
     @contextlib.contextmanager
     def _changing(self, table: dict[str, Any], name: str) -> Iterator[None]:
@@ -213,7 +240,6 @@ class Module(nn_module.Module):
             if isinstance(getattr(type(self), name, None), property) and hasattr(Module, name):
                 raise errors.InvalidArgumentError(
                     f"{name!r} is a property of every Module: choose another name, or use set_part")
-            self._made_in_cpp(name)
         elif self._handle is None or not any(_parts_in(name, vars(self).get(name))):
             if self._handle is not None and name not in vars(self) and self._made_in_cpp(name) is not None:
                 raise errors.ArgumentTypeError(f"{name!r} is a part of {type(self).__name__}. To change a "
@@ -242,7 +268,7 @@ class Module(nn_module.Module):
             return head
         self._ready()
         lines = [f"{name}: {part!r}" if isinstance(part, Module) else f"{name}: {part.dtype}{list(part.shape)}"
-                 for name, (part, _) in self._parts.items()]
+                 for name, (part, _) in self._tree.parts.items()]
         return f"{type(self).__name__}(\n{textwrap.indent(chr(10).join(lines), '  ')}\n)" if lines else head
 
 
