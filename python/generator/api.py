@@ -82,7 +82,7 @@ class Api:
     def is_shown(self, declaration: Declaration) -> bool:
         """Whether Python has a name for it."""
         if isinstance(declaration, Record):
-            return declaration.qualified not in rules.IMPLICIT_ONLY
+            return declaration.qualified in self.classes or not self.types.is_class(declaration.qualified)
         return isinstance(declaration, Enum) or declaration.qualified in self.functions
 
     def conversions_to(self, record: Record) -> list[Function]:
@@ -123,7 +123,9 @@ class Api:
 
     def _add_class(self, record: Record) -> None:
         virtuals = self._virtuals(record)
-        if record.qualified in rules.IMPLICIT_ONLY:
+        methods = [method for each in self.types.lineage(record.qualified) for method in each.methods]
+        is_linkable = all(self._is_defined(method.symbol) for method in methods if "virtual" in method.traits)
+        if record.qualified in rules.IMPLICIT_ONLY or not is_linkable:
             return
         is_module = self.types.derives(record.qualified, MODULE)
         overridable = list(virtuals.values()) if self.types.derives(record.qualified, STATEFUL) else []
@@ -132,7 +134,7 @@ class Api:
             overridable = [] if record.abstract else [virtuals["ListState"]]
         members: Overloads = {}
         self.classes[record.qualified] = Class(record, members, overridable)
-        if (overridable or not record.abstract) and all(self._is_defined(each.symbol) for each in virtuals.values()):
+        if overridable or not record.abstract:
             for constructor in self._constructors(record):
                 self._add(members, "__init__", constructor, "constructor", record)
         for field in record.fields:
