@@ -116,7 +116,9 @@ double ExactErfinv(double y) {
 
 // Where e^x flushes to 0, so does the product.
 double ExactMish(double x) {
-  return x < -86.9 ? 0 : x * std::tanh(std::log1p(std::exp(x)));
+  return x < -125.5 * std::numbers::ln2
+             ? 0
+             : x * std::tanh(std::log1p(std::exp(x)));
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -30,16 +30,16 @@ unary("lgamma", torch.lgamma, off_the_poles)
 unary("digamma", torch.digamma, off_the_poles)
 unary("polygamma", lambda x: torch.polygamma(2, x), off_the_poles, attrs={"order": 2})
 
-with_corners = torch.cat([3 * normal(14), torch.tensor([-3.0, 0, 3, 6, 30, -30])])
+# A corner has a conventional slope, and no second derivative.
+corners = torch.tensor([-3.0, 0, 3, 6])
+smooth = torch.cat([3 * normal(18), torch.tensor([30.0, -30])])
 for name, activation in [("relu6", F.relu6), ("hard_swish", F.hardswish), ("mish", F.mish), ("selu", F.selu)]:
-    unary(name, activation, with_corners)
-unary("hard_sigmoid", F.hardsigmoid, with_corners, derivatives=1)
-family.add(
-    "prelu.channels",
-    [dense("x", [None, 4]), dense("alpha", [4])],
-    F.prelu,
-    [[with_corners.view(5, 4), normal(4)], [normal(0, 4), normal(4)]],
-)
+    unary(name, activation, smooth)
+    family.add(f"{name}.corners", [dense("x", [4])], activation, [[corners]], derivatives=1)
+unary("hard_sigmoid", F.hardsigmoid, torch.cat([smooth, corners]), derivatives=1)
+channels = [dense("x", [None, 4]), dense("alpha", [4])]
+family.add("prelu.channels", channels, F.prelu, [[smooth.view(5, 4), normal(4)], [normal(0, 4), normal(4)]])
+family.add("prelu.corners", channels, F.prelu, [[corners[None], normal(4)]], derivatives=1)
 family.add("glu.last", [dense("x", [None, None])], F.glu, [[normal(3, 10)], [normal(0, 2)]], {"axis": -1})
 
 special = torch.tensor([0.0, -0.0, 1, -2, torch.inf, -torch.inf])
@@ -54,7 +54,9 @@ def binary(name: str, expected: Function, x: torch.Tensor, y: torch.Tensor, *rol
 
 
 binary("atan2", torch.atan2, normal(19), normal(19), "y", "x")
-binary("copy_sign", torch.copysign, torch.cat([normal(5), torch.zeros(1)]), special, "x", "sign")
+binary("copy_sign", torch.copysign, normal(6), special, "x", "sign")
+pair = [dense("x", [6]), dense("sign", [6])]
+family.add("copy_sign.corner", pair, torch.copysign, [[torch.zeros(6), special]], derivatives=1)
 dividends = torch.cat([9 * normal(15), torch.tensor([6.0, -6, 0, 1])])
 divisors = torch.cat([normal(15), torch.tensor([-2.0, 3, -1, 0.1])])
 binary("fmod", torch.fmod, dividends, divisors)
