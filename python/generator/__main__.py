@@ -10,7 +10,8 @@ from .api import Api
 
 def _defined_symbols(libraries: list[str]) -> set[str]:
     listing = subprocess.run(["nm", "--defined-only", "-gj", *libraries], check=True, capture_output=True, text=True)
-    return set(listing.stdout.split())
+    # An abstract class has only the form of a constructor that subclasses call.
+    return set(listing.stdout.split()) | set(listing.stdout.replace("C2E", "C1E").split())
 
 
 def _update(folder: pathlib.Path, files: dict[str, str]) -> None:

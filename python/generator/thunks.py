@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from . import defaults, rules
 from .api import MODULE, STATEFUL, Api, Binding, Class
-from .cpp_types import Type
+from .cpp_types import SIGNATURE, Type
 from .headers import Declaration, Function, Variable
 
 LIBRARIES = ("runtime", "compiler", "data", "training")
@@ -134,7 +134,7 @@ class _File:
         types = [parameter.type for parameter in binding.parameters]
         if binding.kind not in ("constructor", "property"):
             types.append(binding.function.result)
-        return any(type_.name != "std::function" and any(part.name in _TRACED for part in type_.walk())
+        return any(type_.name not in ("std::function", SIGNATURE) and any(part.name in _TRACED for part in type_.walk())
                    for type_ in types)
 
     def _unlocks(self, binding: Binding) -> bool:
@@ -182,8 +182,11 @@ class _File:
                 index = has_self + [given.name for given in binding.parameters].index(parameter.name)
                 yield self._argument(binding, parameter, index)
                 arguments.append(f"p{index}" if parameter.type.reference else f"std::move(p{index})")
+            elif parameter.type.name == "lithe::Location":
+                yield "const Location loc = CallerLocation();"
+                arguments.append("loc")
             else:
-                arguments.append({"self": "self", "parent": "nullptr"}.get(parameter.name, "CallerLocation()"))
+                arguments.append("nullptr" if parameter.name == "parent" else "self")
         if "virtual" in function.traits or binding.name == "forward":
             yield f'const BaseCall base(self, "{binding.name}");'
         call, result = self._call(binding, arguments), function.result

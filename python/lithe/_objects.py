@@ -50,6 +50,10 @@ class Object:
             vars(self)["_shown"] = ", ".join(shown)
         return self
 
+    @property
+    def _made_in_python(self) -> bool:
+        return "_shown" in vars(self)
+
     def _construct(self, key: str, *arguments: Any) -> None:
         if self._handle is not None:
             raise errors.FailedPreconditionError(f"this {type(self).__name__} has been initialised already")

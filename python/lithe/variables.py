@@ -34,7 +34,9 @@ class Variable(_operators.Operators, core.VariableBase):
     Only float variables can be trainable.
     """
 
-    __slots__ = ("__weakref__",)
+    # `_owner` is the module that names it. It is not set on a variable that C++ made, and so has named.
+    __slots__ = ("__weakref__", "_owner")
+    _owner: weakref.ref[Any] | None
 
     def __new__(
         cls, *args: Any, name: str | None = None, initial_value: TensorLike = None, trainable: bool = True,
@@ -45,7 +47,10 @@ class Variable(_operators.Operators, core.VariableBase):
         if len(names) > 1 or len(values) != 1:
             raise ArgumentTypeError('a variable takes a name and one initial value: Variable("w", values)')
         value = Tensor(values[0], dtype)
-        return core.variable(names[0] if names and names[0] else f"variable_{next(_unnamed)}", value, bool(trainable))
+        name = names[0] if names and names[0] else f"variable_{next(_unnamed)}"
+        made: Variable = core.variable(name, value, bool(trainable))
+        made._owner = None
+        return made
 
     @property
     def name(self) -> str:

@@ -63,7 +63,8 @@ def test_lists_tuples_and_dicts_name_their_parts_even_when_filled_later():
     model.pairs = [(scalar(), 3, scalar())]
     model.heads = {}
     model.heads["left"] = nn.Dropout()
-    assert names(model) == ["net/pairs/0/0", "net/pairs/0/2", "net/heads/left/generator"]
+    model.heads["noise"] = lithe.Generator(seed=3)
+    assert names(model) == ["net/pairs/0/0", "net/pairs/0/2", "net/heads/noise", "net/heads/left/generator"]
     model.pairs = model.pairs[0][::-1]
     del model.heads
     assert names(model) == ["net/pairs/0", "net/pairs/2"]

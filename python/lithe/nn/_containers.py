@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self, overload
 
 from lithe import errors
-from lithe.nn._module import Layer, Module, Part, _owner_of
+from lithe.nn._module import Layer, Module, Part, _is_free
 
 
 class ModuleList(Module):
@@ -65,11 +65,11 @@ class Sequential(ModuleList, Layer):
     """
 
     def __init__(self, *layers: Module | Iterable[Module], name: str = "") -> None:
-        is_list = len(layers) == 1 and not isinstance(layers[0], Module)
+        is_list = len(layers) == 1 and isinstance(layers[0], Iterable) and not isinstance(layers[0], Module)
         super().__init__(layers[0] if is_list else layers, name=name)  # type: ignore[arg-type]
 
     def _name_for(self, module: Module) -> str:
-        return (_owner_of(module) is None and module.name) or str(len(self))
+        return (_is_free(module) and module.name) or str(len(self))
 
     def forward(self, x: Any) -> Any:
         for layer in self:

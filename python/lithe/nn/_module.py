@@ -14,8 +14,6 @@ from lithe._generated import nn_module
 
 Part: TypeAlias = "Module | lithe.Variable"
 
-# The module that names each variable, by its id.
-_variable_owners: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
 _BASES = nn_module.Layer.__mro__
 _BOOKKEEPING = frozenset({"_kept", "_named"})
 # Traced functions watch a module's attributes. This one is replaced along with any weight that is no attribute.
@@ -44,33 +42,37 @@ def _parts_in(name: str, value: object, around: tuple[int, ...] = ()) -> Iterato
     """The modules and variables in `value`, each with its path."""
     if issubclass(type(value), Module | lithe.Variable):  # Not a weak proxy of one.
         yield name, value  # type: ignore[misc]
+    elif isinstance(value, lithe.Generator) and value._made_in_python:
+        state = value.state
+        state._owner = getattr(state, "_owner", None)
+        yield name, state
     elif isinstance(value, list | tuple | dict) and id(value) not in around:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if not isinstance(item, str | int | float):
                 yield from _parts_in(f"{name}/{key}", item, (*around, id(value)))
 
 
-def _owner_of(part: Part) -> Module | None:
+def _is_free(part: Part) -> bool:
+    """Whether nothing names it."""
     if isinstance(part, Module):
-        return part._tree.owner() if part._tree.owner else None
-    return _variable_owners.get(part.id)
+        return part._tree.owner is None or part._tree.owner() is None
+    return hasattr(part, "_owner") and (part._owner is None or part._owner() is None)
 
 
 def _set_owner(part: Part, owner: Module | None) -> None:
+    reference = None if owner is None else weakref.ref(owner)
     if isinstance(part, Module):
-        part._tree.owner = None if owner is None else weakref.ref(owner)
-    elif owner is None:
-        del _variable_owners[part.id]
+        part._tree.owner = reference
     else:
-        _variable_owners[part.id] = owner
+        part._owner = reference
 
 
 class Module(nn_module.Module):
     """A node in a model's tree. To write one, call `super().__init__()`, assign its parts, and define `forward`.
 
-    An attribute that holds a module or a variable, or a list, tuple or dict of them, names it: the kernel of
-    `self.blocks[0]` is "blocks/0/kernel". A part that has an owner already is shared, and keeps its name. The weights
-    of layers are made by the first trace that needs them.
+    An attribute that holds a module, a variable or a generator, or a list, tuple or dict of them, names it: the
+    kernel of `self.blocks[0]` is "blocks/0/kernel". A part that has an owner already is shared, and keeps its name.
+    The weights of layers are made by the first trace that needs them.
     """
 
     _tree: _Tree
@@ -208,7 +210,7 @@ class Module(nn_module.Module):
             if owned:
                 _set_owner(part, None)
         for name, part in wanted.items():
-            owned = _owner_of(part) is None
+            owned = _is_free(part)
             if name in new or (owned and gone):
                 attach = nn_module.Module._adopt if owned else nn_module.Module._share
                 attach(self._handle, name, part._handle if isinstance(part, Module) else part)
@@ -218,7 +220,7 @@ class Module(nn_module.Module):
 
     def _note_new_weight(self) -> None:
         vars(self)[_WEIGHTS] = _Token()
-        if (owner := _owner_of(self)) is not None:
+        if self._tree.owner and (owner := self._tree.owner()) is not None:
             owner._note_new_weight()
 
     @contextlib.contextmanager

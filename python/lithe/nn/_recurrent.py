@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Unpack
 from lithe import errors
 from lithe._generated.nn_recurrent import Cell, GruCell, LstmCell, Merge, Recurrent, RnnOptions, SimpleRnnCell
 from lithe._generated.python_adapters import CellRnn, LayerPair
-from lithe.nn._module import Module, _owner_of
+from lithe.nn._module import Module, _is_free
 
 
 def _require_free(part: object, kind: type[Module]) -> None:
     if not isinstance(part, kind):
         raise errors.ArgumentTypeError(f"expected a lithe.nn.{kind.__name__}, got {part!r}")
-    if _owner_of(part) is not None:
+    if not _is_free(part):
         raise errors.InvalidArgumentError(f"this {kind.__name__} is a part of another module: make a new one")
 
 
