@@ -51,6 +51,16 @@ endforeach()
 
 add_custom_target(lithe-python DEPENDS lithe_python_module)
 
+# Only lithe.MpiJob loads it, so the package needs no MPI.
+if(MPI_C_FOUND)
+  add_library(lithe_python_mpi MODULE mpi/transport.c)
+  set_target_properties(lithe_python_mpi PROPERTIES PREFIX "" OUTPUT_NAME _lithe_mpi
+                        LIBRARY_OUTPUT_DIRECTORY ${LITHE_PYTHON_PACKAGE})
+  target_include_directories(lithe_python_mpi PRIVATE ../distributed/include ../runtime/include)
+  target_link_libraries(lithe_python_mpi PRIVATE MPI::MPI_C)
+  add_dependencies(lithe-python lithe_python_mpi)
+endif()
+
 if(LITHE_BUILD_TESTS)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
                                ${CMAKE_CURRENT_SOURCE_DIR}/tests)

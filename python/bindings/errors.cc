@@ -1,10 +1,12 @@
 // Errors on their way from C++ to Python and back, and the user's line.
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <deque>
 #include <stdexcept>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/function/embedding.h"
 #include "python/bindings/casters.h"
@@ -32,30 +34,30 @@ std::deque<Waiting>& WaitingExceptions() {
   return *waiting;
 }
 
+nb::object ErrorsModule() { return nb::module_::import_("lithe.errors"); }
+
 absl::Status Park(const nb::python_error& error) {
-  static int64_t count = 0;
-  const std::string mark(1, kMark);
-  const std::string text = absl::StrCat(mark, ++count, mark, "Python raised ",
-                                        nb::type_name(error.type()).c_str());
+  // The message may travel to the other processes of a job.
+  static uint32_t count = 0;
+  const int64_t number = (int64_t{getpid()} << 32) + ++count;
+  const nb::object described = ErrorsModule().attr("_to_status")(error.value());
   std::deque<Waiting>& waiting = WaitingExceptions();
-  waiting.push_back({count, nb::borrow(error.value())});
+  waiting.push_back({number, nb::borrow(error.value())});
   if (waiting.size() > kMaxWaiting) {
     const Waiting oldest = std::move(waiting.front());
     waiting.pop_front();
   }
-  return absl::UnknownError(text);
+  const std::string mark(1, kMark);
+  return {
+      static_cast<absl::StatusCode>(nb::cast<int>(described[0])),
+      absl::StrCat(mark, number, mark, nb::cast<std::string>(described[1]))};
 }
 
-// Removes the mark from `message`, and gives its exception if that is waiting.
-nb::object Unpark(std::string& message) {
-  const size_t first = message.find(kMark);
-  const size_t last = message.find(kMark, first + 1);
-  int64_t number = 0;
-  if (first == std::string::npos || last == std::string::npos ||
-      !absl::SimpleAtoi(message.substr(first + 1, last - first - 1), &number)) {
-    return {};
-  }
-  message.erase(first, last - first + 1);
+// The exception that `message` stands for, if that is waiting.
+nb::object Unpark(const std::string& message) {
+  const size_t mark = message.find(kMark);
+  if (mark == std::string::npos) return {};
+  const int64_t number = std::strtoll(message.c_str() + mark + 1, nullptr, 10);
   std::deque<Waiting>& waiting = WaitingExceptions();
   auto found = std::ranges::find(waiting, number, &Waiting::number);
   if (found == waiting.end()) return {};
@@ -64,14 +66,12 @@ nb::object Unpark(std::string& message) {
   return exception;
 }
 
-nb::object ErrorsModule() { return nb::module_::import_("lithe.errors"); }
-
 void SetError(const absl::Status& status) {
-  std::string message(status.message());
+  const std::string message(status.message());
   nb::object exception = Unpark(message);
   if (!exception.is_valid()) {
-    exception = ErrorsModule().attr("_from_status")(
-        absl::StatusCodeToString(status.code()), TextToPython(message));
+    exception = ErrorsModule().attr("_from_status")(status.raw_code(),
+                                                    TextToPython(message));
   }
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }

@@ -4,6 +4,7 @@
 #include "lithe/profiler.h"
 #include "lithe/settings.h"
 #include "python/bindings/boxed.h"
+#include "python/bindings/objects.h"
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
 #include "runtime/job/callbacks.h"
@@ -189,6 +190,12 @@ void BindJobs(nb::module_& core) {
     WithoutLock([&] {
       status = RunTogether([&] { return RunPython([&] { work(); }); });
     });
+    Check(status);
+  });
+  Def(core, "broadcast_state", [](Object object) {
+    Stateful& state = Unwrap<Stateful>(object);
+    absl::Status status;
+    WithoutLock([&] { status = BroadcastState(state); });
     Check(status);
   });
   Def(core, "on_any_rank", [](bool flag) {

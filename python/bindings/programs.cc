@@ -2,14 +2,13 @@
 
 #include "lithe/export.h"
 #include "python/bindings/boxed.h"
+#include "python/bindings/objects.h"
 
 namespace lithe::python {
 namespace {
 
 using Held = Boxed<LoadedExport>;
 using Object = nb::handle;
-
-Checkpoint CheckpointFrom(Object) { return {}; }
 
 }  // namespace
 
@@ -28,7 +27,7 @@ void BindPrograms(nb::module_& core) {
     }
     const std::string path = PathFrom(file);
     ExportOptions options;
-    if (!state.is_none()) options.state = CheckpointFrom(state);
+    if (!state.is_none()) options.state = Unwrap<Checkpoint>(state);
     absl::Status status;
     WithoutLock([&] { status = Export(functions, path, options); });
     Check(status);
@@ -59,7 +58,7 @@ void BindPrograms(nb::module_& core) {
   });
   Def(core, "loaded_read_extras", [](Object x, Object state) {
     const LoadedExport& loaded = Held::Get(x);
-    const Checkpoint parts = CheckpointFrom(state);
+    const Checkpoint parts = Unwrap<Checkpoint>(state);
     absl::Status status;
     WithoutLock([&] { status = loaded.ReadExtras(parts); });
     Check(status);

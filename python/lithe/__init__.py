@@ -4,6 +4,7 @@ from lithe import errors, nest, typing
 from lithe._gradients import (
     custom_gradient, custom_gradients, gradient, gradient_reaches, gradients, stop_gradient, vector_jacobian_product,
 )
+from lithe.c_ops import register_custom_op
 from lithe.control_flow import ChangingAxis, assert_, cond, map, print, ragged_scan, recompute, scan, while_loop
 from lithe.datasets import MASK_SUFFIX, Dataset, DatasetIterator
 from lithe.dtypes import as_dtype, bool, dtype_name, float32, float64, int32, int64, is_float, is_integer, size_of
@@ -11,6 +12,7 @@ from lithe.errors import Error
 from lithe.exports import LoadedExport, export, load
 from lithe.exprs import Expr
 from lithe.functions import Function, function
+from lithe.jobs import MpiJob, broadcast_state, on_any_rank, rank_count, run_together, this_rank
 from lithe.profiler import ProfileEntry, Profiler
 from lithe.ragged import RaggedTensor
 from lithe.scopes import (

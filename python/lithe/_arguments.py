@@ -99,13 +99,15 @@ class Declared:
             leaves, form = self.match((), fields)
             if form is None or len(fields) < len(args[0]):
                 return leaves, None
-            return leaves, form._replace(positional=(nest._TUPLE, None, (form.keywords,)), keywords=(nest._DICT, (), ()))
+            as_one = (nest._TUPLE, None, (form.keywords,))
+            return leaves, form._replace(positional=as_one, keywords=(nest._DICT, (), ()))
         if len(args) > len(keys):
             raise self._misfit(f"it takes {len(keys)} arguments, but got {len(args)}")
         given = dict(zip(keys, args))
         for name, value in kwargs.items():
             if name not in self.aliases or self.aliases[name] in given:
-                raise self._misfit(f'argument "{name}" ' + ("is given twice" if name in self.aliases else "has no spec"))
+                fault = "is given twice" if name in self.aliases else "has no spec"
+                raise self._misfit(f'argument "{name}" {fault}')
             given[self.aliases[name]] = value
         defaults = []
         for key in keys:

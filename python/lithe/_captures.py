@@ -21,6 +21,7 @@ _CONSTANTS = (int, float, str, type(None), np.generic, np.ndarray, core.TensorBa
 # Longer containers hold data, and not parts of a model.
 _MOST_ITEMS = 4096
 _DEEPEST = 64
+_BOOKKEEPING = ("_arguments", "_kept", "_lithe_functions")
 
 
 class Binding(NamedTuple):
@@ -181,7 +182,7 @@ class _Search:
         found = of_lithe and "_handle" in (fields or ())
         for name, field in list((fields or {}).items()):
             is_read = own and name in self.attributes
-            if is_read or of_lithe or isinstance(field, core.VariableBase):
+            if is_read or (of_lithe and name not in _BOOKKEEPING) or isinstance(field, core.VariableBase):
                 found |= self.follow(Binding(fields, name, field, f"{label}.{name}", False), depth, is_read)
         for each in classes:
             for name in sorted(self.attributes & vars(each).keys() - {"__init__"}):

@@ -17,7 +17,7 @@ DType = np.dtype[Any]
 
 NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
 LISTS = (list, tuple, range)
-_OF_KIND = {"f": dtypes.float32, "i": dtypes.int64, "u": dtypes.int64, "b": dtypes.bool}
+_OF_KIND: dict[str, DType] = {"f": dtypes.float32, "i": dtypes.int64, "u": dtypes.int64, "b": dtypes.bool}
 
 
 def is_array(data: Any) -> bool:

@@ -70,17 +70,19 @@ class InternalError(Error, RuntimeError):
     """Any other failure."""
 
 
-_BY_CODE: dict[str, type[Error]] = {
-    "INVALID_ARGUMENT": InvalidArgumentError,
-    "OUT_OF_RANGE": OutOfRangeError,
-    "FAILED_PRECONDITION": FailedPreconditionError,
-    "NOT_FOUND": MissingKeyError,
-    "ALREADY_EXISTS": AlreadyExistsError,
-    "PERMISSION_DENIED": PermissionDeniedError,
-    "DATA_LOSS": DataLossError,
-    "RESOURCE_EXHAUSTED": ResourceExhaustedError,
-    "CANCELLED": CancelledError,
-    "UNIMPLEMENTED": UnimplementedError,
+# By absl::StatusCode.
+_UNKNOWN = 2
+_BY_CODE: dict[int, type[Error]] = {
+    1: CancelledError,
+    3: InvalidArgumentError,
+    5: MissingKeyError,
+    6: AlreadyExistsError,
+    7: PermissionDeniedError,
+    8: ResourceExhaustedError,
+    9: FailedPreconditionError,
+    11: OutOfRangeError,
+    12: UnimplementedError,
+    15: DataLossError,
 }
 
 # The advice in the core's messages, as Python spells it.
@@ -99,8 +101,10 @@ _PYTHON_ADVICE = {
 }
 
 
-def _from_status(code: str, message: str) -> Error:
+def _from_status(code: int, original: str) -> Error:
     """The exception for a status of the C++ core."""
+    # The number of a Python exception that is not in this process.
+    message = re.sub(r"\x1f\d+\x1f", "", original)
     for advice, in_python in _PYTHON_ADVICE.items():
         message = message.replace(advice, in_python)
     kind = _BY_CODE.get(code, InternalError)
@@ -114,4 +118,17 @@ def _from_status(code: str, message: str) -> Error:
             kind = OutOfRangeError
         elif re.search(r"\bdtype\b|\btypes?\b", message):
             kind = ArgumentTypeError
-    return kind(message)
+    error = kind(message)
+    vars(error)["_status"] = (code, original)
+    return error
+
+
+def _to_status(error: BaseException) -> tuple[int, str]:
+    """What stands for an exception while it passes through the core, which must know its own errors again."""
+    if "_status" in vars(error):
+        return error._status  # type: ignore[attr-defined]
+    import traceback
+
+    code = next((code for code, kind in _BY_CODE.items() if isinstance(error, kind)), _UNKNOWN)
+    text = "".join(traceback.format_exception_only(error)).strip()
+    return code, text.encode(errors="replace").decode()

@@ -18,7 +18,7 @@ from lithe import _arguments, _captures, _convert, _operators, _traps, nest
 from lithe._loader import core
 from lithe.control_flow import _flatten, _traced
 from lithe.errors import ArgumentTypeError, Error, FailedPreconditionError, InvalidArgumentError
-from lithe.scopes import _MODES, ModeScope, Scope, _choice
+from lithe.scopes import _MODES, ModeScope, Scope, _acts_on_host, _choice
 from lithe.specs import Spec
 from lithe.variables import Variable
 
@@ -266,7 +266,7 @@ class Function(core.FunctionBase):
                 f"{_traps.here()}: `{changed.label}` was rebound after {self.name} was traced, and the trace still "
                 f"uses the old one. {fix}; to trace again, call {self.name}.reset()"
             )
-        if len(kept) != len(trace.bindings) or any(new.value is not old.value for new, old in zip(kept, trace.bindings)):
+        if [id(each.value) for each in kept] != [id(each.value) for each in trace.bindings]:
             trace.bindings, self._routes = kept, ()
 
     def _add_route(self, trace: _Trace, form: _arguments.Form) -> None:
@@ -279,21 +279,23 @@ class Function(core.FunctionBase):
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         """A call that no route serves."""
         kwargs = kwargs or {}
-        if core.trace_id():
+        if not _acts_on_host(args, kwargs):
             return self._inline(args, kwargs)
         if self.input_signature is None:
             trace, inferred = self._specialise(args, kwargs)
             self._check_bindings(trace)
             self._add_route(trace, inferred.form(args, kwargs))
             return nest.unflatten(trace.results, core.call(trace.compiled, inferred.leaves))
-        if self._options["distributed"]:
-            # The other ranks must hear of an error in this one's arguments.
-            results: list[Any] = []
-            core.run_together(lambda: results.append(self._call_declared(args, kwargs)))
-            return results[0]
-        return self._call_declared(args, kwargs)
+        try:
+            trace, values = self._prepare(args, kwargs)
+        except Exception as error:
+            if self._options["distributed"]:
+                # The other ranks are in the call, and must hear of it.
+                core.run_together(functools.partial(_raise, error))
+            raise
+        return nest.unflatten(trace.results, core.call(trace.compiled, values))
 
-    def _call_declared(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[_Trace, list[Any]]:
         trace = self._latest()
         leaves, form = self._declared.match(args, kwargs)
         values = [
@@ -301,9 +303,9 @@ class Function(core.FunctionBase):
             for leaf, spec in zip(leaves, trace.specs)
         ]
         self._check_bindings(trace)
-        if form is not None and not self._options["distributed"]:
+        if form is not None:
             self._add_route(trace, form)
-        return nest.unflatten(trace.results, core.call(trace.compiled, values))
+        return trace, values
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.input_signature is None:
@@ -349,6 +351,10 @@ class Function(core.FunctionBase):
             return f"<lithe.Function {self.name}, not traced yet>"
         arguments = ", ".join(f"{spec.name}: {spec}" for spec in self.signature)
         return f"<lithe.Function {self.name}({arguments}) -> ({', '.join(map(str, self.result_specs))})>"
+
+
+def _raise(error: Exception) -> None:
+    raise error
 
 
 def _compiled_of(function: Any) -> Any:

@@ -29,7 +29,7 @@ def _open(nest: Nest) -> tuple[int, Any, Sequence[Any]] | None:
         return (_TUPLE, None, nest) if fields is None else (_RECORD, (type(nest), fields), nest)
     if isinstance(nest, list):
         return _LIST, None, nest
-    if isinstance(nest, Mapping) and not hasattr(nest, "_native"):
+    if isinstance(nest, Mapping) and not hasattr(nest, "_handle"):
         return _DICT, tuple(nest), list(nest.values())
     return None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 import lithe
+from lithe import nest
 from lithe._loader import core
 from lithe.errors import InvalidArgumentError
 
@@ -66,11 +67,35 @@ class ModeScope(_Block):
 class VariableCreationScope(_Block):
     """Lets a `with` block inside a trace make variables, and read them on the host.
 
-    The body runs once, so the code must keep what it makes, as a layer does.
+    The body runs once, so the code must keep what it makes, as a layer does. An assignment or a call in the block that
+    is given nothing traced happens at once.
     """
 
     def _open(self) -> int:
-        return core.open_creation()
+        depth = core.open_creation()
+        _creating.traces = (*_creating.traces, core.trace_id())
+        return depth
+
+    def __exit__(self, *exception: object) -> None:
+        _creating.traces = _creating.traces[:-1]
+        super().__exit__(*exception)
+
+
+class _Creating(threading.local):
+    # The trace of each open VariableCreationScope.
+    traces: tuple[int, ...] = ()
+
+
+_creating = _Creating()
+
+
+def _acts_on_host(*arguments: Any) -> bool:
+    """Whether something that is given these nests happens now, and not on each call."""
+    trace = core.trace_id()
+    if trace not in _creating.traces:
+        return trace == 0
+    traced = core.ExprBase | core.SizeExprBase | core.TensorArrayExprBase
+    return not any(isinstance(leaf, traced) for leaf in nest.flatten(arguments)[0])
 
 
 class source(Scope):

@@ -15,6 +15,7 @@ from lithe._loader import core
 from lithe.dtypes import dtype_name
 from lithe.errors import ArgumentTypeError
 from lithe.exprs import Expr
+from lithe.scopes import _acts_on_host
 from lithe.tensors import Tensor
 from lithe.typing import DTypeLike, Operand, TensorLike
 
@@ -111,21 +112,21 @@ class Variable(_operators.Operators, core.VariableBase):
 
     def assign(self, value: Operand | TensorLike) -> None:
         """Sets the value: now, or inside a trace on each call. A number fills the variable."""
-        if core.trace_id():
+        if not _acts_on_host(value):
             assign(self, value)
         else:
             assign_variables([self], [value])
 
     def assign_add(self, value: Operand | TensorLike) -> None:
         """Adds to the value."""
-        if core.trace_id():
+        if not _acts_on_host(value):
             assign_add(self, value)
         else:
             self.assign(np.asarray(self.numpy() + self._fitted(value)))
 
     def assign_sub(self, value: Operand | TensorLike) -> None:
         """Subtracts from the value."""
-        if core.trace_id():
+        if not _acts_on_host(value):
             assign_sub(self, value)
         else:
             self.assign(np.asarray(self.numpy() - self._fitted(value)))
@@ -153,7 +154,7 @@ class Variable(_operators.Operators, core.VariableBase):
         return getattr(ufunc, method)(*(x._value() if isinstance(x, Variable) else x for x in inputs), **options)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        return np.asarray(self._value(), dtype)
+        return np.asarray(self.read() if _acts_on_host() else Expr(self), dtype)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (hasattr(Expr, name) if core.trace_id() else name in _ON_HOST):
