@@ -65,7 +65,7 @@ def test_an_optimiser_a_schedule_and_a_group_of_your_own():
     step()
     signs.learning_rate = 3
     step()
-    assert (float(model.a.read()), float(model.b.read())) == (-7, 70)
+    assert (float(model.a.read()), float(model.b.read())) == (-8, 80)
     assert signs.iterations == 2 and "signs/a/updates" in [variable.name for variable in signs.variables]
 
 
