@@ -69,10 +69,9 @@ nb::object Unpark(const std::string& message) {
 void SetError(const absl::Status& status) {
   const std::string message(status.message());
   nb::object exception = Unpark(message);
-  if (!exception.is_valid()) {
-    exception = ErrorsModule().attr("_from_status")(status.raw_code(),
-                                                    TextToPython(message));
-  }
+  exception = ErrorsModule().attr("_from_status")(
+      status.raw_code(), TextToPython(message),
+      exception.is_valid() ? exception : nb::none());
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 

@@ -101,10 +101,16 @@ _PYTHON_ADVICE = {
 }
 
 
-def _from_status(code: int, original: str) -> Error:
-    """The exception for a status of the C++ core."""
+def _from_status(code: int, message: str, cause: BaseException | None) -> BaseException:
+    """The exception for a status of the C++ core: the one that caused it, or else a new one."""
+    error = _new_error(code, message) if cause is None else cause
+    vars(error)["_lithe_status"] = (code, message)
+    return error
+
+
+def _new_error(code: int, message: str) -> Error:
     # The number of a Python exception that is not in this process.
-    message = re.sub(r"\x1f\d+\x1f", "", original)
+    message = re.sub(r"\x1f\d+\x1f", "", message)
     for advice, in_python in _PYTHON_ADVICE.items():
         message = message.replace(advice, in_python)
     kind = _BY_CODE.get(code, InternalError)
@@ -118,15 +124,13 @@ def _from_status(code: int, original: str) -> Error:
             kind = OutOfRangeError
         elif re.search(r"\bdtype\b|\btypes?\b", message):
             kind = ArgumentTypeError
-    error = kind(message)
-    vars(error)["_status"] = (code, original)
-    return error
+    return kind(message)
 
 
 def _to_status(error: BaseException) -> tuple[int, str]:
     """What stands for an exception while it passes through the core, which must know its own errors again."""
-    if "_status" in vars(error):
-        return error._status  # type: ignore[attr-defined]
+    if "_lithe_status" in vars(error):
+        return vars(error)["_lithe_status"]
     import traceback
 
     code = next((code for code, kind in _BY_CODE.items() if isinstance(error, kind)), _UNKNOWN)
