@@ -147,7 +147,10 @@ Values JoinGradients(OpContext& op, ir::GradientOp request) {
   Values parts;
   const mlir::ValueRange sources = request.getSources();
   for (auto [i, gradient] : llvm::enumerate(gradients)) {
-    if (i < sources.size() && !is_shared(sources[i])) continue;
+    if (i < sources.size() &&
+        !(is_shared(sources[i]) && ir::TypeOf(gradient).Count().IsStatic())) {
+      continue;
+    }
     places.push_back(i);
     parts.push_back(gradient);
   }

@@ -8,6 +8,11 @@ ProcessDependence::ProcessDependence(mlir::Block& entry) { Visit(entry); }
 
 void ProcessDependence::Visit(mlir::Block& block) {
   for (mlir::Operation& op : block) {
+    if (auto bind = mlir::dyn_cast<ir::BindSizeOp>(op);
+        bind && !Differs(bind.getInput())) {
+      ir::ForEachSymbol(
+          bind, [&](llvm::StringRef symbol) { same_symbols_.insert(symbol); });
+    }
     auto cond = mlir::dyn_cast<ir::CondOp>(op);
     if (cond && !Differs(cond.getCondition())) {
       for (mlir::Region& branch : op.getRegions()) Visit(branch.front());
@@ -35,7 +40,9 @@ bool ProcessDependence::Differs(mlir::Operation* op) const {
   bool differs = false;
   op->walk([&](mlir::Operation* part) {
     differs |= part->hasTrait<ir::PerProcess>();
-    ir::ForEachSymbol(part, [&](llvm::StringRef) { differs = true; });
+    ir::ForEachSymbol(part, [&](llvm::StringRef symbol) {
+      differs |= !same_symbols_.contains(symbol);
+    });
     for (mlir::Value operand : part->getOperands()) {
       differs |= Differs(operand) &&
                  !op->isAncestor(operand.getParentBlock()->getParentOp());

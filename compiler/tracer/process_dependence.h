@@ -5,6 +5,7 @@
 
 #include "dialects/lithe/ops.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace lithe::internal {
 
@@ -27,6 +28,8 @@ class ProcessDependence {
   bool Differs(mlir::Operation* op) const;
 
   llvm::DenseSet<mlir::Value> same_;
+  // The sizes that are read from such values.
+  llvm::StringSet<> same_symbols_;
   llvm::SmallVector<ir::AssignVariableOp> assigns_;
 };
 
