@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lithe/module.h"
@@ -17,6 +18,15 @@ struct FitMemory {
 
   static VariableStore& StoreOf(const nn::Module& module) {
     return *module.store_;
+  }
+
+  // The variable that `module` has made under `name`, or null.
+  static const VariableStore::Entry* EntryOf(nn::Module& module,
+                                             std::string_view name) {
+    return module.Holder().store_->Find(module.PathOf(name));
+  }
+  static const nn::Module* ParentOf(const nn::Module& module) {
+    return module.parent_;
   }
 
   // What `module` and all below it have made.

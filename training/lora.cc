@@ -58,20 +58,47 @@ std::string CheckTargets(const LoraState& state) {
   return "";
 }
 
-}  // namespace
-
-Expr LoraState::Adapted(const nn::Module& base, const Entry& weight, Expr value,
-                        Location loc) {
-  for (const auto& adapter : FitMemory::StoreOf(base).adapters) {
-    const std::shared_ptr<const LoraState> alive = adapter.lock();
-    if (!alive || alive->merged) continue;
-    const LoraState& state = *alive;
-    if (!state.error.empty()) return FailTrace(state.error, loc);
-    if (state.IsTarget(weight)) {
-      value += state.Change(weight.variable, weight.fan_in, loc);
+// `weight` is a copy, as a Lora with no name adds variables to the same store.
+std::vector<LoraState::Factors> ChangesTo(const nn::Module& module,
+                                          Entry weight, Location loc) {
+  std::vector<LoraState::Factors> changes;
+  for (const nn::Module* base = &module; base != nullptr;
+       base = FitMemory::ParentOf(*base)) {
+    for (const auto& adapter : FitMemory::StoreOf(*base).adapters) {
+      const std::shared_ptr<const LoraState> state = adapter.lock();
+      if (!state || state->merged) continue;
+      if (!state->error.empty()) FailTrace(state->error, loc);
+      if (!state->IsTarget(weight)) continue;
+      changes.push_back(state->FactorsOf(weight.variable, weight.fan_in, loc));
     }
   }
+  return changes;
+}
+
+}  // namespace
+
+Expr ReadAdapted(const nn::Module& module, const Entry& weight, Location loc) {
+  const Variable variable = weight.variable;
+  Expr value(variable, loc);
+  for (const LoraState::Factors& change : ChangesTo(module, weight, loc)) {
+    value += change.ProductLike(variable);
+  }
   return value;
+}
+
+Expr Project(const Expr& x, const Expr& kernel, nn::Module& module,
+             std::string_view name) {
+  if (!TraceOk()) return {};
+  const Entry weight = *FitMemory::EntryOf(module, name);
+  const auto changes = ChangesTo(module, weight, Location::current());
+  if (changes.empty()) return Matmul(x, kernel);
+  Expr y = Matmul(x, Reshape(weight.variable, kernel.shape()));
+  for (const auto& [a, b] : changes) y += Matmul(Matmul(x, a), b);
+  return y;
+}
+
+Expr LoraState::Factors::ProductLike(const Variable& weight) const {
+  return Reshape(Matmul(a, b), {weight.shape().begin(), weight.shape().end()});
 }
 
 std::string LoraState::PathOf(const Variable& weight) const {
@@ -89,8 +116,8 @@ bool LoraState::IsTarget(const Entry& weight) const {
   });
 }
 
-Expr LoraState::Change(const Variable& weight, int64_t fan_in,
-                       Location loc) const {
+LoraState::Factors LoraState::FactorsOf(const Variable& weight, int64_t fan_in,
+                                        Location loc) const {
   const int64_t rank = options.rank;
   const double alpha = options.alpha.value_or(static_cast<double>(rank));
   if (!RequirePositive("rank", options.rank) ||
@@ -107,8 +134,7 @@ Expr LoraState::Change(const Variable& weight, int64_t fan_in,
                   {init::Uniform(-limit, limit), weight.dtype()}, loc);
   const Expr b = lora.Weight(name + ".lora_b", {rank, outputs},
                              {init::Zeros(), weight.dtype()}, loc);
-  return Reshape(Matmul(a, b * (alpha / static_cast<double>(rank))),
-                 {weight.shape().begin(), weight.shape().end()});
+  return {a, b * (alpha / static_cast<double>(rank))};
 }
 
 }  // namespace internal
@@ -152,11 +178,16 @@ Expr Lora::Adapt(const Variable& weight, Location loc) {
     others.push_back(weight);
     weight.set_trainable(false);
   }
-  return Expr(weight, loc) + state_->Change(weight, /*fan_in=*/0, loc);
+  return Expr(weight, loc) +
+         state_->FactorsOf(weight, /*fan_in=*/0, loc).ProductLike(weight);
 }
 
 absl::Status Lora::Merge(Location loc) {
   if (state_->merged) return absl::OkStatus();
+  if (const std::string error = internal::CheckTargets(*state_);
+      !error.empty()) {
+    return absl::InvalidArgumentError(error);
+  }
   std::vector<internal::VariableStore::Entry> weights =
       internal::FitMemory::Entries(state_->base);
   std::erase_if(weights,
@@ -170,7 +201,9 @@ absl::Status Lora::Merge(Location loc) {
   const auto add_changes = [&] {
     Call call(*this, loc);
     for (const auto& each : weights) {
-      AssignAdd(each.variable, state_->Change(each.variable, each.fan_in, loc));
+      AssignAdd(each.variable,
+                state_->FactorsOf(each.variable, each.fan_in, loc)
+                    .ProductLike(each.variable));
     }
     // So that functions which were traced with the adapters stay right.
     for (const Variable& factor : variables()) Assign(factor, 0);

@@ -166,20 +166,11 @@ Expr Module::Weight(std::string_view name, const ShapeExpr& shape,
 
   const intptr_t owner = reinterpret_cast<intptr_t>(this);
   internal::VariableStore& store = *Holder().store_;
-  // A copy, as a Lora with no name adds its variables to the same store.
-  const auto read = [&](const Entry& found) {
-    const Entry entry = found;
-    Expr value(entry.variable, loc);
-    for (const Module* module = this; module; module = module->parent_) {
-      value = internal::LoraState::Adapted(*module, entry, value, loc);
-    }
-    return value;
-  };
   if (const Entry* entry = store.Find(path); entry && entry->owner == owner) {
     const Variable& made = entry->variable;
     if (made.dtype() == request.dtype &&
         made.shape() == ShapeView(request.shape)) {
-      return read(*entry);
+      return internal::ReadAdapted(*this, *entry, loc);
     }
     return FailTrace(
         absl::StrFormat("the variable \"%s\" was made as %s, but this input "
@@ -208,7 +199,7 @@ Expr Module::Weight(std::string_view name, const ShapeExpr& shape,
                  options.trainable && IsFloat(options.dtype), owner, loc);
   if (!variable) return {};
   if (!trainable_) variable->set_trainable(false);
-  return read(store.entries().back());
+  return internal::ReadAdapted(*this, store.entries().back(), loc);
 }
 
 std::string Module::Summary() const {
