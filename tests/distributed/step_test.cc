@@ -60,6 +60,43 @@ class Step : public testing::TestWithParam<Backend> {
 INSTANTIATE_TEST_SUITE_P(Backends, Step,
                          testing::Values(Backend::kJit, Backend::kInterpreter));
 
+TEST_P(Step, WeighsClassesCountsAndUpdatesRowsAsOneProcessWould) {
+  Numbers found[2];
+  for (bool distributed : {false, true}) {
+    Tagger model;
+    Adam adam({.learning_rate = 0.1, .epsilon = 0.01, .lazy = true},
+              {.averaging = Averaging::kEqual});
+    F1Score f1({.average = Average::kMacro, .classes = 3});
+    Auc auc({.classes = 3, .bins = 4});
+    ConfusionMatrix confusion({.classes = 3});
+    RunningMean slope;
+    const Function step = Traced(
+        kSentences,
+        [&](Expr words, Expr tags) {
+          const Expr logits = model(words);
+          for (Metric* metric : std::vector<Metric*>{&f1, &auc, &confusion}) {
+            metric->Update(tags, logits);
+          }
+          const Variable kernel = *model.FindVariable("logits/kernel");
+          slope.Update(Square(JacobianVectorProduct(logits, kernel, kernel)));
+          adam.Minimize(SparseCrossEntropy(
+                            tags, logits,
+                            {.class_weights = {1, 4, 2}, .ignore_index = 2}),
+                        model);
+        },
+        distributed);
+    for (int sentences : {7, 2}) {
+      EXPECT_EQ(step.Call(distributed ? Share(sentences) : Whole(sentences)),
+                absl::OkStatus());
+    }
+    Numbers& all = found[distributed];
+    all = Elements(model.variables());
+    all.insert(all.end(),
+               {f1.Result(), auc.Result(), confusion.Result(), slope.Result()});
+  }
+  EXPECT_THAT(found[1], Near(found[0]));
+}
+
 TEST_P(Step, SumsInRankOrder) {
   // The long one spans two buckets, and ends inside a block.
   const std::vector<int64_t> sizes = {3, 0, 1'100'003, 301};

@@ -241,6 +241,30 @@ TEST(OtherRows, DoNotCountIfThereAreNone) {
   twins.ExpectAgreement(Batch(true, all));
 }
 
+TEST(Rows, OfLazyAdamAndOfAdagrad) {
+  std::deque<AdamW> lazy;
+  std::deque<Adagrad> adagrad;
+  for (int i = 0; i < 2; ++i) {
+    lazy.emplace_back(AdamWOptions{.learning_rate = 0.125, .lazy = true},
+                      OptimizerOptions{.global_clipnorm = 1});
+    adagrad.emplace_back(AdagradOptions{.learning_rate = 0.125});
+  }
+  const auto expect = [](auto& optimizers) {
+    size_t next = 0;
+    ExpectToFollowTheRows([&](const Variable& table, In in) {
+      optimizers[next++].Minimize(LookupLoss(table, in), {table},
+                                  {.check_finite = true});
+      return Exprs();
+    });
+    for (const Variable& slot : optimizers[0].variables()) {
+      if (slot.rank() == 0) continue;
+      EXPECT_EQ(internal::VariableState::Of(slot).spare.data(), nullptr);
+    }
+  };
+  expect(lazy);
+  expect(adagrad);
+}
+
 TEST(Scatter, OverwritesLoopStateAtItsLastUse) {
   const Function counts = Must(
       Trace({TensorSpec("ids", kInt32, {None, 2})},
