@@ -1,0 +1,40 @@
+// Rules for forward mode, Jacobians and Hessians.
+
+#include "lithe/derivatives.h"
+#include "tests/fuzz/builder.h"
+
+namespace lithe::fuzz {
+namespace {
+
+Expr TangentOf(const Expr& x, Builder& b) {
+  return BroadcastLike(b.Partner(x), x);
+}
+
+void Forward(Builder& b) {
+  const Expr x = b.Any();
+  const Expr y = b.Nest(b.body(), {x});
+  b.Add(Tanh(JacobianVectorProduct(y, x, TangentOf(x, b))));
+}
+
+void Curvature(Builder& b) {
+  const Expr x = b.Any();
+  const Expr y = Sin(x * b.Partner(x));
+  b.Add(Tanh(HessianVectorProduct(y, x, TangentOf(x, b))));
+}
+
+void WholeJacobian(Builder& b) {
+  const Expr x = b.Dense(1);
+  if (x.rank() > 2 || !b.Affords(x, ElementCount(x))) return;
+  const Expr y = Sin(Average(x * b.Partner(x), {0}, /*keepdims=*/false));
+  b.Add(Jacobian(y, x, {.forward_mode = b.random().OneIn(2)}));
+}
+
+}  // namespace
+
+std::vector<Rule> DerivativeRules() {
+  return {{"Forward", Forward, 1, true},
+          {"Curvature", Curvature},
+          {"WholeJacobian", WholeJacobian}};
+}
+
+}  // namespace lithe::fuzz
