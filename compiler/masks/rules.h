@@ -104,11 +104,6 @@ Expr Keep(Expr op(const Operand&, const Operand&), const Operand& x,
 Expr RaggedFromPadded(const Operand& x, const Operand& lengths);
 Expr ToPadded(const Operand& x, const Operand& padding);
 
-// ---- Sliding windows. windows.cc. These need a mask too.
-
-Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options);
-Expr Pool(bool max, const Operand& x, const PoolOptions& options);
-
 }  // namespace lithe::masked
 
 #endif  // LITHE_COMPILER_MASKS_RULES_H_

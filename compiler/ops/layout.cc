@@ -2,6 +2,7 @@
 
 #include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
+#include "compiler/ops/spaces.h"
 #include "lithe/ops.h"
 
 namespace lithe {
@@ -247,9 +248,18 @@ Expr Pad(const Operand& x,
     Size after = GetDim(op, paddings[axis].second, role);
     if (!op.ok()) return {};
     if (before == 0 && after == 0) continue;
-    if (result.is_ragged() && axis <= result.flat_axis()) {
-      return op.Fail("axes up to the last ragged one cannot be padded, and " +
+    if (result.is_ragged() && axis < result.flat_axis()) {
+      return op.Fail("axes before the last ragged one cannot be padded, and " +
                      Describe(input) + "; use Concat or ToPadded");
+    }
+    if (result.is_ragged() && axis == result.flat_axis()) {
+      const std::pair<Expr, Expr> sides(op.ResultSize(before),
+                                        op.ResultSize(after));
+      result = op.Get(internal::PadRows(
+          op, op.Result(result), [&](const Expr&) { return sides; },
+          PadMode::kZeros, fill ? op.Result(fill) : Expr()));
+      if (!op.ok()) return {};
+      continue;
     }
     result.values = PadAxis(op.emit(), result.values, axis - result.flat_axis(),
                             before, after, fill);

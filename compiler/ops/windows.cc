@@ -1,19 +1,20 @@
 // Convolution and pooling.
 
-#include "compiler/formulas/windows.h"
+#include <cmath>
 
 #include "compiler/masks/rules.h"
-#include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
-#include "lithe/nn_ops.h"
+#include "compiler/ops/spaces.h"
+#include "compiler/ops/window_options.h"
+#include "lithe/image_ops.h"
 
 namespace lithe {
 namespace {
 
 using formulas::Window;
+using internal::Bare;
 using internal::Describe;
 using internal::Elements;
-using internal::kMapOrPad;
 using internal::Named;
 using internal::OpContext;
 using internal::RaggedAxis;
@@ -23,148 +24,70 @@ using ir::Shape;
 using ir::ShapeOf;
 using ir::Size;
 using llvm::ArrayRef;
+using masked::Sliding;
 using mlir::Value;
 
-// Keeps spans far from overflow, and the lowered IR, which has an op for each
-// position in the window, of a size that compiles.
-constexpr int64_t kLargestStep = int64_t{1} << 30;
-constexpr int64_t kMostTaps = 4096;
-
-// What the user asked for. `sizes` has one entry for each space axis; the other
-// lists may be empty.
-struct Request {
-  ArrayRef<int64_t> sizes;
-  ArrayRef<int64_t> strides;
-  ArrayRef<int64_t> dilations;
-  Padding padding;
-  const ExplicitPadding& explicit_padding;
-  // Whether every window must hold a real element.
-  bool is_pool;
-};
-
-bool RequireSteps(OpContext& op, const char* what, ArrayRef<int64_t> steps,
-                  size_t axes) {
-  if (!steps.empty() && steps.size() != axes) {
-    op.Fail(std::string("needs one ") + what + " for each of " +
-            std::to_string(axes) + " space axes, but has " +
-            std::to_string(steps.size()));
-  }
-  for (int64_t step : steps) {
-    if (step >= 1 && step <= kLargestStep) continue;
-    op.Fail(std::string("a ") + what + " must be from 1 to " +
-            std::to_string(kLargestStep) + ", but is " + std::to_string(step));
-  }
-  return op.ok();
-}
-
-bool RequirePadding(OpContext& op, const Request& request) {
-  const ExplicitPadding& pairs = request.explicit_padding;
-  if (pairs.empty()) return true;
-  if (request.padding != Padding::kValid) {
-    return op.Fail(
-        "explicit_padding goes with Padding::kValid; give one or the other");
-  }
-  if (pairs.size() != request.sizes.size()) {
-    return op.Fail("explicit_padding needs {before, after} for each of " +
-                   std::to_string(request.sizes.size()) +
-                   " space axes, but has " + std::to_string(pairs.size()));
-  }
-  for (auto [pair, size] : llvm::zip(pairs, request.sizes)) {
-    const int64_t most = request.is_pool ? size - 1 : kLargestStep;
-    for (int64_t side : {pair.first, pair.second}) {
-      if (side >= 0 && side <= most) continue;
-      return op.Fail(
-          "explicit_padding must be from 0 to " + std::to_string(most) +
-          (request.is_pool ? ", so that no window is all padding" : "") +
-          ", but is " + std::to_string(side));
-    }
-  }
-  return true;
-}
-
-bool RequireWindows(OpContext& op, const Named& x, const Request& request) {
-  if (!op.ok()) return false;
-  const size_t count = request.sizes.size();
-  if (count == 0 || x.value.shape().size() != count + 2) {
-    return op.Fail(
-        "needs [batch, space..., channels] with a space axis for "
-        "each of the window's " +
-        std::to_string(count) + ", but " + Describe(x));
-  }
-  if (x.value.is_ragged() && (count > 1 || x.value.flat_axis() != 1)) {
-    return op.Fail("only [batch, ragged, channels] may be ragged, but " +
-                   Describe(x) + "; " + kMapOrPad);
-  }
-  if (!RequireSteps(op, "window size", request.sizes, count) ||
-      !RequireSteps(op, "stride", request.strides, count) ||
-      !RequireSteps(op, "dilation", request.dilations, count) ||
-      !RequirePadding(op, request)) {
-    return false;
-  }
-  int64_t taps = 1;
-  for (int64_t size : request.sizes) {
-    if ((taps *= size) <= kMostTaps) continue;
-    return op.Fail("a window may hold at most " + std::to_string(kMostTaps) +
-                   " positions; for a whole axis, use a reduction");
-  }
-  return true;
-}
-
-Window WindowOn(size_t axis, const Request& request) {
-  Window window{request.sizes[axis],
-                request.strides.empty() ? 1 : request.strides[axis],
-                request.dilations.empty() ? 1 : request.dilations[axis]};
-  const int64_t lost = window.span() - 1;
-  if (!request.explicit_padding.empty()) {
-    std::tie(window.before, window.after) = request.explicit_padding[axis];
-  } else if (request.padding == Padding::kCausal) {
-    window.before = lost;
-  } else if (request.padding == Padding::kSame) {
-    window.same =
-        llvm::any_of(request.strides, [](int64_t step) { return step > 1; });
-    window.before = window.same ? 0 : lost / 2;
-    window.after = window.same ? 0 : lost - window.before;
-  }
-  return window;
-}
-
-// The windows over one operand, in the terms of composite_ops.td.
+// The windows over one operand.
 class Windows {
  public:
-  // Does nothing but fail the trace if the request is bad.
-  Windows(OpContext& op, const Named& x, const Request& request)
-      : op_(op), input_(x.value.values) {
-    if (!RequireWindows(op, x, request)) return;
-    for (size_t axis = 0; axis < request.sizes.size(); ++axis) {
-      axes_.push_back(WindowOn(axis, request));
-    }
+  Windows(OpContext& op, const Named& x, const Sliding& sliding)
+      : op_(op), input_(x.value.values), axes_(sliding.windows) {
     if (x.value.is_ragged()) {
-      CountRagged(x.value.ragged[0], request.is_pool);
+      input_rows_ = x.value.ragged;
+      CountRagged(x.value.ragged[0], sliding.is_pool);
     } else {
-      CountDense(x, request.is_pool);
+      CountDense(x, sliding.is_pool);
     }
   }
 
   // The operand's flat values, checked to be large enough.
   Value input() const { return input_; }
 
+  // Makes the padding part of the input, but for `kept` at the end of each
+  // axis.
+  void PadInput(PadMode mode, ArrayRef<int64_t> kept) {
+    if (!op_.ok()) return;
+    std::vector<Window> made = axes_;
+    for (auto [window, part, rest] : llvm::zip_equal(axes_, made, kept)) {
+      part.after -= rest;
+      window = {window.size, window.stride, window.dilation, 0, rest};
+    }
+    Expr x = op_.Result({input_, input_rows_});
+    if (x.is_ragged()) {
+      x = PadRows(
+          op_, x, [&](const Expr& n) { return masked::SidesOf(made[0], n); },
+          mode);
+    } else {
+      std::vector<std::pair<SizeExpr, SizeExpr>> sides(x.rank());
+      for (auto [i, window] : llvm::enumerate(made)) {
+        const Size length = ShapeOf(input_)[i + 1];
+        const Size before = window.PaddingBefore(length);
+        sides[i + 1] = {op_.ResultSize(before),
+                        op_.ResultSize(window.TotalPadding(length) - before)};
+      }
+      x = Pad(x, sides, mode);
+    }
+    const internal::Traced padded = op_.Get(x);
+    input_ = padded.values;
+    if (padded.is_ragged()) splits_[0] = padded.ragged[0].splits;
+  }
+
   // An op, from its own arguments before and after those that all share.
   template <typename Op, typename First, typename Second, typename... Last>
-  Expr Emit(const Size& channels, First first, Second second, Last... last) {
-    llvm::SmallVector<int64_t> sizes, strides, dilations, padding;
-    for (const Window& window : axes_) {
-      sizes.push_back(window.size);
-      strides.push_back(window.stride);
-      dilations.push_back(window.dilation);
-      padding.append({window.before, window.after});
-    }
-    const Value result = Op::create(
+  Op Emit(const Size& channels, First first, Second second, Last... last) {
+    const internal::WindowAttributes all(axes_);
+    return Op::create(
         op_.emit(),
         ir::TypeOf(input_).WithShape(internal::Join(places_, channels)), first,
-        second, splits_, sizes, strides, dilations, padding, axes_[0].same,
-        last...);
-    return op_.Result({result, rows_});
+        second, splits_, all.sizes, all.strides, all.dilations, all.padding,
+        all.same, last...);
   }
+
+  ir::PoolOp EmitPool(ir::PoolKind kind) {
+    return Emit<ir::PoolOp>(ShapeOf(input_).back(), kind, input_);
+  }
+
+  Expr Result(Value values) { return op_.Result({values, rows_}); }
 
  private:
   void CountRagged(const RaggedAxis& rows, bool is_pool) {
@@ -207,80 +130,152 @@ class Windows {
 
   OpContext& op_;
   Value input_;
-  llvm::SmallVector<Window> axes_;
+  std::vector<Window> axes_;
   llvm::SmallVector<Value, 2> splits_;
-  llvm::SmallVector<RaggedAxis, 1> rows_;
+  llvm::SmallVector<RaggedAxis, 1> input_rows_, rows_;
   Shape places_;  // The dims of the result, but for its channels.
 };
 
-Expr Pool(const char* name, ir::PoolKind kind, const Operand& x,
-          const PoolOptions& options) {
-  OpContext op(name, x.location());
-  if (masked::IsPadded(x)) {
-    return masked::Pool(kind == ir::PoolKind::kMax, x, options);
-  }
-  Windows windows(op, GetOperand(op, x, "x", Elements::kFloats),
-                  {options.window,
-                   options.strides.empty() ? options.window : options.strides,
-                   {},
-                   options.padding,
-                   options.explicit_padding,
-                   /*is_pool=*/true});
+Sliding GetPoolWindows(OpContext& op, const Named& x, bool max,
+                       const PoolOptions& options) {
   if (!op.ok()) return {};
-  return windows.Emit<ir::PoolOp>(ShapeOf(windows.input()).back(), kind,
-                                  windows.input());
+  const int64_t divisor = options.divisor_override;
+  if (max && (options.count_include_pad || divisor != 0)) {
+    return op.Fail(
+        "count_include_pad and divisor_override are for AveragePool");
+  }
+  if (!max &&
+      llvm::any_of(options.dilations, [](int64_t step) { return step != 1; })) {
+    return op.Fail("dilations are for MaxPool");
+  }
+  return GetWindows(
+      op, x,
+      {options.window.For(x.value.rank() - 2),
+       options.strides.empty() ? options.window : options.strides,
+       options.dilations, options.padding, options.explicit_padding,
+       /*is_pool=*/true, options.ceil_mode});
+}
+
+// The same windows, with no padding.
+PoolOptions Unpadded(const PoolOptions& options) {
+  return {.window = options.window,
+          .strides = options.strides,
+          .dilations = options.dilations};
 }
 
 }  // namespace
 
 Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
   OpContext op("Conv", x.location());
-  if (masked::IsPadded(x)) return masked::Conv(x, kernel, options);
-  auto operands =
-      GetOperands(op, {{"x", &x}, {"kernel", &kernel}}, Elements::kFloats);
+  const bool is_masked = masked::IsPadded(x);
+  const Operand bare = Bare(x), bare_kernel = is_masked ? Bare(kernel) : kernel;
+  auto operands = GetOperands(op, {{"x", &bare}, {"kernel", &bare_kernel}},
+                              Elements::kFloats);
   if (!op.ok()) return {};
-  Shape dims = operands[1].value.shape();
-  bool fits = dims.size() >= 3 && !operands[1].value.is_ragged();
-  llvm::SmallVector<int64_t> sizes;
-  for (size_t axis = 0; fits && axis + 2 < dims.size(); ++axis) {
-    fits = dims[axis].IsStatic();
-    sizes.push_back(dims[axis].constant());
-  }
-  if (!fits) {
-    return op.Fail(
-        "needs a dense [window..., channels, filters] with a static "
-        "window, but " +
-        Describe(operands[1]));
-  }
+  const auto sizes = WindowOfKernel(op, operands[1], "channels, filters");
   const int64_t groups = options.groups;
-  if (!RequireSteps(op, "number of groups", groups, 1)) return {};
-  Windows windows(op, operands[0],
-                  {sizes, options.strides, options.dilations, options.padding,
-                   options.explicit_padding, /*is_pool=*/false});
+  GetSteps(op, "number of groups", groups, 1);
+  Sliding sliding = GetWindows(op, operands[0],
+                               {sizes, options.strides, options.dilations,
+                                options.padding, options.explicit_padding});
   if (!op.ok()) return {};
-
-  const std::string both = Describe(operands[0], operands[1]);
-  const std::string runs = std::to_string(groups) + " groups";
-  const Value input =
-      op.MatchDim(windows.input(), ShapeOf(windows.input()).size() - 1,
-                  dims[sizes.size()] * groups,
-                  "x has {s0} channels and the kernel {s1}" +
-                      (groups == 1 ? "" : " in its " + runs) + ": " + both);
-  const Size& filters = dims.back();
-  const Value weights =
-      op.CheckSizes(operands[1].value.values, filters, ir::Predicate::kEq,
-                    Size::FloorDiv(filters, groups) * groups,
-                    "{s0} filters do not divide among " + runs + ": " + both);
+  sliding.mode = options.padding_mode;
+  if (is_masked) {
+    return SlideOver(*x.expr(), sliding, 0,
+                     [&](const Expr& values, auto&, auto&) {
+                       return Conv(values, FillPadding(kernel.ToExpr()),
+                                   {.strides = options.strides,
+                                    .dilations = options.dilations,
+                                    .groups = groups});
+                     });
+  }
+  Windows windows(op, operands[0], sliding);
+  if (sliding.mode != PadMode::kZeros) {
+    windows.PadInput(sliding.mode, sliding.overhangs);
+  }
+  const Shape dims = operands[1].value.shape();
+  const auto [input, weights] =
+      MatchKernel(op, windows.input(), operands, dims[sizes.size()] * groups,
+                  groups, "filters");
   if (!op.ok()) return {};
-  return windows.Emit<ir::ConvOp>(filters, input, weights, groups);
+  return windows.Result(
+      windows.Emit<ir::ConvOp>(dims.back(), input, weights, groups));
 }
 
 Expr MaxPool(const Operand& x, const PoolOptions& options) {
-  return Pool("MaxPool", ir::PoolKind::kMax, x, options);
+  OpContext op("MaxPool", x.location());
+  const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
+  const Sliding sliding = GetPoolWindows(op, input, /*max=*/true, options);
+  if (!op.ok()) return {};
+  if (masked::IsPadded(x)) {
+    return SlideOver(*x.expr(), sliding, -HUGE_VAL,
+                     [&](const Expr& values, auto&, auto&) {
+                       return MaxPool(values, Unpadded(options));
+                     });
+  }
+  Windows windows(op, input, sliding);
+  if (!op.ok()) return {};
+  return windows.Result(windows.EmitPool(ir::PoolKind::kMax));
 }
 
 Expr AveragePool(const Operand& x, const PoolOptions& options) {
-  return Pool("AveragePool", ir::PoolKind::kAverage, x, options);
+  OpContext op("AveragePool", x.location());
+  const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
+  const Sliding sliding = GetPoolWindows(op, input, /*max=*/false, options);
+  if (!op.ok()) return {};
+  const bool overrides = options.divisor_override.value() != 0;
+  // From the mean of a whole window to its sum over the divisor.
+  double factor =
+      1 / static_cast<double>(overrides ? options.divisor_override.value() : 1);
+  for (const Window& window : sliding.windows) {
+    factor *= static_cast<double>(window.size);
+  }
+  if (masked::IsPadded(x)) {
+    auto slide = [&](const Expr& values, const Expr& real, const Expr& padded) {
+      const Expr mean = AveragePool(values, Unpadded(options));
+      if (overrides) return mean * factor;
+      const Expr counted =
+          options.count_include_pad ? BroadcastLike(padded, real) : real;
+      const Expr share =
+          AveragePool(Cast(counted, values.dtype()), Unpadded(options));
+      return mean / Select(share > 0, share, 1);
+    };
+    return SlideOver(*x.expr(), sliding, 0, slide);
+  }
+  Windows windows(op, input, sliding);
+  if (overrides) {
+    windows.PadInput(PadMode::kZeros,
+                     std::vector<int64_t>(sliding.windows.size()));
+  } else if (options.count_include_pad) {
+    windows.PadInput(PadMode::kZeros, sliding.overhangs);
+  }
+  if (!op.ok()) return {};
+  const Expr means = windows.Result(windows.EmitPool(ir::PoolKind::kAverage));
+  return overrides ? means * factor : means;
+}
+
+Expr MaxPoolIndices(const Operand& x, const PoolOptions& options) {
+  OpContext op("MaxPoolIndices", x.location());
+  const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
+  const Sliding sliding = GetPoolWindows(op, input, /*max=*/true, options);
+  const Value places = op.Get(BroadcastLike(NumberPlaces(op, x), x)).values;
+  if (!op.ok()) return {};
+  Windows windows(op, input, sliding);
+  if (!op.ok()) return {};
+  ir::Emitter& emit = op.emit();
+  ir::PoolOp pool = windows.EmitPool(ir::PoolKind::kMax);
+  const formulas::Taps taps(emit, pool, pool);
+  const auto values = taps.Take(windows.input(), -HUGE_VAL);
+  // Numbered from 1, so that the padding is 0.
+  const auto numbers = taps.Take(Term(emit, places) + 1);
+  Term best(emit, values[0]), found(emit, numbers[0]);
+  for (size_t i = 1; i < values.size(); ++i) {
+    const Term value(emit, values[i]);
+    const Term wins = found.Equals(0) | (value > best) | value.Differs(value);
+    best = Where(wins, value, best);
+    found = Where(wins, {emit, numbers[i]}, found);
+  }
+  return op.Result(Value(found - 1));
 }
 
 }  // namespace lithe

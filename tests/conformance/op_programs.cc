@@ -44,14 +44,6 @@ Program BySegment(Expr (*op)(const Operand&, const Operand&, const SizeExpr&)) {
   };
 }
 
-Program Pool(Expr (*op)(const Operand&, const PoolOptions&)) {
-  return [op](In in, Attrs attrs) {
-    return op(in[0], {.window = attrs["window"].Ints(),
-                      .strides = attrs["strides"].Ints(),
-                      .padding = attrs["padding"].PaddingKind()});
-  };
-}
-
 std::optional<SizeExpr> OptionalSize(Attrs size) {
   if (size.IsNull()) return std::nullopt;
   return size.Int();
@@ -81,14 +73,6 @@ Expr SliceProgram(In in, Attrs attrs) {
                                parts.at(2).IsNull() ? 1 : parts[2].Int()));
   }
   return in[0][subscripts];
-}
-
-Expr PadProgram(In in, Attrs attrs) {
-  std::vector<std::pair<SizeExpr, SizeExpr>> paddings;
-  for (const Attribute& pair : attrs["paddings"].Items()) {
-    paddings.emplace_back(pair.Ints().at(0), pair.Ints().at(1));
-  }
-  return Pad(in[0], paddings, attrs["value"].Float());
 }
 
 Programs Elementwise() {
@@ -184,7 +168,6 @@ Programs Layout() {
   return {
       {"reshape", ReshapeProgram},
       {"strided_slice", SliceProgram},
-      {"pad", PadProgram},
       {"expand_dims", OnAxis(ExpandDims)},
       {"squeeze", OnAxis(Squeeze)},
       {"broadcast_like", Binary(BroadcastLike)},
@@ -252,8 +235,6 @@ Programs Neural() {
       {"softmax_cross_entropy", Binary(SoftmaxCrossEntropy)},
       {"sparse_softmax_cross_entropy", Binary(SparseSoftmaxCrossEntropy)},
       {"sigmoid_cross_entropy", Binary(SigmoidCrossEntropy)},
-      {"max_pool", Pool(MaxPool)},
-      {"avg_pool", Pool(AveragePool)},
       {"leaky_relu",
        [](In in, Attrs attrs) {
          return LeakyRelu(in[0], attrs["alpha"].Float());

@@ -209,6 +209,26 @@ const Case kCases[] = {
     {"PoolsPadded",
      MODEL(MaxPool(x, {.window = {2}, .explicit_padding = {{1, 1}}}) *
            AveragePool(x, {.window = {2}, .explicit_padding = {{1, 1}}}))},
+    {"PoolsRoundedUp",
+     MODEL(MaxPool(x, {.window = 3, .strides = 2, .ceil_mode = true}) *
+               AveragePool(x, {3, 2, Padding::kValid, {}, {}, true, true}) +
+           AveragePool(x, {3, 2, Padding::kValid, {}, {}, true, false, 5}))},
+    {"PoolsCounted",
+     MODEL(AveragePool(x, {3, 2, Padding::kValid, {{1, 1}}, {}, true, true}))},
+    {"ConvCircular", MODEL(x * Conv(x, Kernel(w),
+                                    {.padding = Padding::kSame,
+                                     .padding_mode = PadMode::kCircular}))},
+    {"ConvTranspose",
+     MODEL(x * ConvTranspose(x, Kernel(w), {.padding = Padding::kSame}))},
+    {"PadRows", MODEL(Pad(x, {{0, 0}, {2, 1}, {0, 0}}, PadMode::kReflect) +
+                      Pad(x, {{0, 0}, {1, 2}, {0, 0}}, 3))},
+    {"Resize", MODEL(ResizeBy(InRows(x), {1.5})), MODEL(ResizeBy(x, {1.5}))},
+    {"AdaptivePools",
+     MODEL(AdaptiveMaxPool(x, {2}) * AdaptiveAveragePool(x, {2}))},
+    {"PixelShuffle", MODEL(PixelUnshuffle(Sin(PixelShuffle(x, 2)), 2))},
+    {"NormsOfRows",
+     MODEL(GroupNormalize(x, 1, {0.1, w[0]}) * InstanceNormalize(x, {0.1}) +
+           RmsNormalize(x, {1, 0.1}) * L2Normalize(x, {1}))},
     {"Norms",
      MODEL(Normalize(x, {0, 1}, {.epsilon = 0.1, .scale = w[0]}) *
                Normalize(x, -1, {.epsilon = 0.1, .offset = w[1]}) +

@@ -1,0 +1,331 @@
+// Resizing and adaptive pooling, one axis at a time.
+
+#include <cmath>
+#include <numeric>
+
+#include "compiler/ops/interpolation.h"
+#include "compiler/ops/spaces.h"
+#include "lithe/image_ops.h"
+#include "lithe/ragged_ops.h"
+
+namespace lithe {
+namespace {
+
+using internal::Elements;
+using internal::NewLength;
+using internal::OpContext;
+using internal::Outputs;
+using internal::Spaces;
+using internal::WithRank;
+
+constexpr double kLargestFactor = 1 << 30;
+
+bool IsNearest(Interpolation mode) {
+  return mode == Interpolation::kNearest ||
+         mode == Interpolation::kNearestExact;
+}
+
+Expr Real(const Operand& integers) { return Cast(integers, kFloat64); }
+
+// `weights` covers the leading axes of `x`.
+Expr Weigh(const Expr& x, const Expr& weights) {
+  return x * WithRank(Cast(weights, x.dtype()), x.rank());
+}
+
+// The outputs along one axis.
+class Resampler {
+ public:
+  // A `scale` of 0 follows from the lengths.
+  Resampler(const Outputs& out, const ResizeOptions& options, double scale)
+      : out_(out), options_(options) {
+    const Expr from = Real(out.old_length), to = Real(out.new_length);
+    step_ = options.align_corners
+                ? Select(to > 1, (from - 1) / Maximum(to - 1, 1), 0)
+            : scale > 0 ? FullLike(from, 1 / scale)
+                        : from / to;
+    // As in PyTorch, only cubic interpolation moves an axis that keeps its
+    // length.
+    if (options.mode == Interpolation::kBilinear || options.antialias) {
+      step_ = Select(from == to, 1, step_);
+    }
+  }
+
+  Expr Values() const {
+    if (IsNearest(options_.mode)) return Nearest();
+    return options_.antialias ? Filtered() : Interpolated();
+  }
+
+ private:
+  Expr Centre() const { return (Real(out_.position) + 0.5) * step_; }
+
+  // PyTorch finds these positions in float32, and its rounding picks elements.
+  Expr Nearest() const {
+    const double offset = options_.mode == Interpolation::kNearest ? 0 : 0.5;
+    const Expr place =
+        (Real(out_.position) + offset) * Real(Cast(step_, kFloat32));
+    // Further on, float32 would skip elements.
+    constexpr double kLastExact = 1 << 22;
+    const Expr exact = (Real(out_.position) + offset) * step_ + 1e-7;
+    return out_.take(Select(place < kLastExact,
+                            Cast(Cast(place, kFloat32), kInt64),
+                            Cast(exact, kInt64)));
+  }
+
+  Expr Interpolated() const {
+    const bool linear = options_.mode == Interpolation::kBilinear;
+    Expr place =
+        options_.align_corners ? Real(out_.position) * step_ : Centre() - 0.5;
+    if (linear) place = Maximum(place, 0);
+    const Expr below = Minimum(Floor(place), Real(out_.old_length - 1));
+    const std::vector<Expr> weights =
+        internal::TapWeights(options_.mode, Minimum(place - below, 1));
+    const Expr first = Cast(below, kInt64) - (linear ? 0 : 1);
+    Expr sum;
+    for (int tap = 0; tap < std::ssize(weights); ++tap) {
+      const Expr term = Weigh(out_.take(first + tap), weights[tap]);
+      sum = tap == 0 ? term : sum + term;
+    }
+    return sum;
+  }
+
+  Expr Filtered() const {
+    const bool linear = options_.mode == Interpolation::kBilinear;
+    const Expr width = Maximum(step_, 1);
+    const Expr reach = linear ? width : 2 * width;
+    const Expr centre = Centre();
+    const Expr index = Outputs::Between(
+        Maximum(Cast(centre - reach + 0.5, kInt64), 0),
+        Minimum(Cast(centre + reach + 0.5, kInt64), out_.old_length));
+    const Expr distance =
+        Abs(Real(index) + 0.5 - ExpandDims(centre, 1)) / ExpandDims(width, 1);
+    constexpr double kPillow = -0.5;
+    const Expr weights =
+        linear ? Maximum(1 - distance, 0)
+               : Select(distance < 1, internal::CubicWithin(distance, kPillow),
+                        internal::CubicBeyond(Minimum(distance, 2), kPillow));
+    const Expr total = ReduceSum(weights, 1, {.keepdims = true});
+    return ReduceSum(
+        Weigh(out_.take(index), weights / Select(total == 0, 1, total)), 1);
+  }
+
+  const Outputs& out_;
+  const ResizeOptions& options_;
+  // The inputs for each output, in float64.
+  Expr step_;
+};
+
+// The number of copies that a nearest mode makes of each element, if that is
+// one whole number.
+std::optional<int64_t> CopiesOfEach(const SizeExpr& from, const SizeExpr& to,
+                                    double scale) {
+  // PyTorch's rounding agrees with exact division up to here.
+  constexpr int64_t kMostCopies = 32;
+  for (int64_t copies = 1; copies <= kMostCopies; ++copies) {
+    if ((scale == 0 || scale == static_cast<double>(copies)) &&
+        ProvablyEqual(from * copies, to)) {
+      return copies;
+    }
+  }
+  return std::nullopt;
+}
+
+Expr RepeatEach(const Expr& x, int axis, int64_t copies) {
+  ShapeExpr dims = x.shape(), spread = dims;
+  spread.insert(spread.begin() + axis + 1, copies);
+  dims[axis] = dims[axis] * copies;
+  return Reshape(BroadcastTo(ExpandDims(x, axis + 1), spread), dims);
+}
+
+// One for each axis. With none given, they are 0.
+std::vector<double> GetScales(OpContext& op, const std::vector<double>& given,
+                              const char* what, int axes) {
+  if (given.size() > 1 && std::ssize(given) != axes) {
+    return op.Fail(internal::NeedsOnePerAxis(what, axes, given.size()));
+  }
+  for (double scale : given) {
+    if (scale >= 1 / kLargestFactor && scale <= kLargestFactor) continue;
+    return op.Fail(std::string("a ") + what +
+                   " must be from 2^-30 to 2^30, but is " +
+                   std::to_string(scale));
+  }
+  return std::ssize(given) == axes
+             ? given
+             : std::vector<double>(axes, given.empty() ? 0 : given[0]);
+}
+
+Expr ResizeAxes(OpContext& op, const Expr& x,
+                const std::vector<NewLength>& lengths,
+                const std::vector<double>& scales,
+                const ResizeOptions& options) {
+  if (IsNearest(options.mode) && (options.align_corners || options.antialias)) {
+    return op.Fail(
+        "align_corners and antialias go with Interpolation::kBilinear or "
+        "kBicubic, and not with a nearest mode");
+  }
+  Spaces spaces(op, x, x.rank() - 1);
+  for (int axis = x.rank() - 2; axis > 0 && op.ok(); --axis) {
+    const NewLength& length = lengths[axis - 1];
+    const double scale = scales[axis - 1];
+    const std::optional<int64_t> copies =
+        spaces.IsUniform(axis)
+            ? CopiesOfEach(x.dim(axis), length.of_axis, scale)
+            : std::nullopt;
+    if (copies == 1) continue;
+    if (copies && IsNearest(options.mode)) {
+      spaces.Replace(RepeatEach(spaces.values(), axis, *copies),
+                     [](int, const Expr& same) { return same; });
+      continue;
+    }
+    spaces.Resample(axis, length, [&](const Outputs& out) {
+      return Resampler(out, options, scale).Values();
+    });
+  }
+  return spaces.Result();
+}
+
+// floor(length * factor) in float64, as a formula where that is exact.
+SizeExpr Scaled(const SizeExpr& length, double factor) {
+  constexpr int64_t kDenominator = 1024;
+  const double numerator = factor * kDenominator;
+  if (numerator == std::floor(numerator)) {
+    const int64_t whole = static_cast<int64_t>(numerator);
+    const int64_t common = std::gcd(whole, kDenominator);
+    return length * (whole / common) / (kDenominator / common);
+  }
+  if (const std::optional<int64_t> known = length.static_value()) {
+    return static_cast<int64_t>(
+        std::min(static_cast<double>(*known) * factor, 0x1p62));
+  }
+  return ToSize(Cast(Real(length) * factor, kInt64));
+}
+
+// The inputs that each output of an adaptive pool covers.
+Expr Bins(const Outputs& out) {
+  const Expr start = out.position * out.old_length;
+  return Outputs::Between(
+      FloorDiv(start, out.new_length),
+      FloorDiv(start + out.old_length + out.new_length - 1, out.new_length));
+}
+
+Expr AverageBins(OpContext& op, const Expr& x, const ShapeExpr& size) {
+  Spaces spaces(op, x, x.rank() - 1);
+  for (int axis = x.rank() - 2; axis > 0 && op.ok(); --axis) {
+    const SizeExpr& bins = size[axis - 1];
+    if (spaces.IsUniform(axis) && bins.static_value().value_or(0) > 0 &&
+        ProvablyEqual(x.dim(axis) / bins * bins, x.dim(axis))) {
+      const SizeExpr each = x.dim(axis) / bins;
+      ShapeExpr dims = spaces.values().shape();
+      dims[axis] = each;
+      dims.insert(dims.begin() + axis, bins);
+      spaces.Replace(ReduceSum(Reshape(spaces.values(), dims), axis + 1) /
+                         Cast(MaxSize(each, 1), x.dtype()),
+                     [](int, const Expr& same) { return same; });
+      continue;
+    }
+    spaces.Resample(axis, {bins}, [](const Outputs& out) {
+      const Expr index = Bins(out);
+      return Weigh(ReduceSum(out.take(index), 1), 1 / Real(RowLengths(index)));
+    });
+  }
+  return spaces.Result();
+}
+
+// Takes from each bin the first element whose `key` is the greatest. The last
+// axis goes first, so that this is the first in row-major order.
+Expr PickFromBins(OpContext& op, const Expr& x, const ShapeExpr& size,
+                  const std::function<Expr(const Expr&)>& key) {
+  const int axes = static_cast<int>(size.size());
+  Spaces spaces(op, x, axes + 1, -HUGE_VAL);
+  for (int axis = axes; axis > 0 && op.ok(); --axis) {
+    spaces.Resample(axis, {size[axis - 1]}, [&](const Outputs& out) {
+      const Expr index = Bins(out);
+      const Expr bins = out.take(index);
+      const Expr is_first = WithRank(RowPositions(index), bins.rank()) ==
+                            ExpandDims(ArgMax(key(bins), 1), 1);
+      return ReduceSum(Select(is_first, bins, 0), 1);
+    });
+  }
+  return spaces.Result();
+}
+
+}  // namespace
+
+Expr Resize(const Operand& x, const ShapeExpr& size,
+            const ResizeOptions& options) {
+  OpContext op("Resize", x.location());
+  const int axes = CountSpaceAxes(op, x, Elements::kFloats);
+  std::vector<NewLength> lengths;
+  for (const SizeExpr& dim : GetSpaceDims(op, size, axes)) {
+    lengths.push_back({dim});
+  }
+  const std::vector<double> scales =
+      GetScales(op, options.scales, "scale", axes);
+  if (!op.ok()) return {};
+  return ResizeAxes(op, x.ToExpr(), lengths, scales, options);
+}
+
+Expr ResizeBy(const Operand& x, const std::vector<double>& scale_factor,
+              const ResizeOptions& options) {
+  OpContext op("ResizeBy", x.location());
+  const int axes = CountSpaceAxes(op, x, Elements::kFloats);
+  if (scale_factor.empty()) {
+    op.Fail(internal::NeedsOnePerAxis("scale_factor", axes, 0));
+  }
+  const std::vector<double> factors =
+      GetScales(op, scale_factor, "scale_factor", axes);
+  const std::vector<double> scales =
+      options.scales.empty() ? factors
+                             : GetScales(op, options.scales, "scale", axes);
+  if (!op.ok()) return {};
+  const Expr input = x.ToExpr();
+  std::vector<NewLength> lengths;
+  for (int axis : llvm::seq(axes)) {
+    const double factor = factors[axis];
+    lengths.push_back(
+        {input.is_ragged() ? 0 : Scaled(input.dim(axis + 1), factor),
+         [factor](const Expr& rows) {
+           return Cast(Real(rows) * factor, kInt64);
+         }});
+  }
+  return ResizeAxes(op, input, lengths, scales, options);
+}
+
+Expr AdaptiveAveragePool(const Operand& x, const ShapeExpr& size) {
+  OpContext op("AdaptiveAveragePool", x.location());
+  const int axes = CountSpaceAxes(op, x, Elements::kFloats);
+  const ShapeExpr bins = GetSpaceDims(op, size, axes);
+  if (!op.ok()) return {};
+  const Expr input = x.ToExpr();
+  const Expr means = AverageBins(op, input, bins);
+  if (axes == 1 || input.mask().rank() < 3) return means;
+  // The real lines of an image may have holes.
+  const Expr share = AverageBins(op, OnesLike(input), bins);
+  return means / Select(share > 0, share, 1);
+}
+
+Expr AdaptiveMaxPool(const Operand& x, const ShapeExpr& size) {
+  OpContext op("AdaptiveMaxPool", x.location());
+  const ShapeExpr bins =
+      GetSpaceDims(op, size, CountSpaceAxes(op, x, Elements::kFloats));
+  if (!op.ok()) return {};
+  return PickFromBins(op, x.ToExpr(), bins,
+                      [](const Expr& all) { return all; });
+}
+
+Expr AdaptiveMaxPoolIndices(const Operand& x, const ShapeExpr& size) {
+  OpContext op("AdaptiveMaxPoolIndices", x.location());
+  const ShapeExpr bins =
+      GetSpaceDims(op, size, CountSpaceAxes(op, x, Elements::kFloats));
+  const Expr places = internal::NumberPlaces(op, x);
+  if (!op.ok()) return {};
+  // Each element travels with its place, on a last axis of two.
+  auto half = [](const Expr& pairs, int which) {
+    return SplitEvenly(pairs, 2, -1)[which];
+  };
+  const Expr picked =
+      PickFromBins(op, Stack({Real(x), Real(BroadcastLike(places, x))}, -1),
+                   bins, [&](const Expr& pairs) { return half(pairs, 0); });
+  return Cast(Squeeze(half(picked, 1), -1), kInt64);
+}
+
+}  // namespace lithe

@@ -1,0 +1,240 @@
+// Grid sampling, and moving channels to and from space.
+
+#include "compiler/ops/interpolation.h"
+#include "compiler/ops/spaces.h"
+#include "lithe/control_flow.h"
+#include "lithe/image_ops.h"
+#include "lithe/masks.h"
+#include "lithe/ragged_ops.h"
+
+namespace lithe {
+namespace {
+
+using internal::Describe;
+using internal::Elements;
+using internal::OpContext;
+using internal::Spaces;
+using internal::WithRank;
+
+// An element that a point reads. Each member has a last axis of 1. The weight
+// and the test are empty where they would be 1 and true.
+struct Tap {
+  Expr index;
+  Expr weight = {};
+  Expr is_inside = {};
+};
+
+Expr Both(const Expr& a, const Expr& b,
+          Expr combine(const Operand&, const Operand&)) {
+  return a.empty() ? b : b.empty() ? a : combine(a, b);
+}
+
+// Brings a position into [0, last] as the padding mode says.
+Expr Fold(Expr place, const Expr& last, const GridSampleOptions& options) {
+  if (options.padding_mode == GridPadding::kZeros) return place;
+  if (options.padding_mode == GridPadding::kReflection) {
+    const double edge = options.align_corners ? 0 : -0.5;
+    const Expr period = 2 * Maximum(last - 2 * edge, 1);
+    const Expr distance = Abs(place - edge);
+    const Expr rest = distance - Floor(distance / period) * period;
+    place = Minimum(rest, period - rest) + edge;
+  }
+  // On the border, the gradient is 0.
+  return Select(place > 0, Select(place < last, place, last), 0);
+}
+
+// Along an axis of `length`.
+std::vector<Tap> TapsOf(const Expr& coordinate, const Expr& length,
+                        const GridSampleOptions& options) {
+  const Expr size = Cast(length, coordinate.dtype());
+  const Expr last = size - 1;
+  Expr place = options.align_corners ? (coordinate + 1) * (last / 2)
+                                     : (coordinate + 1) * (size / 2) - 0.5;
+  auto tap_at = [&](const Expr& whole, const Expr& weight) {
+    return Tap{Clip(Cast(whole, kInt64), 0, Maximum(length - 1, 0)), weight,
+               whole >= 0 && whole <= last};
+  };
+  const bool cubic = options.mode == Interpolation::kBicubic;
+  if (!cubic) place = Fold(place, last, options);
+  if (!cubic && options.mode != Interpolation::kBilinear) {
+    return {tap_at(Round(place), {})};
+  }
+  const Expr below = Floor(place);
+  std::vector<Tap> taps;
+  for (const Expr& weight : internal::TapWeights(options.mode, place - below)) {
+    const Expr whole = below + (std::ssize(taps) - (cubic ? 1 : 0));
+    taps.push_back(tap_at(cubic ? Fold(whole, last, options) : whole, weight));
+  }
+  return taps;
+}
+
+bool RequireGrid(OpContext& op, const Operand& x, const Operand& grid,
+                 int axes) {
+  const Operand bare_x = internal::Bare(x), bare_grid = internal::Bare(grid);
+  const auto operands = GetOperands(op, {{"x", &bare_x}, {"grid", &bare_grid}},
+                                    Elements::kFloats);
+  if (!op.ok()) return false;
+  const ir::Shape dims = operands[1].value.shape();
+  const std::string both = Describe(operands[0], operands[1]);
+  constexpr int kMostAxes = 3;
+  if (axes > kMostAxes || dims.size() < 2 || dims.back() != axes) {
+    return op.Fail(
+        "needs up to 3 space axes, and a grid [batch, points..., coordinates] "
+        "with a coordinate for each, but " +
+        both);
+  }
+  op.CheckSizes(operands[1].value.values, dims[0], ir::Predicate::kEq,
+                operands[0].value.shape()[0],
+                "the grid has a batch of {s0} and x one of {s1}: " + both);
+  return op.ok();
+}
+
+// Between [batch, space..., channels * factor^axes] and
+// [batch, (space * factor)..., channels], for a dense `x` that fits.
+Expr Shuffle(const Expr& x, int64_t factor, int64_t block, bool inverse) {
+  const int axes = x.rank() - 2;
+  const ShapeExpr dims = x.shape();
+  const SizeExpr channels = inverse ? dims.back() : dims.back() / block;
+  ShapeExpr deep = {dims[0]}, wide = deep, result = deep;
+  std::vector<int> order = {0};
+  for (int axis = 1; axis <= axes; ++axis) {
+    const SizeExpr coarse = inverse ? dims[axis] / factor : dims[axis];
+    deep.push_back(coarse);
+    wide.insert(wide.end(), {coarse, factor});
+    order.insert(order.end(), {axis, axes + 1 + axis});
+    result.push_back(inverse ? coarse : coarse * factor);
+  }
+  deep.push_back(channels);
+  deep.insert(deep.end(), axes, factor);
+  wide.push_back(channels);
+  order.push_back(axes + 1);
+  result.push_back(inverse ? channels * block : channels);
+  if (!inverse) return Reshape(Transpose(Reshape(x, deep), order), result);
+  std::vector<int> back(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+  return Reshape(Transpose(Reshape(x, wide), back), result);
+}
+
+// `x`, checked to have a multiple of `factor` on `axis`.
+Expr WithMultiple(OpContext& op, const Expr& x, int axis, int64_t factor,
+                  const std::string& message) {
+  const internal::Traced input = op.Get(x);
+  if (!op.ok()) return {};
+  const ir::Size dim = input.shape()[axis];
+  return op.Result(op.CheckSizes(input.values, dim, ir::Predicate::kEq,
+                                 ir::Size::FloorDiv(dim, factor) * factor,
+                                 message));
+}
+
+Expr ShufflePixels(const char* name, const Operand& x, int64_t factor,
+                   bool inverse) {
+  OpContext op(name, x.location());
+  const int axes = CountSpaceAxes(op, x, Elements::kAny);
+  if (!op.ok()) return {};
+  int64_t block = 1;
+  for (int axis = 0; axis < axes; ++axis) {
+    constexpr int64_t kLargestBlock = int64_t{1} << 30;
+    if (factor < 1 || factor > kLargestBlock / block) {
+      return op.Fail(
+          "the factor must be positive, and at most 2^30 over all axes, but "
+          "is " +
+          std::to_string(factor));
+    }
+    block *= factor;
+  }
+  const std::string of_x = ": x is " + x.ToExpr().ToString();
+  const std::string divide =
+      "the factor " + std::to_string(factor) + " does not divide ";
+  auto new_lengths = [&](int, const Expr& lengths) {
+    if (!inverse) return lengths * factor;
+    Assert(lengths % factor == 0, divide + "a row of length {}", {lengths});
+    return FloorDiv(lengths, factor);
+  };
+
+  Spaces spaces(op, x.ToExpr(), axes + 1);
+  const Expr rows = spaces.values();
+  // Ragged rows, end to end, are one sequence.
+  Expr dense = rows.is_ragged() ? ExpandDims(rows.flat_values(), 0) : rows;
+  const Expr lengths =
+      rows.is_ragged() ? new_lengths(1, RowLengths(rows)) : Expr();
+  if (!inverse) {
+    dense = WithMultiple(op, dense, axes + 1, block,
+                         "needs a multiple of " + std::to_string(block) +
+                             " channels, but has {s0}" + of_x);
+  }
+  for (int axis = 1; inverse && axis <= axes && op.ok(); ++axis) {
+    if (!spaces.IsUniform(axis)) {
+      std::vector<Subscript> whole(axis, Slice());
+      whole.emplace_back(Slice(0, dense.dim(axis) / factor * factor));
+      dense = dense[whole];
+    }
+    dense = WithMultiple(
+        op, dense, axis, factor,
+        divide + "the size {s0} of axis " + std::to_string(axis) + of_x);
+  }
+  if (!op.ok()) return {};
+  const Expr y = Shuffle(dense, factor, block, inverse);
+  spaces.Replace(
+      rows.is_ragged() ? RaggedFromLengths(Squeeze(y, 0), lengths) : y,
+      new_lengths);
+  return spaces.Result();
+}
+
+}  // namespace
+
+Expr GridSample(const Operand& x, const Operand& grid,
+                const GridSampleOptions& options) {
+  OpContext op("GridSample", x.location());
+  const int axes = CountSpaceAxes(op, x, Elements::kFloats);
+  if (!RequireGrid(op, x, grid, axes)) return {};
+  const Spaces spaces(op, x.ToExpr(), axes + 1);
+  const Expr points = CleanPadding(grid.ToExpr());
+  const std::vector<Expr> coordinates = SplitEvenly(points, axes, -1);
+  const Expr& input = spaces.values();
+  if (!op.ok()) return {};
+
+  // The taps are indices of the rows of a table of all places.
+  const int rank = points.rank();
+  const SizeExpr batch = input.dim(0);
+  std::vector<Tap> taps = {{WithRank(Range(batch), rank)}};
+  SizeExpr places = batch;
+  for (int axis = 1; axis <= axes; ++axis) {
+    const std::vector<Tap> line = TapsOf(
+        coordinates[axes - axis], WithRank(spaces.Length(axis), rank), options);
+    for (const Tap& outer : std::exchange(taps, {})) {
+      const Expr start = input.is_ragged()
+                             ? Gather(RowSplits(input), outer.index)
+                             : outer.index * input.dim(axis);
+      for (const Tap& tap : line) {
+        taps.push_back({start + tap.index,
+                        Both(outer.weight, tap.weight, Multiply),
+                        Both(outer.is_inside, tap.is_inside, LogicalAnd)});
+      }
+    }
+    places = input.is_ragged() ? input.flat_values().dim(0)
+                               : places * input.dim(axis);
+  }
+  const Expr table = Pad(Reshape(input.flat_values(), {places, input.dim(-1)}),
+                         {{0, MaxSize(1 - places, 0)}, {0, 0}});
+  Expr sum;
+  for (const Tap& tap : taps) {
+    const Expr row = Squeeze(Select(tap.is_inside, tap.index, 0), -1);
+    const Expr term = Select(tap.is_inside,
+                             Both(Gather(table, row), tap.weight, Multiply), 0);
+    sum = Both(sum, term, Add);
+  }
+  for (const internal::MaskPart& part : spaces.row_parts()) {
+    sum = AddMask(sum, WithRank(part.real, 1));
+  }
+  return AddMask(sum, grid.ToExpr().mask());
+}
+
+Expr PixelShuffle(const Operand& x, AnyInt factor) {
+  return ShufflePixels("PixelShuffle", x, factor, /*inverse=*/false);
+}
+
+Expr PixelUnshuffle(const Operand& x, AnyInt factor) {
+  return ShufflePixels("PixelUnshuffle", x, factor, /*inverse=*/true);
+}
+
+}  // namespace lithe
