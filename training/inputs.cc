@@ -69,7 +69,10 @@ bool RequireBatchOf(std::string_view layer, const Expr& x, int space_axes) {
   if (!x.empty() && x.rank() != space_axes + 2) {
     FailTrace(absl::StrFormat(
         "%s takes [batch, %s, features], but its input is %s. %s", layer,
-        space_axes == 1 ? "steps" : "height, width", x.ToString(),
+        space_axes == 1   ? "steps"
+        : space_axes == 2 ? "height, width"
+                          : "depth, height, width",
+        x.ToString(),
         x.rank() > space_axes + 2
             ? "It has too many axes: was it batched twice?"
         : !IsFloat(x.dtype())

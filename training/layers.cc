@@ -8,6 +8,7 @@
 #include "lithe/masks.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
+#include "training/weights.h"
 
 namespace lithe::nn {
 namespace {
@@ -55,8 +56,9 @@ Expr Dense::Forward(const Expr& x) {
     return {};
   }
   Expr y = Matmul(x.flat_values(),
-                  Weight("kernel", {x.dim(-1), units},
-                         {options().kernel_initializer, x.dtype()}));
+                  Weights::Kernel(*this, {x.dim(-1), units},
+                                  {options().kernel_initializer, x.dtype()},
+                                  options().weight_norm));
   if (options().use_bias) {
     y += Weight("bias", {units}, {options().bias_initializer, x.dtype()});
   }
@@ -78,6 +80,19 @@ Expr Embedding::Forward(const Expr& ids) {
                             {options().initializer, options().dtype});
   const Expr rows = Gather(table, ids).WithProducer(kEmbedding);
   return options().mask_zero ? AddMask(rows, ids != 0) : rows;
+}
+
+Expr Embedding::Attend(const Expr& x, Location loc) {
+  const Call call(*this, loc);
+  if (!RequirePositive("rows", options().rows) ||
+      !RequirePositive("width", options().width) ||
+      !RequireFeatures("Attend", x)) {
+    return {};
+  }
+  const Expr table = Weight("embeddings", {options().rows, options().width},
+                            {options().initializer, options().dtype});
+  return x.WithFlatValues(
+      Matmul(x.flat_values(), table, {.transpose_b = true}));
 }
 
 Expr Masking::Forward(const Expr& x) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "lithe/module.h"
+#include "lithe/tensor.h"
 
 namespace lithe::internal {
 
@@ -15,7 +16,15 @@ struct Weights {
                  const ShapeExpr& shape, const nn::WeightOptions& options) {
     return layer.Weight(name, shape, options);
   }
+
+  // The weight "kernel". With `weight_norm`, each slice of its last axis has
+  // the length in the weight "gain", which starts as the one that it had.
+  static Expr Kernel(nn::Module& layer, const ShapeExpr& shape,
+                     const nn::WeightOptions& options, bool weight_norm);
 };
+
+// The Euclidean length of each slice of `weight` along its last axis.
+Tensor SliceLengths(const Tensor& weight);
 
 }  // namespace lithe::internal
 

@@ -17,15 +17,27 @@ bool RequireSpace(std::string_view layer, const Expr& x) {
   return RequireBatchOf(layer, x, std::max(x.rank() - 2, 1));
 }
 
+// `x` must have a space axis for each of `sizes`, or any number for one.
+bool RequireSizes(std::string_view layer, const Expr& x,
+                  std::string_view option, const PerAxis& sizes) {
+  const int count = static_cast<int>(sizes.size());
+  return RequirePositive(option, count == 0 ? 0 : std::ranges::min(sizes)) &&
+         (count == 1 ? RequireSpace(layer, x)
+                     : RequireBatchOf(layer, x, count));
+}
+
 Expr Pool(std::string_view layer, const Expr& x, const PoolOptions& options,
           Expr pool(const Operand&, const PoolOptions&)) {
-  const int sizes = static_cast<int>(options.window.size());
-  if (!Require(sizes > 0, "the option `window` needs a size, as in {2}") ||
-      !(sizes == 1 ? RequireSpace(layer, x)
-                   : RequireBatchOf(layer, x, sizes))) {
-    return {};
-  }
+  if (!RequireSizes(layer, x, "window", options.window)) return {};
   return pool(x, options);
+}
+
+Expr PoolTo(std::string_view layer, const Expr& x,
+            const AdaptivePoolingOptions& options,
+            Expr pool(const Operand&, const ShapeExpr&)) {
+  const PerAxis& size = options.output_size;
+  if (!RequireSizes(layer, x, "output_size", size)) return {};
+  return pool(x, ShapeExpr(size.begin(), size.end()));
 }
 
 // The number of real places in each row of `x`, as [batch, 1].
@@ -49,6 +61,21 @@ Expr MaxPooling::Forward(const Expr& x) {
 
 Expr AveragePooling::Forward(const Expr& x) {
   return Pool("AveragePooling", x, options(), AveragePool);
+}
+
+Expr AdaptiveAveragePooling::Forward(const Expr& x) {
+  return PoolTo("AdaptiveAveragePooling", x, options(), AdaptiveAveragePool);
+}
+
+Expr AdaptiveMaxPooling::Forward(const Expr& x) {
+  return PoolTo("AdaptiveMaxPooling", x, options(), AdaptiveMaxPool);
+}
+
+Expr UpSampling::Forward(const Expr& x) {
+  const PerAxis& size = options().size;
+  if (!RequireSizes("UpSampling", x, "size", size)) return {};
+  return ResizeBy(x, {size.begin(), size.end()},
+                  {options().interpolation, options().align_corners});
 }
 
 Expr GlobalMaxPooling::Forward(const Expr& x) {
