@@ -1,24 +1,35 @@
 #include "lithe/pytorch.h"
 
-#include <set>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "lithe/attention.h"
+#include "lithe/embedding_bag.h"
+#include "lithe/image_layers.h"
+#include "lithe/norm_layers.h"
+#include "lithe/prelu.h"
 #include "lithe/recurrent.h"
-#include "lithe/safetensors.h"
 #include "lithe/status_macros.h"
+#include "training/pytorch_files.h"
+#include "training/pytorch_layouts.h"
+#include "training/weights.h"
 
 namespace lithe {
 namespace {
 
+using internal::Thirds;
+using internal::ToKerasLayout;
+using Names = std::map<std::string, std::string>;
 using TensorMap = std::map<std::string, Tensor>;
 
-template <typename T>
+template <typename... Kinds>
 bool Is(nn::Module& module) {
-  return dynamic_cast<T*>(&module) != nullptr;
+  return (dynamic_cast<Kinds*>(&module) || ...);
 }
 
 nn::Module* FindModule(nn::Module& module, const std::string& path) {
@@ -33,48 +44,34 @@ std::string Join(const std::string& a, const char* mark, const std::string& b) {
   return a.empty() || b.empty() ? a + b : a + mark + b;
 }
 
-// PyTorch's [out, in, window...] as [window..., in, out]; a matrix is simply
-// transposed.
-Tensor ToKerasLayout(const Tensor& weight) {
-  if (weight.rank() < 2 || weight.size() == 0) return weight;
-  const int64_t outs = weight.dim(0), ins = weight.dim(1);
-  const int64_t places = weight.size() / (outs * ins);
-  std::vector<int64_t> shape(weight.shape().begin() + 2, weight.shape().end());
-  shape.insert(shape.end(), {ins, outs});
-  const std::vector<double> source = weight.ToVector<double>();
-  std::vector<double> moved;
-  moved.reserve(source.size());
-  for (int64_t place = 0; place < places; ++place) {
-    for (int64_t in = 0; in < ins; ++in) {
-      for (int64_t out = 0; out < outs; ++out) {
-        moved.push_back(source[(out * ins + in) * places + place]);
-      }
-    }
-  }
-  return *Tensor::Vector(moved).Reshape(shape);
+// `path`, which is below `module`, as seen from there.
+std::string PathFrom(const nn::Module& module, const std::string& path) {
+  const size_t skipped = module.path().empty() ? 0 : module.path().size() + 1;
+  return path.substr(std::min(skipped, path.size()));
 }
 
-// The given thirds of the first axis, joined.
-absl::StatusOr<Tensor> Thirds(const Tensor& tensor, std::vector<int> thirds) {
-  if (tensor.dim(0) % 3 != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the weight ", tensor.TypeString(),
-                     " does not divide into three parts"));
+// The variable that an nn::Lora has for `path`, such as "a/b/kernel.lora_a". A
+// Lora that adapts "a" names it "a/lora/b.kernel.lora_a".
+std::optional<Variable> FindAdapter(const nn::Module& model,
+                                    const std::string& path) {
+  auto dotted = [](const std::string& name) {
+    return absl::StrReplaceAll(name, {{"/", "."}});
+  };
+  for (const Variable& variable : model.variables()) {
+    std::vector<std::string> steps = absl::StrSplit(variable.name(), '/');
+    if (steps.size() < 2) continue;
+    steps.erase(steps.end() - 2);
+    if (absl::StrJoin(steps, ".") == dotted(path)) return variable;
   }
-  const int64_t size = tensor.dim(0) / 3;
-  std::vector<Tensor> parts;
-  for (int third : thirds) {
-    LITHE_ASSIGN_OR_RETURN(parts.emplace_back(),
-                           tensor.Slice(third * size, (third + 1) * size));
-  }
-  return Tensor::Concat(parts);
+  return std::nullopt;
 }
 
 // Rewrites a state_dict under Lithe's names and layouts. What the file lacks is
 // left out, for the restore to report.
 class Converter {
  public:
-  explicit Converter(TensorMap torch) : torch_(std::move(torch)) {}
+  Converter(internal::StateDict torch, nn::Module& model, const Names& names)
+      : torch_(std::move(torch)), model_(model), names_(names) {}
 
   void Copy(const nn::Module& layer, const std::string& variable,
             const std::string& source) {
@@ -82,21 +79,34 @@ class Converter {
   }
 
   absl::Status Convert(nn::Module& layer, const std::string& source) {
-    auto part = [&](const char* name) { return Join(source, ".", name); };
-    if (Is<nn::Dense>(layer) || Is<nn::Conv1D>(layer) ||
-        Is<nn::Conv2D>(layer)) {
-      if (const Tensor* weight = Take(part("weight"))) {
-        Put(layer, "kernel", ToKerasLayout(*weight));
-      }
-      Copy(layer, "bias", part("bias"));
-    } else if (Is<nn::Embedding>(layer)) {
+    auto part = [&](const std::string& name) {
+      return Join(source, ".", name);
+    };
+    if (Is<nn::Dense, nn::Conv1D, nn::Conv2D, nn::Conv3D, nn::Conv1DTranspose,
+           nn::Conv2DTranspose, nn::Conv3DTranspose, nn::DepthwiseConv1D,
+           nn::DepthwiseConv2D, nn::DepthwiseConv3D>(layer)) {
+      return ConvertLinear(layer, "", source);
+    }
+    if (Is<nn::SeparableConv1D, nn::SeparableConv2D, nn::SeparableConv3D>(
+            layer)) {
+      return ConvertSeparable(layer, source);
+    }
+    if (Is<nn::Embedding, nn::EmbeddingBag>(layer)) {
       Copy(layer, "embeddings", part("weight"));
-    } else if (Is<nn::LayerNorm>(layer) || Is<nn::BatchNorm>(layer)) {
+      if (const Tensor* table = Take(part("weight"))) tables_.push_back(*table);
+    } else if (Is<nn::LayerNorm, nn::BatchNorm, nn::GroupNorm,
+                  nn::InstanceNorm>(layer)) {
       Copy(layer, "gamma", part("weight"));
       Copy(layer, "beta", part("bias"));
       Copy(layer, "moving_mean", part("running_mean"));
       Copy(layer, "moving_variance", part("running_var"));
       Take(part("num_batches_tracked"));
+    } else if (Is<nn::RmsNorm>(layer)) {
+      Copy(layer, "scale", part("weight"));
+    } else if (Is<nn::Prelu>(layer)) {
+      if (const Tensor* slopes = Take(part("weight"))) {
+        PutReshaped(layer, "alpha", *slopes, 0);
+      }
     } else if (auto* rnn = dynamic_cast<nn::Recurrent*>(&layer)) {
       return ConvertRecurrent(*rnn, source, "");
     } else if (auto* both = dynamic_cast<nn::BidirectionalBase*>(&layer)) {
@@ -107,27 +117,38 @@ class Converter {
     } else if (Is<nn::TransformerEncoderLayer>(layer)) {
       return ConvertTransformer(layer, source);
     } else {
-      return absl::InvalidArgumentError(
-          "PyTorch has no layer like it: map its layers or variables one by "
-          "one");
+      return ConvertByName(layer, source);
     }
     return absl::OkStatus();
   }
 
   // Also holds, under their own names, the file's entries that were not used.
   TensorMap Finish() {
-    for (const auto& [name, tensor] : torch_) {
-      if (!used_.contains(name)) converted_.emplace("PyTorch:" + name, tensor);
+    for (const auto& [layer, name] : tied_outputs_) {
+      const std::optional<Variable> kernel = layer->FindVariable(name);
+      std::vector<Tensor> fitting = tables_;
+      std::erase_if(fitting, [&](const Tensor& table) {
+        return !kernel || table.rank() != 2 ||
+               table.dim(0) != kernel->shape().back();
+      });
+      if (fitting.size() == 1) Put(*layer, name, ToKerasLayout(fitting[0]));
+    }
+    for (const auto& [name, tensor] : torch_.Unused()) {
+      converted_.emplace("PyTorch:" + name, tensor);
     }
     return std::move(converted_);
   }
 
  private:
-  const Tensor* Take(const std::string& name) {
-    const auto found = torch_.find(name);
-    if (found == torch_.end()) return nullptr;
-    used_.insert(name);
-    return &found->second;
+  const Tensor* Take(const std::string& name) { return torch_.Take(name); }
+
+  // The first of a module's parts that the file has.
+  const Tensor* TakeAny(const std::string& module,
+                        std::initializer_list<const char*> parts) {
+    for (const char* part : parts) {
+      if (const Tensor* tensor = Take(Join(module, ".", part))) return tensor;
+    }
+    return nullptr;
   }
 
   void Put(const nn::Module& layer, const std::string& name, Tensor value) {
@@ -180,42 +201,145 @@ class Converter {
     return absl::OkStatus();
   }
 
-  // Splits the heads out of a matrix or a bias, if that is all it takes to fit.
-  void PutByHead(const nn::Module& layer, const std::string& name,
-                 const Tensor& flat) {
+  // Splits or joins axes, if that is all it takes to fit. A matrix or a kernel
+  // keeps the dim of `kept_axis`, so that a transposed one does not fit.
+  void PutReshaped(const nn::Module& layer, const std::string& name,
+                   const Tensor& value, int kept_axis) {
     const std::optional<Variable> variable = layer.FindVariable(name);
-    const int kept_axis = name == "output/kernel" ? -1 : 0;
-    const bool fits =
-        variable &&
-        (flat.rank() == 1 ||
-         flat.dim(kept_axis) == (kept_axis == 0 ? variable->shape().front()
-                                                : variable->shape().back()));
+    bool fits = variable.has_value();
+    if (fits && value.rank() > 1) {
+      const ShapeView shape = variable->shape();
+      const int window = value.rank() - 2;
+      fits = std::ssize(shape) >= value.rank() &&
+             (window > 0 ? value.shape().first(window) == shape.first(window) &&
+                               value.dim(window) == 1
+                         : value.dim(kept_axis) ==
+                               (kept_axis == 0 ? shape.front() : shape.back()));
+    }
     Put(layer, name,
-        fits ? flat.Reshape(variable->shape()).value_or(flat) : flat);
+        fits ? value.Reshape(variable->shape()).value_or(value) : value);
+  }
+
+  // A kernel, with its gain if it has one. `prefix` is that of its name.
+  void PutKernel(const nn::Module& layer, const std::string& prefix,
+                 const Tensor& weight) {
+    const Tensor kernel = ToKerasLayout(weight);
+    PutReshaped(layer, prefix + "kernel", kernel, prefix == "output/" ? -1 : 0);
+    if (layer.FindVariable(prefix + "gain") && kernel.rank() > 1) {
+      Put(layer, prefix + "gain", internal::SliceLengths(kernel));
+    }
+  }
+
+  // The weight of a Linear or a convolution, if the file has it.
+  absl::StatusOr<std::optional<Tensor>> WeightOf(const std::string& module) {
+    if (auto* weight = TakeAny(module, {"weight", "base_layer.weight"})) {
+      return *weight;
+    }
+    const Tensor* gain =
+        TakeAny(module, {"weight_g", "parametrizations.weight.original0"});
+    const Tensor* direction =
+        TakeAny(module, {"weight_v", "parametrizations.weight.original1"});
+    if (!gain || !direction) return std::nullopt;
+    return internal::WithLengths(*direction, *gain);
+  }
+
+  absl::Status ConvertLinear(const nn::Module& layer, const std::string& prefix,
+                             const std::string& source) {
+    LITHE_ASSIGN_OR_RETURN(std::optional<Tensor> weight, WeightOf(source));
+    if (weight) {
+      PutKernel(layer, prefix, *weight);
+    } else if (torch_.ties_output() && absl::EndsWith(source, "lm_head")) {
+      tied_outputs_.emplace_back(&layer, prefix + "kernel");
+    }
+    if (const Tensor* bias = TakeAny(source, {"bias", "base_layer.bias"})) {
+      PutReshaped(layer, prefix + "bias", *bias, 0);
+    }
+    ConvertAdapter(Join(layer.path(), "/", prefix + "kernel"), source);
+    return absl::OkStatus();
+  }
+
+  // PEFT's low-rank change to the kernel at `path`.
+  void ConvertAdapter(const std::string& path, const std::string& source) {
+    for (const auto& [suffix, part] :
+         {std::pair(".lora_a", "lora_A"), std::pair(".lora_b", "lora_B")}) {
+      const std::string module = Join(source, ".", part);
+      const Tensor* factor = TakeAny(module, {"weight", "default.weight"});
+      if (factor == nullptr) continue;
+      const std::optional<Variable> adapter =
+          FindAdapter(model_, path + suffix);
+      Tensor matrix = ToKerasLayout(*factor);
+      if (adapter && matrix.rank() > 2) {
+        matrix = matrix.Reshape(adapter->shape()).value_or(matrix);
+      }
+      Put(model_, PathFrom(model_, adapter ? adapter->name() : path + suffix),
+          matrix);
+    }
+  }
+
+  absl::Status ConvertSeparable(const nn::Module& layer,
+                                const std::string& source) {
+    std::pair<std::string, std::string> parts = absl::StrSplit(source, ',');
+    if (parts.second.empty()) {
+      const bool numbered = TakeAny(source, {"0.weight"}) != nullptr;
+      parts = {Join(source, ".", numbered ? "0" : "depthwise"),
+               Join(source, ".", numbered ? "1" : "pointwise")};
+    }
+    LITHE_ASSIGN_OR_RETURN(auto depthwise, WeightOf(parts.first));
+    LITHE_ASSIGN_OR_RETURN(auto pointwise, WeightOf(parts.second));
+    if (!depthwise || !pointwise) return absl::OkStatus();
+    PutKernel(layer, "depthwise_", *depthwise);
+    Put(layer, "pointwise_kernel", ToKerasLayout(*pointwise));
+    const Tensor* bias = TakeAny(parts.second, {"bias"});
+    if (const Tensor* earlier = TakeAny(parts.first, {"bias"})) {
+      LITHE_ASSIGN_OR_RETURN(Tensor both,
+                             internal::JoinBiases(*earlier, *pointwise, bias));
+      Put(layer, "bias", both);
+    } else if (bias) {
+      Put(layer, "bias", *bias);
+    }
+    return absl::OkStatus();
+  }
+
+  // Any other module has the variables and the children of PyTorch's, by the
+  // same names. Those that are mapped themselves are left to that.
+  absl::Status ConvertByName(nn::Module& module, const std::string& source) {
+    auto is_mapped = [&](const std::string& path) {
+      return names_.contains(PathFrom(model_, path));
+    };
+    for (const Variable& variable : module.variables()) {
+      const std::string name = PathFrom(module, variable.name());
+      if (name.find('/') == std::string::npos && !is_mapped(variable.name())) {
+        Copy(module, name, Join(source, ".", name));
+      }
+    }
+    for (nn::Module* child : module.children()) {
+      if (!child->name().empty() && is_mapped(child->path())) continue;
+      LITHE_RETURN_IF_ERROR(Convert(*child, Join(source, ".", child->name())));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status ConvertAttention(nn::Module& layer, const std::string& source) {
-    auto take = [&](const std::string& name) {
-      return Take(Join(source, ".", name));
+    auto part = [&](const std::string& name) {
+      return Join(source, ".", name);
     };
-    const std::string roles[] = {"query", "key", "value"};
+    const std::string roles[] = {"query/", "key/", "value/"};
     for (int i = 0; i < 3; ++i) {
-      if (const Tensor* joint = take("in_proj_weight")) {
+      const std::string own = part(roles[i].substr(0, 1) + "_proj");
+      if (const Tensor* joint = Take(part("in_proj_weight"))) {
         LITHE_ASSIGN_OR_RETURN(Tensor weight, Thirds(*joint, {i}));
-        PutByHead(layer, roles[i] + "/kernel", ToKerasLayout(weight));
-      } else if (auto* own = take(roles[i].substr(0, 1) + "_proj_weight")) {
-        PutByHead(layer, roles[i] + "/kernel", ToKerasLayout(*own));
+        PutKernel(layer, roles[i], weight);
+      } else if (const Tensor* weight = Take(own + "_weight")) {
+        PutKernel(layer, roles[i], *weight);
       }
-      if (const Tensor* joint = take("in_proj_bias")) {
+      if (const Tensor* joint = Take(part("in_proj_bias"))) {
         LITHE_ASSIGN_OR_RETURN(Tensor bias, Thirds(*joint, {i}));
-        PutByHead(layer, roles[i] + "/bias", bias);
+        PutReshaped(layer, roles[i] + "bias", bias, 0);
       }
+      LITHE_RETURN_IF_ERROR(ConvertLinear(layer, roles[i], own));
     }
-    if (const Tensor* weight = take("out_proj.weight")) {
-      PutByHead(layer, "output/kernel", ToKerasLayout(*weight));
-    }
-    Copy(layer, "output/bias", Join(source, ".", "out_proj.bias"));
-    return absl::OkStatus();
+    LITHE_RETURN_IF_ERROR(ConvertLinear(layer, "output/", part("o_proj")));
+    return ConvertLinear(layer, "output/", part("out_proj"));
   }
 
   absl::Status ConvertTransformer(nn::Module& layer,
@@ -237,8 +361,12 @@ class Converter {
     return absl::OkStatus();
   }
 
-  const TensorMap torch_;
-  std::set<std::string> used_;
+  internal::StateDict torch_;
+  nn::Module& model_;
+  const Names& names_;
+  // The embedding tables, and the kernels that are to equal one of them.
+  std::vector<Tensor> tables_;
+  std::vector<std::pair<const nn::Module*, std::string>> tied_outputs_;
   TensorMap converted_;
 };
 
@@ -261,8 +389,8 @@ absl::StatusOr<RestoreReport> ImportPyTorch(
     return absl::FailedPreconditionError(
         "the model has no weights yet: build or trace it before ImportPyTorch");
   }
-  LITHE_ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(path));
-  Converter converter(std::move(file.tensors));
+  LITHE_ASSIGN_OR_RETURN(auto file, internal::StateDict::Read(path));
+  Converter converter(std::move(file), model, names);
   for (const auto& [target, source] : names) {
     absl::Status status;
     if (model.FindVariable(target)) {
