@@ -85,7 +85,7 @@ inline constexpr bool kJoinsThreads<Dataset> = true;
 template <>
 inline constexpr bool kJoinsThreads<DatasetIterator> = true;
 
-// An attribute of one of the package's modules.
+// An attribute of a module, which is imported if need be.
 nb::object PackageAttribute(const char* module, const char* name);
 
 // Defines `core.name`. Each nb::handle parameter takes None too.

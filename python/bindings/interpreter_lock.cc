@@ -9,7 +9,7 @@
 #include <exception>
 
 #include "lithe/settings.h"
-#include "python/bindings/casters.h"
+#include "python/bindings/boxed.h"
 
 namespace lithe::python {
 namespace {
@@ -134,9 +134,8 @@ absl::Status RunTransaction(absl::FunctionRef<absl::Status()> call) {
 
 void RunUnlocked(absl::FunctionRef<void()> work) {
   // This work cannot run again, so a handler that may not raise has to wait.
-  const nb::module_ signal = nb::module_::import_("signal");
-  if (!signal.attr("getsignal")(SIGINT).is(
-          signal.attr("default_int_handler"))) {
+  const nb::object handler = PackageAttribute("_signal", "getsignal")(SIGINT);
+  if (!handler.is(PackageAttribute("_signal", "default_int_handler"))) {
     WithoutLock(work);
   } else if (Watch(work)) {
     RunHandlers();

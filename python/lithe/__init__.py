@@ -1,6 +1,6 @@
 """Lithe compiles training steps for CPUs: one compile for all sizes, and no padding."""
 
-from lithe import errors, nest, typing
+from lithe import _operators, errors, nest, typing
 from lithe._gradients import (
     custom_gradient, custom_gradients, gradient, gradient_reaches, gradients, stop_gradient, vector_jacobian_product,
 )
@@ -31,3 +31,5 @@ from lithe.variables import Variable, assign, assign_add, assign_sub, assign_var
 # isort: split
 from lithe._generated.all_lithe import *  # noqa: F403
 from lithe import init, nn, schedule
+
+_operators.teach_ops(globals())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lithe import dtypes
+from lithe import _traps, dtypes
 from lithe._loader import core
 from lithe.errors import ArgumentTypeError, InvalidArgumentError
 from lithe.specs import Dim, Ragged, RaggedTensorSpec, Spec, TensorArraySpec
@@ -64,6 +64,8 @@ def _view(data: Any) -> Array:
     """The array of another framework, in place if it allows that."""
     if isinstance(data, np.ma.MaskedArray if "numpy.ma" in sys.modules else ()):
         raise ArgumentTypeError("a masked array would lose its mask; pass x.filled(value), and the mask beside it")
+    if isinstance(data, _traps.Unknown):
+        _traps.refuse("a value on the host", data, "Use it as it is, or return it")
     if isinstance(data, core.RaggedTensorBase | core.TensorArrayBase):
         raise ArgumentTypeError(f"expected a dense tensor, got a {type(data).__name__}")
     if isinstance(data, np.ndarray | core.TensorBase) or not hasattr(type(data), "__dlpack__"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -32,7 +33,7 @@ _OF_UFUNC = {
 
 
 def traced_number(wide: Expr) -> Expr:
-    """Stands for a Python number, given as a float64 or an int64: in an operator it takes the type that it meets."""
+    """Stands for a Python number, given as a float64 or an int64: it takes the type that it meets."""
     number = lithe.cast(wide, dtypes.float32 if wide.dtype.kind == "f" else wide.dtype)
     number._wide = wide
     return number
@@ -40,11 +41,12 @@ def traced_number(wide: Expr) -> Expr:
 
 def number_argument(given: Expr) -> Expr:
     """The same, such that every gradient for `given` passes through the result."""
-    number = traced_number(given)
-    if given.dtype.kind == "f":
-        back = lithe.cast(number, dtypes.float64)
-        exact = lithe.add(back, core.stop_gradient(lithe.subtract(given, back)))
-        number._wide = lithe.select(lithe.is_finite(back), exact, given)
+    if given.dtype.kind != "f":
+        return traced_number(given)
+    number = lithe.cast(given, dtypes.float32)
+    back = lithe.cast(number, dtypes.float64)
+    exact = lithe.add(back, core.stop_gradient(lithe.subtract(given, back)))
+    number._wide = lithe.select(lithe.is_finite(back), exact, given)
     return number
 
 
@@ -109,6 +111,30 @@ def apply(name: str, lhs: Any, rhs: Any) -> Any:
         if name == "pow" and type(rhs) is int and (rhs == 2 or (dtype.kind == "i" and rhs >= 0)):
             return _power(lhs, rhs)
     return getattr(lithe, _OPS[name])(lhs, rhs)
+
+
+def _meeting(op: Callable[..., Expr], first: int) -> Callable[..., Expr]:
+    """`op`, whose operands from `first` on have one type, which a traced number among them takes."""
+
+    @functools.wraps(op)
+    def meeting(*args: Any, **kwargs: Any) -> Expr:
+        operands = args[first:]
+        if any(wide_of(each) is not None for each in operands):
+            typed = [each.dtype for each in operands if isinstance(each, Operators) and not _is_number(each)]
+            real = any(isinstance(each, float) or getattr(each, "dtype", None) == dtypes.float32 for each in operands)
+            dtype = typed[0] if typed else dtypes.float32 if real else dtypes.int64
+            args = (*args[:first], *(meet(each, dtype) for each in operands))
+        return op(*args, **kwargs)
+
+    return meeting
+
+
+def teach_ops(ops: dict[str, Any]) -> None:
+    """Makes the elementwise ops in the namespace `ops` treat a traced number as the operators do."""
+    for name in {*_OPS.values(), "maximum", "minimum", "clip", "atan2", "select"} & ops.keys():
+        ops[name] = _meeting(ops[name], 1 if name == "select" else 0)
+    cast = ops["cast"]
+    ops["cast"] = functools.wraps(cast)(lambda x, dtype: cast(x if wide_of(x) is None else x._wide, dtype))
 
 
 def on_host(name: str, *operands: Any) -> Any:

@@ -1,10 +1,13 @@
 """Errors for Python code that asks for what is not known until the call."""
 
 import os
+import threading
 from typing import Any, NoReturn
 
 from lithe._loader import core
-from lithe.errors import TracedValueError
+from lithe.errors import Error, TracedValueError
+
+_latest = threading.local()
 
 
 def here() -> str:
@@ -15,10 +18,26 @@ def here() -> str:
 
 def refuse(use: str, value: Any, advice: str) -> NoReturn:
     """Says that `use` needs `value` now."""
-    raise TracedValueError(
+    _latest.place = core.caller()
+    _latest.message = (
         f"{here()}: {use} needs {value._unknown()}, which is not known until the call. The body runs once, to be "
         f"traced, and not on each call. {advice}"
     )
+    raise TracedValueError(_latest.message)
+
+
+def recover(error: Exception) -> None:
+    """Raises the latest refusal again if `error` came from its line: NumPy replaces some errors with its own."""
+    traceback = error.__traceback__
+    while traceback is not None and not isinstance(error, Error):
+        if (traceback.tb_frame.f_code.co_filename, traceback.tb_lineno) == vars(_latest).get("place"):
+            raise TracedValueError(_latest.message).with_traceback(error.__traceback__) from None
+        traceback = traceback.tb_next
+
+
+def forget() -> None:
+    """For the start of a trace."""
+    _latest.place = None
 
 
 class Unknown:

@@ -92,6 +92,9 @@ _PYTHON_ADVICE = {
     "branch on it with Cond": "branch on it with lithe.cond",
     "write Assign(variable, value)": "write variable.assign(value)",
     "use Apply, or call it": "call it on traced values, or call it",
+    " with Cast, or use FloorDiv": " with lithe.cast, or use //",
+    " with Cast": " with lithe.cast",
+    "lithe::Export": "lithe.export",
     "WithMask(mask)": "with_mask(mask)",
     "WithMask({})": "with_mask(None)",
     "pass ToPadded()": "pass its to_padded()",
@@ -122,7 +125,7 @@ def _new_error(code: int, message: str) -> Error:
     elif kind is InvalidArgumentError:
         if re.search(r"out of range|is outside|is not in \[", message):
             kind = OutOfRangeError
-        elif re.search(r"\bdtype\b|\btypes?\b", message):
+        elif re.search(r"\bdtype\b|\btypes?\b|lithe\.cast", message):
             kind = ArgumentTypeError
     return kind(message)
 

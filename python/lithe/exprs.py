@@ -134,8 +134,7 @@ class Expr(_traps.Unknown, _operators.Operators, core.ExprBase):
 
     def astype(self, dtype: DTypeLike) -> Expr:
         """`lithe.cast`."""
-        wide = _operators.wide_of(self)
-        return lithe.cast(self if wide is None else wide, dtype)
+        return lithe.cast(self, dtype)
 
     def reshape(self, *shape: Size | Iterable[Size]) -> Expr:
         """`lithe.reshape`."""
@@ -220,8 +219,8 @@ class Expr(_traps.Unknown, _operators.Operators, core.ExprBase):
 
     def clip(self, min: Operand | None = None, max: Operand | None = None) -> Expr:
         """`lithe.clip`, where either bound may be None."""
-        x = self if min is None else lithe.maximum(self, _operators.meet(min, self.dtype))
-        return x if max is None else lithe.minimum(x, _operators.meet(max, self.dtype))
+        x = self if min is None else lithe.maximum(self, min)
+        return x if max is None else lithe.minimum(x, max)
 
     def _keeping_number(self, op: Any) -> Expr:
         wide = _operators.wide_of(self)

@@ -195,8 +195,12 @@ class Function(core.FunctionBase):
             return returned
 
         self._tracing = True
+        _traps.forget()
         try:
             compiled = core.trace(specs, run, self._options, inferred is None)
+        except (TypeError, ValueError, IndexError) as error:
+            _traps.recover(error)
+            raise
         finally:
             self._tracing = False
         variables = core.function_variables(compiled)

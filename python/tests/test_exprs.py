@@ -108,6 +108,8 @@ def test_shapes():
     (lambda x: np.asarray(x), "Lithe's ops"),
     (lambda x: np.array([x[0], x[1]]), "lithe.stack"),
     (lambda x: np.zeros(x.shape), "lithe.range"),
+    (lambda x: np.zeros(x.shape[0]), "lithe.range"),
+    (lambda x: lithe.Tensor(x), "return it"),
     (lambda x: np.arange(x.shape[0]), "lithe"),
     (lambda x: np.sqrt(x.shape[0]), "lithe.sqrt"),
     (lambda x: WEIGHTS[x.argmax()], "Lithe's ops"),

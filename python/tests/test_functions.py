@@ -87,6 +87,8 @@ def test_numbers_cause_no_retrace_and_take_the_type_that_they_meet():
             np.testing.assert_array_equal(y, x[:k] * (1 - float(options.get("rate", 0.1))) + int(k), strict=True)
             assert (len(zeros), float(slope)) == (k, 6)
     assert f.trace_count == 2
+    g = interpreted(lambda x, k: (lithe.select(x > k, lithe.maximum(k, x), k), lithe.cast(k, "float64")))
+    assert lists([g(ONE, 2), g(np.array([0.0, 1]), 0.1)]) == [([2], 2), ([0.1, 1], 0.1)]
     with pytest.raises(ValueError, match="does not fit in int32"):
         interpreted(lambda x, k: x + k)(np.zeros(1, np.int32), 2**40)
 
