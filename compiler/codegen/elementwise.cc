@@ -168,7 +168,7 @@ Lanes Binary(BinaryKind kind, Lanes x, Lanes y) {
     case BinaryKind::kAtan2:
       return Atan2(x, y);
     case BinaryKind::kFmod:
-      return CallLibm("fmod", {x, y});
+      return Fmod(x, y);
     case BinaryKind::kCopySign:
       return CopySign(x, y);
   }

@@ -4,6 +4,7 @@
 #include "compiler/codegen/vector_math.h"
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <numbers>
@@ -276,6 +277,22 @@ Lanes Erfc(Lanes x) {
                          0.05562947315416});
   const Lanes tail = Exp(-square) * Narrow(factor - factor * lost);
   return Select(Less(x, x.Constant(0)), x.Constant(2) - tail, tail);
+}
+
+Lanes Fmod(Lanes x, Lanes y) {
+  if (x.width() == 64) return CallLibm("fmod", {x, y});
+  // Long division in f64, where a digit of 29 bits times an f32 is exact. Nine
+  // such digits hold any quotient.
+  const Lanes divisor = Widen(Abs(y));
+  const Lanes inverse = divisor.Constant(1) / divisor;
+  Lanes rest = Widen(Abs(x));
+  for (int place = 8 * 29; place >= 0; place -= 29) {
+    const double unit = std::ldexp(1.0, place);
+    const Lanes digit = Round(rest * (inverse * rest.Constant(1 / unit)));
+    rest = MultiplyAdd(digit, divisor * rest.Constant(-unit), rest);
+  }
+  rest = Select(Less(rest, rest.Constant(0)), rest + divisor, rest);
+  return Select(Less(Abs(x), Abs(y)), x, CopySign(Narrow(rest), x));
 }
 
 }  // namespace lithe::codegen

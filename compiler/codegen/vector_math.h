@@ -27,6 +27,8 @@ Lanes Log10(Lanes x);
 Lanes Tan(Lanes x);
 Lanes Sinh(Lanes x);
 Lanes Cosh(Lanes x);
+// Exact.
+Lanes Fmod(Lanes x, Lanes y);
 
 // inverse_functions.cc.
 Lanes Asin(Lanes x);

@@ -191,11 +191,18 @@ Expr Roll(const Operand& x, const Operand& shift, int axis) {
     return op.Result(
         TakeItems(op, input, level, items, Selection::kPermutation));
   }
+  const std::optional<Size> known = op.GetIfSize(shift);
   auto turn = [&](Value value, int at) {
-    const Term position = Iota(emit, {ShapeOf(value)[at]});
-    return GatherAxis(
-        emit, value, at,
-        TurnedBack(position, position.Like(ShapeOf(value)[at]), steps));
+    const Size length = ShapeOf(value)[at];
+    if (known && known->IsStatic() && length.IsStatic() && length != 0) {
+      // Two slices are copied as vectors, on the last axis too.
+      const int64_t moved = llvm::mod(known->constant(), length.constant());
+      const Value end = SliceAxis(emit, value, at, length - moved, moved);
+      return emit.Concat({end, emit.Slice(value, at, 0, length - moved)}, at);
+    }
+    const Term position = Iota(emit, {length});
+    return GatherAxis(emit, value, at,
+                      TurnedBack(position, position.Like(length), steps));
   };
   return op.Result(Rearrange(op, input, axis, turn, Selection::kPermutation));
 }

@@ -39,13 +39,16 @@ Value Sorted(ir::Emitter& emit, ir::ScatterOp scatter) {
   return result;
 }
 
-// For a sum into a fill.
+// For a sum into a new table.
 Value InFloat64(ir::Emitter& emit, ir::ScatterOp scatter) {
   const ir::TensorType type = scatter.getType();
   auto fill = scatter.getBase().getDefiningOp<ir::FillOp>();
-  const Value base = emit.Fill(
-      type.WithElement(emit.getF64Type()),
-      mlir::cast<mlir::FloatAttr>(fill.getValue()).getValueAsDouble());
+  const Value base =
+      fill
+          ? emit.Fill(
+                type.WithElement(emit.getF64Type()),
+                mlir::cast<mlir::FloatAttr>(fill.getValue()).getValueAsDouble())
+          : emit.Cast(scatter.getBase(), emit.getF64Type());
   const Value updates = emit.Cast(scatter.getUpdates(), emit.getF64Type());
   return emit.Cast(
       emit.Scatter(ir::Reduction::kSum, base, scatter.getIndices(), updates),
@@ -86,7 +89,8 @@ void SortScatter(ir::ScatterOp scatter) {
   }
   ir::Emitter emit(scatter);
   // Any other base may be overwritten in place.
-  const bool is_new = scatter.getBase().getDefiningOp<ir::FillOp>() != nullptr;
+  mlir::Operation* source = scatter.getBase().getDefiningOp();
+  const bool is_new = source != nullptr && source->hasTrait<ir::Indexing>();
   scatter.replaceAllUsesWith(is_narrow && is_new ? SumNarrowRows(emit, scatter)
                                                  : Sorted(emit, scatter));
   scatter.erase();

@@ -51,6 +51,7 @@ int BinaryCost(BinaryKind kind, bool is_f64) {
     case BinaryKind::kAtan2:
       return is_f64 ? 500 : 18;
     case BinaryKind::kFmod:
+      return is_f64 ? 500 : 60;
     case BinaryKind::kPow:
       return is_f64 ? 500 : 250;
     case BinaryKind::kFloorDiv:

@@ -12,16 +12,18 @@ void SumStrip(const RoutineCall& call, const Strip& strip) {
   const auto* links = static_cast<const T*>(call.operands[1].data);
   auto* out = static_cast<T*>(call.results[0].data);
   int64_t at = strip.first + (reverse ? (strip.length - 1) * strip.step : 0);
-  double sums[Strip::kMostLines];
-  for (int64_t j = 0; j < strip.lines; ++j) sums[j] = out[at + j] = in[at + j];
-  for (int64_t i = 1; i < strip.length; ++i) {
-    const T* link = links + at + (reverse ? 0 : strip.step);
-    at += reverse ? -strip.step : strip.step;
-    for (int64_t j = 0; j < strip.lines; ++j) {
-      sums[j] = in[at + j] + link[j] * sums[j];
-      out[at + j] = static_cast<T>(sums[j]);
+  strip.WithLines([&](auto lines) {
+    double sums[Strip::kMostLines];
+    for (int64_t j = 0; j < lines; ++j) sums[j] = out[at + j] = in[at + j];
+    for (int64_t i = 1; i < strip.length; ++i) {
+      const T* link = links + at + (reverse ? 0 : strip.step);
+      at += reverse ? -strip.step : strip.step;
+      for (int64_t j = 0; j < lines; ++j) {
+        sums[j] = in[at + j] + link[j] * sums[j];
+        out[at + j] = static_cast<T>(sums[j]);
+      }
     }
-  }
+  });
 }
 
 }  // namespace

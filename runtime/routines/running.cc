@@ -21,33 +21,37 @@ template <typename T, typename Combine>
 void Accumulate(const T* in, T* out, const Strip& strip, Combine combine) {
   using Total =
       std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
-  Total totals[Strip::kMostLines];
-  for (int64_t j = 0; j < strip.lines; ++j) totals[j] = out[j] = in[j];
-  for (int64_t i = 1; i < strip.length; ++i) {
-    for (int64_t j = 0; j < strip.lines; ++j) {
-      totals[j] =
-          combine(totals[j], static_cast<Total>(in[i * strip.step + j]));
-      out[i * strip.step + j] = static_cast<T>(totals[j]);
+  strip.WithLines([&](auto lines) {
+    Total totals[Strip::kMostLines];
+    for (int64_t j = 0; j < lines; ++j) totals[j] = out[j] = in[j];
+    for (int64_t i = 1; i < strip.length; ++i) {
+      for (int64_t j = 0; j < lines; ++j) {
+        totals[j] =
+            combine(totals[j], static_cast<Total>(in[i * strip.step + j]));
+        out[i * strip.step + j] = static_cast<T>(totals[j]);
+      }
     }
-  }
+  });
 }
 
 template <typename T, typename Reaches>
 void FindExtremes(const T* in, int64_t* out, const Strip& strip,
                   Reaches reaches) {
-  T best[Strip::kMostLines];
-  for (int64_t j = 0; j < strip.lines; ++j) {
-    best[j] = in[j];
-    out[j] = 0;
-  }
-  for (int64_t i = 1; i < strip.length; ++i) {
-    for (int64_t j = 0; j < strip.lines; ++j) {
-      const int64_t at = i * strip.step + j;
-      const bool wins = reaches(in[at], best[j]) || std::isnan(in[at]);
-      best[j] = wins ? in[at] : best[j];
-      out[at] = wins ? i : out[at - strip.step];
+  strip.WithLines([&](auto lines) {
+    T best[Strip::kMostLines];
+    for (int64_t j = 0; j < lines; ++j) {
+      best[j] = in[j];
+      out[j] = 0;
     }
-  }
+    for (int64_t i = 1; i < strip.length; ++i) {
+      for (int64_t j = 0; j < lines; ++j) {
+        const int64_t at = i * strip.step + j;
+        const bool wins = reaches(in[at], best[j]) || std::isnan(in[at]);
+        best[j] = wins ? in[at] : best[j];
+        out[at] = wins ? i : out[at - strip.step];
+      }
+    }
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #define LITHE_RUNTIME_ROUTINES_STRIPS_H_
 
 #include <algorithm>
+#include <type_traits>
 
 #include "runtime/call/call.h"
 #include "runtime/call/views.h"
@@ -14,6 +15,12 @@ namespace lithe::core::routines {
 // Element i of line j is at first + i * step + j. It is never empty.
 struct Strip {
   static constexpr int64_t kMostLines = 128;
+
+  // Calls `run(lines)`. For one line that is a constant, so that the line's
+  // state stays in a register.
+  void WithLines(auto run) const {
+    lines == 1 ? run(std::integral_constant<int64_t, 1>()) : run(lines);
+  }
 
   int64_t first;
   int64_t length;

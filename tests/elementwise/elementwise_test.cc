@@ -142,7 +142,7 @@ INSTANTIATE_TEST_SUITE_P(
         MathCase{"Mish", Mish, ExactMish, 6}),
     [](const auto& info) { return info.param.name; });
 
-TEST(ElementwiseTest, Atan2IsWithinAFewUlpsInEveryQuadrant) {
+TEST(ElementwiseTest, Atan2AndFmodHoldInEveryQuadrant) {
   std::vector<float> y = SampleFloats();
   std::vector<float> x(y.size());
   for (size_t i = 0; i < x.size(); ++i) x[i] = y[(i * 7919 + i % 3) % y.size()];
@@ -154,8 +154,13 @@ TEST(ElementwiseTest, Atan2IsWithinAFewUlpsInEveryQuadrant) {
   }
   const std::vector<float> angles =
       Evaluate<float>([](Expr y, Expr x) { return Atan2(y, x); }, y, x);
+  const std::vector<float> rests =
+      Evaluate<float>([](Expr y, Expr x) { return Fmod(y, x); }, y, x);
   ASSERT_EQ(angles.size(), x.size());
+  ASSERT_EQ(rests.size(), x.size());
   for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_EQ(UlpsApart(rests[i], std::fmod(y[i], x[i])), 0)
+        << y[i] << ", " << x[i];
     ASSERT_LE(UlpsApart(angles[i], std::atan2(double{y[i]}, double{x[i]})), 3)
         << y[i] << ", " << x[i];
   }
