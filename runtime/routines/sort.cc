@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
+#include <limits>
+#include <numeric>
 
 #include "runtime/call/call.h"
 #include "runtime/call/views.h"
@@ -10,6 +13,8 @@ namespace lithe::core::routines {
 namespace {
 
 constexpr int64_t kCostPerElement = 50;
+// From this length on, a pass for each byte costs less than comparing.
+constexpr int64_t kMinRadixLength = 1024;
 // Rows differ in length, so spare blocks even the threads out.
 constexpr int64_t kBlocksPerWorker = 8;
 
@@ -60,8 +65,50 @@ struct Keyed {
   int64_t place;
 };
 
-// Fills `entries` with a line in order. Breaking ties by place is stable, and
-// needs no second buffer. NaNs are set apart, so that keys compare plainly.
+// An unsigned number that is ordered as the key is.
+template <typename Key>
+uint64_t RankOf(Key key) {
+  if constexpr (std::is_floating_point_v<Key>) {
+    using Bits = std::conditional_t<sizeof(Key) == 4, uint32_t, uint64_t>;
+    constexpr Bits kSign = Bits{1} << (8 * sizeof(Key) - 1);
+    const auto bits = std::bit_cast<Bits>(key + Key{0});  // -0 becomes 0.
+    return bits & kSign ? ~bits : bits | kSign;
+  } else {
+    return static_cast<uint64_t>(key) -
+           static_cast<uint64_t>(std::numeric_limits<Key>::min());
+  }
+}
+
+// Stable. Bytes in which all keys agree take no pass.
+template <typename Key>
+void RadixSort(Keyed<Key>* entries, int64_t count, Keyed<Key>* spare,
+               bool descending) {
+  uint64_t varying = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    varying |= RankOf(entries[i].key) ^ RankOf(entries[0].key);
+  }
+  Keyed<Key>* from = entries;
+  for (int shift = 0; shift < 64; shift += 8) {
+    if ((varying >> shift & 255) == 0) continue;
+    auto digit = [&](int64_t i) {
+      return (RankOf(from[i].key) >> shift & 255) ^ (descending ? 255 : 0);
+    };
+    int64_t starts[256] = {};
+    for (int64_t i = 0; i < count; ++i) ++starts[digit(i)];
+    std::exclusive_scan(starts, starts + 256, starts, int64_t{0});
+    for (int64_t i = 0; i < count; ++i) spare[starts[digit(i)]++] = from[i];
+    std::swap(from, spare);
+  }
+  if (from != entries) std::copy_n(from, count, entries);
+}
+
+// The entries that a line needs.
+int64_t RoomFor(int64_t length) {
+  return length < kMinRadixLength ? length : 2 * length;
+}
+
+// Fills `entries` with a line in order. Breaking ties by place is stable. NaNs
+// are set apart, so that keys compare plainly.
 template <typename Key, typename Before>
 void Order(const Key* keys, int64_t first, int64_t length, int64_t step,
            Before before, Keyed<Key>* entries) {
@@ -72,10 +119,14 @@ void Order(const Key* keys, int64_t first, int64_t length, int64_t step,
     *(std::isnan(keys[place]) ? --nans : numbers_end++) = {keys[place], place};
   }
   std::reverse(nans, end);
-  std::sort(entries, nans, [&](const Keyed<Key>& a, const Keyed<Key>& b) {
-    return a.key == b.key ? a.place < b.place : before(a.key, b.key);
-  });
   const bool descending = before(Key{1}, Key{0});
+  if (length >= kMinRadixLength) {
+    RadixSort(entries, nans - entries, end, descending);
+  } else {
+    std::sort(entries, nans, [&](const Keyed<Key>& a, const Keyed<Key>& b) {
+      return a.key == b.key ? a.place < b.place : before(a.key, b.key);
+    });
+  }
   if (descending) std::rotate(entries, nans, end);
 }
 
@@ -104,19 +155,20 @@ void Sort(Context* context, const RoutineCall& call) {
   const int64_t count = internal::Count(ShapeOf(call.operands[0]));
   if (count == 0) return;
   const Lines lines(call);
-  // The bound by the longest line keeps all workers' entries within `count`.
+  // The bound by the longest line keeps all workers' lines within `count`.
   const int64_t blocks = std::max<int64_t>(
       1, std::min({count / lines.longest(),
                    count / (kMinParallelCost / kCostPerElement),
                    WorkerCount(context) * kBlocksPerWorker}));
   const int64_t workers = std::min<int64_t>(WorkerCount(context), blocks);
+  const int64_t room = RoomFor(lines.longest());
   VisitDType(DTypeOf(call.operands[0].element), [&]<typename Key>(Key) {
     auto* entries = static_cast<Keyed<Key>*>(
-        Allocate(context, workers * lines.longest() * sizeof(Keyed<Key>)));
+        Allocate(context, workers * room * sizeof(Keyed<Key>)));
     ParallelFor(context, blocks, [&](int64_t block, int worker) {
       const int64_t end = lines.count() * (block + 1) / blocks;
       for (int64_t line = lines.count() * block / blocks; line < end; ++line) {
-        SortLine(call, lines, line, entries + worker * lines.longest());
+        SortLine(call, lines, line, entries + worker * room);
       }
     });
     Release(context, entries);

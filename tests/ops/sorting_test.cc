@@ -77,6 +77,32 @@ TEST_P(Sorting, IsDifferentiableTwice) {
       "[2, 1, 3]");
 }
 
+TEST_P(Sorting, LongLinesOfEachTypeMatchAStableSort) {
+  std::mt19937 random(1);
+  std::vector<double> keys = {NAN, 0.0, -0.0, 0.0, -HUGE_VAL, HUGE_VAL, NAN};
+  while (keys.size() < 1500) {
+    keys.push_back(std::ldexp(static_cast<int>(random() % 41) - 20,
+                              static_cast<int>(random() % 26)));
+  }
+  for (DType dtype : {kFloat32, kFloat64, kInt32, kInt64}) {
+    const Tensor line = Tensor::Vector(keys).Cast(dtype);
+    const std::vector<double> held = line.ToVector<double>();
+    for (bool descending : {false, true}) {
+      std::vector<int64_t> wanted(keys.size());
+      std::iota(wanted.begin(), wanted.end(), 0);
+      auto order = [&](int64_t i) {
+        const double sign = descending ? -1 : 1;
+        return std::isnan(held[i]) ? std::tuple(sign, 0.0, i)
+                                   : std::tuple(0.0, sign * held[i], i);
+      };
+      std::ranges::sort(wanted, {}, order);
+      const Value found =
+          Must(Evaluate({line}, FORMULA(Argsort(x, 0, {descending}))));
+      EXPECT_EQ(found.tensor()->ToVector<int64_t>(), wanted);
+    }
+  }
+}
+
 TEST_P(Sorting, ManyLinesMatchAStableSort) {
   constexpr int64_t kLines = 37, kLength = 211;
   std::mt19937 random(1);
