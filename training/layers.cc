@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "lithe/activations.h"
 #include "lithe/masks.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
@@ -25,13 +26,21 @@ struct NamedActivation {
 constexpr NamedActivation kActivations[] = {
     {"linear", [](const Operand& x) { return x.ToExpr(); }},
     {"relu", Relu},
+    {"relu6", Relu6},
     {"leaky_relu", [](const Operand& x) { return LeakyRelu(x); }},
     {"elu", Elu},
+    {"selu", Selu},
     {"gelu", [](const Operand& x) { return Gelu(x); }},
     {"silu", Silu},
+    {"swish", Silu},
+    {"mish", Mish},
+    {"glu", [](const Operand& x) { return Glu(x); }},
     {"softplus", Softplus},
     {"tanh", Tanh},
     {"sigmoid", Sigmoid},
+    {"hard_sigmoid", HardSigmoid},
+    {"hard_swish", HardSwish},
+    {"hard_silu", HardSwish},
     {"softmax", [](const Operand& x) { return Softmax(x); }},
     {"log_softmax", [](const Operand& x) { return LogSoftmax(x); }},
 };
