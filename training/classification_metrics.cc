@@ -58,11 +58,15 @@ Expr WeightsOf(const Expr& like, const Expr& weights) {
        .weights = weights.empty() ? weights : Cast(weights, kFloat64)});
 }
 
+void AddFromAllRanks(const Variable& counts, const Expr& sums) {
+  AssignAdd(counts, DiffersByRank(sums) ? AllReduce(sums) : sums);
+}
+
 // Adds each of `amounts` to the count at its place. Both are vectors.
 void AddCounts(const Variable& counts, const Expr& places,
                const Expr& amounts) {
   if (DiffersByRank(places) || DiffersByRank(amounts)) {
-    AssignAdd(counts, AllReduce(SegmentSum(amounts, places, counts.size())));
+    AddFromAllRanks(counts, SegmentSum(amounts, places, counts.size()));
   } else {
     Assign(counts, ScatterAdd(counts, places, amounts));
   }
@@ -136,6 +140,33 @@ struct ClassCounts {
 
   absl::Span<const double> hits, predicted, labelled;
 };
+
+// Adds to such a table from bools, whose last axis is the class if it has more
+// than one.
+void CountAnswers(const Variable& counts, const Expr& labelled,
+                  const Expr& predicted, const Expr& weights) {
+  const Expr hit = labelled && predicted;
+  const Expr each = WeightsOf(hit, weights);
+  const auto total = [&](const Expr& counted) {
+    const Expr amounts = Elements(Select(counted, each, 0));
+    return ReduceSum(Reshape(amounts, {-1, counts.size() / 3}), 0);
+  };
+  const Expr sums = Concat({total(hit), total(predicted), total(labelled)});
+  AddFromAllRanks(counts, sums);
+}
+
+// The same from the class of each element, and the one that is predicted.
+void CountClasses(const Variable& counts, const Expr& wanted, const Expr& found,
+                  const Expr& weights) {
+  const Expr hit = wanted == found;
+  const Expr each = WeightsOf(hit, weights);
+  const auto total = [&](const Expr& amounts, const Expr& classes) {
+    return SegmentSum(Elements(amounts), Elements(classes), counts.size() / 3);
+  };
+  const Expr sums = Concat({total(Select(hit, each, 0), wanted),
+                            total(each, found), total(each, wanted)});
+  AddFromAllRanks(counts, sums);
+}
 
 // From the weights of the two labels in each bin, lowest score first.
 double Area(absl::Span<const double> no, absl::Span<const double> yes,
@@ -218,38 +249,22 @@ void ClassMetric::Accumulate(const Expr& labels, const Expr& predictions,
       !RequireTable(variables()[0])) {
     return;
   }
-  Expr wanted, found, hit, predicted, labelled;
+  const Variable& counts = variables()[0];
   if (options_.multi_label) {
     const Judged judged = YesOrNo(labels, predictions, options_.ignore_index);
     if (!RequireStatedClasses(judged.scores, classes)) return;
-    wanted = found =
-        ZerosLike(judged.scores, kInt64) + Range(SizeExpr(classes));
-    labelled = judged.labels;
-    predicted = IsAbove(judged.scores, options_.threshold, "the metric");
-    hit = labelled && predicted;
+    CountAnswers(counts, judged.labels,
+                 IsAbove(judged.scores, options_.threshold, "the metric"),
+                 weights);
   } else if (is_binary) {
-    std::tie(wanted, found) = ClassifyInTwo(
+    const auto [wanted, found] = ClassifyInTwo(
         labels, predictions, options_.threshold, options_.ignore_index);
-    labelled = wanted == 1;
-    predicted = found == 1;
-    hit = labelled && predicted;
-    wanted = found = ZerosLike(hit, kInt64);
+    CountAnswers(counts, wanted == 1, found == 1, weights);
   } else {
-    std::tie(wanted, found) =
+    const auto [wanted, found] =
         Classify(labels, predictions, classes, options_.ignore_index);
-    hit = wanted == found;
-    labelled = predicted = OnesLike(hit);
+    CountClasses(counts, wanted, found, weights);
   }
-  if (!TraceOk()) return;
-  const Expr each = WeightsOf(hit, weights);
-  const auto where = [&](const Expr& counts) {
-    return Elements(Select(counts, each, 0));
-  };
-  const int64_t stride = variables()[0].size() / 3;
-  AddCounts(variables()[0],
-            Concat({Elements(wanted), Elements(found) + stride,
-                    Elements(wanted) + 2 * stride}),
-            Concat({where(hit), where(predicted), where(labelled)}));
 }
 
 std::vector<double> ClassMetric::PerClass() const {
