@@ -59,32 +59,30 @@ void FindUses(mlir::Value table, const Reached& reached, mlir::Block* here,
   }
 }
 
-Uses UsesOf(OpContext& op, const Variable& table, mlir::Value output,
-            const Reached& reached) {
-  const auto number = static_cast<uint64_t>(op.tracer().UseVariable(table));
-  mlir::Block* here = op.emit().getInsertionBlock();
-  // In program order, which fixes the order of each row's sum.
-  llvm::SmallVector<mlir::Block*> blocks = {here};
-  while (mlir::Operation* parent = blocks.back()->getParentOp()) {
-    if (!parent->getBlock()) break;
-    blocks.push_back(parent->getBlock());
-  }
-  Uses uses;
-  size_t found = 0;
-  const auto is_read = [&](mlir::Value value) {
-    auto read = value.getDefiningOp<ir::ReadVariableOp>();
-    return read && read.getVariable() == number && reached.contains(value);
-  };
-  blocks.back()->walk([&](ir::ReadVariableOp read) {
-    if (!is_read(read)) return;
-    ++found;
+// The uses of each variable that `output` reaches, by its number.
+llvm::DenseMap<int64_t, Uses> UsesBehind(mlir::Value output,
+                                         mlir::Block* here) {
+  const Reached reached = autodiff::Dependences::Behind(output);
+  llvm::DenseMap<int64_t, Uses> all;
+  Reached seen;
+  const auto visit = [&](ir::ReadVariableOp read, mlir::Block* from) {
+    if (!read || !reached.contains(read) || !seen.insert(read).second) return;
+    Uses& uses = all[static_cast<int64_t>(read.getVariable())];
     uses.other_uses |= read.getResult() == output;
-    FindUses(read, reached, here, uses);
-  });
-  // A region that is still being traced is not joined to those around it.
-  uses.hidden_lookups |=
-      found != static_cast<size_t>(llvm::count_if(reached, is_read));
-  return uses;
+    FindUses(read, reached, from, uses);
+  };
+  // In program order, which fixes the order of each row's sum.
+  mlir::Block* outermost = here;
+  while (outermost->getParentOp() && outermost->getParentOp()->getBlock()) {
+    outermost = outermost->getParentOp()->getBlock();
+  }
+  outermost->walk([&](ir::ReadVariableOp read) { visit(read, here); });
+  // A region that is still being traced is not joined to those around it, so
+  // their lookups count as hidden.
+  for (mlir::Value value : reached) {
+    visit(value.getDefiningOp<ir::ReadVariableOp>(), nullptr);
+  }
+  return all;
 }
 
 // The mask of indices whose padding was filled with a constant, or null.
@@ -175,7 +173,7 @@ std::vector<RowGradient> RowGradients(const Expr& output,
     return results;
   }
 
-  const Reached reached = autodiff::Dependences::Behind(values);
+  const auto all_uses = UsesBehind(values, op.emit().getInsertionBlock());
   std::vector<std::optional<Uses>> uses(sources.size());
   const auto is_direct = [&](const std::optional<Uses>& each) {
     return each && !each->hidden_lookups && !each->lookups.empty() &&
@@ -192,7 +190,7 @@ std::vector<RowGradient> RowGradients(const Expr& output,
       return results;
     }
     if (source.rank() > 0 && llvm::is_contained(tables, source)) {
-      use = UsesOf(op, source, values, reached);
+      use = all_uses.lookup(op.tracer().UseVariable(source));
       if (use->other_uses) use.reset();
     }
     if (is_direct(use)) {

@@ -278,6 +278,10 @@ TEST_P(Derivatives, OfRowsAreThoseLookedUp) {
         const RowGradient looped =
             of(Map(ids, [&](Expr id) { return Gather(table, id); }));
         EXPECT_TRUE(of(ReduceSum(Gather(table, ids)) * table).rows.empty());
+        const Expr whole = ReduceSum(table);
+        Cond(
+            ids.dim(0) > 0, [&] { EXPECT_TRUE(of(whole).rows.empty()); },
+            [] {});
         return Exprs{twice.rows,       twice.gradients, masked.rows,
                      masked.gradients, looped.rows,     looped.gradients};
       },
