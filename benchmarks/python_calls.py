@@ -17,6 +17,8 @@ def main() -> None:
     three = lithe.function(lambda x, y, z: (x + y, y * z), input_signature=[vector] * 3)
     nested = lithe.function(lambda d: {"sum": d["x"] + d["y"]}, input_signature=[{"x": vector, "y": vector}])
     undeclared = lithe.function(lambda x, rate: x * w * rate)
+    ragged = lithe.function(lambda x: x.sum(), input_signature=[lithe.RaggedTensorSpec([None, None], "float32")])
+    rows = [x] * 10
     calls: dict[str, Callable[[], object]] = {
         "an array": lambda: one(x),
         "a Tensor": lambda: one(tensor),
@@ -25,6 +27,7 @@ def main() -> None:
         "dicts": lambda: nested({"x": x, "y": x}),
         "no signature, a number, a variable": lambda: undeclared(x, 0.5),
         "a list": lambda: one([1.0, 2.0, 3.0, 4.0]),
+        "a list of ten rows": lambda: ragged(rows),
     }
     for name, call in calls.items():
         call()

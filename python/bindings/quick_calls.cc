@@ -2,14 +2,12 @@
 // package leaves a route, by which the next such call needs no Python code.
 // Whatever is unusual, errors included, goes to the method `_call`.
 
-#include <cmath>
-#include <limits>
-
 #include "absl/container/inlined_vector.h"
 #include "compiler/function/embedding.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/boxed.h"
 #include "python/bindings/compiled.h"
+#include "python/bindings/lists.h"
 
 namespace lithe::python {
 namespace {
@@ -57,34 +55,6 @@ bool StillBound(PyObject* guards) {
     if (found != At(guards, i + 2)) return false;
   }
   return true;
-}
-
-// A Python number as a scalar, if `dtype` can hold it.
-std::optional<Tensor> NumberAs(PyObject* number, DType dtype) {
-  if (PyBool_Check(number)) {
-    if (dtype != kBool) return std::nullopt;
-    return Tensor::Scalar(number == Py_True);
-  }
-  double real = 0;
-  if (PyFloat_CheckExact(number)) {
-    real = PyFloat_AsDouble(number);
-  } else if (PyLong_CheckExact(number)) {
-    int overflow = 0;
-    const int64_t whole = PyLong_AsLongLongAndOverflow(number, &overflow);
-    if (overflow != 0) return std::nullopt;
-    if (dtype == kInt64) return Tensor::Scalar(whole);
-    if (dtype == kInt32 && std::in_range<int32_t>(whole)) {
-      return Tensor::Scalar(static_cast<int32_t>(whole));
-    }
-    real = static_cast<double>(whole);
-  } else {
-    return std::nullopt;
-  }
-  if (dtype == kFloat64) return Tensor::Scalar(real);
-  if (dtype != kFloat32 || std::abs(real) > std::numeric_limits<float>::max()) {
-    return std::nullopt;
-  }
-  return Tensor::Scalar(static_cast<float>(real));
 }
 
 // Collects the arguments of a call, if they have the form of a route's.
@@ -181,6 +151,10 @@ class Matcher {
     if (InPlace(index, object)) return true;
     if (!compiled_.declared) return false;
     if (Number(index, object)) return true;
+    if (auto listed = ListAs(object, compiled_.signature[index])) {
+      values_[index] = *std::move(listed);
+      return true;
+    }
     try {
       return InPlace(index,
                      PackageAttribute("lithe._convert", "to_value")(

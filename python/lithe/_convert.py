@@ -75,10 +75,9 @@ def _view(data: Any) -> Array:
             except TypeError:
                 raise ArgumentTypeError(f"expected an array, a number or a list, got {type(data).__name__}") from None
         return np.asarray(data)
-    if hasattr(data, "resolve_neg"):
-        data = data.detach().resolve_neg()
     try:
-        return np.from_dlpack(data)
+        # PyTorch's DLPack is slow, and refuses a tensor that has a gradient.
+        return data.numpy(force=True) if hasattr(data, "resolve_neg") else np.from_dlpack(data)
     except (BufferError, RuntimeError, TypeError) as error:
         raise ArgumentTypeError(
             f"cannot read this {type(data).__name__} ({error}); pass a dense one on the CPU, of float32, float64, "

@@ -124,7 +124,9 @@ def test_a_result_acts_as_an_array():
     ([None, None, 2, None], [[[[1], []]], []]),
 ])
 def test_ragged_rows(shape, rows):
-    result = identity(lithe.RaggedTensorSpec(shape, "int32"))(rows)
+    f = identity(lithe.RaggedTensorSpec(shape, "int32"))
+    result = f(rows)
+    assert f(rows) == result
     assert result.to_list() == rows == [row.to_list() for row in result]
     assert pickle.loads(pickle.dumps(result)) == result
 
@@ -132,11 +134,13 @@ def test_ragged_rows(shape, rows):
 def test_a_list_of_arrays_fits_a_ragged_or_an_array_spec():
     rows = [floats(2, 3), floats(0, 3), floats(4, 3)[::2], []]
     for spec in (lithe.RaggedTensorSpec([None, None, 3], "float32"), lithe.TensorArraySpec([None, 3], "float32")):
-        assert identity(spec)(rows).to_list() == [np.asarray(row).tolist() for row in rows]
+        f = identity(spec)
+        for given in (rows, rows, rows[:2], rows[:1], []):
+            assert f(given).to_list() == [np.asarray(row).tolist() for row in given]
         with pytest.raises(TypeError, match="astype"):
-            identity(spec)([np.zeros((1, 3))])
+            f([np.zeros((1, 3))])
         with pytest.raises(ValueError):
-            identity(spec)([floats(1, 3), floats(1, 2)])
+            f([floats(1, 3), floats(1, 2)])
 
 
 def test_ragged_constructors():
