@@ -19,7 +19,7 @@ _ALL = slice(None)
 
 def _bound(bound: Any) -> Any:
     """A bound of a slice as a size, of either sign."""
-    if not isinstance(bound, core.ExprBase | core.VariableBase):
+    if not isinstance(bound, lithe.Expr | lithe.Variable):
         return bound
     return core.to_size(lithe.maximum(bound, 0)) - core.to_size(lithe.maximum(lithe.negative(bound), 0))
 
@@ -45,7 +45,7 @@ def _normalise(part: Any) -> Any:
 
 
 def _is_array(part: Any) -> bool:
-    return isinstance(part, core.ExprBase) and part.rank > 0  # type: ignore[attr-defined]
+    return isinstance(part, lithe.Expr) and part.rank > 0
 
 
 def _is_mask(part: Any) -> bool:

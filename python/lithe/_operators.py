@@ -80,7 +80,7 @@ def _on_numbers(name: str, operands: list[Any]) -> Expr:
     )
     real = real or (name == "pow" and not (isinstance(operands[1], int | np.integer) and operands[1] >= 0))
     dtype = dtypes.float64 if real else dtypes.int64
-    lhs, rhs = (lithe.cast(x, dtype) if isinstance(x, core.ExprBase) else core.to_expr(x, dtype) for x in operands)
+    lhs, rhs = (lithe.cast(x, dtype) if isinstance(x, lithe.Expr) else core.to_expr(x, dtype) for x in operands)
     result = _power(lhs, operands[1]) if name == "pow" and not real else getattr(lithe, _OPS[name])(lhs, rhs)
     return result if result.dtype == dtypes.bool else traced_number(result)
 
@@ -104,7 +104,7 @@ def apply(name: str, lhs: Any, rhs: Any) -> Any:
         return _on_numbers(name, operands)
     typed = next((each for each in operands if not _is_number(each) and not isinstance(each, _convert.LISTS)), None)
     if typed is not None:
-        dtype = typed.dtype if isinstance(typed, Operators) else _convert.to_array(typed).dtype  # type: ignore
+        dtype = typed.dtype if isinstance(typed, lithe.Expr | lithe.Variable) else _convert.to_array(typed).dtype
         lhs, rhs = meet(lhs, dtype), meet(rhs, dtype)
         if dtype.kind == "b" and name in _ON_BOOLS:
             return getattr(lithe, _ON_BOOLS[name])(lhs, rhs)
@@ -120,7 +120,7 @@ def _meeting(op: Callable[..., Expr], first: int) -> Callable[..., Expr]:
     def meeting(*args: Any, **kwargs: Any) -> Expr:
         operands = args[first:]
         if any(wide_of(each) is not None for each in operands):
-            typed = [each.dtype for each in operands if isinstance(each, Operators) and not _is_number(each)]
+            typed = [x.dtype for x in operands if isinstance(x, lithe.Expr | lithe.Variable) and not _is_number(x)]
             real = any(isinstance(each, float) or getattr(each, "dtype", None) == dtypes.float32 for each in operands)
             dtype = typed[0] if typed else dtypes.float32 if real else dtypes.int64
             args = (*args[:first], *(meet(each, dtype) for each in operands))
