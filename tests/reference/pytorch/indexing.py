@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 from torch_cases import Family, Ragged, dense, normal, ragged
 
 family = Family("indexing")
-Tensor = torch.Tensor
 LENGTHS = [3, 0, 1, 4]
 
 
@@ -110,17 +110,18 @@ def with_first_places(values: Tensor, inverse: Tensor, counts: Tensor) -> tuple[
 
 
 everything = {"return_inverse": True, "return_counts": True}
-for label, unique, attrs in [
+kinds: list[tuple[str, Any, dict[str, Any]]] = [
     ("elements", lambda x: torch.unique(x, **everything), {}),
     ("neighbours", lambda x: torch.unique_consecutive(x, **everything), {"consecutive": True}),
     ("columns", lambda x: torch.unique(x, dim=1, **everything), {"axis": 1}),
-]:
+]
+for label, unique, attrs in kinds:
     family.add(
         f"unique.{label}",
         [ids([None, None], "x")],
         lambda x, unique=unique: with_first_places(*unique(x)),
         [[below(3, 2, 13) - 1], [below(3, 1, 1)], [below(3, 2, 0)]],
-        dict[str, Any](attrs),
+        attrs,
     )
 steps = below(9, 3, 11).float().sort().values
 family.add(
