@@ -50,10 +50,10 @@ def python_path(declaration):
 def keywords(function):
     """Of all its overloads."""
     function = function.__init__ if inspect.isclass(function) else function
-    if not callable(function):
+    if not inspect.isfunction(function):
         return set()
-    forms = typing.get_overloads(function) if hasattr(function, "__qualname__") else []
-    return {name for form in [function, *forms] for name in inspect.signature(getattr(form, "__func__", form)).parameters}
+    forms = [getattr(form, "__func__", form) for form in [function, *typing.get_overloads(function)]]
+    return {name for form in forms for name in inspect.signature(form).parameters}
 
 
 def wanted_names(declarations):
