@@ -32,19 +32,24 @@ void Module::Adopt(const std::string& name, Module& part) {
   children_.push_back(&part);
   part.parent_ = this;
   part.name_ = name;
-  // Seeding assigns variables, which a trace allows only in this scope.
+  // Seeding uses variables on the host, which a trace allows only in this
+  // scope.
   const VariableCreationScope creation;
   part.MoveTo(PathOf(name));
   if (!trainable_) part.set_trainable(false);
 }
 
 void Module::MoveTo(const std::string& path) {
+  const uint64_t old_seed = seed_;
   if (seed_ == 0) seed_ = parent_->seed_;
   store_->Move(path_, path);
   for (const Generator& generator : generators_) {
     const Variable& state = generator.state();
+    // A stream that has been drawn from, or restored, goes on.
+    const bool fresh = static_cast<uint64_t>(*state.Read().data<int64_t>()) ==
+                       SeedFor(old_seed, state.name());
     state.set_name(Rebased(state.name(), path_, path));
-    generator.Seed(SeedFor(seed_, state.name()));
+    if (fresh) generator.Seed(SeedFor(seed_, state.name()));
   }
   path_ = path;
   for (Module* child : children_) child->MoveTo(PathOf(child->name_));

@@ -169,6 +169,8 @@ Variable Optimizer::MakeSlot(const Variable& weight, std::string_view slot,
   if (!TraceOk()) return weight;
   const std::string path =
       absl::StrFormat("%s/%s/%s", name(), weight.name(), slot);
+  // A weight that a module has adopted since keeps its slots.
+  if (!slots_->Find(path)) slots_->Rename(weight.id(), slot, path);
   if (const VariableStore::Entry* entry = slots_->Find(path)) {
     Require(entry->owner == weight.id(),
             absl::StrFormat("two variables are named \"%s\". Give each model a "

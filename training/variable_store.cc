@@ -73,6 +73,16 @@ void VariableStore::Remove(std::string_view name) {
                 [&](const Entry& entry) { return entry.name == name; });
 }
 
+void VariableStore::Rename(int64_t owner, std::string_view leaf,
+                           const std::string& name) {
+  const std::string ending = "/" + std::string(leaf);
+  for (Entry& entry : entries_) {
+    if (entry.owner != owner || !entry.name.ends_with(ending)) continue;
+    entry.name = name;
+    entry.variable.set_name(name);
+  }
+}
+
 void VariableStore::Move(std::string_view from, std::string_view to) {
   for (Entry& entry : entries_) {
     entry.name = Rebased(entry.name, from, to);

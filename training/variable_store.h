@@ -55,6 +55,8 @@ class VariableStore : public std::enable_shared_from_this<VariableStore> {
   // For a variable that was made elsewhere.
   void Add(Entry entry) { entries_.push_back(std::move(entry)); }
   void Remove(std::string_view name);
+  // Gives `name` to the variable of `owner` whose name ends in "/`leaf`".
+  void Rename(int64_t owner, std::string_view leaf, const std::string& name);
   // Follows the owner from one path to another.
   void Move(std::string_view from, std::string_view to);
 

@@ -161,7 +161,8 @@ class _File:
         if binding.kind == "constructor":
             assert binding.owner
             listed = f"{function.qualified}({listed})" if binding.is_adapter else listed
-            return f"Own<{binding.owner.qualified}>(new {_subclass(self._api.classes[binding.owner.qualified])}({listed}))"
+            made = _subclass(self._api.classes[binding.owner.qualified])
+            return f"Own<{binding.owner.qualified}>(new {made}({listed}))"
         if binding.kind in ("function", "static") or binding.is_adapter:
             return f"{function.qualified}({listed})"
         return {"constant": function.qualified, "get": f"self.{function.name}",

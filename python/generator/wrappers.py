@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 import numpy
 
@@ -27,8 +27,12 @@ from lithe import _objects
 from lithe._objects import call as _call
 
 if TYPE_CHECKING:
-    from _typeshed import StrOrBytesPath
     from builtins import bytes as Bytes
+    from typing import TypedDict
+
+    from _typeshed import StrOrBytesPath
+else:
+    TypedDict = _objects.Options
 '''
 
 

@@ -107,6 +107,13 @@ def no_constructor(self: Object, *args: Any, **kwargs: Any) -> None:
     raise errors.ArgumentTypeError(f"only Lithe makes a {type(self).__name__}")
 
 
+class Options(dict[str, Any]):
+    """Stands for TypedDict at run time, where that would slow the import."""
+
+    def __init_subclass__(cls, total: bool) -> None:
+        super().__init_subclass__()
+
+
 class NativeFunction(Object):
     """A function that C++ made, such as an initialiser or a schedule."""
 
@@ -151,7 +158,7 @@ def _writing_back(base: type, methods: str) -> type:
     def writing(name: str) -> Callable[..., Any]:
         def method(self: Any, *args: Any, **kwargs: Any) -> Any:
             result = getattr(base, name)(self, *args, **kwargs)
-            setattr(*self._source, self)
+            setattr(self._owner, self._field, self)
             return result
 
         return method
@@ -160,7 +167,7 @@ def _writing_back(base: type, methods: str) -> type:
     return type(base.__name__, (base,), {**members, "__reduce_ex__": lambda self, _: (base, (base(self),))})
 
 
-_WRITING_BACK = {
+_WRITING_BACK: dict[type, type] = {
     list: _writing_back(list, "append extend insert remove reverse sort"),
     dict: _writing_back(dict, "popitem setdefault update"),
 }
@@ -169,7 +176,7 @@ _WRITING_BACK = {
 def writing_back(owner: Object, field: str, copy: _T) -> _T:
     """The copy of a field's list or dict, such that a change to it reaches the field."""
     tracked = _WRITING_BACK[type(copy)](copy)
-    tracked._source = (owner, field)
+    tracked._owner, tracked._field = owner, field
     return typing.cast(_T, tracked)
 
 

@@ -205,7 +205,8 @@ class Models:
         for i, units in enumerate(lstm_units):
             layers += [nn.Lstm(units, activation="relu", return_sequences=i + 1 < len(lstm_units), name=f"lstm{i}"),
                        nn.BatchNorm(norm_momentum, norm_epsilon, name=f"norm{i}")]
-        return classified([*layers, nn.Dense(dense_units, "relu", name="hidden")], lithe.cross_entropy, x, labels, **rest)
+        layers.append(nn.Dense(dense_units, "relu", name="hidden"))
+        return classified(layers, lithe.cross_entropy, x, labels, **rest)
 
     def tagger(ids, tags, vocabulary, embedding_dim, lstm_units, **rest):
         layers = [nn.Embedding(vocabulary, embedding_dim, mask_zero=True, name="embedding"),
@@ -224,17 +225,17 @@ class Models:
         layers += [nn.GlobalMaxPooling(), nn.Dense(dense_units, "relu", name="hidden")]
         return classified(layers, lithe.sparse_cross_entropy, points, labels, **rest)
 
-    def transformer(frames, lengths, tokens, targets, num_layers, d_model, num_heads, dff, vocabulary, norm_epsilon, adam):
+    def transformer(frames, lengths, tokens, targets, num_layers, d_model, num_heads, dff, vocabulary, adam, **norm):
         model, positions = nn.Module(), nn.PositionalEncoding()
         model.frames, model.logits = nn.Dense(d_model), nn.Dense(vocabulary)
         model.embedding = nn.Embedding(vocabulary, d_model)
         memory = positions(model.frames(frames)).with_mask(lithe.sequence_mask(lengths, frames.shape[1]))
         for i in range(num_layers):
-            model.set_part(f"encoder{i}", nn.TransformerEncoderLayer(d_model, num_heads, dff, norm_epsilon=norm_epsilon))
+            model.set_part(f"encoder{i}", nn.TransformerEncoderLayer(d_model, num_heads, dff, **norm))
             memory = model.part(f"encoder{i}")(memory)
         x = positions(model.embedding(tokens) * math.sqrt(d_model)).with_mask(tokens != 0)
         for i in range(num_layers):
-            model.set_part(f"decoder{i}", nn.TransformerDecoderLayer(d_model, num_heads, dff, norm_epsilon=norm_epsilon))
+            model.set_part(f"decoder{i}", nn.TransformerDecoderLayer(d_model, num_heads, dff, **norm))
             x = model.part(f"decoder{i}")(x, memory)
         loss = lithe.sparse_cross_entropy(targets, model.logits(x).with_mask(targets != 0))
         return trained(loss, model, lithe.Adam(**adam))

@@ -96,6 +96,18 @@ def test_a_layer_that_two_models_share_is_trained_by_each_once():
     np.testing.assert_array_equal(first.dense.kernel.read(), -X.sum(0)[:, None])
 
 
+def test_a_model_that_becomes_a_part_goes_on_training_as_if_it_had_not():
+    def train(adopt):
+        encoder, adam, outer = nn.Sequential(nn.Dropout(), nn.Dense(units=1)), lithe.Adam(0.1), nn.Module()
+        for _ in range(2):
+            traced(lambda x: adam.minimize(lithe.square(encoder(x)).sum(), encoder))(X)
+            outer.encoder = encoder if adopt else None
+        return np.asarray(encoder[1].kernel.read()).tolist(), adam.variables[-1].name
+
+    assert train(adopt=False)[0] == train(adopt=True)[0]
+    assert train(adopt=True)[1] == "adam/encoder/1/bias/v"
+
+
 def test_a_weight_is_tied_by_assignment():
     first, second = nn.Dense(units=3), nn.Dense(units=3)
     model = nn.Sequential(first, second)

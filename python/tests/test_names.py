@@ -13,14 +13,29 @@ from generator import headers, rules  # noqa: E402
 
 # Patterns of the names that Python has no use for. A class stands for its members too.
 CPP_ONLY = {
-    "Python has a type of its own for this": ["AnyInt", "Axes", "PerAxis"],
+    "Python's numbers, lists, slices, dicts and None stand for these": [
+        "AnyInt", "AnyShape", "Axes", "Dim", "Fields", "NamedFunction", "NestedList", "None", "NoneDim", "Operand",
+        "PerAxis", "Slice", "Subscripts", "Value", "kVarying", "*Expr::empty", "Function::empty"],
+    "NumPy has the dtypes, and the access to memory": [
+        "DType", "VisitDType", "Tensor::Borrow*", "Tensor::From[BS]*", "Tensor::ToVector", "Tensor::Uninitialized",
+        "Tensor::Values", "Tensor::*data"],
+    "The class of a spec is its kind, and making one validates it": ["Spec::[Kk]ind", "Spec::Validate"],
+    "Exceptions and `for` do this": ["Dataset::status", "TensorArray::begin", "TensorArray::end", "CancelScope::*"],
+    "A call gives the line and opens the module's scope": ["Location", "nn::Module::Call"],
+    "They refer to C++ memory or code": [
+        "Communicator", "CommunicatorScope", "Instance", "StateList::AddCount", "DatasetIterator::ListState",
+        "ProgramState::ListState", "nn::LayerWith"],
+    "Limits, which errors state": ["kMaxRank", "kMaxThreads"],
 }
 # Where the same thing has another name or place.
 ELSEWHERE = {
+    "Trace": "function", "TraceOnCall": "function", "Function::Call": "Function.__call__",
+    "Function::Apply": "Function.__call__", "ProgramState": "LoadedExport", "RaggedDim": "Ragged",
+    "Ragged": "Ragged", "ToString": "Spec.__str__", "kBool": "bool", "kFloat32": "float32", "kFloat64": "float64",
+    "kInt32": "int32", "kInt64": "int64",
 }
 # The options of templates, whose parameters are not read, and who takes them.
-TAKEN_BY = {
-}
+TAKEN_BY = {"TraceOptions": "function", "WhileOptions": "while_loop", "ScanOptions": "scan"}
 
 MISSING = object()
 
@@ -49,7 +64,8 @@ def python_path(declaration):
 
 def keywords(function):
     """Of all its overloads."""
-    function = function.__init__ if inspect.isclass(function) else function
+    if inspect.isclass(function):
+        return keywords(function.__new__) | keywords(function.__init__)
     if not inspect.isfunction(function):
         return set()
     forms = [getattr(form, "__func__", form) for form in [function, *typing.get_overloads(function)]]
@@ -70,7 +86,9 @@ def wanted_names(declarations):
             return
         if function.name == "operator()" and issubclass(lookup(path.rpartition(".")[0]), lithe.nn.Module):
             path = path.replace("__call__", "forward")
-        yield function.qualified, lookup(path) is not MISSING
+        if function.name == "ToString":
+            path = path.replace("to_string", "__repr__")
+        yield function.qualified, lookup(path) is not MISSING and lookup(path) is not object.__repr__
         for parameter in function.parameters:
             if parameter.type.name.endswith("Options") and lookup(path) is not MISSING:
                 yield from options_of(parameter.type.name, path)
@@ -108,7 +126,6 @@ def test_every_public_name_has_a_python_one():
     assert len(names) > 1500
     patterns = [pattern for group in CPP_ONLY.values() for pattern in group]
     missing = {name for name, present in names if not present}
-    excused = {pattern: {name for name in missing if fnmatch.fnmatchcase(name, pattern) or name.startswith(pattern + "::")}
-               for pattern in patterns}
+    excused = {each: {*fnmatch.filter(missing, each), *fnmatch.filter(missing, f"{each}::*")} for each in patterns}
     assert sorted(missing.difference(*excused.values())) == []
     assert [pattern for pattern, matched in excused.items() if not matched] == [], "these excuses are not needed"

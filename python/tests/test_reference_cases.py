@@ -19,7 +19,8 @@ SPECS = {"dense": lithe.TensorSpec, "ragged": lithe.RaggedTensorSpec, "tensor_ar
 
 @functools.cache
 def tensors_of(family):
-    return {key: np.asarray(tensor) for key, tensor in lithe.read_safetensors(FOLDER / f"{family}.safetensors").tensors.items()}
+    tensors = lithe.read_safetensors(FOLDER / f"{family}.safetensors").tensors
+    return {key: np.asarray(tensor) for key, tensor in tensors.items()}
 
 
 def read(family, value):

@@ -142,7 +142,8 @@ def test_ctrl_c_ends_a_fit_that_then_resumes_to_the_same_bits(tmp_path):
         if (state.epoch, state.batch) == (2, 1):
             os.kill(os.getpid(), signal.SIGINT)
 
-    whole, resumed, options = nn.Dense(units=2), nn.Dense(units=2), {"epochs": 3, "checkpoints": {"directory": tmp_path}}
+    whole, resumed = nn.Dense(units=2), nn.Dense(units=2)
+    options = {"epochs": 3, "checkpoints": {"directory": tmp_path}}
     fit(whole, epochs=3)
     with pytest.raises(KeyboardInterrupt, match="after step 5"):
         fit(nn.Dense(units=2), on_batch_end=interrupt, **options)

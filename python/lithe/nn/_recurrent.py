@@ -69,6 +69,6 @@ class Bidirectional(LayerPair):
         if backward is None and type(layer) in (SimpleRnn, Gru, Lstm):
             backward = type(layer)(**vars(layer)["_options"])
         if backward is None or backward is layer:
-            raise errors.InvalidArgumentError("Bidirectional needs a second layer for a cell of your own: give `backward`")
+            raise errors.InvalidArgumentError("with a cell of your own, Bidirectional needs a second layer, `backward`")
         _require_free(backward, Recurrent)
         super().__init__(layer, backward, merge, name=name)
