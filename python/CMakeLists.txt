@@ -62,8 +62,12 @@ if(MPI_C_FOUND)
 endif()
 
 if(LITHE_BUILD_TESTS)
+  add_executable(checkpoint-peer tests/checkpoint_peer.cc)
+  target_link_libraries(checkpoint-peer PRIVATE lithe_everything)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
                                ${CMAKE_CURRENT_SOURCE_DIR}/tests)
   set_tests_properties(python PROPERTIES ENVIRONMENT
                        "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  set_property(TEST python APPEND PROPERTY ENVIRONMENT
+               LITHE_CHECKPOINT_PEER=$<TARGET_FILE:checkpoint-peer>)
 endif()

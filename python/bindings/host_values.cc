@@ -170,6 +170,10 @@ void BindVariables(nb::module_& core) {
       [](Object x) { return Held::Get(x).trainable(); });
   Def(core, "variable_set_trainable",
       [](Object x, bool trainable) { Held::Get(x).set_trainable(trainable); });
+  Def(core, "variable_row_wise",
+      [](Object x) { return Held::Get(x).row_wise(); });
+  Def(core, "variable_set_row_wise",
+      [](Object x, bool row_wise) { Held::Get(x).set_row_wise(row_wise); });
   Def(core, "read_variables", [](Object list) {
     const std::vector<Variable> variables = ListFrom<Variable>(list);
     const Location loc = CallerLocation();

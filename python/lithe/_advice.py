@@ -4,6 +4,20 @@ import re
 import sys
 
 _PHRASES = {
+    "A C++ loop is traced once for each trip; use While or Scan":
+        "A Python loop is traced once for each trip; use lithe.while_loop or lithe.scan",
+    "branch on it with Cond": "branch on it with lithe.cond",
+    "write Assign(variable, value)": "write variable.assign(value)",
+    "use Apply, or call it": "call it on traced values, or call it",
+    " with Cast, or use FloorDiv": " with lithe.cast, or use //",
+    " with Cast": " with lithe.cast",
+    "lithe::Export": "lithe.export",
+    "WithMask(mask)": "with_mask(mask)",
+    "WithMask({})": "with_mask(None)",
+    "pass ToPadded()": "pass its to_padded()",
+    "Stack() makes one": "its stack() makes one",
+    "RaggedTensor::FromTensors": "RaggedTensor.from_tensors",
+    "a TensorArray or a std::vector<Tensor>": "a TensorArray or a list of arrays",
     "Give that layer the model as its parent in place of nullptr": "Assign that layer to an attribute of the model",
     "set_trainable(false)": "set_trainable(False)",
     "set_row_wise(true)": "set_row_wise(True)",

@@ -2,6 +2,8 @@
 
 import re
 
+from lithe import _advice
+
 
 class Error(Exception):
     """The base of every error of Lithe's."""
@@ -85,24 +87,6 @@ _BY_CODE: dict[int, type[Error]] = {
     15: DataLossError,
 }
 
-# The advice in the core's messages, as Python spells it.
-_PYTHON_ADVICE = {
-    "A C++ loop is traced once for each trip; use While or Scan":
-        "A Python loop is traced once for each trip; use lithe.while_loop or lithe.scan",
-    "branch on it with Cond": "branch on it with lithe.cond",
-    "write Assign(variable, value)": "write variable.assign(value)",
-    "use Apply, or call it": "call it on traced values, or call it",
-    " with Cast, or use FloorDiv": " with lithe.cast, or use //",
-    " with Cast": " with lithe.cast",
-    "lithe::Export": "lithe.export",
-    "WithMask(mask)": "with_mask(mask)",
-    "WithMask({})": "with_mask(None)",
-    "pass ToPadded()": "pass its to_padded()",
-    "Stack() makes one": "its stack() makes one",
-    "RaggedTensor::FromTensors": "RaggedTensor.from_tensors",
-    "a TensorArray or a std::vector<Tensor>": "a TensorArray or a list of arrays",
-}
-
 
 def _from_status(code: int, message: str, cause: BaseException | None) -> BaseException:
     """The exception for a status of the C++ core: the one that caused it, or else a new one."""
@@ -114,8 +98,7 @@ def _from_status(code: int, message: str, cause: BaseException | None) -> BaseEx
 def _new_error(code: int, message: str) -> Error:
     # The number of a Python exception that is not in this process.
     message = re.sub(r"\x1f\d+\x1f", "", message)
-    for advice, in_python in _PYTHON_ADVICE.items():
-        message = message.replace(advice, in_python)
+    message = _advice.in_python(message)
     kind = _BY_CODE.get(code, InternalError)
     if re.search(r"\bcannot (read|write|open|create|make|list|remove|replace) ", message):
         if kind is MissingKeyError:

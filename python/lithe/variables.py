@@ -102,6 +102,19 @@ class Variable(_operators.Operators, core.VariableBase):
         """Freezes or thaws it."""
         core.variable_set_trainable(self, bool(trainable))
 
+    @property
+    def row_wise(self) -> bool:
+        """Whether Adam and AdamW update only the rows of this table that a step looks up, as with `sparse=True`."""
+        return core.variable_row_wise(self)
+
+    @row_wise.setter
+    def row_wise(self, row_wise: bool) -> None:
+        self.set_row_wise(row_wise)
+
+    def set_row_wise(self, row_wise: bool) -> None:
+        """It holds for the steps that are traced afterwards."""
+        core.variable_set_row_wise(self, bool(row_wise))
+
     def read(self) -> Tensor:
         """A snapshot on the host, which no later call changes. Inside a trace, use the variable itself."""
         return core.read_variables([self])[0]

@@ -203,6 +203,9 @@ def test_lora_lasts_as_long_as_its_base():
     gc.collect()
     model.build(ROWS)
     assert [variable.name for variable in model.trainable_variables] == ["lora/0.kernel.lora_a", "lora/0.kernel.lora_b"]
+    model.lora = model.children[-1]
+    model.lora.merge()
+    assert names(model) == ["0/kernel", "0/bias"]
 
 
 class Mistake(Exception):
@@ -259,6 +262,7 @@ def test_mistakes_say_what_to_write():
         (lambda: traced(nn.Layer())(X), "must define the method forward"),
         (lambda: nn.Dense(units=1)(X), "@lithe.function"),
         (lambda: nn.Dense(units="1"), "Dense: units: expected an int"),
+        (lambda: traced(nn.Dropout(), mode=None)(X), 'trace with mode="training" or mode="inference"'),
         (lambda: nn.Sequential(nn.Flatten), "Flatten"),
         (lambda: traced(nn.Sequential(nn.Dense(units=1, activation="rel")))(X), r"in 0: .*rel"),
         (lambda: traced(lambda x: nn.Embedding(rows=1, width=1)(x))(X), r"test_modules.py:\d+"),

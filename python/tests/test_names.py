@@ -25,6 +25,7 @@ CPP_ONLY = {
     "They refer to C++ memory or code": [
         "Communicator", "CommunicatorScope", "Instance", "StateList::AddCount", "DatasetIterator::ListState",
         "ProgramState::ListState", "nn::LayerWith"],
+    "A function's parameters name its arguments": ["TraceOptions::argument_names of function"],
     "Limits, which errors state": ["kMaxRank", "kMaxThreads"],
 }
 # Where the same thing has another name or place.

@@ -166,7 +166,9 @@ class Module(nn_module.Module):
 
     def _wanted(self) -> dict[str, Part]:
         attributes = [(name, value) for name, value in vars(self).items() if name not in _BOOKKEEPING]
-        return {path: part for name, value in attributes for path, part in _parts_in(name, value)} | self._named
+        parts = {path: part for name, value in attributes for path, part in _parts_in(name, value)} | self._named
+        inner = self._tree.inner.values()
+        return {path: part for path, part in parts.items() if not any(part is child for child in inner)}
 
     def _ready(self) -> Any:
         handle = super()._ready()

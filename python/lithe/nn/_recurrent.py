@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Unpack
 
-from lithe import errors
+from lithe import _objects, errors
 from lithe._generated.nn_recurrent import Cell, GruCell, LstmCell, Merge, Recurrent, RnnOptions, SimpleRnnCell
 from lithe._generated.python_adapters import CellRnn, LayerPair
 from lithe.nn._module import Module, _is_free
@@ -12,7 +12,7 @@ from lithe.nn._module import Module, _is_free
 
 def _require_free(part: object, kind: type[Module]) -> None:
     if not isinstance(part, kind):
-        raise errors.ArgumentTypeError(f"expected a lithe.nn.{kind.__name__}, got {part!r}")
+        raise errors.ArgumentTypeError(f"expected a lithe.nn.{kind.__name__}, got {_objects.describe(part)}")
     if not _is_free(part):
         raise errors.InvalidArgumentError(f"this {kind.__name__} is a part of another module: make a new one")
 
@@ -31,9 +31,10 @@ class Rnn(CellRnn):
 class _GatedRnn(Rnn):
     _cell_type: ClassVar[type[Any]]
 
-    def __init__(self, units: int = 0, *, name: str = "", **options: Any) -> None:
-        vars(self)["_options"] = {"units": units, **options}
-        super().__init__(self._cell_type(units, **options), name=name, **options)
+    def __init__(self, units: int = 0, /, *, name: str = "", **options: Unpack[RnnOptions]) -> None:
+        options.setdefault("units", units)
+        vars(self)["_options"] = options
+        super().__init__(self._cell_type(**options), name=name, **options)
 
 
 class SimpleRnn(_GatedRnn):
