@@ -17,10 +17,13 @@ import numpy as np
 from lithe._loader import core
 
 _MISSING = object()
-_CONSTANTS = (int, float, str, type(None), np.generic, np.ndarray, core.TensorBase)
+_PLAIN = (int, float, str, type(None), np.generic, np.dtype)
 # Longer containers hold data, and not parts of a model.
 _MOST_ITEMS = 4096
+_MOST_CONSTANTS = 16
 _DEEPEST = 64
+# Code that calls one of these keeps records of its own in its lists.
+_GROWING = {"append", "extend", "insert", "pop"}
 _BOOKKEEPING = ("_arguments", "_kept", "_lithe_functions")
 
 
@@ -47,7 +50,7 @@ def recheck(bindings: Iterable[Binding]) -> tuple[list[Binding], Binding | None]
     kept = []
     for binding in bindings:
         now, then = binding.now(), binding.value
-        constant = isinstance(then, _CONSTANTS)
+        constant = _is_constant(then)
         if now is then or (constant and type(now) is type(then) and _equal(now, then)):
             kept.append(binding._replace(value=now))
         # A name that only lets go of its object says nothing about the function.
@@ -57,7 +60,18 @@ def recheck(bindings: Iterable[Binding]) -> tuple[list[Binding], Binding | None]
 
 
 def _equal(lhs: Any, rhs: Any) -> bool:
-    return getattr(lhs, "dtype", None) == getattr(rhs, "dtype", None) and np.array_equal(lhs, rhs)
+    if isinstance(lhs, np.ndarray | core.TensorBase):
+        return np.asarray(lhs).dtype == rhs.dtype and np.array_equal(lhs, rhs)  # type: ignore[arg-type]
+    if isinstance(lhs, tuple):
+        return len(lhs) == len(rhs) and all(type(a) is type(b) and _equal(a, b) for a, b in zip(lhs, rhs))
+    return isinstance(lhs, _PLAIN) and bool(lhs == rhs)
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return len(value) <= _MOST_CONSTANTS and all(isinstance(item, _PLAIN) for item in value)
+    is_traced = isinstance(value, core.VariableBase | core.ExprBase | core.SizeExprBase)
+    return isinstance(value, _PLAIN) or (hasattr(type(value), "__dlpack__") and not is_traced)
 
 
 class _Names(NamedTuple):
@@ -111,7 +125,7 @@ class _Search:
 
     def follow(self, binding: Binding, depth: int, is_read: bool) -> bool:
         """Watches a binding if the trace may depend on it, and says whether it does."""
-        if isinstance(binding.value, _CONSTANTS):
+        if _is_constant(binding.value):
             matters = is_read and binding.key not in self.assigned
         else:
             matters = self.visit(binding.value, binding.label, depth + 1)
@@ -123,7 +137,7 @@ class _Search:
         """Whether the trace may depend on something in `value`."""
         if isinstance(value, core.VariableBase):
             return id(value) in self.variables
-        if id(value) not in self.seen and depth < _DEEPEST and not isinstance(value, _CONSTANTS):
+        if id(value) not in self.seen and depth < _DEEPEST and not _is_constant(value):
             self.seen[id(value)] = False
             self.seen[id(value)] = self.open(value, label, depth)
         return self.seen.get(id(value), False)
@@ -145,7 +159,10 @@ class _Search:
                 if isinstance(value, tuple):
                     found |= self.visit(item, path, depth + 1)
                 else:
-                    is_read = isinstance(key, str) and key in self.attributes and "[]" not in self.assigned
+                    is_read = "[]" not in self.assigned and (
+                        key in self.attributes if isinstance(value, dict)
+                        else len(value) <= _MOST_CONSTANTS and not self.attributes & _GROWING
+                    )
                     found |= self.follow(Binding(value, key, item, path, False), depth, is_read)
         return self.open_object(value, label, depth) or found
 

@@ -126,6 +126,23 @@ def test_each_object_has_its_own_method():
     assert gone() is None
 
 
+def test_a_module_whose_forward_is_a_function():
+    class Model(lithe.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = [lithe.nn.Dense(units=2)]
+
+        @interpreted
+        def forward(self, x):
+            return self.layers[0](x)
+
+    model = Model()
+    assert model(floats(3, 1)).shape == (3, 2) and [each.name for each in model.variables][0] == "layers/0/kernel"
+    model.layers[0] = lithe.nn.Dense(units=2)
+    with pytest.raises(lithe.Error, match="`self.layers.*` was rebound"):
+        model(floats(3, 1))
+
+
 def test_nested_calls():
     counter = Counter(0)
     mode = interpreted(lambda x: x + (1 if lithe.current_mode() == "training" else 0))
@@ -174,11 +191,13 @@ def test_rebinding_a_captured_name_is_an_error():
 
 @pytest.mark.parametrize("change", [
     lambda model: setattr(model.counters[0], "total", lithe.Variable(1.0)), lambda model: model.counters.pop(),
-    lambda model: model.options.update(rate=3), lambda model: setattr(model, "shift", 1),
+    lambda model: model.options.update(rate=3), lambda model: setattr(model, "shift", (1,)),
+    lambda model: model.scales.reverse(),
 ])
 def test_rebinding_inside_an_object_is_an_error(change):
-    model = types.SimpleNamespace(counters=[Counter(0)], options={"rate": 2, "epoch": 0}, shift=0, note=0)
-    f = interpreted(lambda: model.counters[0].add(model.options["rate"]) + model.shift)
+    model = types.SimpleNamespace(counters=[Counter(0)], options={"rate": 2, "epoch": 0}, shift=(0,), note=0)
+    model.scales = [1, 2]
+    f = interpreted(lambda: model.counters[0].add(model.options["rate"]) * model.scales[0] + model.shift[0])
     f()
     model.note = model.options["epoch"] = 1
     assert float(f()) == 4

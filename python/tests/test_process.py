@@ -70,6 +70,20 @@ def test_a_handler_that_does_not_raise_lets_the_call_go_on(spin):
     assert token.cancelled and seen == [int(calls)]
 
 
+def test_ctrl_c_ends_a_fit():
+    x = np.ones((8, 2), np.float32)
+    data = lithe.Dataset.from_tensors({"x": x, "label": x})
+    waiting = [interrupt]
+
+    def after_a_batch(state):
+        if waiting:
+            soon(waiting.pop())
+
+    with pytest.raises(KeyboardInterrupt):
+        lithe.fit(lithe.nn.Dense(units=2), lithe.Sgd(), lithe.mean_squared_error, data, batch_size=4, epochs=10**9,
+                  progress=False, backend="interpreter", on_batch_end=after_a_batch)
+
+
 def test_threads_share_one_trace():
     total = lithe.Variable(0.0)
 

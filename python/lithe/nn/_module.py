@@ -113,6 +113,8 @@ class Module(nn_module.Module):
 
         self._ready()
         if not lithe.is_tracing():
+            if isinstance(self.forward, lithe.Function):
+                return self.forward(*args, **kwargs)
             raise errors.FailedPreconditionError(
                 f"{type(self).__name__} works on traced values, so call it inside a function that has "
                 '@lithe.function, as in lithe.function(model, mode="inference")(x), or use lithe.predict')
