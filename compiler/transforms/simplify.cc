@@ -74,7 +74,9 @@ struct SameWork : llvm::DenseMapInfo<Operation*> {
     for (Operation* mark : {getEmptyKey(), getTombstoneKey()}) {
       if (lhs == mark || rhs == mark) return false;
     }
-    return lhs->getName() == rhs->getName() && Type(lhs) == Type(rhs) &&
+    return lhs->getName() == rhs->getName() &&
+           (ir::CanBindSymbols(lhs) ||
+            llvm::equal(lhs->getResultTypes(), rhs->getResultTypes())) &&
            llvm::equal(Operands(lhs), Operands(rhs)) &&
            SameAttributes(lhs, rhs);
   }
