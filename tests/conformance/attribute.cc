@@ -36,6 +36,7 @@ std::string Attribute::String() const { return json_->get<std::string>(); }
 DType Attribute::Type() const {
   std::string name = String();
   if (name == "float32") return kFloat32;
+  if (name == "float64") return kFloat64;
   if (name == "int32") return kInt32;
   if (name == "int64") return kInt64;
   if (name == "bool") return kBool;

@@ -87,6 +87,7 @@ class Family:
         self._name = name
         self._cases: list[dict[str, Any]] = []
         self._tensors: dict[str, torch.Tensor] = {}
+        self._floats = torch.float32
 
     def add(
         self,
@@ -104,6 +105,7 @@ class Family:
         `derivatives` is below 2 only where PyTorch has no such derivative. `tolerance` is both atol and rtol.
         """
         weights = weights or {}
+        self._floats = torch.float64 if any(spec["dtype"] == "float64" for spec in signature) else torch.float32
         self._cases.append({
             "name": name,
             "op": name.split(".")[0],
@@ -162,6 +164,6 @@ class Family:
             splits = torch.tensor([0, *value.lengths]).cumsum(0)
             return {"values": self._store(value.values), "row_splits": [self._store(splits)]}
         key = str(len(self._tensors))
-        stored = value.detach().float() if value.is_floating_point() else value
+        stored = value.detach().to(self._floats) if value.is_floating_point() else value
         self._tensors[key] = stored.clone(memory_format=torch.contiguous_format)
         return key
