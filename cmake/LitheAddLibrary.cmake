@@ -1,6 +1,6 @@
 # lithe_add_library(<name> EXPORTER <program> [ARGS <argument>...] | EXPORT <file>
 #                   [SHARED | STANDALONE] [SEPARATE_WEIGHTS]
-#                   [TARGETS <level>...])
+#                   [TARGETS <level>...] [LINK <library target>...])
 #
 # Compiles an export ahead of time, and makes the target <name>. What links it
 # can include "<name>.h".
@@ -11,12 +11,13 @@
 #   SHARED      It is a shared library with the runtime inside.
 #   STANDALONE  It links Lithe::standalone, for a program that needs no shared
 #               Abseil.
+# LINK names the libraries with the functions of your own ops.
 # SEPARATE_WEIGHTS leaves them in the file that the target's LITHE_WEIGHTS
 # property names. Its LITHE_EXPORT and LITHE_LIBRARY name the other two files.
 # In a cross build, set LITHE_COMMAND to the host's `lithe`.
 function(lithe_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STANDALONE;SEPARATE_WEIGHTS"
-                        "EXPORTER;EXPORT" "ARGS;TARGETS")
+                        "EXPORTER;EXPORT" "ARGS;TARGETS;LINK")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "lithe_add_library: unknown ${arg_UNPARSED_ARGUMENTS}")
   elseif((arg_EXPORTER AND arg_EXPORT) OR NOT (arg_EXPORTER OR arg_EXPORT))
@@ -63,6 +64,13 @@ function(lithe_add_library name)
     list(APPEND flags --emit=shared --linker=${CMAKE_CXX_COMPILER}
          --runtime=$<TARGET_FILE_DIR:Lithe::runtime>/liblithe_pic.a)
     list(APPEND inputs $<TARGET_FILE:Lithe::runtime>)
+    if(arg_LINK)
+      list(APPEND inputs ${arg_LINK})
+      list(TRANSFORM arg_LINK REPLACE ".+" "$<TARGET_FILE:\\0>")
+      list(JOIN arg_LINK , files)
+      list(APPEND flags --link=${files})
+      set(arg_LINK "")
+    endif()
   elseif(arg_STANDALONE)
     set(runtime Lithe::standalone)
   endif()
@@ -74,7 +82,7 @@ function(lithe_add_library name)
   add_library(${name} INTERFACE)
   add_dependencies(${name} ${name}-compile)
   target_include_directories(${name} SYSTEM INTERFACE ${folder})
-  target_link_libraries(${name} INTERFACE ${library} ${runtime})
+  target_link_libraries(${name} INTERFACE ${library} ${arg_LINK} ${runtime})
   set_target_properties(${name} PROPERTIES LITHE_EXPORT ${export}
                         LITHE_LIBRARY ${library} LITHE_WEIGHTS "${weights}")
 endfunction()

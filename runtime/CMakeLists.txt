@@ -14,4 +14,6 @@ lithe_library(lithe_abseil_stand_ins FOLDERS shared PRIVATE absl::core_headers)
 add_dependencies(lithe_runtime lithe_abseil_stand_ins)
 
 include(products/products.cmake)
+include(linalg/linalg.cmake)
+include(signals/signals.cmake)
 include(files/files.cmake)

@@ -162,7 +162,8 @@ std::string SymbolPrefix(const std::string& name, core::CpuLevel target) {
 }
 
 std::string EmitDescriptor(const Program& program,
-                           const LibraryOptions& options) {
+                           const LibraryOptions& options,
+                           const std::vector<std::string>& needed) {
   llvm::LLVMContext context;
   llvm::Module module(options.name, context);
   Constant* library = DescriptorBuilder(module, program, options).Library();
@@ -170,6 +171,12 @@ std::string EmitDescriptor(const Program& program,
       module.getOrInsertGlobal(LibrarySymbol(options.name), library->getType());
   global->setConstant(true);
   global->setInitializer(library);
+  for (const std::string& symbol : needed) {
+    Constant* address = module.getOrInsertGlobal(symbol, global->getType());
+    module.insertGlobalVariable(
+        new llvm::GlobalVariable(address->getType(), /*isConstant=*/true,
+                                 llvm::GlobalValue::PrivateLinkage, address));
+  }
   return codegen::EmitData(module, options.targets[0]);
 }
 

@@ -26,12 +26,16 @@ inline std::string EntryName(size_t function) {
   return "entry." + std::to_string(function);
 }
 
+// Each of these makes a linker bring in the functions named in `needed`.
+
 // An object file that defines the lithe_library of runtime/abi/descriptor.h.
 std::string EmitDescriptor(const Program& program,
-                           const LibraryOptions& options);
+                           const LibraryOptions& options,
+                           const std::vector<std::string>& needed);
 
 // A header for C99 and C++ that needs no other of Lithe's.
-std::string EmitHeader(const Program& program, const std::string& name);
+std::string EmitHeader(const Program& program, const std::string& name,
+                       const std::vector<std::string>& needed);
 
 }  // namespace lithe::aot
 

@@ -17,6 +17,7 @@
 #include "runtime/files/crc32c.h"
 #include "runtime/files/file.h"
 #include "runtime/files/state_codec.h"
+#include "runtime/routines/optional.h"
 #include "runtime/values/errors.h"
 
 namespace lithe {
@@ -315,6 +316,9 @@ absl::Status Export(const std::vector<NamedFunction>& functions,
 absl::StatusOr<LoadedExport> LoadedExport::Load(const std::string& path,
                                                 const LoadOptions& options) {
   LITHE_ASSIGN_OR_RETURN(aot::Program program, aot::ReadProgram(path));
+  // An export may have any op.
+  core::routines::LinkLinalg();
+  core::routines::LinkSignals();
   LoadedExport loaded(program);
   for (internal::TracedFunction& traced : program.functions) {
     std::string name = traced.interface.name;

@@ -135,6 +135,12 @@ std::string EmitFunction(const core::Interface& interface, size_t index,
                           library, index, arguments, results, taking);
 }
 
+constexpr char kNeeded[] = R"(
+/* The library needs this part of the program's runtime. */
+void $0(void);
+__attribute__((used)) static void (*const $1_needs_$0)(void) = $0;
+)";
+
 constexpr char kHeader[] =
     R"(/* Made by `lithe compile`. The functions of library "$0" are at the end. */
 
@@ -177,7 +183,8 @@ std::string Identifier(const std::string& text) {
   return words;
 }
 
-std::string EmitHeader(const Program& program, const std::string& name) {
+std::string EmitHeader(const Program& program, const std::string& name,
+                       const std::vector<std::string>& needed) {
   const std::string library = LibrarySymbol(name);
   std::set<std::string> taken = {library};
   std::vector<std::string> symbols(program.functions.size());
@@ -192,6 +199,9 @@ std::string EmitHeader(const Program& program, const std::string& name) {
   for (auto [i, function] : llvm::enumerate(program.functions)) {
     functions +=
         "\n" + EmitFunction(function.interface, i, symbols[i], library);
+  }
+  for (const std::string& symbol : needed) {
+    absl::SubstituteAndAppend(&functions, kNeeded, symbol, name);
   }
   return absl::Substitute(kHeader, name, kCApi, library, functions);
 }

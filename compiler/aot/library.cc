@@ -4,10 +4,12 @@
 #include "compiler/aot/linking.h"
 #include "compiler/codegen/machine_code.h"
 #include "compiler/pipeline.h"
+#include "dialects/lithe/custom_names.h"
 #include "lithe/status_macros.h"
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "runtime/files/file.h"
+#include "runtime/routines/optional.h"
 #include "runtime/system/cpu.h"
 #include "runtime/values/errors.h"
 
@@ -34,6 +36,11 @@ absl::Status CheckOptions(const LibraryOptions& options) {
     return Invalid("the library cannot be named \"", name,
                    "\": names that start with lithe are the runtime's");
   }
+  if (!options.link.empty() && options.output != Output::kShared) {
+    return Invalid(
+        "only a shared library is linked with other files; give them to the "
+        "link of the program instead");
+  }
   if (options.targets.empty()) return Invalid("there is no target");
   for (const core::CpuLevel target : options.targets) {
     if (llvm::count(options.targets, target) > 1) {
@@ -49,12 +56,18 @@ absl::Status CheckOptions(const LibraryOptions& options) {
 }
 
 // Keeps the code of each target and library apart in one link, and out of
-// sight.
+// sight. Users' functions get their own names.
 void PrefixSymbols(mlir::ModuleOp module, const std::string& prefix) {
   llvm::StringMap<std::string> renamed;
   for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
-    if (function.isExternal()) continue;
     const llvm::StringRef name = function.getName();
+    if (function.isExternal()) {
+      if (!name.starts_with(ir::kCustomSymbolPrefix)) continue;
+      function.setName(renamed[name] =
+                           name.substr(ir::kCustomSymbolPrefix.size()).str());
+      function.setLinkage(LLVM::Linkage::External);
+      continue;
+    }
     function.setName(renamed[name] = prefix + name.str());
     if (function.getLinkage() == LLVM::Linkage::External) {
       function.setVisibility_(LLVM::Visibility::Hidden);
@@ -71,10 +84,17 @@ void PrefixSymbols(mlir::ModuleOp module, const std::string& prefix) {
   });
 }
 
+struct TargetCode {
+  std::vector<std::string> parts;
+  // The symbols of the optional routines that it runs.
+  std::vector<std::string> routines;
+};
+
 // All functions are lowered as one module, so that they share equal kernels.
-absl::StatusOr<std::vector<std::string>> CompileTarget(
-    const Program& program, const std::string& name,
-    const PipelineOptions& pipeline, CodeFormat format) {
+absl::StatusOr<TargetCode> CompileTarget(const Program& program,
+                                         const std::string& name,
+                                         const PipelineOptions& pipeline,
+                                         CodeFormat format) {
   const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
   mlir::OwningOpRef module =
       mlir::ModuleOp::create(mlir::UnknownLoc::get(context.get()));
@@ -87,8 +107,17 @@ absl::StatusOr<std::vector<std::string>> CompileTarget(
   }
   LITHE_RETURN_IF_ERROR(LowerToLlvm(*module, pipeline));
   PrefixSymbols(*module, SymbolPrefix(name, pipeline.level));
-  return codegen::EmitMachineCode(*module, pipeline.level, format,
-                                  format == CodeFormat::kObject ? kThreads : 1);
+  TargetCode code;
+  for (auto function : module->getOps<LLVM::LLVMFuncOp>()) {
+    if (function.getName().starts_with(core::routines::kOptionalSymbolPrefix)) {
+      code.routines.push_back(function.getName().str());
+    }
+  }
+  LITHE_ASSIGN_OR_RETURN(
+      code.parts,
+      codegen::EmitMachineCode(*module, pipeline.level, format,
+                               format == CodeFormat::kObject ? kThreads : 1));
+  return code;
 }
 
 absl::Status WriteListings(const Program& program,
@@ -103,11 +132,11 @@ absl::Status WriteListings(const Program& program,
       LITHE_RETURN_IF_ERROR(internal::MakeDirectories(stem));
     }
     LITHE_ASSIGN_OR_RETURN(
-        const std::vector<std::string> parts,
+        const TargetCode code,
         CompileTarget(program, options.name, pipeline,
                       assembly ? CodeFormat::kAssembly : CodeFormat::kLlvmIr));
     if (options.output == Output::kStages) continue;
-    for (auto [index, part] : llvm::enumerate(parts)) {
+    for (auto [index, part] : llvm::enumerate(code.parts)) {
       LITHE_RETURN_IF_ERROR(internal::WriteFileAtomically(
           absl::StrCat(stem, ".", index, assembly ? ".s" : ".ll"), {part}));
     }
@@ -116,14 +145,23 @@ absl::Status WriteListings(const Program& program,
 }
 
 absl::Status WriteLibrary(Program& program, const LibraryOptions& options) {
-  std::vector<std::string> objects = {EmitDescriptor(program, options)};
+  std::vector<std::string> objects;
+  std::vector<std::string> routines;
   for (const core::CpuLevel target : options.targets) {
     LITHE_ASSIGN_OR_RETURN(
-        const std::vector<std::string> parts,
+        const TargetCode code,
         CompileTarget(program, options.name, {.level = target},
                       CodeFormat::kObject));
-    llvm::append_range(objects, parts);
+    llvm::append_range(objects, code.parts);
+    routines = code.routines;
   }
+  // Whichever is linked with the runtime must ask for them: the library, or
+  // else the program that includes its header.
+  std::vector<std::string> for_program;
+  if (options.output == Output::kShared && options.runtime.empty()) {
+    std::swap(routines, for_program);
+  }
+  objects.insert(objects.begin(), EmitDescriptor(program, options, routines));
   LITHE_RETURN_IF_ERROR(options.output == Output::kShared
                             ? LinkShared(objects, options)
                             : WriteArchive(objects, options));
@@ -132,8 +170,8 @@ absl::Status WriteLibrary(Program& program, const LibraryOptions& options) {
     LITHE_RETURN_IF_ERROR(
         Checkpoint().Add(program).Save(stem + ".safetensors"));
   }
-  return internal::WriteFileAtomically(stem + ".h",
-                                       {EmitHeader(program, options.name)});
+  return internal::WriteFileAtomically(
+      stem + ".h", {EmitHeader(program, options.name, for_program)});
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ struct LibraryOptions {
   // put inside it. With none, the program that loads it brings its own.
   std::string linker = "cc";
   std::string runtime;
+  // For a shared library: the objects and libraries with users' own ops.
+  std::vector<std::string> link;
 };
 
 // Compiles the export, or the ".mlir" file, at `path`.

@@ -81,6 +81,10 @@ absl::Status LinkShared(const std::vector<std::string>& objects,
     command.push_back(absl::StrCat(scratch, "/", index, ".o"));
     LITHE_RETURN_IF_ERROR(internal::AppendToFile(command.back(), bytes));
   }
+  for (const std::string& input : options.link) {
+    // With "./", no name can pass for a flag.
+    command.push_back(input.starts_with('/') ? input : "./" + input);
+  }
   if (!options.runtime.empty()) {
     // Its worker threads outlive any dlclose.
     command.push_back("-Wl,-z,nodelete,--undefined=lithe_create");

@@ -2,9 +2,11 @@
 
 #include "compiler/codegen/cases.h"
 #include "compiler/codegen/host_emitter.h"
+#include "dialects/lithe/custom_names.h"
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "runtime/routines/optional.h"
 
 namespace lithe::codegen {
 
@@ -119,15 +121,31 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
   auto rows = [&](Value splits) {
     return SizeOf(ir::ShapeOf(splits).front() - 1);
   };
+  auto run_routine = [&](llvm::StringRef name, llvm::StringRef site,
+                         llvm::ArrayRef<Value> parameters) {
+    for (Value result : op->getResults()) Allocate(result);
+    SetSite(site);
+    Call(LITHE_SERVICE(run_routine),
+         {Text(name),
+          List({SizeOf(op->getNumOperands()), ViewsOf(op->getOperands()),
+                ViewsOf(op->getResults()), List(parameters),
+                SizeOf(static_cast<int64_t>(module_.level()))})});
+  };
   return Cases(op)
       .On([&](ir::Routine it) {
-        for (Value result : op->getResults()) Allocate(result);
-        SetSite(it.RoutineName());
-        Call(LITHE_SERVICE(run_routine),
-             {Text(it.RoutineName()),
-              List({SizeOf(op->getNumOperands()), ViewsOf(op->getOperands()),
-                    ViewsOf(op->getResults()), List(SizesOf(it.Parameters())),
-                    SizeOf(static_cast<int64_t>(module_.level()))})});
+        const std::string name = it.RoutineName().str();
+        if (core::routines::IsOptional(name)) {
+          module_.Declare(core::routines::kOptionalSymbolPrefix + name);
+        }
+        run_routine(name, name, SizesOf(it.Parameters()));
+      })
+      .On([&](ir::CustomCallOp it) {
+        const std::string symbol =
+            (ir::kCustomSymbolPrefix + it.getCallee()).str();
+        module_.Declare(symbol);
+        run_routine("custom_call", it.getCallee(),
+                    {SizeOf(it.getNumResults()), Text(it.getWhere()),
+                     Text(it.getCallee()), Address(symbol)});
       })
       .On([&](ir::ArgsortOp it) {
         Call(LITHE_SERVICE(argsort), {ViewOf(it.getInput()), Allocate(it)});

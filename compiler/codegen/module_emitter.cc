@@ -54,4 +54,14 @@ std::string ModuleEmitter::Constant(llvm::StringRef bytes) {
   return name;
 }
 
+void ModuleEmitter::Declare(llvm::StringRef symbol) {
+  if (!declared_.insert(symbol).second) return;
+  auto builder = mlir::OpBuilder::atBlockBegin(module_.getBody());
+  mlir::LLVM::LLVMFuncOp::create(
+      builder, module_.getLoc(), symbol,
+      mlir::LLVM::LLVMFunctionType::get(
+          mlir::LLVM::LLVMVoidType::get(module_.getContext()), {}),
+      mlir::LLVM::Linkage::ExternWeak);
+}
+
 }  // namespace lithe::codegen

@@ -7,6 +7,7 @@
 
 #include "compiler/codegen/kernel_emitter.h"
 #include "compiler/codegen/kernel_families.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace lithe::codegen {
 
@@ -30,6 +31,9 @@ class ModuleEmitter {
   // A kernel may gain sizes, so that it equals more.
   const EmittedKernel& Kernel(CanonicalKernel& kernel);
   std::string Constant(llvm::StringRef bytes);
+  // Names a function that a library must be linked with. In the JIT, its
+  // address is null.
+  void Declare(llvm::StringRef symbol);
 
  private:
   mlir::ModuleOp module_;
@@ -38,6 +42,7 @@ class ModuleEmitter {
   std::map<std::vector<uintptr_t>, EmittedKernel> kernels_;
   KernelFamilies families_;
   llvm::DenseMap<mlir::StringAttr, std::string> constants_;
+  llvm::StringSet<> declared_;
 };
 
 }  // namespace lithe::codegen

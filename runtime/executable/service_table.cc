@@ -10,9 +10,9 @@
 #include "runtime/job/votes.h"
 #include "runtime/products/product.h"
 #include "runtime/products/transpose.h"
-#include "runtime/routines/routines.h"
 #include "runtime/services/algorithms.h"
 #include "runtime/services/arrays.h"
+#include "runtime/services/find_routine.h"
 #include "runtime/services/in_place.h"
 #include "runtime/services/parallel.h"
 
@@ -91,18 +91,6 @@ void AllReduce(Context* context, int64_t count, const View* inputs,
   Poll(context);
   Require(context, [&] {
     return SumOverRanks({inputs, static_cast<size_t>(count)}, outputs);
-  });
-}
-
-void RunRoutine(Context* context, const char* name, const RoutineCall* call) {
-  if (routines::Routine* routine = routines::Find(name)) {
-    return routine(context, *call);
-  }
-  CallState::Of(context).Fail([&] {
-    return absl::FailedPreconditionError(
-        std::string("this runtime has no routine \"") + name +
-        "\"; link the runtime of the Lithe that compiled the library, or a "
-        "later one");
   });
 }
 

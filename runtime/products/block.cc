@@ -210,7 +210,8 @@ Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
   // A partial vector cannot be read in place. A step of its own for the last
   // columns pays only for a few rows.
   int64_t in_place_end = columns.begin;
-  if (problem.b_strip_stride == 0 && ReadsBInPlace(problem, rows, depth)) {
+  if (problem.b_strip_stride == 0 && !problem.subtracts &&
+      ReadsBInPlace(problem, rows, depth)) {
     if ((columns.end & ((1 << routines.lanes_log2) - 1)) == 0) {
       in_place_end = columns.end;
     } else if (rows <= kFewRows) {
@@ -228,6 +229,22 @@ Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
       .column_step = ColumnStep(columns.size(), depth * routines.element_bytes),
       .column_end = columns.end,
       .in_place_end = in_place_end};
+}
+
+void Negate(const Routines& routines, const Strips& strips, const Step& step) {
+  using Words = uint64_t __attribute__((vector_size(16), may_alias));
+  const uint64_t signs = routines.element_bytes == sizeof(float)
+                             ? 0x8000'0000'8000'0000
+                             : 0x8000'0000'0000'0000;
+  const int64_t count = step.depth.size() * strips.row_stride / sizeof(Words);
+  const int64_t last = (step.columns.size() - 1) >> routines.lanes_log2;
+  for (int64_t strip = 0; strip <= last; ++strip) {
+    auto* words =
+        reinterpret_cast<Words*>(strips.data + strip * strips.strip_stride);
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) {
+      words[i] ^= signs;
+    }
+  }
 }
 
 Strips StripsOfB(const Problem& problem, const Step& step,
@@ -252,6 +269,7 @@ Strips StripsOfB(const Problem& problem, const Step& step,
   workspace = {workspace.memory, first, step.depth.size(), step.columns.size()};
   routines.pack_b({first, b.row_stride, b.column_stride}, step.depth.size(),
                   step.columns.size(), strips);
+  if (problem.subtracts) Negate(routines, strips, step);
   return strips;
 }
 
@@ -274,7 +292,7 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   tiles.c_row_stride = problem.c_row_stride;
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
-  tiles.resume = step.depth.begin != 0;
+  tiles.resume = step.depth.begin != 0 || problem.subtracts;
   const bool is_large = IsBeyondCache(problem);
   const bool in_batch = (problem.a_batch_stride | problem.b_batch_stride) != 0;
   tiles.prefetches_c = is_large || in_batch;
@@ -366,7 +384,7 @@ bool IsOneStep(const Problem& problem) {
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
                    Workspace& workspace) {
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
-  if (problem.m == 1 && problem.n == 1) {
+  if (problem.m == 1 && problem.n == 1 && !problem.subtracts) {
     problem.routines->dot(problem.a.data, problem.a.column_stride,
                           problem.b.data, problem.b.row_stride, problem.k,
                           problem.c);

@@ -56,6 +56,9 @@ struct Problem {
   // From these operands to those of the next product of a batch, or 0.
   int64_t a_batch_stride;
   int64_t b_batch_stride;
+  // Whether the product is taken from c, and does not replace it. Then k is not
+  // 0, and b is not packed.
+  bool subtracts;
 };
 
 // The scratch that MultiplyBlock needs.

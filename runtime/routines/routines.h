@@ -1,11 +1,11 @@
 // Precompiled code for the ops that declare a Lithe_Routine. Each file NAME.cc
 // of this folder defines the routine "NAME", as the function Name. Its op says
 // what the operands and parameters mean. It may use what call/call.h offers.
+//
+// Every program has these. The large ones are listed in optional.h.
 
 #ifndef LITHE_RUNTIME_ROUTINES_ROUTINES_H_
 #define LITHE_RUNTIME_ROUTINES_ROUTINES_H_
-
-#include <string_view>
 
 #include "runtime/contract/context.h"
 
@@ -16,15 +16,6 @@ using Routine = void(Context* context, const RoutineCall& call);
 #define LITHE_FILE(name, Name) Routine Name;
 #include "routines.inc"
 #undef LITHE_FILE
-
-// Null if there is none of that name.
-inline Routine* Find(std::string_view wanted) {
-#define LITHE_FILE(name, Name) \
-  if (wanted == #name) return Name;
-#include "routines.inc"
-#undef LITHE_FILE
-  return nullptr;
-}
 
 }  // namespace lithe::core::routines
 

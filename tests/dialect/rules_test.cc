@@ -7,7 +7,8 @@
 
 #include "compiler/autodiff/rule.h"
 #include "compiler/pipeline.h"
-#include "runtime/routines/routines.h"
+#include "runtime/routines/optional.h"
+#include "runtime/services/find_routine.h"
 
 namespace lithe {
 namespace {
@@ -19,8 +20,10 @@ using testing::IsEmpty;
 bool RuntimeHasRoutine(mlir::RegisteredOperationName name) {
   mlir::Operation* op = mlir::Operation::create(
       mlir::OperationState(mlir::UnknownLoc::get(name.getContext()), name));
-  const bool found = core::routines::Find(
-                         mlir::cast<ir::Routine>(op).RoutineName()) != nullptr;
+  core::routines::LinkLinalg();
+  core::routines::LinkSignals();
+  const bool found =
+      core::HasRoutine(mlir::cast<ir::Routine>(op).RoutineName());
   op->destroy();
   return found;
 }

@@ -28,6 +28,7 @@ ABSL_FLAG(std::vector<std::string>, targets,
 ABSL_FLAG(std::string, weights, "embedded", "");
 ABSL_FLAG(std::string, linker, "cc", "");
 ABSL_FLAG(std::string, runtime, "", "");
+ABSL_FLAG(std::vector<std::string>, link, {}, "");
 ABSL_FLAG(std::string, restore, "", "");
 ABSL_FLAG(std::string, save, "", "");
 ABSL_FLAG(int, threads, 0, "");
@@ -66,6 +67,7 @@ Flags of compile:
   --weights=WHERE   embedded (the default), or separate, in NAME.safetensors.
   --linker=PROGRAM  The C compiler that links a shared library. The default is cc.
   --runtime=FILE    The liblithe_pic.a to put in a shared library, or none.
+  --link=FILES      Objects and libraries with your own ops, for a shared library.
 
 Flags of run and bench:
   --restore=FILE    Start from this checkpoint.
@@ -109,7 +111,8 @@ absl::Status Compile(const Words& words) {
       .folder = FlagOr(FLAGS_output, "."),
       .embed_weights = weights == "embedded",
       .linker = FlagOr(FLAGS_linker, "cc"),
-      .runtime = absl::GetFlag(FLAGS_runtime)};
+      .runtime = absl::GetFlag(FLAGS_runtime),
+      .link = absl::GetFlag(FLAGS_link)};
   if (options.runtime == "none") options.runtime.clear();
   LITHE_ASSIGN_OR_RETURN(options.output,
                          ParseOutput(absl::GetFlag(FLAGS_emit)));

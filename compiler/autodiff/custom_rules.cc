@@ -1,0 +1,22 @@
+// A user's own op has a gradient only through the custom_gradient around it.
+
+#include "compiler/autodiff/rule.h"
+
+namespace lithe::autodiff {
+namespace {
+
+void PullCustomCall(ir::CustomCallOp op, Pullback& p) {
+  mlir::emitError(op.getLoc())
+      << "a gradient reaches the custom op \"" << op.getCallee()
+      << "\", which has none there; give it one with the option `gradient`, "
+         "or put its inputs in StopGradient";
+  p.Refuse(op);
+}
+
+}  // namespace
+
+void AttachCustomRules(mlir::MLIRContext& context) {
+  AttachRule<ir::CustomCallOp, PullCustomCall>(context);
+}
+
+}  // namespace lithe::autodiff
