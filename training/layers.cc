@@ -9,6 +9,7 @@
 #include "lithe/masks.h"
 #include "lithe/ops.h"
 #include "training/inputs.h"
+#include "training/lora_state.h"
 #include "training/weights.h"
 
 namespace lithe::nn {
@@ -64,10 +65,12 @@ Expr Dense::Forward(const Expr& x) {
   if (!RequirePositive("units", units) || !RequireFeatures("Dense", x)) {
     return {};
   }
-  Expr y = Matmul(x.flat_values(),
-                  Weights::Kernel(*this, {x.dim(-1), units},
-                                  {options().kernel_initializer, x.dtype()},
-                                  options().weight_norm));
+  const Expr kernel = Weights::Kernel(*this, {x.dim(-1), units},
+                                      {options().kernel_initializer, x.dtype()},
+                                      options().weight_norm);
+  Expr y = options().weight_norm
+               ? Matmul(x.flat_values(), kernel)
+               : Project(x.flat_values(), kernel, *this, "kernel");
   if (options().use_bias) {
     y += Weight("bias", {units}, {options().bias_initializer, x.dtype()});
   }
