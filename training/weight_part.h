@@ -1,6 +1,7 @@
 #ifndef LITHE_TRAINING_WEIGHT_PART_H_
 #define LITHE_TRAINING_WEIGHT_PART_H_
 
+#include "lithe/derivatives.h"
 #include "lithe/ops.h"
 
 namespace lithe::internal {
@@ -18,6 +19,12 @@ struct WeightPart {
 
   Expr rows;
 };
+
+// The rows of a whole `gradient` for which the vector `chosen` is true.
+inline RowGradient RowsWhere(const Expr& chosen, const Expr& gradient) {
+  const Expr rows = BooleanMask(Range(gradient.dim(0)), chosen);
+  return {rows, Gather(gradient, rows)};
+}
 
 }  // namespace lithe::internal
 
