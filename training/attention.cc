@@ -33,6 +33,30 @@ Expr OverWeights(const Expr& x, std::string_view what, bool has_right_type) {
   return x.rank() == 3 ? ExpandDims(x, 1) : x;
 }
 
+// `positions` are empty for the default ones.
+Expr Turned(const Expr& x, const Expr& positions,
+            const std::optional<RotaryOptions>& rotary) {
+  if (!rotary) return x;
+  return positions.empty() ? RotaryEmbedding(x, *rotary)
+                           : RotaryEmbedding(x, positions, *rotary);
+}
+
+bool RequireConsistent(const MultiHeadAttentionOptions& options,
+                       const AttentionInputs& inputs, bool wants_weights) {
+  return Require(!options.rotary || inputs.memory.empty(),
+                 "the option `rotary` is for self-attention, but there is a "
+                 "`memory`: use another layer for that") &&
+         Require(options.rotary || inputs.positions.empty(),
+                 "`positions` need the layer's option `rotary`") &&
+         Require(!inputs.cache || !wants_weights,
+                 "the weights are not kept with a `cache`: call WithWeights on "
+                 "the whole sequence") &&
+         Require(!inputs.cache || inputs.memory.empty() ||
+                     (!inputs.causal && options.window == 0),
+                 "with a `cache`, attention to a `memory` can have neither "
+                 "`causal` nor a `window`: give it a `mask`");
+}
+
 }  // namespace
 
 Expr AttentionWeights(const Expr& query, const Expr& key,
@@ -80,7 +104,8 @@ AttentionOptions MultiHeadAttention::OptionsFor(
           .causal = inputs.causal,
           .alignment = inputs.alignment,
           .dropout = drops ? options().dropout : 0,
-          .generator = dropout_.generator};
+          .generator = dropout_.generator,
+          .window = options().window};
 }
 
 AttentionResult MultiHeadAttention::Attend(const Expr& x,
@@ -92,6 +117,7 @@ AttentionResult MultiHeadAttention::Attend(const Expr& x,
   for (const Expr* input : {&x, &memory, &keys}) {
     if (!RequireBatchOf("MultiHeadAttention", *input, 1)) return {};
   }
+  if (!RequireConsistent(options(), inputs, wants_weights)) return {};
   const int64_t width = x.dim(-1).RequireStatic();
   if (!RequirePositive("heads", heads) ||
       !Require(options().key_dim != 0 || width % heads == 0,
@@ -121,14 +147,26 @@ AttentionResult MultiHeadAttention::Attend(const Expr& x,
         projection(FillPadding(input), {input.dim(-1)}, {count, dim}, bias);
     return ReshapeTrailing(joined, 1, {count, dim}).WithMask(input.mask());
   };
-  const Expr query = project(query_, x, heads, key_dim);
-  const Expr key = project(key_, MaskedWith(keys, memory), key_heads, key_dim);
-  const Expr value =
-      project(value_, MaskedWith(memory, keys), key_heads, value_dim);
+  const std::optional<KeyValueCache>& cache = inputs.cache;
+  const bool remembers = cache && !inputs.memory.empty();
+  auto project_once = [&](Projection& projection, const Expr& input,
+                          int64_t dim) {
+    auto compute = [&] { return project(projection, input, key_heads, dim); };
+    return remembers ? cache->Remember(compute) : compute();
+  };
+  const Expr positions =
+      cache && inputs.positions.empty() ? cache->positions() : inputs.positions;
+  const Expr query =
+      Turned(project(query_, x, heads, key_dim), positions, options().rotary);
+  const Expr key = Turned(project_once(key_, MaskedWith(keys, memory), key_dim),
+                          positions, options().rotary);
+  const Expr value = project_once(value_, MaskedWith(memory, keys), value_dim);
 
   const AttentionOptions how = OptionsFor(inputs);
   const Expr mixed =
-      ScaledDotProductAttention(query, key, value, how).WithMask({});
+      (cache && !remembers ? cache->Attend(query, key, value, how)
+                           : ScaledDotProductAttention(query, key, value, how))
+          .WithMask({});
   const Expr output =
       output_(ReshapeTrailing(mixed, 2, {heads * value_dim}),
               {heads, value_dim}, {or_else(options().output_dim, width)}, bias);

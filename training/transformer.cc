@@ -10,7 +10,10 @@ namespace {
 
 using namespace lithe::internal;  // NOLINT: the shared checks.
 
-Expr Sinusoids(const SizeExpr& steps, int64_t width, double base, DType dtype) {
+// An encoding for each of `positions`, as wide as `x`.
+Expr Sinusoids(const Expr& positions, const Expr& x, double base) {
+  const int64_t width = x.dim(-1).RequireStatic();
+  const DType dtype = x.dtype();
   std::vector<double> frequencies;
   std::vector<bool> is_sine;
   for (int64_t feature = 0; feature < width; ++feature) {
@@ -18,7 +21,7 @@ Expr Sinusoids(const SizeExpr& steps, int64_t width, double base, DType dtype) {
     frequencies.push_back(
         std::pow(base, -static_cast<double>(feature - feature % 2) / width));
   }
-  const Expr angles = ExpandDims(Cast(Range(steps), dtype), 1) *
+  const Expr angles = ExpandDims(Cast(positions, dtype), -1) *
                       Tensor::Vector(frequencies).Cast(dtype);
   return Select(Tensor::Vector(is_sine), Sin(angles), Cos(angles));
 }
@@ -33,8 +36,7 @@ Expr PositionalEncoding::Forward(const Expr& x) {
   // One table serves every row, so each sine is computed once.
   const SizeExpr longest =
       x.is_ragged() ? ToSize(Maximum(ReduceMax(RowLengths(x)), 0)) : x.dim(1);
-  Expr encoding =
-      Sinusoids(longest, x.dim(-1).RequireStatic(), options().base, x.dtype());
+  Expr encoding = Sinusoids(Range(longest), x, options().base);
   if (const Expr mask = StepMask(x); !mask.empty()) {
     encoding =
         Gather(encoding, Cumsum(Cast(mask, kInt64), 1, {.exclusive = true}));
@@ -44,11 +46,29 @@ Expr PositionalEncoding::Forward(const Expr& x) {
   return (options().scale == 1 ? x : x * options().scale) + encoding;
 }
 
+Expr PositionalEncoding::operator()(const Expr& x, const Expr& positions,
+                                    Location loc) {
+  Call call(*this, loc);
+  if (!RequireBatchOf("PositionalEncoding", x, 1) ||
+      !RequirePositive("base", options().base) ||
+      !Require(positions.rank() == 1 || positions.rank() == 2,
+               "the positions must be [steps] or [batch, steps], but are " +
+                   positions.ToString())) {
+    return {};
+  }
+  return call.Return(x * options().scale +
+                     Sinusoids(positions, x, options().base));
+}
+
 TransformerEncoderLayer::TransformerEncoderLayer(Module* parent,
                                                  std::string name,
                                                  const Options& options)
     : LayerWith(parent, std::move(name), options),
-      self_(this, "self", {.heads = options.heads}),
+      self_(this, "self",
+            {.heads = options.heads,
+             .key_heads = options.key_heads,
+             .rotary = options.rotary,
+             .window = options.window}),
       self_norm_(this, "self_norm", {.epsilon = options.norm_epsilon}),
       ffn0_(this, "ffn0",
             {.units = options.feed_forward, .activation = options.activation}),
@@ -101,14 +121,28 @@ TransformerDecoderLayer::TransformerDecoderLayer(Module* parent,
       cross_(this, "cross", {.heads = options.heads}),
       cross_norm_(this, "cross_norm", {.epsilon = options.norm_epsilon}) {}
 
+Expr TransformerDecoderLayer::Decode(
+    const Expr& x, const Expr& memory,
+    const std::optional<KeyValueCache>& cache) {
+  if (memory.empty()) return Forward(x);
+  return FeedForward(Residual(SelfAttend(x, {.causal = true, .cache = cache}),
+                              cross_norm_, [&](const Expr& input) {
+                                return cross_(
+                                    input, {.memory = memory, .cache = cache});
+                              }));
+}
+
 Expr TransformerDecoderLayer::operator()(const Expr& x, const Expr& memory,
                                          Location loc) {
   Call call(*this, loc);
-  if (memory.empty()) return Forward(x);
-  const Expr informed = Residual(
-      SelfAttend(x, {.causal = true}), cross_norm_,
-      [&](const Expr& input) { return cross_(input, {.memory = memory}); });
-  return call.Return(FeedForward(informed));
+  return call.Return(Decode(x, memory, std::nullopt));
+}
+
+Expr TransformerDecoderLayer::operator()(const Expr& x, const Expr& memory,
+                                         const KeyValueCache& cache,
+                                         Location loc) {
+  Call call(*this, loc);
+  return call.Return(Decode(x, memory, cache));
 }
 
 Expr TransformerDecoderLayer::Forward(const Expr&) {

@@ -10,7 +10,6 @@ namespace {
 
 using internal::Join;
 using ir::Reduction;
-using ir::Shape;
 using ir::ShapeOf;
 using ir::Size;
 using mlir::Value;
@@ -23,36 +22,33 @@ Value SwapStepsAndHeads(ir::Emitter& emit, Value x) {
   return internal::MoveAxes(emit, x, steps, 1, steps + 1);
 }
 
-// [batch..., heads of `shared`, copies, steps, dim].
-Shape WithCopies(Value shared, const Size& copies) {
-  const llvm::ArrayRef<Size> dims = ShapeOf(shared).take_back(3);
-  return Join(ShapeOf(shared).drop_back(3),
-              {dims[1], copies, dims[0], dims[2]});
+// `[batch..., heads, queries, n]` as one matrix for each head of `shared`, with
+// the rows of all the heads that it serves. So keys and values are not copied.
+Value Grouped(ir::Emitter& emit, Value x, Value shared) {
+  const llvm::ArrayRef<Size> dims = ShapeOf(x).take_back(3);
+  if (dims[0] == HeadsOf(shared)) return x;
+  const Size rows = Size::FloorDiv(dims[0], HeadsOf(shared)) * dims[1];
+  return emit.Reshape(
+      x, Join(ShapeOf(x).drop_back(3), {HeadsOf(shared), rows, dims[2]}));
 }
 
-// Keys or values as a matrix for each of `heads`.
-Value ForEachHead(ir::Emitter& emit, Value shared, const Size& heads) {
+enum class Along { kWidth, kKeys };
+
+// Multiplies each head of `x` by its keys or values, summing along one axis.
+Term Times(ir::Emitter& emit, Value x, Value shared, Along along) {
   const Value matrices = SwapStepsAndHeads(emit, shared);
-  if (HeadsOf(shared) == heads) return matrices;
-  const Value copies = emit.Broadcast(
-      emit.Reshape(matrices, WithCopies(shared, 1)),
-      WithCopies(shared, Size::FloorDiv(heads, HeadsOf(shared))));
-  const ir::TensorType type = ir::TypeOf(matrices);
-  return emit.Reshape(copies, type.WithDim(type.Rank() - 3, heads).getShape());
+  const Term product(emit, emit.Matmul(Grouped(emit, x, shared),
+                                       along == Along::kKeys
+                                           ? matrices
+                                           : emit.TransposeMatrices(matrices)));
+  return product.Reshape(
+      Join(ShapeOf(x).drop_back(), {product.shape().back()}));
 }
 
-// The transpose of ForEachHead.
-Value SumOverHeads(ir::Emitter& emit, Value matrices, Value shared) {
-  const int axis = ShapeOf(matrices).size() - 3;
-  const Size heads = ShapeOf(matrices)[axis];
-  if (HeadsOf(shared) != heads) {
-    const Value copies = emit.Reshape(
-        matrices, WithCopies(shared, Size::FloorDiv(heads, HeadsOf(shared))));
-    matrices = emit.Reshape(
-        emit.Reduce(Reduction::kSum, copies, {axis + 1}),
-        ir::TypeOf(matrices).WithDim(axis, HeadsOf(shared)).getShape());
-  }
-  return SwapStepsAndHeads(emit, matrices);
+// transpose(weights) x, summed over the heads that share and laid out as keys.
+Value ToKeys(ir::Emitter& emit, Value weights, Value x, Value shared) {
+  const Value lhs = emit.TransposeMatrices(Grouped(emit, weights, shared));
+  return SwapStepsAndHeads(emit, emit.Matmul(lhs, Grouped(emit, x, shared)));
 }
 
 Term OverKeys(Reduction kind, const Term& x) {
@@ -66,7 +62,9 @@ Term Weights(ir::Emitter& emit, Op op) {
                               op.getBias(),
                               op.getAllowed(),
                               op.getScale().convertToDouble(),
-                              op.getCausal()}
+                              op.getCausal(),
+                              op.getBehind(),
+                              op.getAhead()}
                           .Scores(emit);
   const Term highest = OverKeys(Reduction::kMax, scores);
   const Term floored = AtLeast(highest, highest.Lowest());
@@ -95,44 +93,40 @@ Term Dropped(const Term& weights, Op op) {
 
 Term Scoring::Scores(ir::Emitter& emit) const {
   const Value queries = SwapStepsAndHeads(emit, query);
-  const Value keys = ForEachHead(emit, key, HeadsOf(query));
-  Term scores =
-      Term(emit, emit.Matmul(queries, emit.TransposeMatrices(keys))) * scale;
+  Term scores = Times(emit, queries, key, Along::kWidth) * scale;
   if (bias) scores = scores + bias;
   if (allowed) scores = Where({emit, allowed}, scores, -HUGE_VAL);
   if (causal == ir::Causal::kNone) return scores;
   const llvm::ArrayRef<Size> square = scores.shape().take_back(2);
   const Size lead = causal == ir::Causal::kEnd ? square[1] - square[0] : 0;
-  const Term last_seen = internal::Iota(emit, square, 0) + lead;
-  return Where(internal::Iota(emit, square, 1) <= last_seen, scores, -HUGE_VAL);
+  const Term level = internal::Iota(emit, square, 0) + lead;
+  const Term column = internal::Iota(emit, square, 1);
+  Term seen = column <= (ahead ? level + *ahead : level);
+  if (behind) seen = seen & (column >= level - *behind);
+  return Where(seen, scores, -HUGE_VAL);
 }
 
 ValueList Expand(ir::Emitter& emit, ir::AttentionOp op) {
   const Term weights = Dropped(Weights(emit, op), op);
-  const Value values = ForEachHead(emit, op.getValue(), HeadsOf(op));
-  return {SwapStepsAndHeads(emit, emit.Matmul(weights, values))};
+  return {SwapStepsAndHeads(emit,
+                            Times(emit, weights, op.getValue(), Along::kKeys))};
 }
 
 ValueList Expand(ir::Emitter& emit, ir::AttentionGradOp op) {
-  const Size heads = HeadsOf(op.getQuery());
   const Term weights = Weights(emit, op);
   const Term dropped = Dropped(weights, op);
   const Value g = SwapStepsAndHeads(emit, op.getCotangent());
-  const Value values = ForEachHead(emit, op.getValue(), heads);
   const Term of_weights =
-      Dropped({emit, emit.Matmul(g, emit.TransposeMatrices(values))}, op);
-  const Value of_values = emit.Matmul(emit.TransposeMatrices(dropped), g);
+      Dropped(Times(emit, g, op.getValue(), Along::kWidth), op);
+  const Value of_values = ToKeys(emit, dropped, g, op.getValue());
   const Term of_scores =
       weights * (of_weights - OverKeys(Reduction::kSum, of_weights * weights));
   const Term of_products = of_scores * op.getScale().convertToDouble();
-  const Value of_queries =
-      emit.Matmul(of_products, ForEachHead(emit, op.getKey(), heads));
+  const Value of_queries = Times(emit, of_products, op.getKey(), Along::kKeys);
   const Value queries = SwapStepsAndHeads(emit, op.getQuery());
-  const Value of_keys =
-      emit.Matmul(emit.TransposeMatrices(of_products), queries);
-  ValueList cotangents = {SwapStepsAndHeads(emit, of_queries),
-                          SumOverHeads(emit, of_keys, op.getKey()),
-                          SumOverHeads(emit, of_values, op.getValue())};
+  const Value of_keys = ToKeys(emit, of_products, queries, op.getKey());
+  ValueList cotangents = {SwapStepsAndHeads(emit, of_queries), of_keys,
+                          of_values};
   if (op.getBias()) {
     cotangents.push_back(of_scores.SumTo(ShapeOf(op.getBias())));
   }

@@ -3,6 +3,8 @@
 #ifndef LITHE_COMPILER_FORMULAS_ATTENTION_H_
 #define LITHE_COMPILER_FORMULAS_ATTENTION_H_
 
+#include <optional>
+
 #include "compiler/formulas/expand.h"
 
 namespace lithe::formulas {
@@ -15,6 +17,8 @@ struct Scoring {
   mlir::Value allowed;
   double scale;
   ir::Causal causal;
+  std::optional<int64_t> behind;
+  std::optional<int64_t> ahead;
 
   // [batch..., heads, queries, keys], with -inf for a hidden key.
   Term Scores(ir::Emitter& emit) const;

@@ -72,6 +72,8 @@ const char* ForEachQuery(Op op, const Frame& frame, Visit visit) {
   const int64_t lead = op.getCausal() == ir::Causal::kStart ? 0
                        : op.getCausal() == ir::Causal::kEnd ? keys - queries
                                                             : keys;
+  const int64_t ahead = op.getAhead().value_or(0);
+  const std::optional<int64_t> behind = op.getBehind();
   Dims weights(llvm::ArrayRef(query.dims).drop_back(3));
   const int64_t rows = Count(weights) * queries * heads;
   weights.append({heads, queries, keys});
@@ -92,7 +94,7 @@ const char* ForEachQuery(Op op, const Frame& frame, Visit visit) {
         link.bias_position = StretchedFrom(*bias, weights, at);
         link.weight += Real(*bias, link.bias_position);
       }
-      if (j > i + lead ||
+      if (j - i - lead > ahead || (behind && i + lead - j > *behind) ||
           (allowed != nullptr &&
            !allowed->cells()[StretchedFrom(*allowed, weights, at)].integer)) {
         link.weight = -HUGE_VAL;

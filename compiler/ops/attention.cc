@@ -6,6 +6,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "compiler/ops/attention_steps.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/control_flow.h"
 #include "lithe/masks.h"
@@ -15,10 +16,14 @@
 namespace lithe {
 namespace {
 
+using internal::AsKeys;
+using internal::AsQueries;
+using internal::Both;
 using internal::Describe;
 using internal::Elements;
 using internal::Named;
 using internal::OpContext;
+using internal::RealSteps;
 using ir::ShapeOf;
 using ir::Size;
 using mlir::Value;
@@ -40,18 +45,34 @@ llvm::SmallVector<Named, 3> GetSteps(OpContext& op, const Steps& steps) {
                      Elements::kFloats);
 }
 
-Expr Both(const Expr& a, const Expr& b) {
-  return a.empty() ? b : b.empty() ? a : a && b;
-}
-
 bool AreSame(OpContext& op, const Expr& a, const Expr& b) {
   return !a.empty() && !b.empty() && op.Get(a).values == op.Get(b).values;
 }
 
-// A mask of whole rows does not tell their steps apart.
-Expr RealSteps(const Expr& x) {
-  return !x.mask().empty() && x.mask().rank() == x.rank() - 2 ? x.mask()
-                                                              : Expr();
+bool HasBand(const AttentionOptions& options) {
+  return options.causal || options.window > 0;
+}
+
+void CheckOptions(OpContext& op, const Expr& query,
+                  const AttentionOptions& options) {
+  if (options.scale && !std::isfinite(*options.scale)) {
+    op.Fail("the scale must be finite");
+  }
+  if (!(options.dropout >= 0 && options.dropout < 1)) {
+    op.Fail("dropout must be in [0, 1), but is " +
+            std::to_string(options.dropout));
+  }
+  internal::CheckWindow(op, options);
+  if (options.query_offset.empty()) return;
+  const Named offset = GetOperand(op, options.query_offset.WithMask({}),
+                                  "query_offset", Elements::kIntegers);
+  if (!op.ok()) return;
+  if (!options.causal) op.Fail("query_offset needs the option `causal`");
+  if (offset.value.is_ragged() ||
+      (offset.value.rank() != 0 && offset.value.rank() != query.rank() - 3)) {
+    op.Fail("needs one offset, or one for each row, but " + Describe(offset) +
+            " and query is " + query.ToString());
+  }
 }
 
 Steps Prepare(OpContext& op, const Expr& query, const Expr& key,
@@ -75,13 +96,7 @@ Steps Prepare(OpContext& op, const Expr& query, const Expr& key,
               "; fill the masked places, and drop it with WithMask({})");
     }
   }
-  if (options.scale && !std::isfinite(*options.scale)) {
-    op.Fail("the scale must be finite");
-  }
-  if (!(options.dropout >= 0 && options.dropout < 1)) {
-    op.Fail("dropout must be in [0, 1), but is " +
-            std::to_string(options.dropout));
-  }
+  CheckOptions(op, query, options);
   if (!op.ok()) return {};
   const Expr lined_up = LineUpSteps(value, key);
   Steps steps = {FillPadding(query), FillPadding(key), FillPadding(lined_up),
@@ -96,10 +111,6 @@ Steps Prepare(OpContext& op, const Expr& query, const Expr& key,
   return steps;
 }
 
-// [batch..., steps] among the axes of the weights.
-Expr AsKeys(const Expr& x) { return ExpandDims(ExpandDims(x, -2), -2); }
-Expr AsQueries(const Expr& x) { return ExpandDims(ExpandDims(x, -2), -1); }
-
 // For each step of a dense `x`, the real steps between it and the aligned end.
 Expr Distances(const Expr& x, const Expr& real, CausalAlignment alignment) {
   const Expr ones = Ones({x.dim(-3)}, kInt64);
@@ -108,8 +119,59 @@ Expr Distances(const Expr& x, const Expr& real, CausalAlignment alignment) {
       {.exclusive = true, .reverse = alignment == CausalAlignment::kEnd});
 }
 
+// `x` with only `part` of an axis that counts from the end.
+Expr Cut(const Expr& x, int axis, const Slice& part) {
+  std::vector<Subscript> subscripts(x.rank() + axis, Slice());
+  subscripts.emplace_back(part);
+  return x[subscripts];
+}
+
+// Whether the keys that no query sees are left out, or only hidden.
+enum class Unseen { kDropped, kHidden };
+
+// Turns `options.query_offset` into an alignment or a mask. `counts` are the
+// queries of each row, or of all.
+Steps AtOffset(Steps dense, const Expr& counts, Unseen unseen,
+               AttentionOptions& options) {
+  const Expr offset = Cast(options.query_offset.WithMask({}), kInt64);
+  const SizeExpr keys = dense.key.dim(-3);
+  const Expr fits = offset >= 0 && offset <= keys - counts;
+  Assert(fits, "{} queries at the offset {} do not fit among {} keys",
+         {BroadcastLike(counts, fits), BroadcastLike(offset, fits), keys});
+  const Expr ends = offset + counts;
+  const bool aligns = ends.rank() == 0 && unseen == Unseen::kDropped;
+  if (unseen == Unseen::kDropped) {
+    Slice seen(0, ToSize(Maximum(ReduceMax(ends), 0)));
+    if (aligns && options.window > 0) {
+      seen.start = ToSize(Maximum(offset - options.window + 1, 0));
+    }
+    Assert(Equal(dense.value.dim(-3), keys), "value has {} steps and key {}",
+           {dense.value.dim(-3), keys});
+    dense.key = Cut(dense.key, -3, seen);
+    dense.value = Cut(dense.value, -3, seen);
+    for (Expr* x : {&options.mask, &options.bias}) {
+      if (x->rank() == 0 || x->dim(-1).static_value() == 1) continue;
+      Assert(Equal(x->dim(-1), keys),
+             "the mask or bias has {} columns for {} keys", {x->dim(-1), keys});
+      *x = Cut(FillPadding(*x), -1, seen);
+    }
+  }
+  options.alignment = CausalAlignment::kEnd;
+  if (aligns) return dense;
+
+  const Expr places = Range(dense.key.dim(-3));
+  const Expr written =
+      ExpandDims(ExpandDims(places < ExpandDims(ends, -1), -1), -1);
+  dense.key = Select(written, dense.key, 0);
+  dense.value = Select(written, dense.value, 0);
+  const Expr levels = ExpandDims(offset, -1) + Range(dense.query.dim(-3));
+  internal::MaskByLag(AsQueries(levels) - AsKeys(places), options);
+  return dense;
+}
+
 // Makes the steps dense, and says with `options.mask` which of them are real.
-Steps Padded(OpContext& op, const Steps& steps, AttentionOptions& options) {
+Steps Padded(OpContext& op, const Steps& steps, Unseen unseen,
+             AttentionOptions& options) {
   auto padded_mask = [](const Expr& x, const Expr& real) {
     if (!real.empty()) return ToPadded(real, false);
     return x.is_ragged() ? SequenceMask(RowLengths(x)) : Expr();
@@ -124,19 +186,26 @@ Steps Padded(OpContext& op, const Steps& steps, AttentionOptions& options) {
   if (!dense.real_keys.empty()) {
     options.mask = Both(options.mask, AsKeys(dense.real_keys));
   }
+  if (!options.query_offset.empty()) {
+    return AtOffset(dense,
+                    steps.query.is_ragged() ? RowLengths(steps.query)
+                                            : Expr(steps.query.dim(-3)),
+                    unseen, options);
+  }
   const bool all_real = dense.real_queries.empty() && dense.real_keys.empty();
-  if (!options.causal || all_real ||
-      AreSame(op, steps.real_queries, steps.real_keys)) {
+  if (!HasBand(options) || all_real ||
+      (options.window == 0 &&
+       AreSame(op, steps.real_queries, steps.real_keys))) {
     return dense;
   }
   const Expr queries =
       AsQueries(Distances(dense.query, dense.real_queries, options.alignment));
   const Expr keys =
       AsKeys(Distances(dense.key, dense.real_keys, options.alignment));
-  options.causal = false;
-  options.mask = Both(options.mask, options.alignment == CausalAlignment::kEnd
-                                        ? keys >= queries
-                                        : keys <= queries);
+  internal::MaskByLag(options.alignment == CausalAlignment::kEnd
+                          ? keys - queries
+                          : queries - keys,
+                      options);
   return dense;
 }
 
@@ -194,11 +263,16 @@ std::optional<Fitted> Fit(OpContext& op, const Steps& dense,
   } else if (!options.scale) {
     query = query / query.Like(width).Apply(ir::UnaryKind::kSqrt);
   }
-  const ir::Causal causal = !options.causal ? ir::Causal::kNone
+  const ir::Causal causal = !HasBand(options) ? ir::Causal::kNone
                             : options.alignment == CausalAlignment::kEnd
                                 ? ir::Causal::kEnd
                                 : ir::Causal::kStart;
-  return Fitted{{query, key, bias, mask, scale, causal}, value};
+  // No size is as large as this limit, and sums with it cannot overflow.
+  constexpr int64_t kFarthest = int64_t{1} << 62;
+  std::optional<int64_t> behind, ahead;
+  if (options.window > 0) behind = std::min(options.window - 1, kFarthest);
+  if (!options.causal) ahead = behind;
+  return Fitted{{query, key, bias, mask, scale, causal, behind, ahead}, value};
 }
 
 Expr AttendDense(OpContext& op, const Steps& dense,
@@ -210,12 +284,17 @@ Expr AttendDense(OpContext& op, const Steps& dense,
     seed = op.Get(options.generator->Integers(ShapeExpr(), kSeeds)).values;
   }
   if (!op.ok()) return {};
-  const auto& [query, key, bias, allowed, scale, causal] = fitted->scoring;
+  const auto& [query, key, bias, allowed, scale, causal, behind, ahead] =
+      fitted->scoring;
+  auto attribute = [&](std::optional<int64_t> keys) {
+    return keys ? op.emit().getI64IntegerAttr(*keys) : mlir::IntegerAttr();
+  };
   const ir::TensorType type = ir::TypeOf(query);
   return op.Result(Value(ir::AttentionOp::create(
       op.emit(), type.WithDim(type.Rank() - 1, ShapeOf(fitted->value).back()),
       query, key, fitted->value, bias, allowed, seed, llvm::APFloat(scale),
-      causal, llvm::APFloat(options.dropout), nullptr, nullptr)));
+      causal, llvm::APFloat(options.dropout), attribute(behind),
+      attribute(ahead))));
 }
 
 }  // namespace
@@ -232,7 +311,8 @@ Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
   const bool by_row =
       (query.is_ragged() || key.is_ragged() || value.is_ragged()) &&
       options.mask.empty() && options.bias.empty() && steps.real_keys.empty() &&
-      (!options.causal || steps.real_queries.empty());
+      options.query_offset.empty() &&
+      (!HasBand(options) || steps.real_queries.empty());
   if (by_row) {
     return Map(std::tuple(steps.query, steps.key, steps.value),
                [&](Expr q, Expr k, Expr v) {
@@ -241,13 +321,8 @@ Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
         .WithMask(query.mask());
   }
   AttentionOptions dense_options = options;
-  const Steps dense = Padded(op, steps, dense_options);
-  Expr result = AttendDense(op, dense, dense_options);
-  if (query.is_ragged()) {
-    result = steps.query.WithFlatValues(
-        RaggedFromPadded(result, RowLengths(steps.query)).flat_values());
-  }
-  return result.WithMask(query.mask());
+  const Steps dense = Padded(op, steps, Unseen::kDropped, dense_options);
+  return internal::Unpadded(AttendDense(op, dense, dense_options), query);
 }
 
 Expr ScaledDotProductWeights(const Expr& query, const Expr& key,
@@ -256,7 +331,7 @@ Expr ScaledDotProductWeights(const Expr& query, const Expr& key,
   const Steps steps = Prepare(op, query, key, key, options);
   if (!op.ok()) return {};
   AttentionOptions dense_options = options;
-  const Steps dense = Padded(op, steps, dense_options);
+  const Steps dense = Padded(op, steps, Unseen::kHidden, dense_options);
   const std::optional<Fitted> fitted = Fit(op, dense, dense_options);
   if (!fitted) return {};
   return Softmax(op.Result(Value(fitted->scoring.Scores(op.emit()))));
