@@ -64,7 +64,8 @@ mlir::Value OpContext::Check(mlir::Value ok, mlir::Value guarded,
   if (!this->ok() || !ok || !guarded) return nullptr;
   return ir::CheckOp::create(emit(), guarded.getType(), ok, guarded, shown,
                              sizes,
-                             EscapeBraces(Prefix()) + std::string(message));
+                             EscapeBraces(Prefix()) + std::string(message) +
+                                 EscapeBraces(tracer_->NoteCallers(location_)));
 }
 
 mlir::Value OpContext::CheckSizes(mlir::Value guarded, const Size& lhs,

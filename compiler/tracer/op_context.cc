@@ -163,7 +163,7 @@ ir::Size OpContext::GetSize(const SizeExpr& size) {
     const std::string message =
         "the size " + size.ToString() +
         " is known only inside the branch or loop body that made it";
-    Fail(message + Notes("", node->size));
+    tracer_->Fail(Prefix() + message + Notes("", node->size));
   }
   return ok() ? node->size : 0;
 }
@@ -259,7 +259,7 @@ std::string OpContext::Notes(std::string_view message,
     llvm::SplitString(dims, words, " ,+-*()");
     llvm::for_each(words, note);
   }
-  return notes;
+  return notes + tracer_->NoteCallers(location_);
 }
 
 ir::Size OpContext::FreshSymbol(std::string_view stem,

@@ -122,6 +122,18 @@ Location Tracer::Blame(Location location) const {
   return IsInsideLithe(location) ? scopes_.back().caller : location;
 }
 
+std::string Tracer::NoteCallers(Location blamed) const {
+  std::string notes;
+  std::string last = Describe(blamed);
+  for (const OpenScope& scope : llvm::reverse(llvm::drop_begin(scopes_))) {
+    const std::string caller = Describe(scope.caller);
+    if (std::exchange(last, caller) == caller) continue;
+    notes += "\n  note: " + (scope.path.empty() ? "the model" : scope.path) +
+             " is called from " + caller;
+  }
+  return notes;
+}
+
 bool Tracer::IsOpen(int64_t region) const {
   return llvm::is_contained(open_regions_, region);
 }

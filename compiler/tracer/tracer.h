@@ -86,6 +86,8 @@ class Tracer {
   const std::string& scope_path() const { return scopes_.back().path; }
   // `location`, or if that is inside Lithe, the nearest line of the user's.
   Location Blame(Location location) const;
+  // A note for each call of an open scope that is not at `blamed` itself.
+  std::string NoteCallers(Location blamed) const;
 
   Mode mode() const { return mode_; }
   void set_mode(Mode mode) { mode_ = mode; }
