@@ -36,17 +36,22 @@ Expr Weigh(const Expr& x, const Expr& weights) {
 class Resampler {
  public:
   // A `scale` of 0 follows from the lengths.
-  Resampler(const Outputs& out, const ResizeOptions& options, double scale)
+  Resampler(const Outputs& out, const ResizeOptions& options, double scale,
+            bool in_image)
       : out_(out), options_(options) {
     const Expr from = Real(out.old_length), to = Real(out.new_length);
     step_ = options.align_corners
                 ? Select(to > 1, (from - 1) / Maximum(to - 1, 1), 0)
             : scale > 0 ? FullLike(from, 1 / scale)
                         : from / to;
-    // As in PyTorch, only cubic interpolation moves an axis that keeps its
-    // length.
+    // PyTorch leaves an axis that keeps its length as it is, in these modes.
     if (options.mode == Interpolation::kBilinear || options.antialias) {
       step_ = Select(from == to, 1, step_);
+    }
+    // Nor does it let a scale shift the pixels of an image that keeps or
+    // doubles its size.
+    if (options.mode == Interpolation::kNearest && in_image && scale > 0) {
+      step_ = Select(from == to || 2 * from == to, from / to, step_);
     }
   }
 
@@ -177,7 +182,7 @@ Expr ResizeAxes(OpContext& op, const Expr& x,
       continue;
     }
     spaces.Resample(axis, length, [&](const Outputs& out) {
-      return Resampler(out, options, scale).Values();
+      return Resampler(out, options, scale, x.rank() == 4).Values();
     });
   }
   return spaces.Result();

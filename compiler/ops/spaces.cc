@@ -109,7 +109,7 @@ Expr Spaces::Length(int axis) const {
 void Spaces::ResampleRagged(
     const NewLength& length,
     const std::function<Expr(const Outputs&)>& formula) {
-  const Expr old_lengths = Reshape(RowLengths(values_), {-1});
+  const Expr old_lengths = Reshape(RowLengths(values_).flat_values(), {-1});
   const Expr new_lengths = length.of_rows
                                ? length.of_rows(old_lengths)
                                : FullLike(old_lengths, length.of_axis);

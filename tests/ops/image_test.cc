@@ -44,6 +44,17 @@ TEST_P(Images, PadsEachRaggedRow) {
             "[[2, 1, 2, 3, 2], [0, 0], [4, 4, 4]]");
 }
 
+TEST_P(Images, PadsTheLastOfSeveralRaggedAxes) {
+  const RaggedTensor rows = Must(
+      RaggedTensor::FromList<int32_t>({{{1, 2}, {3}}, {}, {{}, {4, 5}}}, 2));
+  EXPECT_EQ(Show({rows},
+                 FORMULA(Pad(x, {{0, 0}, {0, 0}, {1, 0}}, PadMode::kCircular))),
+            "[[[2, 1, 2], [3, 3]], [], [[0], [5, 4, 5]]]");
+  EXPECT_TRUE(Refuses(
+      {rows}, FORMULA(Pad(x, {{0, 0}, {1, 0}, {0, 0}}, PadMode::kCircular)),
+      {"before the last ragged one"}));
+}
+
 TEST_P(Images, AnEmptyAxisGivesZeros) {
   EXPECT_EQ(Show({HostZeros({1, 0, 1})},
                  FORMULA(Flat(Resize(x, {2}) + AdaptiveMaxPool(x, {2}) +
@@ -77,6 +88,10 @@ TEST_P(Images, NearestRoundsAsPyTorchDoes) {
       Show({F32({0, 1})}, FORMULA(ReduceSum(Resize(
                               Signal(x), {82}, {Interpolation::kNearest})))),
       "40");
+  EXPECT_EQ(Show({F32({0, 1})},
+                 FORMULA(Flat(ResizeBy(ExpandDims(Signal(x), 1), {1, 2.1},
+                                       {Interpolation::kNearest})))),
+            "[0, 0, 1, 1]");
 }
 
 TEST_P(Images, ZerosHaveAFiniteNormAndGradient) {
@@ -87,6 +102,19 @@ TEST_P(Images, ZerosHaveAFiniteNormAndGradient) {
             "[true, true]");
 }
 
+TEST_P(Images, AnEmptyValueFailsTheTrace) {
+  auto every_op = [](const Expr& x) {
+    return Resize(x, {2}) + ResizeBy(x, {1.7}) + AdaptiveAveragePool(x, {2}) +
+           AdaptiveMaxPool(x, {2}) + AdaptiveMaxPoolIndices(x, {2}) +
+           MaxPoolIndices(x, {2}) + AveragePool(x, {2}) + GridSample(x, x) +
+           PixelShuffle(x, 2) + PixelUnshuffle(x, 2) + ConvTranspose(x, x) +
+           Pad(x, {{1, 1}}, PadMode::kReflect) + GroupNormalize(x, 2) +
+           InstanceNormalize(x) + RmsNormalize(x) + L2Normalize(x) +
+           WeightNormalize(x, x);
+  };
+  EXPECT_TRUE(Refuses({F32({1})}, FORMULA(every_op(Expr())), {"empty"}));
+}
+
 TEST_P(Images, RefusalsSayWhatToFix) {
   const Tensor image = HostZeros({2, 4, 5, 6});
   auto refuses = [&](const Formula& formula, std::vector<std::string> parts) {
@@ -95,6 +123,9 @@ TEST_P(Images, RefusalsSayWhatToFix) {
   EXPECT_TRUE(refuses(FORMULA(Resize(x, {1, 2, 3})), {"Resize", "2 space"}));
   EXPECT_TRUE(refuses(FORMULA(Resize(x, {-1})), {"the size", "-1"}));
   EXPECT_TRUE(refuses(FORMULA(Resize(x[0][0], {2})), {"[batch, space"}));
+  EXPECT_TRUE(
+      refuses(FORMULA(Pad(x[0][0][0], {{x.dim(0) - 3, 0}}, PadMode::kReflect)),
+              {"negative"}));
   EXPECT_TRUE(refuses(FORMULA(ResizeBy(x, {NAN})), {"scale_factor"}));
   EXPECT_TRUE(refuses(FORMULA(ResizeBy(x, {})), {"scale_factor"}));
   EXPECT_TRUE(refuses(FORMULA(Resize(x, {2}, {Interpolation::kNearest, true})),
