@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "lithe/masks.h"
 #include "training/inputs.h"
+#include "training/lora_state.h"
 
 namespace lithe::nn {
 namespace {
@@ -84,7 +85,8 @@ Expr MultiHeadAttention::Projection::operator()(const Expr& x,
   const Expr kernel =
       Weight("kernel", shape,
              {.dtype = x.dtype(), .fan_in = inputs, .fan_out = outputs});
-  Expr y = Matmul(x.flat_values(), Reshape(kernel, {inputs, outputs}));
+  Expr y = Project(x.flat_values(), Reshape(kernel, {inputs, outputs}), *this,
+                   "kernel");
   if (use_bias) {
     y += Reshape(Weight("bias", out, {init::Zeros(), x.dtype()}), {outputs});
   }
