@@ -1,11 +1,18 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD AND CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(cmake/check_packages.cmake)
+endif()
 project(Lithe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LITHE_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR" ON)
 option(LITHE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LITHE_BUILD_EXAMPLES "Build the examples and benchmarks"
        ${PROJECT_IS_TOP_LEVEL})
-option(LITHE_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
+if(PROJECT_IS_TOP_LEVEL AND Python_EXECUTABLE)
+  set(python_was_given ON)
+endif()
+option(LITHE_BUILD_PYTHON "Build the Python package, which needs nanobind"
+       ${python_was_given})
 option(LITHE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -45,6 +52,7 @@ if(LITHE_BUILD_TESTS)
 endif()
 if(LITHE_BUILD_COMPILER AND LITHE_BUILD_PYTHON)
   add_subdirectory(python)
+  include(cmake/wheel.cmake)
 endif()
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)

@@ -15,6 +15,14 @@ function(lithe_install component)
           DESTINATION ${config_folder} COMPONENT ${component})
   list(TRANSFORM arg_HEADERS APPEND /include/)
   install(DIRECTORY ${arg_HEADERS} DESTINATION include COMPONENT ${component})
+  set(CPACK_COMPONENTS_ALL ${CPACK_COMPONENTS_ALL} ${component} PARENT_SCOPE)
+endfunction()
+
+# lithe_same_release(<variable> <package> <release>): a dependency on any revision
+# of one release. The archives here link with no other.
+function(lithe_same_release variable package release)
+  set(${variable} "${package} (>= ${release}), ${package} (<< ${release}.999)"
+      PARENT_SCOPE)
 endfunction()
 
 lithe_install(runtime TARGETS lithe_specs lithe_runtime lithe_data
@@ -31,7 +39,9 @@ install(FILES ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_standalone.a
 file(GLOB notices third_party/NOTICE*)
 install(FILES LICENSE ${notices} DESTINATION share/doc/lithe-runtime
         COMPONENT runtime)
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "libabsl-dev, libcsv-dev")
+lithe_same_release(abseil libabsl-dev ${absl_VERSION})
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS
+    "${abseil}, libcsv-dev (>= 3.0), libc6-dev (>= 2.36), libstdc++-12-dev")
 set(CPACK_COMPONENT_RUNTIME_DESCRIPTION
     "What a compiled library needs: the runtime, its C ABI and datasets.")
 
@@ -50,8 +60,10 @@ if(LITHE_BUILD_COMPILER)
     install(FILES ${file} DESTINATION ${manual}/${folder} COMPONENT compiler)
   endforeach()
   set(CPACK_DEBIAN_COMPILER_PACKAGE_NAME lithe)
+  lithe_same_release(protobuf libprotobuf-dev ${Protobuf_VERSION})
+  set(llvm "(>= 1:${LLVM_PACKAGE_VERSION})")
   set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS
-      "lithe-runtime (= ${PROJECT_VERSION}), libmlir-22, libllvm22, libprotobuf-dev")
+      "lithe-runtime (= ${PROJECT_VERSION}), libmlir-22 ${llvm}, libllvm22 ${llvm}, ${protobuf}")
   set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS "g++, cmake")
   set(CPACK_COMPONENT_COMPILER_DESCRIPTION
       "The tracer, the JIT, layers and optimisers, and the lithe command.")
@@ -60,11 +72,12 @@ endif()
 if(TARGET lithe_mpi)
   lithe_install(mpi TARGETS lithe_mpi HEADERS distributed)
   set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS
-      "lithe-runtime (= ${PROJECT_VERSION}), libopenmpi-dev")
+      "lithe-runtime (= ${PROJECT_VERSION}), libopenmpi-dev (>= 4.1)")
   set(CPACK_COMPONENT_MPI_DESCRIPTION "Data-parallel training over MPI.")
 endif()
 
 set(CPACK_GENERATOR DEB)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_PACKAGE_NAME lithe)
 set(CPACK_PACKAGE_CONTACT "The Lithe authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler for training steps on CPUs")

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Sourced by demo.sh, test.sh and .ci/run.
+# Sourced by the other scripts and by .ci/run.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/build/venv
 
 # install_missing PACKAGE...: installs those that this machine lacks.
 install_missing() {
@@ -27,12 +28,51 @@ install_missing() {
   }
 }
 
-# build [TARGET...]: builds the targets, or everything, into build/.
-build() {
+# conda_environment FOLDER PACKAGE...: makes it from conda-forge, unless it is there.
+conda_environment() {
+  [[ -e $1/packages.txt && $(<"$1/packages.txt") == "${*:2}" ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "${*:2} come from conda-forge: install micromamba first." >&2
+    return 1
+  fi
+  rm -rf "$1"
+  micromamba create -q -y -p "$1" -c conda-forge "${@:2}" >&2
+  echo "${*:2}" >"$1/packages.txt"
+}
+
+install_packages() {
   local packages
   mapfile -t packages <"$root/tools/packages.txt"
   install_missing "${packages[@]}"
-  cmake -S "$root" --preset release --log-level=WARNING >&2
+}
+
+# set_up_python: makes the virtual environment that builds and tests the Python
+# package. It is of $PYTHON if that is set, and otherwise stays as it was made.
+set_up_python() {
+  install_packages
+  local describe='import sys; print(sys.version, sys.base_prefix)' python=${PYTHON:-}
+  local present
+  present=$("$venv/bin/python" -c "$describe" 2>/dev/null) || true
+  if [[ -z $present || (-n $python && $("$python" -c "$describe") != "$present") ]]; then
+    # On Debian, its own Python is the one known to have headers and venv.
+    [[ -n $python ]] || python=$(command -v /usr/bin/python3 || echo python3)
+    "$python" -m venv --clear "$venv"
+    # CMake would remember the last Python, and its module would be imported.
+    rm -f "$root/build/CMakeCache.txt" "$root"/build/python/lithe/*.so
+  fi
+  cmp -s "$root/tools/requirements.txt" "$venv/requirements.txt" && return
+  "$venv/bin/python" -m pip install --quiet -r "$root/tools/requirements.txt" >&2
+  cp "$root/tools/requirements.txt" "$venv"
+}
+
+# build [TARGET...]: builds the targets, or everything, into build/. That takes
+# in the Python package once set_up_python has run.
+build() {
+  install_packages
+  local python=()
+  [[ ! -e $venv/requirements.txt ]] ||
+    python=(-DLITHE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python")
+  cmake -S "$root" --preset release --log-level=WARNING "${python[@]}" >&2
   # Ninja's default of two more jobs than cores can exhaust a small machine.
   cmake --build "$root/build" --parallel "$(nproc)" --target "${@:-all}" >&2
 }

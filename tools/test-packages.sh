@@ -25,6 +25,8 @@ if [[ ${1:-} == --git ]]; then
 else
   build
   cpack --config "$root/build/CPackConfig.cmake" -B "$work"
+  # apt must find every stated dependency, at its version.
+  apt-get install --simulate -qq --no-install-recommends "$work"/*.deb
   for package in "$work"/*.deb; do dpkg-deb -x "$package" "$work/root"; done
   check_links "$work/root/usr/share/doc/lithe"
   lithe=(-DCMAKE_PREFIX_PATH="$work/root/usr")
