@@ -22,9 +22,11 @@ void Curvature(Builder& b) {
   b.Add(Tanh(HessianVectorProduct(y, x, TangentOf(x, b))));
 }
 
+// Of a few elements, as it is a loop over them.
 void WholeJacobian(Builder& b) {
-  const Expr x = b.Dense(1);
-  if (x.rank() > 2 || !b.Affords(x, ElementCount(x))) return;
+  const Expr whole = b.Dense(1);
+  if (whole.rank() > 2) return;
+  const Expr x = whole[std::vector<Subscript>(whole.rank(), Slice(0, 2))];
   const Expr y = Sin(Average(x * b.Partner(x), {0}, /*keepdims=*/false));
   b.Add(Jacobian(y, x, {.forward_mode = b.random().OneIn(2)}));
 }
