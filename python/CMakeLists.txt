@@ -69,5 +69,6 @@ if(LITHE_BUILD_TESTS)
   set_tests_properties(python PROPERTIES ENVIRONMENT
                        "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
   set_property(TEST python APPEND PROPERTY ENVIRONMENT
-               LITHE_CHECKPOINT_PEER=$<TARGET_FILE:checkpoint-peer>)
+               LITHE_CHECKPOINT_PEER=$<TARGET_FILE:checkpoint-peer>
+               LITHE_BINARIES=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endif()
