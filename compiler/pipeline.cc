@@ -102,9 +102,14 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
   const core::ForkGuard mlir_locks;
   std::string errors;
   llvm::raw_string_ostream stream(errors);
+  // A pass that fails by the user's mistake says so in a remark.
+  std::string mistake;
   mlir::ScopedDiagnosticHandler handler(
       module.getContext(), [&](mlir::Diagnostic& diagnostic) {
         stream << "\n" << diagnostic.getLocation() << ": " << diagnostic;
+        if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark) {
+          mistake = diagnostic.str();
+        }
       });
   if (mlir::failed(ir::VerifyModule(module))) {
     return absl::InvalidArgumentError("the program is not valid:" + errors);
@@ -135,6 +140,7 @@ absl::Status Run(mlir::ModuleOp module, llvm::ArrayRef<PassFactory> passes,
   }
   if (mlir::succeeded(manager.run(module))) return absl::OkStatus();
   if (!dumped.ok()) return dumped;
+  if (!mistake.empty()) return absl::InvalidArgumentError(mistake);
   return absl::InternalError(absl::StrCat(latest, " failed:", errors));
 }
 

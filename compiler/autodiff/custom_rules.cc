@@ -6,10 +6,9 @@ namespace lithe::autodiff {
 namespace {
 
 void PullCustomCall(ir::CustomCallOp op, Pullback& p) {
-  mlir::emitError(op.getLoc())
-      << "a gradient reaches the custom op \"" << op.getCallee()
-      << "\", which has none there; give it one with the option `gradient`, "
-         "or put its inputs in StopGradient";
+  mlir::emitRemark(op.getLoc(), op.getWhere())
+      << "a gradient reaches this custom op, which has none here; give it one "
+         "with the option `gradient`, or put its inputs in StopGradient";
   p.Refuse(op);
 }
 
