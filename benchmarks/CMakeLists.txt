@@ -14,11 +14,15 @@ add_executable(op_sweep op_sweep.cc)
 target_link_libraries(op_sweep PRIVATE lithe_compiler absl::flags
                                        absl::flags_parse absl::str_format)
 
+add_executable(numerics numerics.cc)
+target_link_libraries(numerics PRIVATE lithe_compiler absl::flags
+                                       absl::flags_parse absl::str_format)
+
 file(GLOB sources CONFIGURE_DEPENDS growth*.cc)
 add_executable(growth ${sources})
 target_link_libraries(growth PRIVATE lithe_training absl::flags
                                      absl::flags_parse absl::str_format)
 
-foreach(program lithe-benchmark op_sweep growth)
+foreach(program lithe-benchmark op_sweep numerics growth)
   lithe_precompile(${program})
 endforeach()
