@@ -78,8 +78,8 @@ void Team::SubtractProduct(Block<T> c, Block<T> a, Block<T> b) const {
   ForEach(DivideUp(size, share), true, [&](int64_t part, const Team& team) {
     products::Range rows = {0, c.rows};
     products::Range columns = {0, c.columns};
-    (by_rows ? rows : columns) = {part * share,
-                                  std::min((part + 1) * share, size)};
+    products::Range& shared = by_rows ? rows : columns;
+    shared = {part * share, std::min((part + 1) * share, size)};
     products::Workspace workspace = {
         static_cast<char*>(Scratch(context_, std::max(team.worker_, 0)))};
     products::MultiplyBlock(problem, rows, columns, workspace);

@@ -6,7 +6,6 @@
 #define LITHE_RUNTIME_SIGNALS_LEVELS_LANES_H_
 
 #include <cstring>
-#include <type_traits>
 #include <utility>
 
 #include "runtime/signals/transform.h"
@@ -18,16 +17,24 @@ namespace lithe::core::signals {
 namespace {
 
 template <typename T, int kLanes>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(kLanes * sizeof(T))));
+};
+template <typename T>
+struct VectorOf<T, 1> {
+  using Type = T;
+};
+
+template <typename T, int kLanes>
 struct Lanes {
-  typedef T Vector __attribute__((vector_size(kLanes * sizeof(T))));
-  using V = std::conditional_t<kLanes == 1, T, Vector>;
+  using V = typename VectorOf<T, kLanes>::Type;
   using Plan = pocketfft::detail::pocketfft_r<T>;
 
   // Exchanges the blocks off the diagonal, of kSide lanes each.
   template <int kSide, int... kLane>
   [[gnu::always_inline]] static void Exchange(
-      Vector& a, Vector& b, std::integer_sequence<int, kLane...>) {
-    const Vector upper = __builtin_shufflevector(
+      V& a, V& b, std::integer_sequence<int, kLane...>) {
+    const V upper = __builtin_shufflevector(
         a, b, (kLane & kSide ? kLanes + kLane - kSide : kLane)...);
     b = __builtin_shufflevector(
         a, b, (kLane & kSide ? kLanes + kLane : kLane + kSide)...);
