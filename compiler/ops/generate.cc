@@ -147,9 +147,10 @@ class Search {
   GenerateResult Run() const {
     DecodeStep first = model_(prompts_, options_.initial_state);
     Expr log_p = NextToken(first.logits, prompts_);
-    for (const Expr& value : first.state) {
-      Require(!value.is_ragged(),
-              "the model's state must be dense, but has " + value.ToString());
+    for (const ChangingAxis& changing : options_.changing) {
+      Require(changing.value < std::ssize(first.state),
+              absl::StrFormat("`changing` names value %d, but the state has %d",
+                              changing.value, first.state.size()));
     }
     if (!TraceOk()) return {};
     if (options_.end_token) {
@@ -277,14 +278,14 @@ class Search {
 
   Trail Continue(const Choice& first, const Exprs& first_state) const {
     const SizeExpr rows = batch_ * beams_;
-    auto goes_on = [](const Exprs& choice, const Exprs&,
+    auto goes_on = [](const Exprs&, const Exprs& choice,
                       const TensorArrayExpr&) {
       return !ReduceAll(Choice::Unpack(choice).done);
     };
     auto record = [](const TensorArrayExpr& trail, const Choice& choice) {
       return trail.Append(Stack({choice.tokens, choice.parents}));
     };
-    auto step = [&](const Exprs& packed, Exprs state,
+    auto step = [&](Exprs state, const Exprs& packed,
                     const TensorArrayExpr& trail) {
       const Choice choice = Choice::Unpack(packed);
       if (beams_ > 1) {
@@ -299,13 +300,13 @@ class Search {
                               first_state.size(), next.state.size()));
       const Choice chosen =
           Choose(choice, NextToken(next.logits, tokens), trail.Size() + 1);
-      return std::tuple(chosen.Pack(), TraceOk() ? next.state : first_state,
+      return std::tuple(TraceOk() ? next.state : first_state, chosen.Pack(),
                         record(trail, chosen));
     };
-    const auto [last, state, trail] = While(
-        std::tuple(first.Pack(), first_state,
+    const auto [state, last, trail] = While(
+        std::tuple(first_state, first.Pack(),
                    record(TensorArrayExpr::Growing(kInt64, {2, rows}), first)),
-        goes_on, step);
+        goes_on, step, {options_.changing});
     const Expr steps = trail.Stack();
     return {Choice::Unpack(last), steps[{Slice(), 0}], steps[{Slice(), 1}]};
   }

@@ -34,5 +34,22 @@ TEST(OpsAheadOfTime, ChoicesAndOneHot) {
   EXPECT_TRUE(Fails(call({F32({-1, 4}), I32({1, 3})}), {"OneHot: index 3"}));
 }
 
+TEST(OpsAheadOfTime, DecodingWithBeams) {
+  const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
+      {TensorSpec(kFloat32, {None, 2}), TensorSpec(kInt32, {None, None})},
+      [](Expr p, Expr prompts) {
+        const auto bigrams = [&](const Expr& tokens, const std::vector<Expr>&) {
+          return DecodeStep{Gather(Log(p), tokens), {}};
+        };
+        return std::pair(
+            CtcBeamSearch(ExpandDims(Log(p), 0)).labels,
+            Generate(prompts, 2, bigrams, {.num_beams = 2}).tokens);
+      }))));
+  const auto results =
+      Must(call({F32({{0.6, 0.4}, {0.55, 0.45}}), I32({{0}, {1}})}));
+  EXPECT_EQ(results[0].ToString(), "[[[1]]]");
+  EXPECT_EQ(results[1].ToString(), "[[0, 0], [0, 0]]");
+}
+
 }  // namespace
 }  // namespace lithe::harness

@@ -112,6 +112,28 @@ TEST_P(Cache, ADecoderTakesMaskedPartsAndRemembersItsMemory) {
       1e-5);
 }
 
+TEST_P(Cache, LivesInVariablesBetweenCalls) {
+  const std::vector<Variable> kept = {
+      Variable("taken", Tensor::Scalar<int64_t>(0)),
+      Variable("positions", I32({{-1, -1, -1}}).Cast(kInt64)),
+      Variable("keys", HostZeros({1, 3, 1, 1})),
+      Variable("values", HostZeros({1, 3, 1, 1}))};
+  const Function mean_so_far =
+      Traced({TensorSpec(kFloat32, {None})}, [&](Expr news) {
+        const Expr x = Reshape(news, {1, news.dim(0), 1, 1});
+        const KeyValueCache cache(x, {kept.begin(), kept.end()}, 3);
+        const Expr mean = cache.Attend(x * 0, x, x, {.causal = true});
+        for (size_t i = 0; i < kept.size(); ++i)
+          Assign(kept[i], cache.state()[i]);
+        return Reshape(mean, {news.dim(0)});
+      });
+  EXPECT_TRUE(Gives(mean_so_far, {F32({1, 3})}, {F32({1, 2})}));
+  EXPECT_TRUE(Gives(mean_so_far, {HostZeros({0})}, {HostZeros({0})}));
+  EXPECT_TRUE(Fails(mean_so_far.Call(F32({7, 7})), {"capacity of 3"}));
+  EXPECT_TRUE(Gives(mean_so_far, {Tensor::Vector<float>({8})},
+                    {Tensor::Vector<float>({4})}));
+}
+
 TEST_P(Cache, SaysWhatIsWrong) {
   auto after = [](const Expr& x, int uses, int later_uses) {
     std::vector<Expr> state;

@@ -1,5 +1,6 @@
 // The decode loop, on models whose answers are known.
 
+#include "lithe/recurrent.h"
 #include "tests/sequences/support.h"
 
 namespace lithe::harness {
@@ -57,6 +58,33 @@ TEST_P(Generation, ContinuesFromTheLastRealToken) {
       "[[2, 0], [1, 2]]");
 }
 
+TEST_P(Generation, ARecurrentStateGivesWhatAGrowingHistoryDoes) {
+  nn::Gru gru(nullptr, "", {.units = 5});
+  auto logits = [&](const Expr& tokens) { return 9 * gru(OneHot(tokens, 5)); };
+  auto from_history = [&](const Expr& tokens, State state) {
+    const Expr all = state.empty() ? tokens : Concat({state[0], tokens}, 1);
+    return DecodeStep{logits(all), {all}};
+  };
+  auto from_state = [&](const Expr& tokens, State state) {
+    const Expr h = state.empty()
+                       ? gru(OneHot(tokens, 5))
+                       : gru.cell()(OneHot(Squeeze(tokens, 1), 5), state)[0];
+    return DecodeStep{9 * h, {h}};
+  };
+  EXPECT_LT(
+      Largest({IdRows({{1, 4, 2}, {3}})},
+              [&](In in) {
+                const GenerateResult slow = Generate(
+                    in[0], 5, from_history,
+                    {.num_beams = 2, .changing = {{.value = 0, .axis = 1}}});
+                const GenerateResult fast =
+                    Generate(in[0], 5, from_state, {.num_beams = 2});
+                Assert(slow.tokens == fast.tokens, "the tokens differ");
+                return slow.log_probabilities - fast.log_probabilities;
+              }),
+      1e-4);
+}
+
 TEST_P(Generation, BeamsFindWhatGreedMisses) {
   // Token 3 ends a row.
   const DecodeModel model = Bigrams(F32(
@@ -112,6 +140,13 @@ TEST_P(Generation, SaysWhatIsWrong) {
   EXPECT_TRUE(refuses(fair, {.top_p = 0}, "top_p"));
   EXPECT_TRUE(refuses(fair, {.num_beams = 0}, "num_beams"));
   EXPECT_TRUE(refuses(fair, {.end_token = 2}, "the end token 2"));
+  std::string line;
+  auto faulty = [&](const Expr& tokens, State) {
+    return DecodeStep{(line = Here(), Exp(tokens)), {}};
+  };
+  const auto failed =
+      Evaluate({I32({{0}})}, FORMULA(Generate(x, 3, faulty).tokens));
+  EXPECT_TRUE(Fails(failed, {line, "Exp: "}));
   EXPECT_TRUE(refuses(broken, {}, "new token 2 have a NaN"));
   EXPECT_TRUE(refuses(broken, {.num_beams = 2}, "new token 2 have a NaN"));
 }

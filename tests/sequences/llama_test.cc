@@ -52,6 +52,12 @@ TEST_P(ImportedLlama, GeneratesTheSameTokens) {
             Expected("beams_without_penalty").ToString());
 }
 
+TEST_P(ImportedLlama, TakesAnEmptyBatch) {
+  EXPECT_EQ(Must(Evaluate({IdRows({})}, FORMULA(llama_.Continue(x, 9).tokens)))
+                .ToString(),
+            "[]");
+}
+
 TEST_P(ImportedLlama, GivesTheSameWithNoCache) {
   EXPECT_LT(Largest({Expected("prompts")},
                     [&](In in) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lithe/any_int.h"
+#include "lithe/control_flow.h"
 #include "lithe/expr.h"
 #include "lithe/random.h"
 
@@ -19,8 +20,8 @@ struct DecodeStep {
   // Of the token after each one, `[batch, steps, vocabulary]`, or after the
   // last one of each row, `[batch, vocabulary]`.
   Expr logits;
-  // Dense values that keep their shapes. Each is `[batch, ...]`, or a scalar
-  // that all rows share.
+  // Each value is `[batch, ...]`, or a scalar that all rows share. It keeps its
+  // shape, except as the option `changing` says.
   std::vector<Expr> state;
 };
 
@@ -52,6 +53,8 @@ struct GenerateOptions {
   std::function<std::vector<Expr>(const std::vector<Expr>& state,
                                   const Expr& rows)>
       reorder = {};
+  // The axes of the state that may grow from call to call, as in While.
+  std::vector<ChangingAxis> changing = {};
 };
 
 struct GenerateResult {
