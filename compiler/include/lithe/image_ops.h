@@ -94,14 +94,14 @@ struct GridSampleOptions {
   bool align_corners = false;
 };
 
-// Samples a dense `x` at the points of `grid`, `[batch, points..., space
+// Samples `x` at the points of `grid`, `[batch, points..., space
 // axes]`, to give `[batch, points..., channels]`. A point's coordinates run
 // from -1 to 1, and start with that of the last space axis: (x, y) in an image.
 // Both operands get gradients.
 Expr GridSample(const Operand& x, const Operand& grid,
                 const GridSampleOptions& options = {});
 
-// Moves channels into space: a dense `[batch, h, w, c * factor * factor]`
+// Moves channels into space: `[batch, h, w, c * factor * factor]`
 // becomes `[batch, h * factor, w * factor, c]`, and likewise with any number of
 // space axes. It takes any type.
 Expr PixelShuffle(const Operand& x, AnyInt factor);

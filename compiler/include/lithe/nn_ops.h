@@ -100,7 +100,7 @@ struct PoolOptions {
   Padding padding = Padding::kValid;
   // Less than the window's span on each side. An empty row stays empty.
   ExplicitPadding explicit_padding = {};
-  // Empty for ones.
+  // For MaxPool. Empty for ones.
   PerAxis dilations = {};
   // With Padding::kValid, keeps a last window that runs over the end, if it
   // starts on a real element.
