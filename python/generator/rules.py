@@ -19,6 +19,7 @@ EXTENDED = {
     "lithe::nn::Layer": "lithe.nn._module",
     "lithe::History": "lithe._fit",
     "lithe::Fit": "lithe._fit",
+    "lithe::Vocabulary": "lithe._vocabulary",
 }
 
 # Other types convert to these, and Python needs no class for them.

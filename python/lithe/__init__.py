@@ -1,6 +1,6 @@
 """Lithe compiles training steps for CPUs: one compile for all sizes, and no padding."""
 
-from lithe import _operators, errors as errors, nest as nest, typing as typing
+from lithe import _advice, _operators, errors as errors, nest as nest, typing as typing
 from lithe._gradients import (
     custom_gradient as custom_gradient, custom_gradients as custom_gradients, gradient as gradient,
     gradient_reaches as gradient_reaches, gradients as gradients, stop_gradient as stop_gradient,
@@ -56,3 +56,5 @@ from lithe._generated.all_lithe import *  # noqa: F403
 from lithe import init as init, nn as nn, schedule as schedule
 
 _operators.teach_ops(globals())
+# Hidden from type checkers, which would take it to mean that every name exists.
+globals()["__getattr__"] = _advice.missing_from(__name__)

@@ -1,7 +1,9 @@
-"""Rewrites the C++ in the core's messages as Python."""
+"""Rewrites the C++ in the core's messages as Python, and says what takes the place of other libraries' names."""
 
 import re
 import sys
+from collections.abc import Callable
+from typing import NoReturn
 
 _PHRASES = {
     "A C++ loop is traced once for each trip; use While or Scan":
@@ -23,6 +25,27 @@ _PHRASES = {
     "set_row_wise(true)": "set_row_wise(True)",
     "StateWidths": "state_widths()",
     "Summary()": "summary()",
+    "with Zip or Map": "with Dataset.zip or Dataset.map",
+}
+# By what lacks the name.
+_IN_PLACE_OF = {
+    "lithe": {
+        **{name: f"lithe.reduce_{name}, or x.{name}()" for name in ("sum", "mean", "max", "min", "prod", "all", "any")},
+        "arange": "lithe.range", "cat": "lithe.concat", "concatenate": "lithe.concat", "clamp": "lithe.clip",
+        "where": "lithe.select",
+        "tensor": "lithe.Tensor, or lithe.constant while tracing", "grad": "lithe.gradient", "jit": "lithe.function",
+        "save": "lithe.Checkpoint or lithe.export", "optim": "lithe.Adam, lithe.Sgd and so on",
+    },
+    "lithe.nn": {
+        "Linear": "nn.Dense(units), which finds its input's width", "Parameter": "lithe.Variable",
+        "ReLU": 'nn.Activation("relu"), or a layer\'s activation="relu"', "LSTM": "nn.Lstm", "GRU": "nn.Gru",
+        "CrossEntropyLoss": "lithe.sparse_cross_entropy(labels, logits)",
+    },
+    "Module": {
+        "parameters": "trainable_variables", "state_dict": "lithe.Checkpoint().add(model)",
+        "train": 'lithe.function(..., mode="training")', "eval": 'lithe.function(..., mode="inference")',
+        **{name: f"lithe.{name}(model, ...)" for name in ("fit", "evaluate", "predict")},
+    },
 }
 _VALUES = {"true": "True", "false": "False", "{...}": "[...]"}
 
@@ -47,3 +70,18 @@ def in_python(message: str) -> str:
     message = re.sub(r"\b[A-Z]\w+::k([A-Z]\w*)", lambda match: f'"{_snake_case(match[1])}"', message)
     message = re.sub(r"\{\.(\w+) = (\{\.\.\.\}|[^{},]+)\}", _keyword, message)
     return re.sub(r"(?:(?<=\buse )|(?<=\bwith )|(?<=\bas ))(?:[A-Z][a-z0-9]+){2,}\b", _function, message)
+
+
+def in_place_of(owner: str, name: str) -> str:
+    """The end of a message that `owner` lacks `name`."""
+    known = _IN_PLACE_OF[owner].get(name)
+    return f"; use {known}" if known else ""
+
+
+def missing_from(module: str) -> Callable[[str], NoReturn]:
+    """The `__getattr__` of a module."""
+
+    def refuse(name: str) -> NoReturn:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}{in_place_of(module, name)}")
+
+    return refuse

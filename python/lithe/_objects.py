@@ -6,6 +6,7 @@ import functools
 import inspect
 import numbers
 import os
+import re
 import reprlib
 import sys
 import typing
@@ -233,6 +234,8 @@ def blame(error: errors.Error, argument: str) -> None:
     while frame.f_back and frame.f_code.co_name == "_construct":
         frame = frame.f_back
     path, cause = vars(error).get("_blamed", ((), str(error)))
+    if re.fullmatch(r"expected a lithe\.Dataset, got (tuple|list|dict|ndarray|\w*Tensor)", cause):
+        cause += '; make one with lithe.Dataset.from_tensors({"x": x, "label": y})'
     path = (argument, *path) if argument else path
     vars(error).update(_blamed=(path, cause), _refused_by=frame.f_code)
     function = frame.f_code.co_qualname.removesuffix(".__init__")

@@ -178,3 +178,26 @@ def test_a_history_of_your_own_loop_is_saved():
     saved = lithe.Checkpoint().add(lithe.SavedHistory(history)).save_to_buffer()
     lithe.Checkpoint().add(lithe.SavedHistory(restored)).restore_from_buffer(saved)
     assert (restored.epochs, restored.steps) == ([{"loss": 0.5}], 7)
+
+
+def test_a_vocabulary_is_a_container_and_decodes_rows_of_any_lengths():
+    words, labels = lithe.Vocabulary.build([["a", "b", "a"]]), lithe.Vocabulary.from_labels(["x"])
+    assert len(words) == 4 and "'a', 'b'" in repr(words)
+    assert [token in words for token in ("a", "<unk>", "c", 2)] == [True, True, False, False]
+    assert "x" in labels and "y" not in labels
+    assert words.decode([2, 3]) == ["a", "b"]
+    assert words.decode([[2, 3], [3]]) == [["a", "b"], ["b"]]
+    assert words.decode([[2, 3], [3, 3]]) == words.decode(np.array([[2, 3], [3, 3]])) == [["a", "b"], ["b", "b"]]
+    assert words.decode(np.zeros((2, 0), np.int32)) == [[], []] and words.decode(np.zeros((0, 2), np.int32)) == []
+    assert words.decode([]) == [] and words.decode([[]]) == [[]]
+    with pytest.raises(lithe.Error, match="arg_max"):
+        words.decode(np.zeros((2, 4), np.float32))
+
+
+def test_the_habits_of_other_libraries_get_lithes_way():
+    with pytest.raises(TypeError, match=r"got tuple; make one with lithe\.Dataset\.from_tensors"):
+        fit(nn.Dense(2), data=(X, LABELS))
+    for owner, name, way in [(lithe, "where", "lithe.select"), (nn, "Linear", "nn.Dense"),
+                             (nn.Dense(2), "parameters", "trainable_variables")]:
+        with pytest.raises(AttributeError, match=f"'{name}'; use {way}"):
+            getattr(owner, name)

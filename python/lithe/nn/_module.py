@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import lithe
-from lithe import _objects, errors
+from lithe import _advice, _objects, errors
 from lithe._generated import nn_module
 
 Part: TypeAlias = "Module | lithe.Variable"
@@ -266,7 +266,8 @@ class Module(nn_module.Module):
             if self._handle is not None and not name.startswith("_"):
                 with contextlib.suppress(errors.MissingKeyError):
                     return self.part(name)
-            raise AttributeError(f"{type(self).__name__} has no attribute, weight or child {name!r}")
+            raise AttributeError(f"{type(self).__name__} has no attribute, weight or child {name!r}"
+                                 + _advice.in_place_of("Module", name))
 
     def __repr__(self) -> str:
         head = super().__repr__()
