@@ -45,14 +45,15 @@ mpirun --allow-run-as-root --oversubscribe -n 2 python "$root/tests/wheel/ranks.
 python=$(readlink -f environment/bin/python)
 stdlib=$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
 mkdir -p bare/tmp
-tar -cP --exclude={site-packages,test} "$python" "$stdlib" "$work/environment" | tar -xC bare 2>/dev/null
+tar -cC / --exclude=".$stdlib"/{site-packages,test} ".$python" ".$stdlib" ".$work/environment" |
+  tar -xC bare
 ln -sf "$python" "bare/$work/environment/bin/python"
 runtimes=$(for name in libstdc++.so.6 libz.so.1 lib{pthread.so.0,dl.so.2,rt.so.1}; do
   realpath -s "$(cc -print-file-name=$name)"
 done)
 # shellcheck disable=SC2086
 { echo "$runtimes" && ldd "$python" "$stdlib"/lib-dynload/*.so $runtimes | grep -oP '\s\K/\S+'; } |
-  xargs realpath -s | sort -u | xargs cp --parents -Ln -t bare
+  xargs realpath -s | sort -u | xargs -n1 cp --parents -Ln -t bare
 ! find bare -name 'lithe.libs' -prune -o -name '*.so*' -print |
   grep -iE 'lib(llvm|mlir|absl|protobuf|mpi)' || fail "The root is not bare."
 

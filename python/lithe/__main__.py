@@ -4,9 +4,8 @@ import ctypes
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
-
-from lithe import _lithe
 
 
 def main() -> int:
@@ -17,7 +16,8 @@ def main() -> int:
     words = [os.fsencode(word) for word in ["lithe", *sys.argv[1:]]]
     argv = (ctypes.c_char_p * (len(words) + 1))(*words)
     library_folder = os.fsencode(Path(__file__).with_name("lib"))
-    return int(ctypes.CDLL(_lithe.__file__).lithe_command_main(len(words), argv, library_folder))
+    module = ctypes.CDLL(import_module("lithe._lithe").__file__)
+    return int(module.lithe_command_main(len(words), argv, library_folder))
 
 
 if __name__ == "__main__":
