@@ -35,6 +35,10 @@ else:
     TypedDict = _objects.Options
 '''
 
+# A module takes this in place of a parent and a name.
+_NAME = "name: str = ''"
+_NAME_DOC = "`name` starts the names of its variables, until another module names it."
+
 
 def _indented(lines: Iterable[str]) -> list[str]:
     return [textwrap.indent(line, "    ") for line in lines]
@@ -62,13 +66,16 @@ class _Writer:
         text = re.sub(r"\b(?:\w+::)?(k[A-Z]\w+)", lambda match: f'"{rules.constant_name(match[1]).lower()}"', text)
         return re.sub(r"\b[A-Z]\w+", name, text).replace("::", ".")
 
-    def _docstring(self, text: str, variables: Iterable[Variable] = ()) -> list[str]:
+    def _about(self, text: str, variables: Iterable[Variable]) -> str:
         entries = []
         for variable in variables:
             default = f" By default {variable.default}." if defaults.is_hidden(variable) else ""
             if about := self._prose(variable.doc + default).strip():
                 entries.append(textwrap.fill(f"{variable.name}: {about}", 100, subsequent_indent="    "))
-        text = "\n\n".join(filter(None, [self._prose(text), "\n".join(entries)]))
+        return "\n\n".join(filter(None, [self._prose(text), "\n".join(entries)]))
+
+    def _docstring(self, text: str, variables: Iterable[Variable] = ()) -> list[str]:
+        text = self._about(text, variables)
         return ['"""' + text.replace("\\", "\\\\").replace('""', '"\\"') + '\n"""'] if text else []
 
     def _annotation(self, variable: Variable) -> str:
@@ -99,7 +106,7 @@ class _Writer:
                 declared = by_keyword
                 options += fields
             elif name == "name" and binding.kind == "constructor" and binding.function.parameters[0].name == "parent":
-                by_keyword.append('name: str = ""')
+                by_keyword.append(_NAME)
             else:
                 declared.append(self._declared(parameter, optional=parameter.default is not None))
             arguments.append(name)
@@ -124,8 +131,16 @@ class _Writer:
             body = f"return _call({call})"
         annotation = "Bytes" if rules.returns_bytes(function.name) else annotation
         name = binding.name.removesuffix(".setter")
+        doc = _NAME_DOC if _NAME in declared else function.doc
         head = f"def {name}({', '.join(['self'] * has_self + declared)}) -> {annotation}:"
-        return [*decorators, head, *_indented([*self._docstring(function.doc, options), body]), ""]
+        return [*decorators, head, *_indented([*self._docstring(doc, options), body]), ""]
+
+    def _form(self, binding: Binding) -> str:
+        """One overload, for the docstring of all."""
+        declared, _, options = self._signature(binding)
+        parameters = ", ".join(re.sub(r":[^=]*(= |$)", lambda match: match[1].strip(), each) for each in declared)
+        about = textwrap.indent(self._about(binding.function.doc, options), "    ")
+        return f"{binding.name}({parameters})\n{about}".strip()
 
     def _function(self, overloads: list[Binding]) -> Iterator[str]:
         first = overloads[0]
@@ -139,7 +154,9 @@ class _Writer:
             return
         for binding in overloads:
             yield from self._overload(binding, ["@overload", *decorators])
-        yield from [*decorators, "@_objects.overloaded", f"def {first.name}(*args: Any, **kwargs: Any) -> Any: ...", ""]
+        forms = "\n\n".join(map(self._form, overloads))
+        yield from [*decorators, "@_objects.overloaded", f"def {first.name}(*args: Any, **kwargs: Any) -> Any:",
+                    *_indented(self._docstring(forms)), ""]
 
     def _class(self, each: Class) -> Iterator[str]:
         record = each.record

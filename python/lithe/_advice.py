@@ -67,6 +67,7 @@ def in_python(message: str) -> str:
     """Options become keywords, enums strings, and the functions that advice names get their Python names."""
     for phrase, replacement in _PHRASES.items():
         message = message.replace(phrase, replacement)
+    message = re.sub(r"its initialiser gave f64\[.*?\]", r"\g<0>. Convert that with astype(request.dtype)", message)
     message = re.sub(r"\b[A-Z]\w+::k([A-Z]\w*)", lambda match: f'"{_snake_case(match[1])}"', message)
     message = re.sub(r"\{\.(\w+) = (\{\.\.\.\}|[^{},]+)\}", _keyword, message)
     return re.sub(r"(?:(?<=\buse )|(?<=\bwith )|(?<=\bas ))(?:[A-Z][a-z0-9]+){2,}\b", _function, message)

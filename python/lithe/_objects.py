@@ -151,7 +151,6 @@ def overloaded(declared: Callable[..., Any]) -> Callable[..., Any]:
         raise errors.ArgumentTypeError(
             f"no form of {declared.__qualname__} takes these arguments:\n  " + "\n  ".join(reasons))
 
-    dispatch.__doc__ = "\n\n".join(dict.fromkeys(form.__doc__ for form in forms if form.__doc__))
     return dispatch
 
 

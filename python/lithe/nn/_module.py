@@ -79,10 +79,6 @@ class Module(nn_module.Module):
     # The parts that `set_part` was given.
     _named: dict[str, Part]
 
-    def __init__(self, *, name: str = "") -> None:
-        """`name` starts the names of its variables, until another module names it."""
-        super().__init__(name=name)
-
     def _hold(self, handle: Any, kept: list[Any]) -> None:
         super()._hold(handle, kept)
         vars(self).update({"_tree": _Tree(), "_named": {}, _WEIGHTS: _Token()})
@@ -129,13 +125,17 @@ class Module(nn_module.Module):
         def body(values: list[Any]) -> None:
             self(*values)
 
-        lithe.function(body, input_signature=[list(inputs)], mode="inference", name=type(self).__name__).variables  # noqa: B018
+        traced = lithe.function(body, input_signature=[list(inputs)], mode="inference", name=type(self).__name__)
+        traced._latest()  # In case the decorator has put the trace off.
 
     def set_part(self, name: str, part: Part | None) -> None:
         """Holds a module or a variable under any name, with no attribute. None lets go of it."""
         self._ready()
         with self._changing(self._named, name):
-            self._named.pop(name, None) if part is None else self._named.update({name: part})
+            if part is None:
+                self._named.pop(name, None)
+            else:
+                self._named[name] = part
 
     def part(self, name: str) -> Part:
         """The module or the variable that this module holds as `name`."""
@@ -240,18 +240,18 @@ class Module(nn_module.Module):
             raise
 
     def __setattr__(self, name: str, value: Any) -> None:
-        has_parts = any(_parts_in(name, value))
-        if has_parts:
+        has_parts, taken = any(_parts_in(name, value)), getattr(Module, name, None)
+        if isinstance(taken, property) and taken is getattr(type(self), name) and (has_parts or not taken.fset):
+            raise errors.InvalidArgumentError(
+                f"{name!r} is a property of every Module: choose another name{', or use set_part' * has_parts}")
+        if has_parts or any(_parts_in(name, vars(self).get(name))):
             _objects.Object._ready(self)
-            if isinstance(getattr(type(self), name, None), property) and hasattr(Module, name):
-                raise errors.InvalidArgumentError(
-                    f"{name!r} is a property of every Module: choose another name, or use set_part")
-        elif self._handle is None or not any(_parts_in(name, vars(self).get(name))):
-            if self._handle is not None and name not in vars(self) and self._made_in_cpp(name) is not None:
-                raise errors.ArgumentTypeError(f"{name!r} is a part of {type(self).__name__}. To change a "
-                                               "variable's value, use its assign method")
-            return super().__setattr__(name, value)
-        with self._changing(vars(self), name):
+            with self._changing(vars(self), name):
+                super().__setattr__(name, value)
+        elif self._handle is not None and name not in vars(self) and self._made_in_cpp(name) is not None:
+            raise errors.ArgumentTypeError(
+                f"{name!r} is a part of {type(self).__name__}. To change a variable's value, use its assign method")
+        else:
             super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
