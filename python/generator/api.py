@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from . import cpp_types, rules
 from .annotations import Types, Unbound
@@ -48,13 +48,12 @@ class Class:
 
 
 def _made_up(like: Declaration, parameters: list[Variable], result: Type) -> Function:
-    return Function(like.scope, like.name, like.header, like.doc, parameters, result, "", set())
+    return Function(like.scope, like.name, like.header, like.doc, parameters, result, set())
 
 
 class Api:
-    def __init__(self, declarations: Sequence[Declaration], is_defined: Callable[[str], bool]) -> None:
+    def __init__(self, declarations: Sequence[Declaration]) -> None:
         self.types = Types(declarations)
-        self._is_defined = is_defined
         self._adapters = [each for each in declarations if isinstance(each, Function) and each.scope == ADAPTERS]
         self.generated = [
             each for each in declarations
@@ -123,9 +122,7 @@ class Api:
 
     def _add_class(self, record: Record) -> None:
         virtuals = self._virtuals(record)
-        methods = [method for each in self.types.lineage(record.qualified) for method in each.methods]
-        is_linkable = all(self._is_defined(method.symbol) for method in methods if "virtual" in method.traits)
-        if record.qualified in rules.IMPLICIT_ONLY or not is_linkable:
+        if record.qualified in rules.IMPLICIT_ONLY:
             return
         is_module = self.types.derives(record.qualified, MODULE)
         overridable = list(virtuals.values()) if self.types.derives(record.qualified, STATEFUL) else []
@@ -170,7 +167,7 @@ class Api:
                 self.types.result(function.result)
         except Unbound:
             return False
-        return self._is_defined(function.symbol)
+        return True
 
     def _add(self, group: Overloads, place: str, function: Function, kind: str, owner: Record | None = None) -> None:
         if not self._fits(function, kind):

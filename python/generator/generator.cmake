@@ -5,21 +5,18 @@ set(thunks runtime.cc compiler.cc data.cc training.cc)
 list(TRANSFORM thunks PREPEND ${thunks_folder}/)
 file(GLOB generator_inputs CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.py
      ${PROJECT_SOURCE_DIR}/*/include/lithe/*.h)
-set(bound_libraries lithe_runtime lithe_compiler lithe_data lithe_training)
-list(TRANSFORM bound_libraries REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
 add_custom_command(
   OUTPUT ${thunks_folder}/stamp
   BYPRODUCTS ${thunks}
   COMMAND ${Python_EXECUTABLE} -B -m generator --thunks ${thunks_folder}
-          --wrappers ${LITHE_PYTHON_PACKAGE}/_generated --libraries ${archives}
+          --wrappers ${LITHE_PYTHON_PACKAGE}/_generated
           --include $<TARGET_PROPERTY:absl::status,INTERFACE_INCLUDE_DIRECTORIES>
   COMMAND ${CMAKE_COMMAND} -E touch ${thunks_folder}/stamp
-  DEPENDS ${generator_inputs} bindings/adapters.h ${bound_libraries}
+  DEPENDS ${generator_inputs} bindings/adapters.h
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMENT "Generating the Python bindings"
   COMMAND_EXPAND_LISTS VERBATIM)
 target_sources(lithe_python_module PRIVATE ${thunks} ${thunks_folder}/stamp)
-# Python's subclasses use protected members. Thunks run once for each trace, so
-# optimising them would only slow the build.
+# Python's subclasses use protected members.
 set_source_files_properties(${thunks} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS "-fno-access-control;-O0;-Wno-unused-parameter")
+  COMPILE_OPTIONS "-fno-access-control;-Wno-unused-parameter")

@@ -41,8 +41,6 @@ class Variable(Declaration):
 class Function(Declaration):
     parameters: list[Variable]
     result: Type
-    # Empty if it is inline.
-    symbol: str
     # Any of "const", "static", "virtual", "pure", "explicit" and "protected".
     traits: set[str]
 
@@ -112,9 +110,8 @@ def _function(cursor: Cursor, scope: str, doc: str) -> Function:
         traits.add("protected")
     # Python cannot give a C file, so that stays at its default.
     parameters = [_variable(each, "", "") for each in cursor.parameters() if each.type != "_IO_FILE *"]
-    linked = not cursor.holds("Cursor_isFunctionInlined") and "pure" not in traits
     return Function(scope, cursor.name, pathlib.Path(cursor.file), doc, parameters,
-                    cpp_types.parse(cursor.result_type), cursor.symbol if linked else "", traits)
+                    cpp_types.parse(cursor.result_type), traits)
 
 
 def _add_members(record: Record, members: Sequence[Cursor]) -> None:

@@ -92,10 +92,6 @@ class Cursor(ctypes.Structure):
         return _text("getCursorSpelling", self)
 
     @property
-    def symbol(self) -> str:
-        return _text("Cursor_getMangling", self)
-
-    @property
     def access(self) -> Access:
         return Access(_call("getCXXAccessSpecifier", c_int, self))
 

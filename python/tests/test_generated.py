@@ -45,6 +45,19 @@ def test_overloads_are_chosen_by_count_name_and_type():
     np.testing.assert_array_equal(run(lambda x: generator.bernoulli(lithe.DrawShape.like(x), lithe.sign(x))), X > 0)
 
 
+def test_python_functions_take_and_give_structs_and_objects():
+    embedding, block = nn.Embedding(rows=7, width=4), nn.TransformerEncoderLayer(4, 2, 3, rotary={})
+
+    def cached(tokens, state):
+        cache = lithe.KeyValueCache(tokens, state, 8)
+        return lithe.DecodeStep(embedding.attend(block(embedding(tokens), causal=True, cache=cache)), cache.state)
+
+    prompt = np.array([[1, 5]], np.int32)
+    tokens = run(lambda x: lithe.generate(x, 3, cached), prompt).tokens.to_list()[0]
+    logits = run(lambda x: embedding.attend(block(embedding(x), causal=True)), np.array([[1, 5, *tokens]], np.int32))
+    assert np.asarray(logits)[0, 1:-1].argmax(-1).tolist() == tokens
+
+
 @pytest.mark.parametrize("body, kind, message", [
     (lambda x: lithe.softmax(x, axis=1.5), TypeError, r"softmax: axis: expected an int, got float 1\.5"),
     (lambda x: lithe.softmax(x, axis=2**40), ValueError, "axis: .* too large"),
@@ -111,7 +124,7 @@ nn.Dense(unit=3)
 lithe.init.normal(stddev="1")
 """)
     environment = {**os.environ, "MYPYPATH": str(pathlib.Path(lithe.__file__).parents[1])}
-    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir=/dev/null", "--follow-imports=silent", "program.py"]
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "program.py"]
     report = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
     assert [line.split(":")[1] for line in report.splitlines() if ": error:" in line] == ["16", "17"], report
 

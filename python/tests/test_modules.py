@@ -205,7 +205,8 @@ def test_lora_lasts_as_long_as_its_base():
     assert [variable.name for variable in model.trainable_variables] == ["lora/0.kernel.lora_a", "lora/0.kernel.lora_b"]
     model.lora = model.children[-1]
     model.lora.merge()
-    assert names(model) == ["0/kernel", "0/bias"]
+    saved = lithe.Checkpoint().add(model).save_to_buffer()
+    assert sorted(lithe.parse_safetensors(saved).tensors) == ["0/bias", "0/kernel"]
 
 
 class Mistake(Exception):
