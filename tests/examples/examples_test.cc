@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
@@ -221,6 +222,23 @@ TEST(CharModel, SamplesVariedLinesOfItsGrammar) {
 
 TEST(GraphNetwork, LearnsFromNeighbours) {
   EXPECT_GE(std::stod(Example("graph-network").Run("")), 0.9);
+}
+
+TEST(Llama, LearnsToSortDigits) {
+  std::istringstream output(Example("llama").Run(""));
+  int right = 0;
+  for (std::string line; std::getline(output, line);) {
+    const std::string digits = line.substr(0, line.find('>'));
+    std::string sorted = digits;
+    std::ranges::sort(sorted);
+    right += line == digits + ">" + sorted + ".";
+  }
+  // Of 20.
+  EXPECT_GE(right, 18);
+}
+
+TEST(CtcRecognizer, LearnsTunesFromWaveforms) {
+  EXPECT_GE(std::stoi(Example("ctc-recognizer").Run("")), 95);
 }
 
 }  // namespace

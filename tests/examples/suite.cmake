@@ -7,9 +7,9 @@ if(TARGET example-tagger)
     test-examples PRIVATE EXAMPLES_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   # A test for each program, so that they run side by side.
   set(names tagger aot-tagger stacked-lstm conv-lstm point-sets transformer
-            streaming-gru char-model graph-network)
+            streaming-gru char-model graph-network llama ctc-recognizer)
   set(fixtures Tagger AotTagger StackedLstm ConvLstm PointSets Transformer
-               StreamingGru CharModel GraphNetwork)
+               StreamingGru CharModel GraphNetwork Llama CtcRecognizer)
   foreach(name fixture IN ZIP_LISTS names fixtures)
     add_dependencies(test-examples example-${name})
     add_test(NAME example-${name} COMMAND test-examples --gtest_brief=1
