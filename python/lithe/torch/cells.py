@@ -1,0 +1,91 @@
+"""Gives Lithe's unchanging values the behaviour of PyTorch's tensors under in-place ops and views."""
+
+from collections.abc import Callable
+from typing import Any
+
+import lithe
+from lithe.torch.dtypes import is_float
+from lithe.torch.errors import CHANGES_CONSTANT, Unsupported
+
+
+def with_gradient_of(old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
+    """What a write that autograd does not see leaves behind."""
+    return lithe.custom_gradient([old], lithe.stop_gradient(new), lambda seed: [seed]) if is_float(old) else new
+
+
+class Cell:
+    """The present value of a tensor that owns its memory."""
+
+    def __init__(self, value: lithe.Expr) -> None:
+        self._value = value
+        self._version = 0
+
+    @property
+    def version(self) -> int:
+        return self._version
+
+    def read(self) -> lithe.Expr:
+        return self._value
+
+    def write(self, value: lithe.Expr, tracked: bool) -> None:
+        """`tracked` says whether gradients pass through the write."""
+        self._value = value if tracked else with_gradient_of(self._value, value)
+        self._version += 1
+
+
+class VariableCell(Cell):
+    """A parameter or a buffer. It is read only if the graph uses it."""
+
+    def __init__(self, variable: lithe.Variable) -> None:
+        self._variable = variable
+        self._computed: lithe.Expr | None = None
+        self._version = 0
+
+    def read(self) -> lithe.Expr:
+        return lithe.Expr(self._variable) if self._computed is None else self._computed
+
+    def write(self, value: lithe.Expr, tracked: bool) -> None:
+        lithe.assign(self._variable, value)
+        # No gradient passes through an assign.
+        self._computed = value if tracked and is_float(value) and not self._variable.trainable else None
+        self._version += 1
+
+
+class ConstantCell(Cell):
+    """A tensor that the module holds, but not as a parameter or a buffer."""
+
+    def __init__(self, make: Callable[[], lithe.Expr]) -> None:
+        self._make = make
+        self._version = 0
+
+    def read(self) -> lithe.Expr:
+        return self._make()
+
+    def write(self, value: lithe.Expr, tracked: bool) -> None:
+        raise Unsupported(CHANGES_CONSTANT)
+
+
+class View(Cell):
+    """A tensor that shares memory with `base`.
+
+    `take(base)` gives its value, and `put(base, value)` the base with that value in its place.
+    """
+
+    def __init__(
+        self, value: lithe.Expr, base: Cell, take: Callable[[Any], Any], put: Callable[[Any, Any], Any], tracked: bool
+    ) -> None:
+        self._value, self._base, self._take, self._put, self._tracked = value, base, take, put, tracked
+        self._made_at = base.version
+
+    @property
+    def version(self) -> int:
+        return self._base.version
+
+    def read(self) -> lithe.Expr:
+        return self._value if self.version == self._made_at else self._take(self._base.read())
+
+    def write(self, value: lithe.Expr, tracked: bool) -> None:
+        self._base.write(self._put(self._base.read(), value), tracked and self._tracked)
+        if tracked and not self._tracked:
+            # As after `x.detach().add_(y)`: the write starts a history of this tensor's own.
+            self._value, self._made_at = value, self.version

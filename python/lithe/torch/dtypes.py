@@ -1,0 +1,33 @@
+"""Element types, and conversions between them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+import lithe
+from lithe.torch.errors import Unsupported
+
+BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
+FROM_TORCH = {torch.bool: BOOL, torch.int32: INT32, torch.int64: INT64, torch.float32: FLOAT32, torch.float64: FLOAT64}
+TO_TORCH = {ours: theirs for theirs, ours in FROM_TORCH.items()}
+
+
+def from_torch(dtype: torch.dtype) -> np.dtype[Any]:
+    if dtype not in FROM_TORCH:
+        raise Unsupported(f"Lithe has no {dtype}; it has float32, float64, int32, int64 and bool")
+    return FROM_TORCH[dtype]
+
+
+def is_float(x: lithe.Expr) -> bool:
+    return bool(x.dtype.kind == "f")
+
+
+def cast(value: Any, dtype: np.dtype[Any]) -> lithe.Expr:
+    """A traced value of `dtype`, from one of any type, a size or a number."""
+    if isinstance(value, complex):
+        raise Unsupported("Lithe has no complex numbers")
+    if isinstance(value, (bool, int, float)):
+        with np.errstate(all="ignore"):
+            return lithe.constant(np.array(value).astype(dtype).item(), dtype)
+    return value if isinstance(value, lithe.Expr) and value.dtype == dtype else lithe.cast(value, dtype)

@@ -1,0 +1,68 @@
+"""What the importer refuses, and where."""
+
+import dataclasses
+import os
+import sys
+import traceback
+from collections.abc import Iterable
+
+import torch
+
+from lithe import errors
+
+TESTED_VERSION = "2.14"
+CHANGES_CONSTANT = "it changes a tensor that is neither a parameter nor a buffer; use register_buffer"
+_LIBRARIES = (
+    os.path.dirname(torch.__file__) + os.sep,
+    os.path.dirname(errors.__file__) + os.sep,
+    "<frozen ",
+    "<eval_with",
+)
+_STANDARD = os.path.dirname(os.__file__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Place:
+    """A line of a model, and the path of the module that ran it."""
+
+    file: str = ""
+    line: int = 0
+    module: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f": in {self.module}" if self.module else "")
+
+
+def _first_of_user(lines: Iterable[tuple[str, int]]) -> Place:
+    for file, line in lines:
+        if not file.startswith(_LIBRARIES) and os.path.dirname(file) != _STANDARD:
+            return Place(file, line)
+    return Place()
+
+
+def current_place() -> Place:
+    """The innermost running line that is neither PyTorch's nor Lithe's."""
+    return _first_of_user((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe()))
+
+
+def place_of(error: BaseException) -> Place:
+    lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    place = _first_of_user(reversed(lines))
+    return place if place.file else current_place()
+
+
+def first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}".removesuffix(": ")
+
+
+class ConversionError(errors.Error, NotImplementedError):
+    """A PyTorch module does something that Lithe cannot import."""
+
+    def __init__(self, message: str) -> None:
+        if not torch.__version__.startswith(TESTED_VERSION + "."):
+            message += f"\nPyTorch {torch.__version__} is not tested with Lithe; {TESTED_VERSION} is."
+        super().__init__(message)
+
+
+class Unsupported(Exception):
+    """A rule raises it, with the reason, for arguments that it does not take."""

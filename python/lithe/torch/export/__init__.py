@@ -1,0 +1,1 @@
+"""Gets a graph from PyTorch, with everything that the graph assumes about sizes."""

@@ -1,0 +1,157 @@
+"""Runs torch.export on one call of a module."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch.fx.experimental import symbolic_shapes
+
+from lithe.torch import errors, structures
+from lithe.torch.errors import ConversionError, Unsupported
+from lithe.torch.export import hints, regions, settings
+from lithe.torch.export.program import INPUT, Program
+from lithe.torch.export.state import PythonState
+from lithe.torch.export.watcher import Outcomes, Watcher
+
+MAX_ATTEMPTS = 8
+RESULT_KINDS = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
+_ON_DATA = (
+    "Python's control flow cannot depend on a tensor's values, which are unknown until the call. Write "
+    "torch.where(condition, a, b), torch.cond or torch.while_loop, or for a check torch._assert_async(condition)"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Unknown:
+    """One of a call's distinct unknown sizes."""
+
+    index: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    shape: tuple[int | Unknown, ...]
+    dtype: torch.dtype
+    # The module gets the one dim in place of the tensor.
+    is_size: bool = False
+
+
+class _Call(torch.nn.Module):
+    """Takes and returns flat lists, so that export needs to know none of the model's classes."""
+
+    def __init__(self, module: torch.nn.Module, template: Any, inputs: Sequence[Input], forced: Outcomes) -> None:
+        super().__init__()
+        self.module = module
+        # Export restores attributes, and looks into lists and dicts, but not into this.
+        self.notes = _Notes(template, inputs, Watcher(forced))
+
+    def forward(self, *tensors: torch.Tensor) -> Sequence[Any]:
+        notes = self.notes
+        sizes: dict[int, Any] = {}
+        for tensor, given in zip(tensors, notes.inputs):
+            for size, dim in zip(tensor.shape, given.shape):
+                if isinstance(dim, Unknown) and isinstance(size, torch.SymInt):
+                    notes.dims[size.node._expr] = dim.index
+                    torch._check(size == sizes.setdefault(dim.index, size))
+        leaves = [tensor.shape[0] if given.is_size else tensor for tensor, given in zip(tensors, notes.inputs)]
+        data = [*tensors, *self.module.parameters()]
+
+        def run() -> list[Any]:
+            args, kwargs = structures.unflatten(notes.template, leaves)
+            state = PythonState(self.module)
+            with state.watched():
+                results, template = structures.flatten(self.module(*args, **kwargs), RESULT_KINDS)
+                updates = state.buffer_updates(lambda new, old: notes.watcher.log.depends(new, [*data, *old]))
+            if updates:
+                results = [y.clone() if torch.is_tensor(y) else y for y in results]
+                for old, new in [(old, new.detach().clone()) for old, new in updates]:
+                    old.copy_(new)
+            notes.templates.append(template)
+            return results
+
+        with notes.watcher.following(self.module):
+            return notes.watcher.run(run)
+
+
+@dataclasses.dataclass
+class _Notes:
+    template: Any
+    inputs: Sequence[Input]
+    watcher: Watcher
+    dims: dict[sympy.Symbol, int] = dataclasses.field(default_factory=dict)
+    templates: list[Any] = dataclasses.field(default_factory=list)
+
+
+class Exporter:
+    """Exports `module(*args, **kwargs)`, where `template` is `(args, kwargs)` with a slot for each of `inputs`."""
+
+    def __init__(self, module: torch.nn.Module, template: Any, inputs: Sequence[Input]) -> None:
+        self._module, self._template = module, template
+        # Export cannot do without an input.
+        self._inputs = inputs or [Input((0,), torch.bool)]
+        self._sources: list[Any] = list(range(len(inputs))) or [torch.empty(0, dtype=torch.bool)]
+        self._hints = hints.initial(len({dim for x in inputs for dim in x.shape if isinstance(dim, Unknown)}))
+        self._dims: dict[sympy.Symbol, int] = {}
+        self._needed: dict[sympy.Basic, bool] = {}
+
+    def export(self, forced: Outcomes) -> Program:
+        """The graph for sizes that give `forced`."""
+        sizes = self._solve(self._hints, self._dims, forced) or self._hints
+        first_failure: Exception | None = None
+        for _ in range(MAX_ATTEMPTS):
+            call = _Call(self._module, self._template, self._inputs, forced)
+            try:
+                program = self._export(call, sizes)
+            except (Unsupported, symbolic_shapes.GuardOnDataDependentSymNode) as error:
+                raise self._refusal(error) from error
+            except Exception as error:
+                first_failure = call.notes.watcher.fixed or first_failure or error
+                if call.notes.watcher.fixed or call.notes.watcher.last_test is None:
+                    raise self._refusal(call.notes.watcher.fixed or error) from error
+                condition, outcome = call.notes.watcher.last_test
+                self._needed[condition] = not outcome
+                if (better := self._solve(sizes, call.notes.dims, forced)) in (None, sizes):
+                    break
+                sizes = better or sizes
+            else:
+                self._hints, self._dims = self._hints if forced else sizes, call.notes.dims
+                return program
+        assert first_failure
+        raise self._refusal(first_failure) from first_failure
+
+    def _solve(self, near: list[int], dims: dict[sympy.Symbol, int], forced: Outcomes) -> list[int] | None:
+        outcomes = {**self._needed, **forced}
+        return hints.solve(near, dims, outcomes, least=2) or hints.solve(near, dims, outcomes, least=0)
+
+    def _export(self, call: _Call, sizes: Sequence[int]) -> Program:
+        examples = tuple(
+            torch.empty([sizes[dim.index] if isinstance(dim, Unknown) else dim for dim in x.shape], dtype=x.dtype)
+            for x in self._inputs
+        )
+        unknown = tuple(
+            {axis: torch.export.Dim.AUTO for axis, dim in enumerate(x.shape) if isinstance(dim, Unknown)}
+            for x in self._inputs
+        )
+        with settings.tracing(), settings.stand_ins(), regions.traced_in_line(), call.notes.watcher.installed():
+            exported = torch.export.export(call, examples, dynamic_shapes=(unknown,), strict=False)
+
+        kinds, positions = torch.export.graph_signature.InputKind, iter(self._sources)
+        sources: list[Any] = [
+            next(positions)
+            if spec.kind == kinds.USER_INPUT
+            else exported.constants[spec.target]
+            if spec.kind == kinds.CONSTANT_TENSOR  # type: ignore[index]
+            else str(spec.target).removeprefix("module.")
+            for spec in exported.graph_signature.input_specs
+        ]
+        for node, source in zip(exported.graph.find_nodes(op="placeholder"), sources):
+            if isinstance(source, int):
+                node.meta[INPUT] = f"the module's tensor argument {source}"
+        return Program(exported.graph_module, sources, call.notes.templates[0], call.notes.watcher.departures)
+
+    def _refusal(self, error: Exception) -> ConversionError:
+        on_data = isinstance(error, symbolic_shapes.GuardOnDataDependentSymNode)
+        reason = _ON_DATA if on_data else str(error) if isinstance(error, Unsupported) else errors.first_line(error)
+        return ConversionError(f"{errors.place_of(error)}: cannot import {type(self._module).__name__}: {reason}")

@@ -1,0 +1,233 @@
+"""Records what Python code decides from unknown sizes while PyTorch traces it, and tries the other outcomes.
+
+An op that is recorded whole means the same at any size, so what PyTorch assumes inside it does not matter, as long as
+its result has the expected shape. A decision between ops, as in `if x.shape[1] > 1`, does matter. For each, the code
+runs again with the other outcome, on the results of the first run, which takes milliseconds. If it asks for the same
+ops, the decision is harmless.
+"""
+
+import collections
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+from unittest import mock
+
+import sympy
+import torch
+from torch._subclasses import fake_tensor
+from torch.fx.experimental import _config, proxy_tensor, sym_node, symbolic_shapes
+from torch.utils import _pytree
+
+from lithe.torch import errors
+from lithe.torch.errors import CHANGES_CONSTANT, Unsupported
+from lithe.torch.export.replay import Diverged, Log, Replay
+from lithe.torch.export.shape_rules import SHAPE_RULES
+
+MAX_REPLAYS = 128
+# The keys under which a node holds its `errors.Place`, and whether gradients were on.
+PLACE, TRACKED = "lithe_place", "lithe_tracked"
+_SWITCHES = (torch._C._set_grad_enabled, torch.amp._enter_autocast, torch.amp._exit_autocast)
+# Conditions on sizes, each with an outcome.
+Outcomes = Mapping[sympy.Basic, bool]
+_FIXED = (
+    "an unknown size is used as a Python number, as int(), range() and a loop over a tensor do. Give that dim a number "
+    "in the input signature, or write torch.sym_int(n), torch.arange(n) or torch.while_loop"
+)
+_FIXED_BY_OP = "PyTorch can trace this op only for a fixed size. Give that dim a number in the input signature"
+
+
+@dataclasses.dataclass
+class Departure:
+    """Sizes for which a graph does not hold: those that give all of `outcomes`."""
+
+    outcomes: Outcomes
+    place: errors.Place
+    # What the code raises for them. None if it runs other ops.
+    error: str | None = None
+
+
+class Watcher:
+    """Watches one trace, in which the decisions `forced` have the given outcomes."""
+
+    def __init__(self, forced: Outcomes) -> None:
+        self.departures: list[Departure] = []
+        # The last condition tested since an op was completed: the likely cause, if the trace fails.
+        self.last_test: tuple[sympy.Basic, bool] | None = None
+        self.fixed: Unsupported | None = None
+        self._modules = [""]
+        self._forced = forced
+        self._flipped: Outcomes = {}
+        self._decided: dict[sympy.Basic, bool] = {}
+        self._places: dict[sympy.Basic, errors.Place] = {}
+        self.log = Log()
+        self._replay: Replay | None = None
+        self._running = False
+        self._assigning = False
+        self._depth = 0
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        thread = threading.get_ident()
+
+        def patch(owner: Any, name: str, replacement: Callable[..., Any]) -> Any:
+            original = getattr(owner, name)
+
+            def either(*args: Any, **kwargs: Any) -> Any:
+                if threading.get_ident() != thread:
+                    return original(*args, **kwargs)
+                return replacement(original, *args, **kwargs)
+
+            return mock.patch.object(owner, name, either)
+
+        with (
+            _config.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
+            patch(symbolic_shapes, "make_symbol", _allow_zero),
+            patch(sym_node.SymNode, "evaluate", self._evaluate),
+            patch(torch.Tensor, "__setitem__", self._set_item),
+            patch(proxy_tensor, "proxy_call", self._call),
+        ):
+            yield
+
+    @contextlib.contextmanager
+    def following(self, root: torch.nn.Module) -> Iterator[None]:
+        """Keeps the path of the running module, in place of export's own stack, which no exception may pass."""
+        paths = {id(module): path for path, module in root.named_modules()}
+
+        def call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            self._modules.append(paths.get(id(module), self._modules[-1]))
+            try:
+                return module._call_impl(*args, **kwargs)
+            finally:
+                self._modules.pop()
+
+        with (
+            mock.patch.object(torch.nn.Module, "__call__", call),
+            mock.patch.object(torch.nn.Module, "__getattr__", torch.fx._symbolic_trace._orig_module_getattr),
+        ):
+            yield
+
+    def run(self, body: Callable[[], Sequence[Any]]) -> Sequence[Any]:
+        """Calls `body`, which must start from the same state each time, and notes where its ops do not hold."""
+        self._running = True
+        try:
+            results = body()
+            if self.fixed:
+                raise self.fixed
+            self._try_other_outcomes(body, results)
+            # Each node has its own settings, and export would cut the graph into parts at these.
+            graph = proxy_tensor.get_proxy_mode().tracer.graph  # type: ignore[union-attr]
+            for node in reversed(graph.nodes):
+                if node.target in _SWITCHES:
+                    graph.erase_node(node)
+            return results
+        finally:
+            self._running = False
+
+    def _try_other_outcomes(self, body: Callable[[], Sequence[Any]], results: Sequence[Any]) -> None:
+        # Each entry has the outcomes up to a newly flipped one, and those of them that are flipped.
+        pending: collections.deque[tuple[Outcomes, Outcomes]] = collections.deque()
+
+        def add_flips(settled: int, flipped: Outcomes) -> None:
+            path = list(self._decided.items())
+            for index, (condition, outcome) in enumerate(path[settled:], settled):
+                pending.append(({**dict(path[:index]), condition: not outcome}, {**flipped, condition: not outcome}))
+
+        add_flips(0, {})
+        replays = 0
+        while pending:
+            path, self._flipped = pending.popleft()
+            place = self._places[next(reversed(path))]
+            if any(d.error is None and d.outcomes.items() <= self._flipped.items() for d in self.departures):
+                continue
+            replays += 1
+            if replays > MAX_REPLAYS:
+                self.departures.append(Departure(self._flipped, place))
+                continue
+            self._decided, self._replay = {}, Replay(self.log, {**self._forced, **self._flipped})
+            error = None
+            try:
+                self._replay.finish(results, body())
+            except Diverged:
+                pass
+            except Exception as raised:
+                error, place = errors.first_line(raised), errors.place_of(raised)
+            if self._replay.diverged:
+                self.departures.append(Departure(self._flipped, place))
+                continue
+            if error:
+                self.departures.append(Departure(self._decided, place, error))
+            add_flips(len(path), self._flipped)
+        self._replay = None
+
+    def _evaluate(self, original: Callable[..., Any], node: Any, *args: Any, **kwargs: Any) -> Any:
+        condition = node.expr
+        if not self._running or not condition.free_symbols or node.hint is None:
+            return original(node, *args, **kwargs)
+        if node.pytype is not bool:
+            # C++ may swallow the exception.
+            self.fixed = self.fixed or Unsupported(_FIXED_BY_OP if self._depth else _FIXED)
+            raise self.fixed
+        if self._depth > 0:
+            outcome = bool(original(node, *args, **kwargs))
+        elif self._assigning:
+            outcome = bool(node.hint)
+        elif condition in self._forced:
+            outcome = self._forced[condition]
+        else:
+            # PyTorch is not told, so it cannot use the outcome to simplify what follows.
+            outcome = self._decided.setdefault(condition, self._flipped.get(condition, bool(node.hint)))
+            if condition not in self._places:
+                self._places[condition] = self.place()
+        self.last_test = (condition, outcome)
+        return outcome
+
+    def _set_item(self, original: Callable[..., Any], *args: Any) -> None:
+        """`x[i] = y` drops leading dims of 1 from `y`. What it does for other sizes is right for those too."""
+        with mock.patch.object(self, "_assigning", True):
+            original(*args)
+
+    def place(self) -> errors.Place:
+        return dataclasses.replace(errors.current_place(), module=self._modules[-1])
+
+    def _call(
+        self, original: Callable[..., Any], mode: Any, op: Any, pre_dispatch: bool, args: Any, kwargs: Any
+    ) -> Any:
+        if self._depth > 0 or not self._running:
+            return original(mode, op, pre_dispatch, args, kwargs)
+        if self._replay:
+            return self._replay.result_of(op, args, kwargs)
+        for formal, given in zip(op._schema.arguments, args):
+            if formal.is_write and torch.is_tensor(given) and not fake_tensor.is_fake(given):
+                raise Unsupported(CHANGES_CONSTANT)
+        last = next(reversed(mode.tracer.graph.nodes))
+        self._depth += 1
+        try:
+            if op in SHAPE_RULES:
+                result = _record(mode.tracer, op, args, kwargs, SHAPE_RULES[op](*args, **kwargs))
+            else:
+                result = original(mode, op, pre_dispatch, args, kwargs)
+            self.log.add(op, args, kwargs, result)
+        finally:
+            self._depth -= 1
+        self.last_test = None
+        place = self.place()
+        while (last := last.next).op != "root":
+            last.meta.update({PLACE: place, TRACKED: torch.is_grad_enabled()})
+        return result
+
+
+def _allow_zero(original: Callable[..., sympy.Symbol], prefix: Any, index: int, **assumptions: Any) -> sympy.Symbol:
+    """SymPy would settle `size > 0` for a positive symbol, and no decision would be seen."""
+    if assumptions.pop("positive", None):
+        assumptions["nonnegative"] = True
+    return original(prefix, index, **assumptions)
+
+
+def _record(tracer: Any, op: Any, args: Any, kwargs: Any, result: Any) -> Any:
+    """Adds a node that gives `result`, and does not run the op."""
+    leaves, tree = _pytree.tree_flatten((args, kwargs))
+    proxies = proxy_tensor._fetch_proxies_and_all_constant_flag(leaves, tracer)[1]
+    node = tracer.create_proxy("call_function", op, *_pytree.tree_unflatten(list(proxies), tree))
+    return proxy_tensor.track_tensor_tree(result, node, constant=None, tracer=tracer)

@@ -1,0 +1,79 @@
+"""Which plain op an in-place op stands for, and how a write to a view reaches its base."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+import lithe
+from lithe.torch import layout
+
+aten = torch.ops.aten
+_RESHAPES = (aten.view, aten.reshape, aten.flatten, aten.unflatten, aten.squeeze, aten.unsqueeze, aten.view_as)
+MAY_DO_NOTHING = (aten.to, aten.type_as, aten.contiguous, aten.dropout)
+# These change how a tensor looks at its memory, and not the memory.
+RESHAPES_IN_PLACE = (
+    aten.squeeze_,
+    aten.unsqueeze_,
+    aten.t_,
+    aten.transpose_,
+    aten.swapaxes_,
+    aten.swapdims_,
+    aten.detach_,
+)
+
+
+def written_arguments(op: Any) -> list[str]:
+    return [formal.name for formal in op._schema.arguments if formal.alias_info and formal.alias_info.is_write]
+
+
+@functools.cache
+def plain_form(op: Any) -> Any:
+    """`add` for `add_` and `add.out`, and `view` for `view_copy`. None if there is none."""
+    namespace, name = op._schema.name.split("::")
+    wanted = [(formal.name, str(formal.type)) for formal in op._schema.arguments if not formal.is_out]
+    names = [name.removesuffix("_copy")] if torch.Tag.view_copy in op.tags else []
+    if written_arguments(op):
+        stem = name.replace("__i", "__", 1) if name.endswith("__") else name.removesuffix("_")
+        names = [stem, f"{stem}_functional"]
+    for packet in filter(None, (getattr(getattr(torch.ops, namespace), each, None) for each in names)):
+        for other in (getattr(packet, overload) for overload in packet.overloads()):
+            if [(formal.name, str(formal.type)) for formal in other._schema.arguments] == wanted:
+                return other
+    return None
+
+
+def shares_memory(a: Any, b: Any) -> bool:
+    return torch.is_tensor(a) and torch.is_tensor(b) and a.untyped_storage()._cdata == b.untyped_storage()._cdata
+
+
+def way_back(
+    op: Any, arguments: Mapping[str, Any], base: torch.Tensor, view: torch.Tensor, take: Callable[[Any], Any]
+) -> Callable[[Any, Any], Any]:
+    """A function from the base's value and the view's new one to the base's new one."""
+    if geometry(base) == geometry(view):
+        return lambda old, new: new
+    if op.overloadpacket in _RESHAPES:
+        return lambda old, new: layout.reshape(new, old.shape)
+    if op.overloadpacket is aten.select or op.overloadpacket is aten.slice and arguments["step"] == 1:
+        return functools.partial(_put_slice, arguments["dim"], arguments.get("index", arguments.get("start")))
+
+    def by_positions(old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
+        positions = lithe.cast(lithe.range(math.prod(old.shape)), "int64").reshape(old.shape)
+        return lithe.scatter(old.flatten(), take(positions).flatten(), new.flatten()).reshape(old.shape)
+
+    return by_positions
+
+
+def geometry(x: torch.Tensor) -> str:
+    return f"{tuple(x.shape)} {x.stride()} {x.storage_offset()}"
+
+
+def _put_slice(axis: int, start: Any, old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
+    axis %= old.rank
+    size, start = lithe.cast(old.shape[axis], "int64"), lithe.cast(0 if start is None else start, "int64")
+    starts: list[Any] = [0] * old.rank
+    starts[axis] = lithe.clip(lithe.select(start < 0, start + size, start), 0, size)
+    return lithe.update_slice(old, new if new.rank == old.rank else lithe.expand_dims(new, axis), starts)

@@ -1,0 +1,46 @@
+"""Matrix products."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import lithe
+from lithe import Expr
+from lithe.torch.registry import rule
+from lithe.torch.rules.common import scaled
+
+
+@rule("linear")
+def linear(x: Expr, weight: Expr, bias: Expr | None) -> Expr:
+    product = lithe.matmul(x, weight, transpose_b=weight.rank > 1)
+    return product if bias is None else product + bias
+
+
+@rule("matmul", "mm.default", "bmm.default", "mv", "dot", "vdot")
+def matmul(a: Expr, b: Expr) -> Expr:
+    return lithe.matmul(a, b)
+
+
+def _plus(x: Expr, beta: Any, product: Expr, alpha: Any) -> Expr:
+    """With a `beta` of 0, not even a NaN of `x` counts."""
+    return scaled(product, alpha) if beta == 0 else scaled(x, beta) + scaled(product, alpha)
+
+
+@rule("addmm.default", "addmv", "baddbmm.default")
+def add_product(x: Expr, a: Expr, b: Expr, *, beta: Any, alpha: Any) -> Expr:
+    return _plus(x, beta, lithe.matmul(a, b), alpha)
+
+
+@rule("addbmm")
+def add_products(x: Expr, a: Expr, b: Expr, *, beta: Any, alpha: Any) -> Expr:
+    return _plus(x, beta, lithe.einsum("bij,bjk->ik", [a, b]), alpha)
+
+
+@rule("einsum")
+def einsum(equation: str, operands: Sequence[Expr], *, path: Any) -> Expr:
+    return lithe.einsum(equation.replace(" ", ""), list(operands))
+
+
+@rule("bilinear")
+def bilinear(a: Expr, b: Expr, weight: Expr, bias: Expr | None) -> Expr:
+    product = lithe.einsum("...i,oij,...j->...o", [a, weight, b])
+    return product if bias is None else product + bias

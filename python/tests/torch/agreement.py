@@ -1,0 +1,95 @@
+"""Checks a converted module against PyTorch, with one compile for all sizes."""
+
+import copy
+
+import numpy as np
+import torch
+
+import lithe
+import lithe.torch
+from lithe.torch import structures
+
+
+def tensors_in(value, kind):
+    found = []
+    structures.replace(value, kind, found.append)
+    return found
+
+
+def loss_of(outputs, sine):
+    """Gives each element another cotangent."""
+    return sum(sine(y).sum() for y in outputs if "float" in str(y.dtype))
+
+
+def errors(module, shapes, calls, mode="training", names=None):
+    """For each call, the error of each output, gradient and buffer, as a fraction of PyTorch's largest element."""
+    model = lithe.torch.convert(module)
+    reference = copy.deepcopy(module).train(mode == "training")
+    weights = {name: weight for name, weight in reference.named_parameters() if weight.requires_grad}
+    floats = [index for index, x in enumerate(calls[0]) if x.is_floating_point()]
+
+    def run(target, inputs):
+        return target(**dict(zip(names, inputs))) if names else target(*inputs)
+
+    @lithe.function(input_signature=[lithe.TensorSpec(s, x.numpy().dtype) for s, x in zip(shapes, calls[0])], mode=mode)
+    def step(*inputs):
+        outputs = tensors_in(run(model, inputs), lithe.Expr)
+        sources = [inputs[index] for index in floats] + [model.named_parameters()[name] for name in weights]
+        return outputs, lithe.gradient(loss_of(outputs, lambda y: lithe.sin(y).astype("float32")), sources)
+
+    for call in calls:
+        outputs, gradients = step(*call)
+        inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in call]
+        expected = tensors_in(run(reference, [x.clone() for x in inputs]), torch.Tensor)
+        sources = [inputs[index] for index in floats] + list(weights.values())
+        wanted = [
+            dx.to_dense() for dx in torch.autograd.grad(loss_of(expected, torch.sin), sources, materialize_grads=True)
+        ]
+        # Some gradients, such as that of the bias of attention's keys, are 0 but for rounding.
+        floor = 1e-2 * max(largest(dx.numpy()) for dx in wanted)
+        found = {f"output {i}": error(ours, y) for i, (ours, y) in enumerate(zip(outputs, expected, strict=True))}
+        found |= {
+            f"gradient of {name}": error(ours, dx, floor)
+            for name, ours, dx in zip([*floats, *weights], gradients, wanted)
+        }
+        found |= {name: error(model.named_buffers()[name].read(), buffer) for name, buffer in reference.named_buffers()}
+        yield found
+    assert step.compile_count == 1
+
+
+def largest(values):
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
+
+
+def error(ours, theirs, floor=0):
+    ours, theirs = np.asarray(ours), theirs.numpy(force=True)
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    ours, theirs, finite = ours.astype(float), theirs.astype(float), np.isfinite(theirs)
+    np.testing.assert_array_equal(ours[~finite], theirs[~finite])
+    return np.abs(ours[finite] - theirs[finite]).max(initial=0) / (max(largest(theirs), floor) or 1)
+
+
+def check(module, shapes, calls, tolerance=1e-4, **options):
+    for index, found in enumerate(errors(module, shapes, calls, **options)):
+        assert not {what: size for what, size in found.items() if not size <= tolerance}, f"call {index}"
+
+
+class Lambda(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *args, **kwargs):
+        return self.function(*args, **kwargs)
+
+
+def check_function(function, shapes, *sizes):
+    """Each of `sizes` gives the named dims of `shapes` for one call."""
+    torch.manual_seed(0)
+    calls = [[torch.randn([size.get(dim, dim) for dim in shape]) for shape in shapes] for size in sizes]
+    check(Lambda(function), shapes, calls)
+
+
+def traced(module, *shapes, mode="training", dtype="float32"):
+    model = lithe.torch.convert(module if isinstance(module, torch.nn.Module) else Lambda(module))
+    return lithe.function(lambda *x: model(*x), input_signature=[lithe.TensorSpec(s, dtype) for s in shapes], mode=mode)
