@@ -1,6 +1,7 @@
 """Follows a second run of traced code, to see whether it asks for the ops of the first."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -109,6 +110,12 @@ class Replay:
         return self._originals.get(id(tensor), self._log.identity(tensor))
 
     def _changes_nothing(self, op: Any, args: Any) -> bool:
+        if op is aten.slice.Tensor:
+            x, dim, start, end, step = (*args, *(0, None, None, 1)[len(args) - 1 :])
+            to_the_end = any(self._same(end, whole) for whole in (None, sys.maxsize, x.shape[dim]))
+            return to_the_end and (start is None or self._same(start, 0)) and self._same(step, 1)
+        if op is aten.alias.default:
+            return True
         if op not in _RESIZES or len(args[1]) != args[0].dim():
             return False
         return all(self._same(size, -1) or self._same(size, dim) for size, dim in zip(args[1], args[0].shape))
