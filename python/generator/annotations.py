@@ -38,7 +38,7 @@ class Types:
         self.enums = {each.qualified: each for each in declarations if isinstance(each, Enum)}
         self.records = {
             each.qualified: each for each in declarations
-            if isinstance(each, Record) and each.header.name not in rules.HAND_WRITTEN_HEADERS
+            if isinstance(each, Record) and not rules.is_hand_written(each.header.name, each.qualified)
         }
         functions = [each for each in declarations if isinstance(each, Function)]
         functions += [each for record in self.records.values() for each in [*record.methods, *record.constructors]]

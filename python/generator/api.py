@@ -57,7 +57,7 @@ class Api:
         self._adapters = [each for each in declarations if isinstance(each, Function) and each.scope == ADAPTERS]
         self.generated = [
             each for each in declarations
-            if (isinstance(each, Enum) or each.header.name not in rules.HAND_WRITTEN_HEADERS)
+            if (isinstance(each, Enum) or not rules.is_hand_written(each.header.name, each.qualified))
             and each.qualified not in rules.SKIPPED
         ]
         # By qualified name.

@@ -10,6 +10,9 @@ HAND_WRITTEN_HEADERS = {
     "settings.h", "spec.h", "tensor.h", "tensor_array.h", "tensor_array_expr.h", "value.h", "variable.h",
 }
 
+# Structs of those headers that generated functions take.
+SHARED_STRUCTS = {"lithe::ChangingAxis"}
+
 # Nothing is generated for these.
 SKIPPED = {"lithe::DType", "lithe::RegisterCustomOp", "lithe::nn::Module::Call", "lithe::nn::Sequential"}
 
@@ -57,6 +60,10 @@ CORE_TYPES = {
     "lithe::TensorArrayExpr": ("lithe.TensorArrayExpr", "lithe.TensorArrayExpr"),
     "lithe::python::Bytes": ("bytes", "bytes"),
 }
+
+
+def is_hand_written(header: str, qualified: str) -> bool:
+    return header in HAND_WRITTEN_HEADERS and qualified not in SHARED_STRUCTS
 
 
 def snake_case(name: str) -> str:

@@ -8,7 +8,7 @@ from lithe._gradients import (
 )
 from lithe.c_ops import register_custom_op as register_custom_op
 from lithe.control_flow import (
-    ChangingAxis as ChangingAxis, assert_ as assert_, cond as cond, map as map, print as print,
+    assert_ as assert_, cond as cond, map as map, print as print,
     ragged_scan as ragged_scan, recompute as recompute, scan as scan, while_loop as while_loop,
 )
 from lithe.datasets import MASK_SUFFIX as MASK_SUFFIX, Dataset as Dataset, DatasetIterator as DatasetIterator

@@ -6,19 +6,12 @@ but its own values leave only by being returned. State, inputs and results are n
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from lithe import _operators, _traps, nest
 from lithe._loader import core
 from lithe.errors import ArgumentTypeError
 from lithe.typing import Nest, Operand
-
-
-class ChangingAxis(NamedTuple):
-    """An axis of the loop state whose size may differ from trip to trip. `value` counts the state's leaves from 0."""
-
-    value: int
-    axis: int
 
 
 def _traced(leaf: Any, like: Any = None) -> Any:

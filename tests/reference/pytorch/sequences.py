@@ -136,7 +136,7 @@ family.add(
         dense("input_lengths", [None], "int64"),
         dense("target_lengths", [None], "int32"),
     ],
-    lambda labels, logits, frames, counts: ctc(labels, logits.log_softmax(2), frames.tolist(), counts.tolist(), 3, False),
+    lambda labels, x, frames, counts: ctc(labels, x.log_softmax(2), frames.tolist(), counts.tolist(), 3, False),
     [[torch.tensor([[0, 1, 0], [2, -1, 9]]), normal(2, 7, 4), torch.tensor([7, 4]), torch.tensor([3, 1])]],
     {"blank": 3},
     derivatives=1,
@@ -151,8 +151,8 @@ def all_paths(row: Tensor, transitions: Tensor, start: Tensor, end: Tensor) -> t
 
 
 def log_likelihood(tags: Ragged, emissions: Ragged, *weights: Tensor) -> Tensor:
-    chains = [all_paths(row, *weights) for row in emissions.rows()]
-    return torch.cat([scores.log_softmax(0)[(paths == row).all(1)] for (paths, scores), row in zip(chains, tags.rows())])
+    chains = zip([all_paths(row, *weights) for row in emissions.rows()], tags.rows())
+    return torch.cat([scores.log_softmax(0)[(paths == row).all(1)] for (paths, scores), row in chains])
 
 
 def marginals(emissions: Ragged, *weights: Tensor) -> list[Tensor]:
