@@ -114,7 +114,7 @@ class Replay:
             x, dim, start, end, step = (*args, *(0, None, None, 1)[len(args) - 1 :])
             to_the_end = any(self._same(end, whole) for whole in (None, sys.maxsize, x.shape[dim]))
             return to_the_end and (start is None or self._same(start, 0)) and self._same(step, 1)
-        if op is aten.alias.default:
+        if op in (aten.alias.default, aten.contiguous.default):
             return True
         if op not in _RESIZES or len(args[1]) != args[0].dim():
             return False
