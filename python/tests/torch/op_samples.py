@@ -54,24 +54,35 @@ def leaves(value):
     return found
 
 
+def copy_in_memory(x, original):
+    """A copy that an op may change. It has the memory around `original` too, which `as_strided` can reach."""
+    start = original.storage_offset()
+    if not start or not original.is_contiguous():
+        return x.clone()
+    memory = original.new_empty(0).set_(original.untyped_storage()).to(x.dtype)
+    return torch.cat([memory[:start], x.flatten(), memory[start + x.numel() :]])[start : start + x.numel()].view(
+        x.shape
+    )
+
+
 def in_pytorch(module, dtype=torch.float32):
     """The results, the cotangents by position, and the gradients."""
     tensors = [
         x.detach().to(dtype if x.dtype == torch.float32 else x.dtype, copy=True).requires_grad_(x.requires_grad)
         for x in module.parts()[1]
     ]
-    results, processed = map(leaves, module(*(x.clone() for x in tensors)))
+    results, processed = map(leaves, module(*map(copy_in_memory, tensors, module.parts()[1])))
     draws = torch.Generator().manual_seed(0)
     seeds = {
         i: torch.randn(y.shape, generator=draws).to(y.dtype)
         for i, y in enumerate(processed)
-        if torch.is_tensor(y) and y.requires_grad
+        if torch.is_tensor(y) and y.requires_grad and y.dtype in lithe.torch.dtypes.FROM_TORCH
     }
     sources = [x for x in tensors if x.requires_grad]
     gradients = []
     if seeds and sources:
         gradients = torch.autograd.grad(
-            [processed[i] for i in seeds], sources, [*seeds.values()], materialize_grads=True
+            [processed[i].to_dense() for i in seeds], sources, [*seeds.values()], materialize_grads=True
         )
     return results, processed, seeds if gradients else {}, list(gradients)
 
@@ -129,6 +140,8 @@ def judge(name, sample, unknown_dims):
     tensors = module.parts()[1]
     if any(x.layout != torch.strided or x.dtype not in lithe.torch.dtypes.FROM_TORCH for x in tensors):
         return "refused", "an input has a type that Lithe lacks"
+    if name.startswith("jiterator_"):
+        return "refused", "PyTorch itself runs it only on a GPU"
     with RandomOps() as seen:
         results, processed, seeds, gradients = in_pytorch(module)
     try:

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.fx.experimental import symbolic_shapes
 
 from lithe.torch import errors, structures
@@ -149,9 +150,10 @@ class Exporter:
         for node, source in zip(exported.graph.find_nodes(op="placeholder"), sources):
             if isinstance(source, int):
                 node.meta[INPUT] = f"the module's tensor argument {source}"
+                node.meta["val"].untyped_storage().is_argument = True
         return Program(exported.graph_module, sources, call.notes.templates[0], call.notes.watcher.departures)
 
     def _refusal(self, error: Exception) -> ConversionError:
-        on_data = isinstance(error, symbolic_shapes.GuardOnDataDependentSymNode)
+        on_data = isinstance(error, (symbolic_shapes.GuardOnDataDependentSymNode, DataDependentOutputException))
         reason = _ON_DATA if on_data else str(error) if isinstance(error, Unsupported) else errors.first_line(error)
         return ConversionError(f"{errors.place_of(error)}: cannot import {type(self._module).__name__}: {reason}")

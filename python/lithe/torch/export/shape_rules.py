@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
+from torch.fx.experimental import proxy_tensor
 
 aten = torch.ops.aten
 SHAPE_RULES: dict[Any, Callable[..., Any]] = {}
@@ -35,3 +36,24 @@ def _recurrent(
     parts = [state] if isinstance(state, torch.Tensor) else state
     width = parts[0].shape[-1] * (2 if bidirectional else 1)
     return x.new_empty(*x.shape[:2], width), *(x.new_empty(part.shape) for part in parts)
+
+
+@shape_rule(aten.cov.default, aten.corrcoef.default)
+def _covariance(x: torch.Tensor, **options: Any) -> torch.Tensor:
+    dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
+    is_scalar = x.dim() < 2 or isinstance(x.shape[0], int) and x.shape[0] == 1
+    return x.new_empty([] if is_scalar else [x.shape[0]] * 2, dtype=dtype)
+
+
+@shape_rule(aten.unique_consecutive.default)
+def _unique_consecutive(x: torch.Tensor, inverse: bool = False, counts: bool = False, dim: int | None = None) -> Any:
+    """PyTorch's own shapes are wrong for a negative `dim`."""
+    with proxy_tensor.disable_proxy_modes_tracing():
+        return aten.unique_consecutive.default(x, inverse, counts, dim if dim is None else dim % max(x.dim(), 1))
+
+
+@shape_rule(aten.narrow.Tensor)
+def _narrow(x: torch.Tensor, dim: int, start: torch.Tensor, length: int) -> torch.Tensor:
+    with proxy_tensor.disable_proxy_modes_tracing():
+        shape = [length if axis == dim % x.dim() else size for axis, size in enumerate(x.shape)]
+        return x.as_strided(shape, x.stride(), x.storage_offset())

@@ -6,7 +6,7 @@ from typing import Any
 
 import lithe
 from lithe import Expr
-from lithe.torch.dtypes import INT64, cast
+from lithe.torch.dtypes import BOOL, INT32, INT64, cast
 
 
 def axis_of(x: Expr, dim: int) -> int:
@@ -22,6 +22,11 @@ def axes_of(x: Expr, dim: int | Sequence[int] | None) -> list[int]:
 
 def at_least_vector(x: Expr) -> Expr:
     return x if x.rank else x.reshape([1])
+
+
+def ordered(x: Expr) -> Expr:
+    """Bools as numbers, which have an order."""
+    return cast(x, INT32) if x.dtype == BOOL else x
 
 
 def count(x: Expr, axes: Sequence[int]) -> Any:

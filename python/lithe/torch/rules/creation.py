@@ -1,6 +1,9 @@
 """New tensors, copies and conversions."""
 
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 import lithe
 from lithe import Expr
@@ -54,6 +57,37 @@ def arange(*, end: Any, start: Any = 0, step: Any = 1, call: Call) -> Expr:
     if not (isinstance(start, int) and isinstance(step, int) and (start, step) == (0, 1)):
         steps = cast(start, exact) + steps * cast(step, exact)
     return cast(steps, call.dtype)
+
+
+def spaced(start: Any, end: Any, steps: Any, dtype: np.dtype[Any]) -> Expr:
+    """Evenly spaced floats, counted from the nearer end. The ends are first rounded to `dtype`."""
+    exact = dtype if dtype.kind == "f" else FLOAT64
+    start, end = (lithe.stop_gradient(cast(cast(x, dtype), exact)) for x in (start, end))
+    place, last = cast(positions(steps), exact), cast(steps - 1, exact)
+    step = (end - start) / lithe.maximum(last, 1)
+    return lithe.select((2 * place < last) | (place == 0), start + step * place, end - step * (last - place))
+
+
+@rule("linspace")
+def linspace(start: Any, end: Any, steps: Any, *, call: Call) -> Expr:
+    return cast(spaced(start, end, call.shape[0], call.dtype), call.dtype)
+
+
+@rule("logspace")
+def logspace(start: Any, end: Any, steps: Any, base: float, *, call: Call) -> Expr:
+    exponents = cast(spaced(start, end, call.shape[0], call.dtype), FLOAT64)
+    return cast(lithe.pow(cast(base, FLOAT64), exponents), call.dtype)
+
+
+def _triangle_indices(keep: Callable[[Expr, Any], Expr]) -> Callable[..., Expr]:
+    def indices(rows: Any, columns: Any, offset: Any, *, call: Call) -> Expr:
+        return cast(lithe.nonzero(keep(positions(columns) - positions(rows)[:, None], offset)).T, call.dtype)
+
+    return indices
+
+
+rule("tril_indices")(_triangle_indices(lithe.less_equal))
+rule("triu_indices")(_triangle_indices(lithe.greater_equal))
 
 
 @rule("eye")

@@ -1,6 +1,5 @@
-"""Taking and putting elements by index."""
+"""Taking elements by index."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +7,9 @@ import lithe
 from lithe import Expr
 from lithe.torch import layout
 from lithe.torch.dtypes import BOOL, INT64, cast
-from lithe.torch.errors import Unsupported
 from lithe.torch.registry import rule
-from lithe.torch.rules.common import at_least_vector, axis_of, from_either_end, positions, scaled
-
-_REDUCTIONS = {None: "set", "add": "sum", "multiply": "prod", "amax": "max", "amin": "min"}
+from lithe.torch.rules.common import at_least_vector, axis_of, from_either_end, positions
+from lithe.torch.sizes import as_size
 
 
 @rule("embedding")
@@ -34,7 +31,7 @@ def index_select(x: Expr, dim: int, index: Expr) -> Expr:
     return taken if x.rank else taken.reshape([])
 
 
-def _cropped(x: Expr, shape: Sequence[Any], axis: int | None = None) -> Expr:
+def cropped(x: Expr, shape: Sequence[Any], axis: int | None = None) -> Expr:
     """The corner of `x` that an index of `shape` covers, whole along `axis`."""
     kept = [size if i == axis else wanted for i, (size, wanted) in enumerate(zip(x.shape, shape))]
     return x if layout.has_shape(x, kept) else x[tuple(slice(None, size) for size in kept)]
@@ -43,90 +40,20 @@ def _cropped(x: Expr, shape: Sequence[Any], axis: int | None = None) -> Expr:
 @rule("gather")
 def gather(x: Expr, dim: int, index: Expr) -> Expr:
     indices = at_least_vector(index)
-    taken = lithe.take_along_axis(_cropped(at_least_vector(x), indices.shape, axis_of(x, dim)), indices, dim)
+    taken = lithe.take_along_axis(cropped(at_least_vector(x), indices.shape, axis_of(x, dim)), indices, dim)
     return layout.reshape(taken, index.shape)
 
 
-@rule("scatter", "scatter_reduce")
-def scatter(
-    x: Expr, dim: int, index: Expr, source: Any, *, reduce: str | None = None, include_self: bool = True
-) -> Expr:
-    whole, index, source = at_least_vector(x), at_least_vector(index), cast(source, x.dtype)
-    source = _cropped(source, index.shape) if source.rank else source
-    corner = _cropped(whole, index.shape, axis_of(x, dim))
-    changed = lithe.put_along_axis(
-        corner, index, source, dim, reduce=_REDUCTIONS.get(reduce, reduce), include_self=include_self
-    )
-    return layout.reshape(changed if corner is whole else lithe.update_slice(whole, changed, [0] * x.rank), x.shape)
+@rule("take")
+def take(x: Expr, index: Expr) -> Expr:
+    return x.flatten()[index]
 
 
-rule("scatter_add")(lambda x, dim, index, source: scatter(x, dim, index, source, reduce="sum"))
-
-
-@rule("index_reduce", "index_copy")
-def index_reduce(
-    x: Expr, dim: int, index: Expr, source: Any, reduce: str | None = None, *, include_self: bool = True
-) -> Expr:
-    changed = lithe.scatter(
-        at_least_vector(x),
-        at_least_vector(index),
-        cast(source, x.dtype),
-        axis_of(x, dim),
-        reduce=_REDUCTIONS.get(reduce, reduce),
-        include_self=include_self,
-    )
-    return layout.reshape(changed, x.shape)
-
-
-@rule("index_add")
-def index_add(x: Expr, dim: int, index: Expr, source: Expr, *, alpha: Any) -> Expr:
-    return index_reduce(x, dim, index, scaled(source, alpha), "sum")
-
-
-@rule("index_fill")
-def index_fill(x: Expr, dim: int, index: Expr, value: Any) -> Expr:
-    return index_reduce(x, dim, from_either_end(index, at_least_vector(x).shape[dim]), value)
-
-
-@rule("index_put", "_unsafe_index_put", "_index_put_impl")
-def index_put(x: Expr, indices: Sequence[Expr | None], values: Expr, accumulate: bool, *, unsafe: bool = False) -> Expr:
-    values = cast(values, x.dtype)
-    given = [part for part in indices if part is not None]
-    if len(given) == 1 and given[0].dtype == BOOL and all(map(layout.is_one, values.shape)):
-        after = x.rank - [part is None for part in indices].index(False) - given[0].rank
-        value = values.reshape([])
-        return lithe.select(given[0].reshape([*given[0].shape, *[1] * after]), x + value if accumulate else value, x)
-
-    coordinates: dict[int, Expr] = {}
-    axis = 0
-    for part in indices:
-        if part is not None and part.dtype == BOOL:
-            if part.rank == 0:
-                raise Unsupported("it has a scalar bool as an index")
-            for size, wanted in zip(part.shape, x.shape[axis:]):
-                lithe.assert_(size == wanted, "a mask of size {} stands for an axis of size {}", size, wanted)
-            found = lithe.nonzero(part)
-            coordinates.update({axis + i: found[:, i] for i in range(part.rank)})
-        elif part is not None:
-            coordinates[axis] = from_either_end(part, x.shape[axis])
-        axis += part.rank if part is not None and part.dtype == BOOL else 1
-
-    axes = list(coordinates)
-    zeros = functools.reduce(lithe.add, [lithe.zeros_like(part, INT64) for part in coordinates.values()])
-    order = axes + [other for other in range(x.rank) if other not in axes]
-    rank = zeros.rank + x.rank - len(axes)
-    values = (
-        layout.reshape(values, values.shape[values.rank - rank :])
-        if values.rank > rank
-        else layout.with_rank(values, rank)
-    )
-    if axes == list(range(axes[0], axes[-1] + 1)):
-        # The indices' axes stand where the indexed ones did.
-        block = range(axes[0], axes[0] + zeros.rank)
-        values = layout.permute(values, [*block, *(other for other in range(rank) if other not in block)])
-    stacked = lithe.stack([part + zeros for part in coordinates.values()], -1)
-    changed = lithe.scatter_nd(layout.permute(x, order), stacked, values, reduce="sum" if accumulate else "set")
-    return layout.permute(changed, layout.inverse(order))
+@rule("take_along_dim")
+def take_along(x: Expr, index: Expr, dim: int | None) -> Expr:
+    if dim is None:
+        x, index, dim = x.flatten(), index.flatten(), 0
+    return lithe.take_along_axis(x, from_either_end(index, x.shape[dim]), dim)
 
 
 @rule("masked_select")
@@ -135,7 +62,24 @@ def masked_select(x: Expr, mask: Expr) -> Expr:
     return lithe.boolean_mask(lithe.broadcast_like(x, everywhere), everywhere)
 
 
-rule("nonzero")(lambda x: lithe.nonzero(x))
+rule("nonzero", "argwhere")(lambda x: lithe.nonzero(x))
+
+
+@rule("nonzero_static")
+def nonzero_static(x: Expr, *, size: Any, fill_value: int) -> Expr:
+    return lithe.pad(lithe.nonzero(x), [(0, as_size(size)), (0, 0)], fill_value)[: as_size(size)]
+
+
+@rule("repeat_interleave.self_int", "repeat_interleave.self_Tensor", along="dim")
+def repeat_each(x: Expr, repeats: Any, dim: int | None, *, output_size: Any) -> Expr:
+    if isinstance(repeats, Expr) and layout.has_shape(repeats, [1]):
+        repeats = repeats.reshape([])
+    return lithe.repeat(x.flatten() if dim is None else at_least_vector(x), repeats, dim or 0)
+
+
+@rule("repeat_interleave.Tensor")
+def repeat_positions(repeats: Expr, *, output_size: Any) -> Expr:
+    return lithe.repeat(cast(positions(repeats.shape[0]), repeats.dtype), repeats)
 
 
 @rule("one_hot")

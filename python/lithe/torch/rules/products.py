@@ -6,6 +6,7 @@ from typing import Any
 import lithe
 from lithe import Expr
 from lithe.torch.registry import rule
+from lithe.torch.rules.arithmetic import add, multiply
 from lithe.torch.rules.common import scaled
 
 
@@ -33,6 +34,22 @@ def add_product(x: Expr, a: Expr, b: Expr, *, beta: Any, alpha: Any) -> Expr:
 @rule("addbmm")
 def add_products(x: Expr, a: Expr, b: Expr, *, beta: Any, alpha: Any) -> Expr:
     return _plus(x, beta, lithe.einsum("bij,bjk->ik", [a, b]), alpha)
+
+
+@rule("outer", "ger", promote="result")
+def outer(a: Expr, b: Expr) -> Expr:
+    return multiply(a[:, None], b)
+
+
+@rule("addr", promote="result")
+def add_outer(x: Expr, a: Expr, b: Expr, *, beta: Any, alpha: Any) -> Expr:
+    product = scaled(outer(a, b), alpha)
+    return product if beta == 0 else add(product, x, alpha=beta)
+
+
+@rule("linalg_cross")
+def cross(a: Expr, b: Expr, *, dim: int) -> Expr:
+    return lithe.roll(a * lithe.roll(b, -1, dim) - lithe.roll(a, -1, dim) * b, -1, dim)
 
 
 @rule("einsum")

@@ -1,4 +1,4 @@
-"""Reductions, running reductions and orderings."""
+"""Reductions and running reductions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,20 +6,16 @@ from typing import Any
 import lithe
 from lithe import Expr
 from lithe.torch import layout
-from lithe.torch.dtypes import BOOL, INT32, INT64, cast
+from lithe.torch.dtypes import BOOL, INT64, cast, is_float
 from lithe.torch.registry import Call, rule
-from lithe.torch.rules.common import along, at_least_vector, axes_of, count
+from lithe.torch.rules.common import at_least_vector, axes_of, count, ordered
 
 Dims = int | Sequence[int] | None
 
 
-def _ordered(x: Expr) -> Expr:
-    return cast(x, INT32) if x.dtype == BOOL else x
-
-
 def _reduction(reduce: Callable[..., Expr]) -> Callable[..., Expr]:
     def apply(x: Expr, *, dim: Dims = None, keepdim: bool = False, call: Call) -> Expr:
-        return cast(reduce(_ordered(cast(x, call.dtype)), axes_of(x, dim), keepdims=keepdim), call.dtype)
+        return cast(reduce(ordered(cast(x, call.dtype)), axes_of(x, dim), keepdims=keepdim), call.dtype)
 
     return apply
 
@@ -49,7 +45,27 @@ rule("any", along="dim")(_logical(lithe.reduce_any))
 rule("all", along="dim")(_logical(lithe.reduce_all))
 
 
-@rule("var.correction", along="dim")
+@rule("aminmax", along="dim")
+def extremes(x: Expr, *, dim: Dims, keepdim: bool, call: Call) -> list[Expr]:
+    return [_extreme(reduce)(x, dim=dim, keepdim=keepdim, call=call) for reduce in (lithe.reduce_min, lithe.reduce_max)]
+
+
+@rule("count_nonzero", along="dim")
+def count_nonzero(x: Expr, dim: Dims) -> Expr:
+    return cast(cast(x, BOOL), INT64).sum(axes_of(x, dim))
+
+
+@rule("nansum", along="dim")
+def nan_sum(x: Expr, dim: Dims, keepdim: bool, *, call: Call) -> Expr:
+    known = lithe.select(lithe.is_nan(x), 0, x) if is_float(x) else x
+    return _reduction(lithe.reduce_sum)(known, dim=dim, keepdim=keepdim, call=call)
+
+
+@rule("trace", promote="result")
+def trace(x: Expr) -> Expr:
+    return lithe.matrix_trace(x)
+
+
 def variance(x: Expr, dim: Dims, *, correction: float | None, keepdim: bool) -> Expr:
     axes = axes_of(x, dim)
     size = cast(count(x, axes), x.dtype)
@@ -62,9 +78,19 @@ def root(x: Expr) -> Expr:
     return lithe.select(x == 0, 0, lithe.sqrt(x))
 
 
-@rule("std.correction", along="dim")
-def deviation(x: Expr, dim: Dims, *, correction: float | None, keepdim: bool) -> Expr:
-    return root(variance(x, dim, correction=correction, keepdim=keepdim))
+def _spread(finish: Callable[[Expr], Expr], with_mean: bool) -> Callable[..., Any]:
+    def apply(
+        x: Expr, *, dim: Dims = None, unbiased: bool = True, correction: float | None = None, keepdim: bool = False
+    ) -> Any:
+        spread = finish(variance(x, dim, correction=correction if unbiased else 0, keepdim=keepdim))
+        return [spread, x.mean(axes_of(x, dim), keepdims=keepdim)] if with_mean else spread
+
+    return apply
+
+
+for _name, _finish in {"var": lambda x: x, "std": root}.items():
+    rule(_name, along="dim")(_spread(_finish, with_mean=False))
+    rule(f"{_name}_mean", along="dim")(_spread(_finish, with_mean=True))
 
 
 @rule("linalg_vector_norm", along="dim")
@@ -83,8 +109,8 @@ def vector_norm(x: Expr, order: float, dim: Dims, keepdim: bool, *, call: Call) 
 def _position(find: Callable[[Expr, int], Expr]) -> Callable[..., Expr]:
     def apply(x: Expr, dim: int | None, keepdim: bool) -> Expr:
         if dim is None or x.rank == 0:
-            return find(_ordered(x).flatten(), 0).reshape([1] * x.rank if keepdim else [])
-        return lithe.expand_dims(find(_ordered(x), dim), dim) if keepdim else find(_ordered(x), dim)
+            return find(ordered(x).flatten(), 0).reshape([1] * x.rank if keepdim else [])
+        return lithe.expand_dims(find(ordered(x), dim), dim) if keepdim else find(ordered(x), dim)
 
     return apply
 
@@ -110,7 +136,7 @@ def _running(scan: Callable[[Expr, int], Expr]) -> Callable[..., Expr]:
 
 def _running_extreme(scan: Callable[[Expr, int], Any]) -> Callable[..., list[Expr]]:
     def apply(x: Expr, dim: int) -> list[Expr]:
-        values, indices = scan(at_least_vector(_ordered(x)), dim)
+        values, indices = scan(at_least_vector(ordered(x)), dim)
         return [layout.reshape(cast(values, x.dtype), x.shape), layout.reshape(indices, x.shape)]
 
     return apply
@@ -123,17 +149,24 @@ rule("cummax", along="dim")(_running_extreme(lithe.cummax))
 rule("cummin", along="dim")(_running_extreme(lithe.cummin))
 
 
-@rule("sort.default", "sort.stable", along="dim")
-def sort(x: Expr, *, dim: int, descending: bool, stable: bool | None = None) -> list[Expr]:
-    keys = at_least_vector(_ordered(x))
-    values, indices = lithe.sort(keys, dim, descending=descending), lithe.argsort(keys, dim, descending=descending)
-    return [layout.reshape(cast(values, x.dtype), x.shape), layout.reshape(cast(indices, INT64), x.shape)]
+@rule("cov", promote="result")
+def covariance(
+    x: Expr, *, correction: int = 1, fweights: Expr | None = None, aweights: Expr | None = None, call: Call
+) -> Expr:
+    rows = layout.with_rank(x, 2)
+    counts, trust = (lithe.ones([rows.shape[1]], x.dtype) if w is None else w for w in (fweights, aweights))
+    lithe.assert_((counts >= 0) & (trust >= 0), "the weights of a covariance cannot be negative")
+    weights = counts * trust
+    total = weights.sum()
+    centred = rows - (rows * weights).sum(1, keepdims=True) / total
+    freedom = total - (correction if aweights is None else correction * (weights * trust).sum() / total)
+    return (lithe.matmul(centred, centred * weights, transpose_b=True) / lithe.maximum(freedom, 0)).reshape(call.shape)
 
 
-@rule("topk", along="dim")
-def top_k(x: Expr, k: Any, dim: int, largest: bool, is_sorted: bool) -> list[Expr]:
-    pair = sort(x, dim=dim, descending=largest)
-    if x.rank == 0:
-        return pair
-    lithe.assert_(x.shape[dim] >= k, "topk needs {} elements, but finds {}", k, x.shape[dim])
-    return [along(part, dim, slice(None, k)) for part in pair]
+@rule("corrcoef", promote="result")
+def correlation(x: Expr, *, call: Call) -> Expr:
+    products = covariance(x, call=call)
+    if products.rank == 0:
+        return products / products
+    deviations = lithe.sqrt(lithe.diagonal(products))
+    return lithe.clip(products / deviations[:, None] / deviations, -1, 1)

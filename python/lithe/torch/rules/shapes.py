@@ -8,7 +8,7 @@ from typing import Any
 import lithe
 from lithe import Expr
 from lithe.torch import layout
-from lithe.torch.dtypes import cast
+from lithe.torch.dtypes import BOOL, cast
 from lithe.torch.errors import Unsupported
 from lithe.torch.registry import Call, rule
 from lithe.torch.rules.common import along, axes_of
@@ -18,7 +18,7 @@ from lithe.torch.sizes import as_size
 _NO_END = 2**63 - 1
 
 
-@rule("view.default", "reshape", "_unsafe_view", "view_as", "reshape_as", "unflatten.int", "_reshape_alias")
+@rule("view.default", "reshape", "_unsafe_view", "view_as", "reshape_as", "unflatten.int", "_reshape_alias", "ravel")
 def reshape(x: Expr, *, call: Call, **shape: Any) -> Expr:
     return layout.reshape(x, call.shape)
 
@@ -55,11 +55,26 @@ def permute(x: Expr, dims: Sequence[int]) -> Expr:
     return layout.permute(x, [axis % x.rank for axis in dims])
 
 
-@rule("transpose.int", "t")
+@rule("transpose.int", "t", "swapaxes", "swapdims")
 def transpose(x: Expr, a: int = 0, b: int = -1) -> Expr:
     order = list(range(x.rank))
     if order:
         order[a], order[b] = order[b], order[a]
+    return layout.permute(x, order)
+
+
+rule("mT", "mH", "adjoint")(lambda x: transpose(x, -2, -1))
+rule("numpy_T", "matrix_H")(lambda x: layout.permute(x, range(x.rank)[::-1]))
+
+
+@rule("movedim", "moveaxis")
+def move_axes(x: Expr, source: int | list[int], destination: int | list[int]) -> Expr:
+    if x.rank == 0:
+        return x
+    sources, places = ([axis % x.rank for axis in ([a] if isinstance(a, int) else a)] for a in (source, destination))
+    order = [axis for axis in range(x.rank) if axis not in sources]
+    for place, axis in sorted(zip(places, sources)):
+        order.insert(place, axis)
     return layout.permute(x, order)
 
 
@@ -71,8 +86,20 @@ def expand(x: Expr, *, call: Call, **shape: Any) -> Expr:
     return layout.permute(lithe.broadcast_to(source, [call.shape[axis] for axis in layout.inverse(order)]), order)
 
 
-@rule("repeat")
+@rule("meshgrid")
+def meshgrid(vectors: Sequence[Expr], *, indexing: str = "ij") -> list[Expr]:
+    axes = list(range(len(vectors)))
+    axes[:2] = axes[:2][::-1] if indexing == "xy" else axes[:2]
+    shape = [math.prod(vectors[axis].shape) for axis in axes]
+    return [
+        lithe.broadcast_to(x.reshape([shape[axis], *[1] * (len(shape) - axis - 1)]), shape)
+        for x, axis in zip(vectors, axes)
+    ]
+
+
+@rule("repeat", "tile")
 def repeat(x: Expr, repeats: Sequence[Any]) -> Expr:
+    repeats = [1] * (x.rank - len(repeats)) + list(repeats)
     return lithe.tile(layout.with_rank(x, len(repeats)), list(map(as_size, repeats)))
 
 
@@ -85,7 +112,7 @@ def slice_(x: Expr, dim: int, start: Any, end: Any, step: Any) -> Expr:
     return along(x, dim, slice(start, end, None if step == 1 else step))
 
 
-@rule("narrow.default", along="dim")
+@rule("narrow", along="dim")
 def narrow(x: Expr, dim: int, start: Any, length: Any) -> Expr:
     part = along(along(x, dim, slice(start, None)), dim, slice(None, as_size(length)))
     lithe.assert_(part.shape[dim] == as_size(length), "narrow needs {} elements, but finds {}", length, part.shape[dim])
@@ -109,7 +136,7 @@ def unbind(x: Expr, dim: int) -> list[Expr]:
     return [along(x, dim, index) for index in range(x.shape[dim])]
 
 
-@rule("cat", along="dim", promote="result")
+@rule("cat", "concat.default", "concatenate.default", along="dim", promote="result")
 def concatenate(tensors: Sequence[Expr], dim: int) -> Expr:
     # An empty vector may stand among tensors of any rank.
     rank = max(x.rank for x in tensors)
@@ -121,6 +148,17 @@ def stack(tensors: Sequence[Expr], dim: int) -> Expr:
     return lithe.stack(list(tensors), dim)
 
 
+@rule("diff", promote="result")
+def differences(x: Expr, n: int, dim: int, before: Expr | None, after: Expr | None) -> Expr:
+    if n == 0:
+        return x
+    x = lithe.concat([part for part in (before, x, after) if part is not None], dim)
+    for _ in range(n):
+        later, earlier = along(x, dim, slice(1, None)), along(x, dim, slice(None, -1))
+        x = later != earlier if x.dtype == BOOL else later - earlier
+    return x
+
+
 @rule("flip")
 def flip(x: Expr, dims: Sequence[int]) -> Expr:
     source, order = layout.stored(x)
@@ -129,7 +167,7 @@ def flip(x: Expr, dims: Sequence[int]) -> Expr:
 
 @rule("roll")
 def roll(x: Expr, shifts: Sequence[Any], dims: Sequence[int]) -> Expr:
-    if not dims:
+    if not dims or x.rank == 0:
         return lithe.roll(x.flatten(), shifts[0]).reshape(x.shape)
     source, order = layout.stored(x)
     for shift, axis in zip(shifts, dims):
