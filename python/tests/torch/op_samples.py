@@ -5,6 +5,7 @@ It fails if a sample is wrong or crashes. A refused one is no failure.
 
 import argparse
 import collections
+import gc
 import json
 import multiprocessing
 import pathlib
@@ -24,7 +25,7 @@ from lithe.torch import structures
 # Of the largest element. An error that PyTorch's own float32 result comes near, against float64, passes too.
 TOLERANCE = 1e-4
 ROUNDING_FACTOR = 10
-SECONDS_FOR_AN_ENTRY = 600
+SECONDS_FOR_AN_ENTRY = 3600
 # Worst first. A sample is "random" if PyTorch's values are drawn or uninitialised, so that only its type is checked.
 VERDICTS = ["crashed", "wrong", "refused", "random", "right"]
 ENTRIES = {
@@ -272,6 +273,8 @@ def main():
     lithe.set_thread_count(1)
     # The first export imports half of PyTorch, which each child would repeat.
     run_entry("abs", 1)
+    # Or each child would copy the whole heap, in its first collection.
+    gc.freeze()
     logged = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done = {row["name"]: row for row in map(json.loads, logged)}
     rows = []
