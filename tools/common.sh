@@ -36,7 +36,10 @@ conda_environment() {
     return 1
   fi
   rm -rf "$1"
-  micromamba create -q -y -p "$1" -c conda-forge "${@:2}" >&2
+  # Its --quiet would hide errors too.
+  local log
+  log=$(micromamba create -y -p "$1" -c conda-forge "${@:2}" 2>&1) ||
+    { echo "$log" >&2 && return 1; }
   echo "${*:2}" >"$1/packages.txt"
 }
 

@@ -1,7 +1,6 @@
 """Lithe among threads, signals, child processes and other frameworks."""
 
 import concurrent.futures
-import importlib.util
 import os
 import pathlib
 import shutil
@@ -142,7 +141,7 @@ def test_import_needs_only_numpy(tmp_path):
     """) == "{'lithe'}\nFalse\n"
 
 
-@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="needs PyTorch")
+@pytest.mark.usefixtures("pytorch")
 @pytest.mark.parametrize("order", ["torch, lithe", "lithe, torch"])
 def test_beside_pytorch(tmp_path, order):
     assert python(tmp_path, f"""
