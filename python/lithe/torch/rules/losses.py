@@ -5,15 +5,26 @@ from typing import Any
 import lithe
 from lithe import Expr
 from lithe.torch import layout
-from lithe.torch.dtypes import cast
+from lithe.torch.dtypes import INT64, cast
 from lithe.torch.registry import rule
 
 NONE, MEAN, SUM = range(3)
 
 
 def reduced(losses: Expr, reduction: int) -> Expr:
+    """In a distributed trace, over the rows of all ranks."""
+    if reduction == NONE:
+        return losses
     source = layout.stored(losses)[0]
-    return losses if reduction == NONE else source.mean() if reduction == MEAN else source.sum()
+    if reduction == SUM:
+        return _total(source)
+    if not lithe.differs_by_rank(source):
+        return source.mean()
+    return _total(source) / cast(lithe.all_reduce(cast(source.size, INT64)), source.dtype)
+
+
+def _total(x: Expr) -> Expr:
+    return lithe.all_reduce(x.sum()) if lithe.differs_by_rank(x) else x.sum()
 
 
 def _classes_last(x: Expr) -> Expr:
@@ -36,7 +47,7 @@ class _Labels:
         losses = lithe.select(self.counted, losses, 0)
         if reduction != MEAN:
             return reduced(losses, reduction)
-        return losses.sum() / self.weighted(cast(self.counted, losses.dtype)).sum()
+        return _total(losses) / _total(self.weighted(cast(self.counted, losses.dtype)))
 
 
 @rule("cross_entropy_loss")

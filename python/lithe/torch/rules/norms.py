@@ -7,7 +7,7 @@ import numpy as np
 
 import lithe
 from lithe import Expr
-from lithe.torch.dtypes import cast
+from lithe.torch.dtypes import INT64, cast
 from lithe.torch.layout import channels_first, channels_last
 from lithe.torch.registry import Call, rule
 from lithe.torch.rules.common import count
@@ -27,6 +27,15 @@ def rms_norm(x: Expr, shape: Sequence[Any], weight: Expr | None, epsilon: float 
 @rule("group_norm")
 def group_norm(x: Expr, groups: int, weight: Expr | None, bias: Expr | None, epsilon: float) -> Expr:
     return channels_first(lithe.group_normalize(channels_last(x), groups, epsilon=epsilon, scale=weight, offset=bias))
+
+
+def _over_all_ranks(x: Expr, axes: list[int], epsilon: float) -> tuple[Expr, Expr, Expr, Expr]:
+    """The count, mean and variance of the joined batch, and this rank's rows standardised."""
+    size = cast(lithe.all_reduce(cast(count(x, axes), INT64)), x.dtype)
+    divisor = lithe.maximum(size, 1)
+    mean = lithe.all_reduce(x.sum(axes)) / divisor
+    variance = lithe.all_reduce(lithe.square(x - mean).sum(axes)) / divisor
+    return size, mean, variance, (x - mean) * lithe.rsqrt(variance + epsilon)
 
 
 def _by_channel(over_batch: bool) -> Any:
@@ -49,17 +58,22 @@ def _by_channel(over_batch: bool) -> Any:
             return channels_first(centered if bias is None else centered + bias)
 
         axes = list(range(0 if over_batch else 1, x.rank - 1))
+        if over_batch and lithe.differs_by_rank(x):
+            size, mean, variance, y = _over_all_ranks(x, axes, epsilon)
+            y = y if weight is None else y * weight
+            y, has_rows = y if bias is None else y + bias, size > 0
+        else:
+            y, has_rows = lithe.normalize(x, axes, epsilon=epsilon, scale=weight, offset=bias), x.size > 0
+            size, (mean, variance) = cast(count(x, axes), x.dtype), lithe.moments(x, axes)
         if running_mean is not None and running_variance is not None:
-            mean, variance = lithe.moments(x, axes)
-            size = cast(count(x, axes), x.dtype)
             batch = {
                 "running_mean": (running_mean, mean),
                 "running_var": (running_variance, variance * size / (size - 1)),
             }
             for name, (old, new) in batch.items():
                 moved = old + cast(momentum, x.dtype) * ((new if over_batch else new.mean(0)) - old)
-                call.assign(name, lithe.select(x.size > 0, moved, old))
-        return channels_first(lithe.normalize(x, axes, epsilon=epsilon, scale=weight, offset=bias))
+                call.assign(name, lithe.select(has_rows, moved, old))
+        return channels_first(y)
 
     return normalize
 

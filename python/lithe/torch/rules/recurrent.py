@@ -37,14 +37,26 @@ def _gru(from_input: Expr, from_hidden: Expr, state: State) -> State:
     return [proposed + lithe.sigmoid(update[0] + update[1]) * (state[0] - proposed)]
 
 
-def _scan(cell: Cell, weights: _Weights, steps: Expr, initial: State, reverse: bool) -> tuple[State, Expr]:
+def _scan(
+    cell: Cell, weights: _Weights, steps: Expr, initial: State, reverse: bool, real: Expr | None
+) -> tuple[State, Expr]:
+    """A row keeps its state at the steps for which `real` is false."""
+
     def step(state: State, x: Expr) -> tuple[State, Expr]:
         products = linear(x, weights.input, weights.input_bias), linear(state[0], weights.hidden, weights.hidden_bias)
         output, *rest = cell(*products, state)
         output = output if weights.projection is None else linear(output, weights.projection, None)
         return [output, *rest], output
 
-    last: tuple[State, Expr] = lithe.scan(initial, steps, step, reverse=reverse)
+    def masked_step(state: State, given: list[Expr]) -> tuple[State, Expr]:
+        following, output = step(state, given[0])
+        return [lithe.select(given[1][:, None], new, old) for new, old in zip(following, state)], output
+
+    last: tuple[State, Expr] = (
+        lithe.scan(initial, steps, step, reverse=reverse)
+        if real is None
+        else lithe.scan(initial, [steps, real], masked_step, reverse=reverse)
+    )
     return last
 
 
@@ -61,6 +73,7 @@ def _layers(cell: Cell) -> Callable[..., list[Expr]]:
         batch_first: bool,
         *,
         call: Call,
+        real: Expr | None = None,
     ) -> list[Expr]:
         directions = 2 if bidirectional else 1
         each = len(parameters) // (layers * directions)
@@ -73,7 +86,7 @@ def _layers(cell: Cell) -> Callable[..., list[Expr]]:
                 own: list[Any] = list(parameters[index * each : (index + 1) * each])
                 weights = _Weights(*own[:2], *([] if has_biases else [None, None]), *own[2:])
                 state = [part[index] for part in (initial if isinstance(initial, list) else [initial])]
-                final, output = _scan(cell, weights, steps, state, reverse=index % directions == 1)
+                final, output = _scan(cell, weights, steps, state, index % directions == 1, real)
                 finals.append(final)
                 outputs.append(output)
             steps = lithe.concat(outputs, -1)
@@ -82,7 +95,11 @@ def _layers(cell: Cell) -> Callable[..., list[Expr]]:
     return run
 
 
-rule("lstm.input")(_layers(_lstm))
-rule("gru.input")(_layers(_gru))
-rule("rnn_tanh.input")(_layers(lambda a, b, state: [lithe.tanh(a + b)]))
-rule("rnn_relu.input")(_layers(lambda a, b, state: [lithe.relu(a + b)]))
+LAYERS = {
+    "lstm": _layers(_lstm),
+    "gru": _layers(_gru),
+    "rnn_tanh": _layers(lambda a, b, state: [lithe.tanh(a + b)]),
+    "rnn_relu": _layers(lambda a, b, state: [lithe.relu(a + b)]),
+}
+for _name, _run in LAYERS.items():
+    rule(f"{_name}.input")(_run)
