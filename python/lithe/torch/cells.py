@@ -36,13 +36,13 @@ class Cell:
 class VariableCell(Cell):
     """A parameter or a buffer. It is read only if the graph uses it."""
 
-    def __init__(self, variable: lithe.Variable) -> None:
-        self._variable = variable
+    def __init__(self, variable: lithe.Variable, read: Callable[[lithe.Variable], lithe.Expr]) -> None:
+        self._variable, self._read = variable, read
         self._computed: lithe.Expr | None = None
         self._version = 0
 
     def read(self) -> lithe.Expr:
-        return lithe.Expr(self._variable) if self._computed is None else self._computed
+        return self._read(self._variable) if self._computed is None else self._computed
 
     def write(self, value: lithe.Expr, tracked: bool) -> None:
         lithe.assign(self._variable, value)
@@ -81,8 +81,12 @@ class View(Cell):
     def version(self) -> int:
         return self._base.version
 
+    @property
+    def is_changed(self) -> bool:
+        return self.version != self._made_at
+
     def read(self) -> lithe.Expr:
-        return self._value if self.version == self._made_at else self._take(self._base.read())
+        return self._take(self._base.read()) if self.is_changed else self._value
 
     def write(self, value: lithe.Expr, tracked: bool) -> None:
         self._base.write(self._put(self._base.read(), value), tracked and self._tracked)

@@ -11,12 +11,28 @@ from lithe.torch.errors import Unsupported
 BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 FROM_TORCH = {torch.bool: BOOL, torch.int32: INT32, torch.int64: INT64, torch.float32: FLOAT32, torch.float64: FLOAT64}
 TO_TORCH = {ours: theirs for theirs, ours in FROM_TORCH.items()}
+# These are held as int32, and `wrapped` after each op.
+NARROW = (torch.uint8, torch.int8, torch.int16)
+FROM_TORCH |= dict.fromkeys(NARROW, INT32)
 
 
 def from_torch(dtype: torch.dtype) -> np.dtype[Any]:
     if dtype not in FROM_TORCH:
         raise Unsupported(f"Lithe has no {dtype}; it has float32, float64, int32, int64 and bool")
     return FROM_TORCH[dtype]
+
+
+def to_numpy(tensor: torch.Tensor) -> np.ndarray[Any, Any]:
+    values: np.ndarray[Any, Any] = tensor.numpy(force=True)
+    return values.astype(from_torch(tensor.dtype), copy=False)
+
+
+def wrapped(x: Any, dtype: torch.dtype) -> Any:
+    """`x` as an integer type of few bits would hold it."""
+    if dtype not in NARROW or not isinstance(x, lithe.Expr):
+        return x
+    limits = torch.iinfo(dtype)
+    return ((cast(x, INT32) - limits.min) & (limits.max - limits.min)) + limits.min
 
 
 def is_float(x: lithe.Expr) -> bool:

@@ -1,10 +1,12 @@
 """What the importer refuses, and where."""
 
 import dataclasses
+import inspect
 import os
 import sys
 import traceback
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 
@@ -18,7 +20,7 @@ _LIBRARIES = (
     "<frozen ",
     "<eval_with",
 )
-_STANDARD = os.path.dirname(os.__file__)
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Place:
 
 def _first_of_user(lines: Iterable[tuple[str, int]]) -> Place:
     for file, line in lines:
-        if not file.startswith(_LIBRARIES) and os.path.dirname(file) != _STANDARD:
+        if not file.startswith(_LIBRARIES) and os.path.dirname(file) != STANDARD_LIBRARY:
             return Place(file, line)
     return Place()
 
@@ -45,8 +47,13 @@ def current_place() -> Place:
     return _first_of_user((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe()))
 
 
-def place_of(error: BaseException) -> Place:
+def place_of(error: BaseException, inside: Any = None) -> Place:
+    """The user's innermost line, or else the start of the function `inside`, or else the running line."""
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    # Export generates a wrapper from a string.
+    lines = [(file, line) for file, line in lines if file != "<string>"]
+    if code := getattr(inspect.unwrap(inside), "__code__", None):
+        lines.insert(0, (code.co_filename, code.co_firstlineno))
     place = _first_of_user(reversed(lines))
     return place if place.file else current_place()
 

@@ -12,12 +12,12 @@ from torch.fx import Node
 
 import lithe
 from lithe.torch import dtypes, errors, layout, structures
-from lithe.torch.cells import Cell
+from lithe.torch.cells import Cell, View, with_gradient_of
 from lithe.torch.errors import ConversionError, Unsupported
 from lithe.torch.export import hints
 from lithe.torch.export.program import INPUT, Program
 from lithe.torch.export.regions import MARK
-from lithe.torch.export.watcher import PLACE, Departure, Outcomes
+from lithe.torch.export.watcher import PLACE, TRACKED, Departure, Outcomes
 from lithe.torch.operations import Context, Operation, constant_cell, contents
 from lithe.torch.sizes import SYMBOLIC, Sizes
 
@@ -161,12 +161,31 @@ class _Walk:
                 self._values[node] = constant_cell(held) if torch.is_tensor(held) else held
             elif node.target is operator.getitem:
                 self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
+            elif node.target is MARK and node.args[0] == "vjp":
+                self._values[node] = self._gradients(node)
             elif node.target is MARK:
                 self._region(node, *_split_region(remaining))
             elif isinstance(node.target, torch._ops.HigherOrderOperator):
                 raise Unsupported(f"the higher-order op {node.target}")
             elif isinstance(node.target, torch._ops.OpOverload) and node.target.overloadpacket not in _SIZE_QUERIES:
                 self._operation(node)
+            self._set_apart(node)
+
+    def _set_apart(self, node: Node) -> None:
+        """Gives an input of torch.autograd.grad a value of its own, which neither a copy nor a transpose shares."""
+        if any(user.target is MARK and user.args[0] == "vjp" and node in user.args[2] for user in node.users):
+            cell = self._values[node]
+            own = with_gradient_of(value := cell.read(), value)
+            self._values[node] = View(own, cell, lambda x: x, lambda old, new: new, tracked=True)
+
+    def _gradients(self, mark: Node) -> list[Cell]:
+        given, sources = self._marked(mark), [self._values[node] for node in mark.args[2]]
+        if any(source.is_changed for source in sources):
+            raise Unsupported("torch.autograd.grad for a tensor that was changed in place; use a clone()")
+        outputs, seeds = given[: len(given) // 2], given[len(given) // 2 :]
+        with _at(mark.meta.get(PLACE)):
+            gradients = lithe.vector_jacobian_product(outputs, seeds, contents(sources))
+            return [Cell(dx if mark.meta[TRACKED] else lithe.stop_gradient(dx)) for dx in gradients]
 
     def _operation(self, node: Node) -> None:
         place = None if self._context.decomposing else node.meta.get(PLACE)
@@ -238,7 +257,7 @@ def _split_region(nodes: Iterator[Node]) -> list[list[Node]]:
             break
         if kind == "next" and depth == 0:
             parts.append([])
-        depth += {None: 0, "next": 0, "end": -1}.get(kind, 1)  # type: ignore[arg-type]
+        depth += {None: 0, "next": 0, "vjp": 0, "end": -1}.get(kind, 1)  # type: ignore[arg-type]
     return parts
 
 

@@ -1,7 +1,9 @@
 """A PyTorch module as a Lithe one."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+import itertools
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,11 @@ from lithe.torch.cells import Cell, VariableCell
 from lithe.torch.errors import ConversionError, Unsupported
 from lithe.torch.export.module import Input, Unknown
 from lithe.torch.export.program import Program
+from lithe.torch.export.weights import memory_of, named_tensors
 from lithe.torch.graph import Import
 from lithe.torch.operations import Context, constant_cell
 from lithe.torch.sizes import Sizes
-from lithe.torch.source import Source, named_tensors
+from lithe.torch.source import Model, Source
 
 _ARGUMENT_KINDS = (lithe.Expr, lithe.SizeExpr, lithe.Variable, lithe.Tensor, np.ndarray, torch.Tensor)
 MAX_PLACES_SHOWN = 3
@@ -32,13 +35,35 @@ def convert(module: torch.nn.Module) -> "ConvertedModule":
     module = getattr(module, "_orig_mod", module)
     if isinstance(module, torch.jit.ScriptModule):
         raise ConversionError("a TorchScript module has no Python code to export; convert the module that it came from")
-    sparse = {id(part.weight) for part in module.modules() if getattr(part, "sparse", None) is True}
+    tables = (torch.nn.Embedding, torch.nn.EmbeddingBag)
+    sparse = {
+        id(part._parameters.get("weight")) for part in module.modules() if isinstance(part, tables) and part.sparse
+    }
+    tensors = named_tensors(module)
     variables: dict[int, lithe.Variable] = {}
-    for name, tensor in named_tensors(module).items():
+    for name, tensor in tensors.items():
         if id(tensor) not in variables:
             variables[id(tensor)] = _variable(name, tensor)
             variables[id(tensor)].row_wise = id(tensor) in sparse
-    return ConvertedModule(module, {name: variables[id(tensor)] for name, tensor in named_tensors(module).items()})
+    _refuse_overlaps(tensors)
+    model = ConvertedModule(module, {name: variables[id(tensor)] for name, tensor in tensors.items()})
+    # Only now, so that the module knows them for weights, which set_trainable(True) thaws.
+    for weight in module.parameters():
+        variables[id(weight)].trainable = weight.requires_grad
+    return model
+
+
+def _refuse_overlaps(tensors: Mapping[str, torch.Tensor]) -> None:
+    by_memory: dict[int | None, dict[int, tuple[str, torch.Tensor]]] = {}
+    for name, tensor in tensors.items():
+        by_memory.setdefault(memory_of(tensor), {}).setdefault(id(tensor), (name, tensor))
+    for group in by_memory.values():
+        for (first, a), (second, b) in itertools.combinations(group.values(), 2):
+            if (a.requires_grad or b.requires_grad) and np.shares_memory(a.numpy(force=True), b.numpy(force=True)):
+                raise ConversionError(
+                    f"{first} and {second} are two tensors in the same memory, and would drift apart. Tie them as one "
+                    "Parameter, as in `b.weight = a.weight`, take the view in forward, or give one a clone()"
+                )
 
 
 def _variable(name: str, tensor: torch.Tensor) -> lithe.Variable:
@@ -49,8 +74,8 @@ def _variable(name: str, tensor: torch.Tensor) -> lithe.Variable:
             "; call .float() on the module" if tensor.is_floating_point() and tensor.layout == torch.strided else ""
         )
         raise ConversionError(f"{name} is {tensor.type()}, which Lithe does not have{advice}")
-    trainable = isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad
-    return lithe.Variable(tensor.numpy(force=True), name=name, trainable=trainable)
+    trainable = isinstance(tensor, torch.nn.Parameter) and tensor.is_floating_point()
+    return lithe.Variable(dtypes.to_numpy(tensor), name=name, trainable=trainable)
 
 
 class ConvertedModule(nn.Module):
@@ -61,16 +86,13 @@ class ConvertedModule(nn.Module):
     """
 
     def __init__(
-        self, module: torch.nn.Module, variables: Mapping[str, lithe.Variable], whole: Source | None = None
+        self, module: torch.nn.Module, variables: Mapping[str, lithe.Variable], whole: Model | None = None
     ) -> None:
         super().__init__()
-        # Modules that were set to eval() inside one that trains, such as frozen batch norms, stay so.
-        kept_in_eval = (
-            whole.kept_in_eval if whole else {part for part in module.modules() if module.training > part.training}
-        )
-        self._source = Source(
-            module, variables, kept_in_eval, whole.generator if whole else self.add_generator("lithe_generator")
-        )
+        if whole is None:
+            kept_in_eval = {part for part in module.modules() if module.training > part.training}
+            whole = Model(module, kept_in_eval, self.add_generator("lithe_generator"), _reader(self, variables))
+        self._source = Source(module, variables, whole)
         for name, variable in variables.items():
             self.set_part(name, variable)
 
@@ -79,7 +101,7 @@ class ConvertedModule(nn.Module):
         leaves, template = structures.flatten((args, kwargs), _ARGUMENT_KINDS)
         values = [_traced(leaf) for leaf in leaves]
         trace = source.tracer(template, _inputs(values, leaves), source.is_training())
-        context = Context(source.generator)
+        context = Context(source.model.generator)
         cells: dict[int, Cell] = {}
 
         def placeholders(program: Program) -> list[Any]:
@@ -87,7 +109,7 @@ class ConvertedModule(nn.Module):
             return [
                 Cell(values[key])
                 if isinstance(key, int)
-                else cells.setdefault(source.variables[key].id, VariableCell(source.variables[key]))
+                else cells.setdefault(source.variables[key].id, VariableCell(source.variables[key], source.model.read))
                 if isinstance(key, str)
                 else constant_cell(key)
                 for key in program.sources
@@ -105,6 +127,12 @@ class ConvertedModule(nn.Module):
         if context.problems:
             raise ConversionError(_listing(type(source.module).__name__, context.problems))
         return results
+
+    def set_trainable(self, trainable: bool) -> None:
+        """As `requires_grad_` does in PyTorch. It reaches the traces that are made afterwards."""
+        super().set_trainable(trainable)
+        for variable in self.named_parameters().values():
+            variable.trainable = trainable and variable.dtype.kind == "f"
 
     def named_parameters(self) -> dict[str, lithe.Variable]:
         """As in PyTorch, a tied weight has its first name only."""
@@ -152,7 +180,7 @@ class ConvertedModule(nn.Module):
             below = {
                 key[len(name) + 1 :]: value for key, value in source.variables.items() if key.startswith(name + ".")
             }
-            source.members[name] = ConvertedModule(member, below, source)
+            source.members[name] = ConvertedModule(member, below, source.model)
         return source.members[name]
 
     def __getattr__(self, name: str) -> Any:
@@ -165,6 +193,14 @@ class ConvertedModule(nn.Module):
             f"the converted module has no attribute {name!r}; of PyTorch's methods it has only forward"
         )
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_source" in vars(self) and not name.startswith("_") and hasattr(self._source.module, name):
+            raise lithe_errors.InvalidArgumentError(
+                f"forward would not see a new {name!r} on the converted module. Set it on the PyTorch module: before "
+                "convert if it is a module or a weight, and otherwise before the trace"
+            )
+        super().__setattr__(name, value)
+
     @property
     def weight(self) -> Any:  # type: ignore[override]
         """PyTorch's, in place of the method by which Lithe's own layers make one."""
@@ -174,12 +210,29 @@ class ConvertedModule(nn.Module):
     __iter__ = None
 
     def __getitem__(self, key: int | str) -> Any:
-        """An item of a Sequential, a ModuleList or a ModuleDict."""
-        item = self._source.module[key]  # type: ignore[index]
-        return self._member(next(name for name, child in self._source.module._modules.items() if child is item))
+        """An item of a Sequential, or of a list or a dict of modules or of parameters."""
+        module: Any = self._source.module
+        item = module[key]
+        for name, child in {**module._modules, **module._parameters}.items():
+            if child is item:
+                return self._member(name)
+        raise lithe_errors.ArgumentTypeError(f"a converted module gives its parts one at a time, but got {key!r}")
 
     def __repr__(self) -> str:
         return f"ConvertedModule({self._source.module!r})"
+
+
+def _reader(model: nn.Module, variables: Mapping[str, lithe.Variable]) -> Callable[[lithe.Variable], lithe.Expr]:
+    """Reads a variable as Lithe's own layers do, so that a Lora adapts it."""
+    names = {variable.id: name for name, variable in reversed(list(variables.items()))}
+    reference = weakref.ref(model)
+
+    def read(variable: lithe.Variable) -> lithe.Expr:
+        if (owner := reference()) is None or len(variable.shape) < 2:
+            return lithe.Expr(variable)
+        return nn.Module.weight(owner, names[variable.id], variable.shape, dtype=variable.dtype)
+
+    return read
 
 
 def _traced(leaf: Any) -> lithe.Expr:

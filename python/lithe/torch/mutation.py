@@ -12,7 +12,8 @@ from lithe.torch import layout
 
 aten = torch.ops.aten
 _RESHAPES = (aten.view, aten.reshape, aten.flatten, aten.unflatten, aten.squeeze, aten.unsqueeze, aten.view_as)
-MAY_DO_NOTHING = (aten.to, aten.type_as, aten.contiguous, aten.dropout)
+MAY_DO_NOTHING = (aten.to, aten.type_as, aten.contiguous)
+DROPOUTS = (aten.dropout, aten.feature_dropout, aten.alpha_dropout, aten.feature_alpha_dropout)
 # These change how a tensor looks at its memory, and not the memory.
 RESHAPES_IN_PLACE = (
     aten.squeeze_,

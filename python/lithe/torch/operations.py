@@ -44,7 +44,7 @@ def constant_cell(tensor: torch.Tensor) -> Cell:
         dtypes.from_torch(tensor.dtype)
         if tensor.layout != torch.strided:
             raise Unsupported("Lithe has no sparse tensors")
-        return lithe.Expr(tensor.numpy(force=True))
+        return lithe.Expr(dtypes.to_numpy(tensor))
 
     return ConstantCell(make)
 
@@ -78,6 +78,7 @@ class Operation:
             return None
         self._cells = {name: resolve(value) for name, value in self._given.items()}
         values = {name: contents(cell) for name, cell in self._cells.items()}
+        self._prepare_narrow(values)
         if self._op.overloadpacket in mutation.RESHAPES_IN_PLACE:
             self._op = mutation.plain_form(self._op)
         written, plain = mutation.written_arguments(self._op), mutation.plain_form(self._op)
@@ -89,6 +90,20 @@ class Operation:
                 self._hold(part, example, values, i) for i, (part, example) in enumerate(zip(result, self._expected))
             ]
         return self._hold(result, self._expected, values, None)
+
+    def _prepare_narrow(self, values: dict[str, Any]) -> None:
+        """Bytes that stand for a mask become one. What depends on the width of a narrow integer is refused."""
+        tensors = [x for x in torch.utils._pytree.tree_leaves(self._examples) if torch.is_tensor(x)]
+        for narrow in {x.dtype for x in [*tensors, self._expected] if torch.is_tensor(x)}.intersection(dtypes.NARROW):
+            limits, is_widest = torch.iinfo(narrow), all(x.dtype == narrow or not x.dim() for x in tensors)
+            numbers = (
+                [x for x in self._examples.values() if type(x) is int] if torch.Tag.pointwise in self._op.tags else []
+            )
+            if self._op is aten.view.dtype or is_widest and not all(limits.min <= x <= limits.max for x in numbers):
+                raise Unsupported(f"it depends on the bits of {narrow}; convert with .int() first")
+        for name in values.keys() & {"condition", "mask"}:
+            if getattr(self._examples[name], "dtype", None) == torch.uint8:
+                values[name] = values[name] != 0
 
     def stand_in(self) -> Any:
         """Something of the right type, so that the rest of the graph can be looked at."""
@@ -117,7 +132,7 @@ class Operation:
         results = self._compute(op, values, expected)
         for name, result in zip(written, results if len(written) > 1 else [results]):
             old = values[name]
-            new = dtypes.cast(result, old.dtype)
+            new = dtypes.wrapped(dtypes.cast(result, old.dtype), self._examples[name].dtype)
             if name == next(iter(values)) and not layout.has_shape(new, old.shape):
                 new = lithe.broadcast_to(new, old.shape)
             self._cells[name].write(new, self._tracked)
@@ -174,10 +189,16 @@ class Operation:
 
     def _hold(self, result: Any, example: Any, values: dict[str, Any], index: int | None) -> Any:
         if not torch.is_tensor(example):
+            # No gradient passes through `.item()`.
+            result = lithe.stop_gradient(result) if isinstance(result, lithe.Expr) else result
             self._sizes.bind(example, result)
             return result
+        result = dtypes.wrapped(result, example.dtype)
         self._check(result, example)
         base = next((name for name, x in self._examples.items() if mutation.shares_memory(x, example)), None)
+        if self._op.overloadpacket in mutation.DROPOUTS and (not values["train"] or values["p"] == 0):
+            # Eager PyTorch returns the operand itself, though its stand-in for tracing is a copy.
+            return self._cells["input"]
         if base is None:
             return Cell(result if self._tracked else layout.detached(result))
 

@@ -1,51 +1,66 @@
 """The PyTorch module behind a converted one."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import lithe
 from lithe import nn
-from lithe.torch import dtypes, structures
+from lithe.torch import dtypes, errors, structures
 from lithe.torch.errors import ConversionError
 from lithe.torch.export.module import Exporter, Input
 from lithe.torch.export.program import Program
 from lithe.torch.export.settings import TRACING
+from lithe.torch.export.snapshot import Snapshot
 from lithe.torch.export.watcher import Outcomes
+from lithe.torch.export.weights import named_tensors
 
 _MODAL_LAYERS = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
 
 
-def named_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    return {
-        **dict(module.named_parameters(remove_duplicate=False)),
-        **dict(module.named_buffers(remove_duplicate=False)),
-    }
+class _RefuseOps(TorchDispatchMode):  # type: ignore[misc]
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        raise ConversionError(
+            f"{errors.current_place()}: the module's train() computes with tensors, as in merging weights, which a "
+            "traced function cannot repeat. Decide on self.training in forward"
+        )
+
+
+@dataclasses.dataclass
+class Model:
+    """What all parts of a converted module share."""
+
+    module: torch.nn.Module
+    # Modules that were set to eval() inside one that trains, such as frozen batch norms, stay so.
+    kept_in_eval: set[torch.nn.Module]
+    generator: lithe.Generator
+    read: Callable[[lithe.Variable], lithe.Expr]
 
 
 class Source:
     """The PyTorch module, and the graphs exported from it so far."""
 
-    def __init__(
-        self,
-        module: torch.nn.Module,
-        variables: Mapping[str, lithe.Variable],
-        kept_in_eval: set[torch.nn.Module],
-        generator: lithe.Generator,
-    ) -> None:
-        self.module, self.variables, self.kept_in_eval = module, dict(variables), kept_in_eval
-        self.generator = generator
+    def __init__(self, module: torch.nn.Module, variables: Mapping[str, lithe.Variable], model: Model) -> None:
+        self.module, self.variables, self.model = module, dict(variables), model
         self.members: dict[str, nn.Module] = {}
         self._was_training = module.training
         self._calls: list[tuple[Any, Any, Exporter, dict[Any, Program]]] = []
+        # Python's state when those calls were exported.
+        self._state: Snapshot | None = None
 
     def is_training(self) -> bool:
         mode = lithe.current_mode()
         if mode == lithe.Mode.UNSPECIFIED and self._was_training:
             for path, part in self.module.named_modules():
-                if isinstance(part, _MODAL_LAYERS) and getattr(part, "p", 1) > 0 and part not in self.kept_in_eval:
+                if (
+                    isinstance(part, _MODAL_LAYERS)
+                    and getattr(part, "p", 1) > 0
+                    and part not in self.model.kept_in_eval
+                ):
                     lithe.fail_trace(
                         f"{path or 'the module'} is a {type(part).__name__}, which needs to know whether it trains: "
                         'give the function mode="training" or mode="inference"'
@@ -53,15 +68,19 @@ class Source:
         return self._was_training if mode == lithe.Mode.UNSPECIFIED else mode == lithe.Mode.TRAINING
 
     def tracer(self, template: Any, inputs: Sequence[Input], training: bool) -> Any:
-        key = (structures.describe(template), list(inputs), training)
+        with TRACING:
+            if self._state is None or any(change.key != "training" for change in self._state.changes()):
+                self._state, self._calls = Snapshot(self.module), []
+        key = (structures.describe(template), list(inputs), training, [x.trainable for x in self.variables.values()])
         if not any(call[0] == key for call in self._calls):
+            around = {f"the model's {name}": x for name, x in named_tensors(self.model.module).items()}
+            exporter = Exporter(self.module, template, inputs, around | named_tensors(self.module))
             # The template is kept, so that no other object takes the id of one in it.
-            self._calls.append((key, template, Exporter(self.module, template, inputs), {}))
+            self._calls.append((key, template, exporter, {}))
         exporter, programs = next(call[2:] for call in self._calls if call[0] == key)
 
         def trace(forced: Outcomes) -> Program:
             if frozenset(forced.items()) not in programs:
-                self._check_unchanged()
                 with TRACING, self._in_mode(training):
                     programs[frozenset(forced.items())] = exporter.export(forced)
             return programs[frozenset(forced.items())]
@@ -71,14 +90,18 @@ class Source:
     def _check_unchanged(self) -> None:
         for name, tensor in named_tensors(self.module).items():
             variable = self.variables.get(name)
-            if variable is None or (tensor.shape, tensor.dtype) != (variable.shape, dtypes.TO_TORCH[variable.dtype]):
+            if variable is None or (tensor.shape, dtypes.FROM_TORCH.get(tensor.dtype)) != (
+                variable.shape,
+                variable.dtype,
+            ):
                 raise ConversionError(f"{name} of the PyTorch module has changed since convert; convert it again")
             if tensor.device.type != "cpu":
                 raise ConversionError(f"{name} is on {tensor.device}; call .cpu() on the PyTorch module")
         hooked = [
             path for path, part in self.module.named_modules() if part._backward_hooks or part._backward_pre_hooks
         ]
-        hooked += [name for name, weight in self.module.named_parameters() if weight._backward_hooks]
+        weights = self.module.named_parameters()
+        hooked += [name for name, x in weights if x._backward_hooks or x._post_accumulate_grad_hooks]
         if hooked:
             raise ConversionError(
                 f"{hooked[0] or 'the module'} has a hook on its gradient, which would never run. Remove it, or write a "
@@ -87,12 +110,19 @@ class Source:
 
     @contextlib.contextmanager
     def _in_mode(self, training: bool) -> Iterator[None]:
-        before = [(part, part.training) for part in self.module.modules()]
-        self.module.train(training)
-        for part in self.kept_in_eval.intersection(self.module.modules()):
-            part.training = False
+        self._check_unchanged()
+        before, flags = Snapshot(self.module), [(x, x.requires_grad) for x in self.module.parameters()]
         try:
+            with _RefuseOps():
+                self.module.train(training)
+            for part in self.model.kept_in_eval.intersection(self.module.modules()):
+                part.training = False
+            for name, weight in self.module.named_parameters():
+                if not weight.is_inference():
+                    weight.requires_grad = self.variables[name].trainable
             yield
         finally:
-            for part, was_training in before:
-                part.training = was_training
+            before.restore()
+            for weight, flag in flags:
+                if weight.requires_grad != flag:
+                    weight.requires_grad = flag

@@ -7,7 +7,7 @@ import torch
 
 import lithe
 import lithe.torch
-from lithe.torch import structures
+from lithe.torch import dtypes, structures
 
 
 def tensors_in(value, kind):
@@ -62,7 +62,7 @@ def largest(values):
 
 
 def error(ours, theirs, floor=0):
-    ours, theirs = np.asarray(ours), theirs.numpy(force=True)
+    ours, theirs = np.asarray(ours), dtypes.to_numpy(theirs)
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
     ours, theirs, finite = ours.astype(float), theirs.astype(float), np.isfinite(theirs)
     np.testing.assert_array_equal(ours[~finite], theirs[~finite])

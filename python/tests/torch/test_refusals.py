@@ -1,5 +1,6 @@
 """What cannot be imported is refused, in the model's own terms."""
 
+import importlib
 import random
 
 import numpy as np
@@ -136,6 +137,7 @@ def test_an_untested_version_is_named(monkeypatch):
 
 
 def test_every_rule_is_for_an_op_that_exists():
+    importlib.import_module("transformers.integrations.moe")
     for key in registry.RULES:
         library, name = key.split("::")
         found = getattr(torch.ops, library)

@@ -37,6 +37,13 @@ def write_without_gradient(x):
     return y + z + w + x.detach()
 
 
+def write_after_dropout(x):
+    y = x * 2
+    z = F.dropout(y, training=False)
+    z += 1
+    return y, z
+
+
 def put_by_index(x):
     y = torch.zeros(5, 3)
     y[torch.tensor([-1, 0])] = x[:2]
@@ -50,7 +57,9 @@ def put_by_index(x):
         write_through_views,
         reshape_in_place,
         write_without_gradient,
+        write_after_dropout,
         put_by_index,
+        lambda x: x * x.sum().item(),
         lambda x: (
             x.long() / 2,
             x.int() + x.long(),
@@ -128,6 +137,14 @@ class Reverse(torch.autograd.Function):
 def test_a_custom_backward_pass_is_used():
     reverse = Reverse.apply
     check_function(lambda x: reverse(x.sin(), 0.5) + torch.no_grad()(reverse)(x, 2.0) * x, [["n", 3]], *SIZES)
+
+
+def test_a_backward_pass_that_is_named_vjp():
+    class Triple(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x.round())
+        vjp = staticmethod(lambda context, seed: seed * 3)
+
+    check_function(lambda x: Triple.apply(x), [["n", 3]], {"n": 2})
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

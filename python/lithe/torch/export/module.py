@@ -1,27 +1,23 @@
 """Runs torch.export on one call of a module."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sympy
 import torch
-from torch._subclasses.fake_tensor import DataDependentOutputException
-from torch.fx.experimental import symbolic_shapes
 
 from lithe.torch import errors, structures
 from lithe.torch.errors import ConversionError, Unsupported
-from lithe.torch.export import hints, regions, settings
+from lithe.torch.export import hints, packed, regions, settings
 from lithe.torch.export.program import INPUT, Program
+from lithe.torch.export.replay import Diverged
 from lithe.torch.export.state import PythonState
 from lithe.torch.export.watcher import Outcomes, Watcher
+from lithe.torch.export.weights import Weights, named_tensors
 
 MAX_ATTEMPTS = 8
 RESULT_KINDS = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
-_ON_DATA = (
-    "Python's control flow cannot depend on a tensor's values, which are unknown until the call. Write "
-    "torch.where(condition, a, b), torch.cond or torch.while_loop, or for a check torch._assert_async(condition)"
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +38,11 @@ class Input:
 class _Call(torch.nn.Module):
     """Takes and returns flat lists, so that export needs to know none of the model's classes."""
 
-    def __init__(self, module: torch.nn.Module, template: Any, inputs: Sequence[Input], forced: Outcomes) -> None:
+    def __init__(self, module: torch.nn.Module, notes: "_Notes") -> None:
         super().__init__()
         self.module = module
         # Export restores attributes, and looks into lists and dicts, but not into this.
-        self.notes = _Notes(template, inputs, Watcher(forced))
+        self.notes = notes
 
     def forward(self, *tensors: torch.Tensor) -> Sequence[Any]:
         notes = self.notes
@@ -58,13 +54,20 @@ class _Call(torch.nn.Module):
                     torch._check(size == sizes.setdefault(dim.index, size))
         leaves = [tensor.shape[0] if given.is_size else tensor for tensor, given in zip(tensors, notes.inputs)]
         data = [*tensors, *self.module.parameters()]
+        state = PythonState(self.module, notes.template)
+        weights = notes.watcher.weights = Weights(notes.tensors, named_tensors(self.module))
 
         def run() -> list[Any]:
             args, kwargs = structures.unflatten(notes.template, leaves)
-            state = PythonState(self.module)
-            with state.watched():
+            weights.restore()
+            with state.restored():
                 results, template = structures.flatten(self.module(*args, **kwargs), RESULT_KINDS)
+                notes.forms.append(structures.describe(template))
                 updates = state.buffer_updates(lambda new, old: notes.watcher.log.depends(new, [*data, *old]))
+            if notes.forms[-1] != notes.forms[0]:
+                raise Diverged()
+            # A weight that is returned must pass through an op, for the watcher to see it.
+            results = [y.view_as(y) if isinstance(y, torch.nn.Parameter) else y for y in results]
             if updates:
                 results = [y.clone() if torch.is_tensor(y) else y for y in results]
                 for old, new in [(old, new.detach().clone()) for old, new in updates]:
@@ -73,23 +76,31 @@ class _Call(torch.nn.Module):
             return results
 
         with notes.watcher.following(self.module):
-            return notes.watcher.run(run)
+            return notes.watcher.run(run, state.refuse_memory)
 
 
 @dataclasses.dataclass
 class _Notes:
     template: Any
     inputs: Sequence[Input]
+    tensors: Mapping[str, torch.Tensor]
     watcher: Watcher
     dims: dict[sympy.Symbol, int] = dataclasses.field(default_factory=dict)
+    # What each run returned around its tensors, and the same in a form that can be compared.
     templates: list[Any] = dataclasses.field(default_factory=list)
+    forms: list[Any] = dataclasses.field(default_factory=list)
 
 
 class Exporter:
-    """Exports `module(*args, **kwargs)`, where `template` is `(args, kwargs)` with a slot for each of `inputs`."""
+    """Exports `module(*args, **kwargs)`, where `template` is `(args, kwargs)` with a slot for each of `inputs`.
 
-    def __init__(self, module: torch.nn.Module, template: Any, inputs: Sequence[Input]) -> None:
-        self._module, self._template = module, template
+    `tensors` has the parameters and buffers of the module, and of the model around it.
+    """
+
+    def __init__(
+        self, module: torch.nn.Module, template: Any, inputs: Sequence[Input], tensors: Mapping[str, torch.Tensor]
+    ) -> None:
+        self._module, self._template, self._tensors = module, template, tensors
         # Export cannot do without an input.
         self._inputs = inputs or [Input((0,), torch.bool)]
         self._sources: list[Any] = list(range(len(inputs))) or [torch.empty(0, dtype=torch.bool)]
@@ -102,10 +113,10 @@ class Exporter:
         sizes = self._solve(self._hints, self._dims, forced) or self._hints
         first_failure: Exception | None = None
         for _ in range(MAX_ATTEMPTS):
-            call = _Call(self._module, self._template, self._inputs, forced)
+            call = _Call(self._module, _Notes(self._template, self._inputs, self._tensors, Watcher(forced)))
             try:
                 program = self._export(call, sizes)
-            except (Unsupported, symbolic_shapes.GuardOnDataDependentSymNode) as error:
+            except Unsupported as error:
                 raise self._refusal(error) from error
             except Exception as error:
                 first_failure = call.notes.watcher.fixed or first_failure or error
@@ -135,7 +146,13 @@ class Exporter:
             {axis: torch.export.Dim.AUTO for axis, dim in enumerate(x.shape) if isinstance(dim, Unknown)}
             for x in self._inputs
         )
-        with settings.tracing(), settings.stand_ins(), regions.traced_in_line(), call.notes.watcher.installed():
+        with (
+            settings.tracing(),
+            settings.stand_ins(),
+            regions.traced_in_line(),
+            packed.traceable(),
+            call.notes.watcher.installed(),
+        ):
             exported = torch.export.export(call, examples, dynamic_shapes=(unknown,), strict=False)
 
         kinds, positions = torch.export.graph_signature.InputKind, iter(self._sources)
@@ -154,6 +171,6 @@ class Exporter:
         return Program(exported.graph_module, sources, call.notes.templates[0], call.notes.watcher.departures)
 
     def _refusal(self, error: Exception) -> ConversionError:
-        on_data = isinstance(error, (symbolic_shapes.GuardOnDataDependentSymNode, DataDependentOutputException))
-        reason = _ON_DATA if on_data else str(error) if isinstance(error, Unsupported) else errors.first_line(error)
-        return ConversionError(f"{errors.place_of(error)}: cannot import {type(self._module).__name__}: {reason}")
+        reason = str(error) if isinstance(error, Unsupported) else errors.first_line(error)
+        place = errors.place_of(error, self._module.forward)
+        return ConversionError(f"{place}: cannot import {type(self._module).__name__}: {reason}")

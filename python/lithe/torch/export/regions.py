@@ -3,8 +3,10 @@
     torch.cond          "cond"(condition) ... "next"(results) ... "end"(results) -> results
     torch.while_loop    "while"(state) -> state ... "next"(condition) ... "end"(next state) -> last state
     autograd.Function   "gradient"(results) -> cotangents ... "next"(inputs) "end"(gradients) -> results
+    torch.autograd.grad "vjp"(outputs and cotangents, inputs) -> gradients
 
-PyTorch would trace the first two apart, where no decision is watched, and would drop the third's backward pass.
+PyTorch would trace the first two apart, where no decision is watched, would drop the third's backward pass,
+and would trace the last as kernels that have no gradients.
 """
 
 import contextlib
@@ -18,7 +20,8 @@ from torch.fx.experimental import proxy_tensor, symbolic_shapes
 
 from lithe.torch import structures
 from lithe.torch.errors import Unsupported
-from lithe.torch.export.shape_rules import shape_rule
+from lithe.torch.export.patches import on_this_thread
+from lithe.torch.export.shape_rules import shape_rule, size_from_data
 
 _LIBRARY = torch.library.Library("lithe", "FRAGMENT")
 _LIBRARY.define("mark(str kind, Tensor[] values, Tensor[] like, Tensor[] or_like) -> Tensor[]")
@@ -30,12 +33,7 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 @shape_rule(MARK)
 def _mark_results(kind: str, values: Any, like: list[torch.Tensor], or_like: list[torch.Tensor]) -> list[torch.Tensor]:
     def either(x: Any, one: Any, other: Any) -> Any:
-        if symbolic_shapes.statically_known_true(one == other):
-            return one
-        with x.fake_mode.shape_env.ignore_fresh_unbacked_symbols():
-            size = x.fake_mode.shape_env.create_unbacked_symint()
-        symbolic_shapes._constrain_range_for_size(size)
-        return size
+        return one if symbolic_shapes.statically_known_true(one == other) else size_from_data(x)
 
     return [x.new_empty([either(x, *dims) for dims in zip(x.shape, y.shape)]) for x, y in zip(like, or_like or like)]
 
@@ -127,7 +125,8 @@ def _apply(function: Any, arguments: Sequence[Any], tracked: bool) -> Any:
         returned = function.forward(context, *arguments)
     results = list(returned) if isinstance(returned, tuple) else [returned]
     places = [i for i, y in enumerate(results) if _is_float(y) and not any(y is x for x in context.non_differentiable)]
-    if not tracked or not places or function.backward is torch.autograd.Function.backward:
+    backward = function.vjp if function.backward is torch.autograd.Function.backward else function.backward
+    if not tracked or not places or backward is torch.autograd.Function.vjp:
         return returned
 
     outputs = [results[place] for place in places]
@@ -136,7 +135,7 @@ def _apply(function: Any, arguments: Sequence[Any], tracked: bool) -> Any:
         seeds[i] if i in seeds else torch.zeros_like(y) if torch.is_tensor(y) else None for i, y in enumerate(results)
     ]
     with torch.enable_grad():
-        gradients = function.backward(context, *cotangents)
+        gradients = backward(context, *cotangents)
         pairs = zip(arguments, gradients if isinstance(gradients, tuple) else [gradients])
         reached = [(x, dx.sum_to_size(x.shape).to(x.dtype)) for x, dx in pairs if _is_float(x) and dx is not None]
     _mark("next", [x for x, _ in reached])
@@ -145,9 +144,36 @@ def _apply(function: Any, arguments: Sequence[Any], tracked: bool) -> Any:
     return tuple(results) if isinstance(returned, tuple) else results[0]
 
 
+def _grad(
+    original: Callable[..., Any],
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[torch.Tensor, ...]:
+    results, sources, seeds = ([x] if torch.is_tensor(x) else x for x in (outputs, inputs, grad_outputs))
+    if is_grads_batched or allow_unused and not materialize_grads or torch._C._are_functorch_transforms_active():
+        raise Unsupported(
+            "gradients inside a module import only as torch.autograd.grad, without is_grads_batched, and with "
+            "materialize_grads=True in place of allow_unused"
+        )
+    seeds = [torch.ones_like(y) if seed is None else seed for y, seed in zip(results, seeds or [None] * len(results))]
+    with torch.set_grad_enabled(create_graph):
+        return tuple(_mark("vjp", [*results, *seeds], list(sources)))
+
+
+def _refuse_backward(*args: Any, **kwargs: Any) -> None:
+    raise Unsupported("it calls backward(). Return the loss, for optimizer.minimize, or use torch.autograd.grad")
+
+
 @contextlib.contextmanager
 def traced_in_line() -> Iterator[None]:
-    def higher_order_op(wrapper: Callable[..., Any], args: Any, kwargs: Any = None) -> Any:
+    def higher_order_op(original: Any, wrapper: Callable[..., Any], args: Any, kwargs: Any = None) -> Any:
         trace = {"_cond_op_wrapper": _cond, "_while_loop_op_wrapper": _while}.get(wrapper.__name__)
         if trace is None:
             raise Unsupported("of PyTorch's higher-order ops, only torch.cond and torch.while_loop import")
@@ -167,7 +193,9 @@ def traced_in_line() -> Iterator[None]:
         replaced.start()
 
     with (
-        mock.patch.object(higher_order, "_hop_compile_and_call", higher_order_op),
+        on_this_thread(higher_order, "_hop_compile_and_call", higher_order_op),
+        on_this_thread(torch.autograd, "grad", _grad),
+        on_this_thread(torch.autograd, "backward", _refuse_backward),
         mock.patch.object(torch.autograd.function.BackwardCFunction, "__init__", before_apply),
     ):
         yield

@@ -15,6 +15,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from lithe.torch.errors import Unsupported
+from lithe.torch.export.patches import on_this_thread
 
 # Tracing changes Python's built-ins and PyTorch's classes, so threads take turns.
 TRACING = threading.RLock()
@@ -67,6 +68,12 @@ def stand_ins() -> Iterator[None]:
     def set_data(tensor: torch.Tensor, value: torch.Tensor) -> None:
         tensor.detach().copy_(value.detach()) if get_proxy_mode() else plain_data.__set__(tensor, value)
 
+    def set_requires_grad(original: Any, tensor: torch.Tensor, requires_grad: bool = True) -> torch.Tensor:
+        # The method would leave a node, and the attribute leaves none.
+        if tensor.is_leaf or not requires_grad:
+            tensor.requires_grad = requires_grad
+        return tensor
+
     def refuse_hook(*args: Any) -> None:
         raise Unsupported("a hook on a gradient would never run. Write a torch.autograd.Function")
 
@@ -76,7 +83,8 @@ def stand_ins() -> Iterator[None]:
         mock.patch.object(_BatchNorm, "forward", averaging_batch_norm),
         mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", attention),
         mock.patch.object(torch.Tensor, "data", property(data, set_data)),
-        mock.patch.object(torch.Tensor, "register_hook", refuse_hook),
+        on_this_thread(torch.Tensor, "register_hook", refuse_hook),
+        on_this_thread(torch.Tensor, "requires_grad_", set_requires_grad),
         # It compares a mask's values with a causal one, only to choose a faster kernel.
         mock.patch.object(
             torch.nn.modules.transformer, "_detect_is_causal_mask", lambda mask, hint, size: hint is True

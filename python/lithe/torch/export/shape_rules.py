@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch.fx.experimental import proxy_tensor
+from torch.fx.experimental import proxy_tensor, symbolic_shapes
 
 aten = torch.ops.aten
 SHAPE_RULES: dict[Any, Callable[..., Any]] = {}
@@ -19,6 +19,14 @@ def shape_rule(*ops: Any) -> Callable[[_Rule], _Rule]:
         return function
 
     return register
+
+
+def size_from_data(x: Any) -> Any:
+    """A new size, in the trace that `x` is from, of which PyTorch knows nothing."""
+    with x.fake_mode.shape_env.ignore_fresh_unbacked_symbols():
+        size = x.fake_mode.shape_env.create_unbacked_symint()
+    symbolic_shapes._constrain_range_for_size(size)
+    return size
 
 
 @shape_rule(aten.lstm.input, aten.gru.input, aten.rnn_tanh.input, aten.rnn_relu.input)

@@ -1,87 +1,104 @@
 """Finds the state that a module keeps in Python, which a graph would freeze at its first value."""
 
+import collections
 import contextlib
-import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
-import numpy as np
 import torch
 
 from lithe.torch import structures
 from lithe.torch.errors import Unsupported
-
-
-def _random_state() -> Any:
-    _, keys, position, *_ = np.random.get_state()
-    return random.getstate(), np.asarray(keys).tobytes(), position
+from lithe.torch.export.snapshot import Change, Snapshot
 
 
 class PythonState:
-    """The attributes and buffers of a module and all below it, as they were before a run."""
+    """What a module and its arguments held before its first run."""
 
-    def __init__(self, root: torch.nn.Module) -> None:
-        self._saved = [(path, part, dict(vars(part)), dict(part._buffers)) for path, part in root.named_modules()]
-        self._random = _random_state()
-        self._read_first: dict[tuple[int, str], bool] = {}
+    def __init__(self, root: torch.nn.Module, arguments: Any) -> None:
+        self._module, self._arguments = Snapshot(root), Snapshot(arguments)
+        self._uses = collections.Counter(id(x) for part in root.modules() for x in part._buffers.values())
+        # What the first run left behind that may matter to the next, and what the latest run did.
+        self._left: list[Change] | None = None
+        self._latest: list[Change] = []
 
     @contextlib.contextmanager
-    def watched(self) -> Iterator[None]:
-        """Notes which attributes are read before they are written, and afterwards puts all of them back."""
-        set_attribute = torch.nn.Module.__setattr__
-
-        def read(module: torch.nn.Module, name: str) -> Any:
-            self._read_first.setdefault((id(module), name), True)
-            return object.__getattribute__(module, name)
-
-        def write(module: torch.nn.Module, name: str, value: Any) -> None:
-            self._read_first.setdefault((id(module), name), False)
-            set_attribute(module, name, value)
-
+    def restored(self) -> Iterator[None]:
         try:
-            with (
-                mock.patch.object(torch.nn.Module, "__getattribute__", read),
-                mock.patch.object(torch.nn.Module, "__setattr__", write),
-                mock.patch.dict(torch.nn.modules.module._global_buffer_registration_hooks, clear=True),
-            ):
+            with mock.patch.dict(torch.nn.modules.module._global_buffer_registration_hooks, clear=True):
                 yield
         finally:
-            for _, module, attributes, buffers in self._saved:
-                vars(module).update(attributes)
-                for name in vars(module).keys() - attributes.keys():
-                    del vars(module)[name]
-                module._buffers.clear()
-                module._buffers.update(buffers)
+            self._arguments.restore()
+            self._module.restore()
 
     def buffer_updates(self, varies: Callable[[Sequence[Any], Sequence[Any]], bool]) -> list[tuple[Any, Any]]:
-        """The old and the new tensor of each `self.buffer = ...`. It refuses any other state that the next run reads.
+        """Ends a run, and gives the old and the new tensor of each `self.buffer = ...`.
 
         `varies(new, old)` says whether tensors depend on data or on `old`. Those that do not are only a cache.
         """
-        if _random_state() != self._random:
+        if self._module.has_drawn() or self._arguments.has_drawn():
             raise Unsupported(
                 "it draws from Python's or NumPy's random numbers, so every call would repeat the first draw. "
                 "Draw with torch.rand or torch.randint, or turn that part of the model off"
             )
-        updates = []
-        for path, module, attributes, buffers in self._saved:
-            for name, new in {**vars(module), **module._buffers}.items():
-                old = buffers.get(name, attributes.get(name))
-                if new is old or name.startswith("_flat_weight"):
-                    continue
-                if name in buffers and _same_shape(old, new):
-                    updates.append((old, new))
-                    continue
-                counts = type(new) in (int, float) and type(old) in (int, float) and new != old
-                tensors = [structures.flatten(value, torch.Tensor)[0] for value in (new, old)]
-                if self._read_first.get((id(module), name)) and (counts or varies(*tensors)):
-                    raise Unsupported(
-                        f"it carries `{f'{path}.{name}'.lstrip('.')}` from one call to the next. Keep that in a buffer "
-                        "of a fixed shape (register_buffer), or pass it in and return it"
-                    )
-        return updates
+        changes = list(self._module.changes())
+        self._latest = [change for change in changes if not _updates_buffer(change)]
+        if self._left is None:
+            self._left = _without_caches(self._latest, varies)
+        for change in filter(_updates_buffer, changes):
+            if self._uses[id(change.old)] > 1:
+                raise Unsupported(f"it rebinds the tied buffer `{change.path}`, which unties it. Use copy_ on it")
+        return [(change.old, change.new) for change in changes if _updates_buffer(change)]
+
+    def refuse_memory(self, repeats: Callable[[], bool]) -> None:
+        """`repeats` runs the module, and says whether it asked for the ops of its first run."""
+        if not self._left:
+            return
+        for change in self._left:
+            change.apply()
+        is_same = repeats()
+        first = {(id(change.holder), change.key): change.new for change in self._left}
+        grown = {id(change.holder) for change in self._left if not isinstance(change.key, str)}
+        # A counter or a growing list may decide something many calls later.
+        carried = [
+            change
+            for change in self._latest
+            if change.holder.owner is not None
+            and (
+                type(change.new) in (int, float)
+                and change.new != first.get((id(change.holder), change.key), change.new)
+                if (id(change.holder), change.key) in first
+                else id(change.holder) in grown
+            )
+        ]
+        if carried or not is_same:
+            paths = [change.path for change in carried or self._left if "_flat_weight" not in change.path]
+            names = " or ".join(f"`{path}`" for path in list(dict.fromkeys(paths))[:3])
+            raise Unsupported(
+                f"it carries {names} from one call to the next. Keep that in a buffer of a fixed shape and dtype "
+                "(register_buffer), or pass it in and return it"
+            )
 
 
-def _same_shape(old: Any, new: Any) -> bool:
-    return torch.is_tensor(old) and torch.is_tensor(new) and list(map(str, old.shape)) == list(map(str, new.shape))
+def _without_caches(changes: list[Change], varies: Callable[[Sequence[Any], Sequence[Any]], bool]) -> list[Change]:
+    """Leaves out the tensors that any call would compute alike, and the flags and sizes that are set beside them."""
+    tensors = [[structures.flatten(value, torch.Tensor)[0] for value in (c.new, c.old)] for c in changes]
+    varying = [bool(new) and varies(new, old) for new, old in tensors]
+    caching = {id(c.holder.owner) for c, (new, _), vary in zip(changes, tensors, varying) if new and not vary}
+    return [
+        change
+        for change, vary in zip(changes, varying)
+        if vary or id(change.holder.owner) not in caching or _steps(change)
+    ]
+
+
+def _steps(change: Change) -> bool:
+    return type(change.new) in (int, float) and type(change.old) in (int, float) and abs(change.new - change.old) <= 1
+
+
+def _updates_buffer(change: Change) -> bool:
+    old, new, owner = change.old, change.new, change.holder.owner
+    if owner is None or change.holder.target is not owner._buffers or not all(map(torch.is_tensor, (old, new))):
+        return False
+    return bool(old.dtype == new.dtype) and list(map(str, old.shape)) == list(map(str, new.shape))

@@ -9,6 +9,7 @@ ops, the decision is harmless.
 import collections
 import contextlib
 import dataclasses
+import functools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -20,11 +21,15 @@ from torch._subclasses import fake_tensor
 from torch.fx.experimental import _config, proxy_tensor, sym_node, symbolic_shapes
 from torch.utils import _pytree
 
-from lithe.torch import errors
+from lithe.torch import errors, structures
 from lithe.torch.errors import CHANGES_CONSTANT, Unsupported
+from lithe.torch.export import draws, packed
+from lithe.torch.export.patches import on_this_thread
 from lithe.torch.export.replay import Diverged, Log, Replay
 from lithe.torch.export.shape_rules import SHAPE_RULES
+from lithe.torch.export.weights import Weights
 
+aten = torch.ops.aten
 MAX_REPLAYS = 128
 # The keys under which a node holds its `errors.Place`, and whether gradients were on.
 PLACE, TRACKED = "lithe_place", "lithe_tracked"
@@ -34,6 +39,10 @@ Outcomes = Mapping[sympy.Basic, bool]
 _FIXED = (
     "an unknown size is used as a Python number, as int(), range() and a loop over a tensor do. Give that dim a number "
     "in the input signature, or write torch.sym_int(n), torch.arange(n) or torch.while_loop"
+)
+_ON_DATA = (
+    "Python's control flow cannot depend on a tensor's values, which are unknown until the call. Write "
+    "torch.where(condition, a, b), torch.cond or torch.while_loop, or for a check torch._assert_async(condition)"
 )
 _FIXED_BY_OP = "PyTorch can trace this op only for a fixed size. Give that dim a number in the input signature"
 
@@ -56,6 +65,7 @@ class Watcher:
         # The last condition tested since an op was completed: the likely cause, if the trace fails.
         self.last_test: tuple[sympy.Basic, bool] | None = None
         self.fixed: Unsupported | None = None
+        self.weights: Weights | None = None
         self._modules = [""]
         self._forced = forced
         self._flipped: Outcomes = {}
@@ -69,24 +79,12 @@ class Watcher:
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
-        thread = threading.get_ident()
-
-        def patch(owner: Any, name: str, replacement: Callable[..., Any]) -> Any:
-            original = getattr(owner, name)
-
-            def either(*args: Any, **kwargs: Any) -> Any:
-                if threading.get_ident() != thread:
-                    return original(*args, **kwargs)
-                return replacement(original, *args, **kwargs)
-
-            return mock.patch.object(owner, name, either)
-
         with (
             _config.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
-            patch(symbolic_shapes, "make_symbol", _allow_zero),
-            patch(sym_node.SymNode, "evaluate", self._evaluate),
-            patch(torch.Tensor, "__setitem__", self._set_item),
-            patch(proxy_tensor, "proxy_call", self._call),
+            on_this_thread(symbolic_shapes, "make_symbol", _allow_zero),
+            on_this_thread(sym_node.SymNode, "evaluate", self._evaluate),
+            on_this_thread(torch.Tensor, "__setitem__", self._set_item),
+            on_this_thread(proxy_tensor, "proxy_call", self._call),
         ):
             yield
 
@@ -94,8 +92,11 @@ class Watcher:
     def following(self, root: torch.nn.Module) -> Iterator[None]:
         """Keeps the path of the running module, in place of export's own stack, which no exception may pass."""
         paths = {id(module): path for path, module in root.named_modules()}
+        thread = threading.get_ident()
 
         def call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != thread:
+                return module._call_impl(*args, **kwargs)
             self._modules.append(paths.get(id(module), self._modules[-1]))
             try:
                 return module._call_impl(*args, **kwargs)
@@ -108,13 +109,19 @@ class Watcher:
         ):
             yield
 
-    def run(self, body: Callable[[], Sequence[Any]]) -> Sequence[Any]:
-        """Calls `body`, which must start from the same state each time, and notes where its ops do not hold."""
+    def run(
+        self, body: Callable[[], Sequence[Any]], check: Callable[[Callable[[], bool]], None] = lambda repeats: None
+    ) -> Sequence[Any]:
+        """Calls `body`, which must start from the same state each time, and notes where its ops do not hold.
+
+        `check` gets a function that calls `body` once more, and says whether that asked for the same ops.
+        """
         self._running = True
         try:
             results = body()
             if self.fixed:
                 raise self.fixed
+            check(lambda: self._repeats(body, results))
             self._try_other_outcomes(body, results)
             # Each node has its own settings, and export would cut the graph into parts at these.
             graph = proxy_tensor.get_proxy_mode().tracer.graph  # type: ignore[union-attr]
@@ -122,8 +129,25 @@ class Watcher:
                 if node.target in _SWITCHES:
                     graph.erase_node(node)
             return results
+        except RuntimeError as error:
+            # Export would print the graph so far.
+            kinds = (symbolic_shapes.GuardOnDataDependentSymNode, fake_tensor.DataDependentOutputException)
+            if isinstance(error, kinds) or "data-dependent" in str(error):
+                raise Unsupported(_ON_DATA).with_traceback(error.__traceback__) from None
+            raise
         finally:
             self._running = False
+
+    def _repeats(self, body: Callable[[], Sequence[Any]], results: Sequence[Any]) -> bool:
+        decided, self._decided = self._decided, dict(self._decided)
+        self._replay = replay = Replay(self.log, self._forced)
+        try:
+            replay.finish(results, body())
+        except Exception:
+            return False
+        finally:
+            self._decided, self._replay = decided, None
+        return not replay.diverged
 
     def _try_other_outcomes(self, body: Callable[[], Sequence[Any]], results: Sequence[Any]) -> None:
         # Each entry has the outcomes up to a newly flipped one, and those of them that are flipped.
@@ -150,7 +174,7 @@ class Watcher:
             try:
                 self._replay.finish(results, body())
             except Diverged:
-                pass
+                self._replay.diverged = True
             except Exception as raised:
                 error, place = errors.first_line(raised), errors.place_of(raised)
             if self._replay.diverged:
@@ -163,6 +187,8 @@ class Watcher:
 
     def _evaluate(self, original: Callable[..., Any], node: Any, *args: Any, **kwargs: Any) -> Any:
         condition = node.expr
+        if self._running and node.hint is None and not self._depth and packed.is_testing_total_length():
+            return False
         if not self._running or not condition.free_symbols or node.hint is None:
             return original(node, *args, **kwargs)
         if node.pytype is not bool:
@@ -196,6 +222,22 @@ class Watcher:
     ) -> Any:
         if self._depth > 0 or not self._running:
             return original(mode, op, pre_dispatch, args, kwargs)
+
+        def first(op: Any, *args: Any) -> Any:
+            return self._trace(original, mode, op, pre_dispatch, args, {})
+
+        if weights := self.weights:
+            detach = functools.partial(first, aten.detach.default)
+            args, kwargs = structures.replace((args, kwargs), torch.Tensor, lambda x: weights.operand(x, detach))
+        if op.overloadpacket in (aten.index, aten.index_put, aten.index_put_):
+            # Bytes stand for a mask there, which PyTorch cannot trace.
+            indices = [first(aten.ne.Scalar, x, 0) if x is not None and x.dtype == torch.uint8 else x for x in args[1]]
+            args = (args[0], indices, *args[2:])
+        return self._trace(original, mode, op, pre_dispatch, args, kwargs)
+
+    def _trace(
+        self, original: Callable[..., Any], mode: Any, op: Any, pre_dispatch: bool, args: Any, kwargs: Any
+    ) -> Any:
         if self._replay:
             return self._replay.result_of(op, args, kwargs)
         for formal, given in zip(op._schema.arguments, args):
@@ -204,9 +246,10 @@ class Watcher:
         last = next(reversed(mode.tracer.graph.nodes))
         self._depth += 1
         try:
+            result: Any
             if op in SHAPE_RULES:
                 result = _record(mode.tracer, op, args, kwargs, SHAPE_RULES[op](*args, **kwargs))
-            else:
+            elif (result := draws.certain_truth(self.log.ops, op, args)) is None:
                 result = original(mode, op, pre_dispatch, args, kwargs)
             self.log.add(op, args, kwargs, result)
         finally:

@@ -7,6 +7,7 @@ import lithe
 from lithe import Expr
 from lithe.torch import layout
 from lithe.torch.dtypes import INT64, cast
+from lithe.torch.export.packed import UNPACK
 from lithe.torch.registry import Call, rule
 from lithe.torch.rules.common import positions
 from lithe.torch.rules.recurrent import LAYERS
@@ -39,11 +40,10 @@ def pack(x: Expr, lengths: Expr, batch_first: bool) -> list[Expr]:
     return [_packed(steps, real), cast(real, INT64).sum(1)[: lithe.to_size(lengths.max())]]
 
 
-@rule("_pad_packed_sequence")
+@rule(UNPACK)
 def unpack(data: Expr, batch_sizes: Expr, batch_first: bool, filling: Any, time: Any, *, call: Call) -> list[Expr]:
-    time, longest, expected = as_size(time), batch_sizes.shape[0], call.result[1].shape[0]
+    time, longest, batch = as_size(time), batch_sizes.shape[0], call.shape_of(call.result[1])[0]
     lithe.assert_(time >= longest, "total_length is {}, but a sequence has length {}", time, longest)
-    batch = as_size(call.sizes.of(expected) if call.sizes.knows(expected) else batch_sizes[0])
     real = _real(lithe.update_slice(lithe.zeros([time], INT64), batch_sizes, [0]), batch)
     steps = _padded(data, real, filling)
     return [layout.move_axis(steps, 0, 1) if batch_first else steps, cast(real, INT64).sum(0)]
@@ -52,7 +52,6 @@ def unpack(data: Expr, batch_sizes: Expr, batch_first: bool, filling: Any, time:
 def _on_packed(run: Callable[..., list[Expr]]) -> Callable[..., list[Expr]]:
     def layers(data: Expr, batch_sizes: Expr, initial: Any, *options: Any, call: Call) -> list[Expr]:
         batch = (initial[0] if isinstance(initial, list) else initial).shape[1]
-        lithe.assert_(batch_sizes[0] == batch, "the state has {} rows, for {} sequences", batch, batch_sizes[0])
         real = _real(batch_sizes, batch)
         steps, *finals = run(_padded(data, real, 0), initial, *options, False, call=call, real=real)
         return [_packed(steps, real).reshape([data.shape[0], steps.shape[2]]), *finals]
