@@ -34,7 +34,7 @@ class Log:
 
     def add(self, op: Any, args: Any, kwargs: Any, result: Any) -> None:
         operands = _tensors((args, kwargs))
-        is_factory = not operands or op._schema.name.endswith("_like")
+        is_factory = not operands or op._schema.name.endswith(("_like", "::linspace", "::logspace"))
         if is_factory and torch.is_tensor(result):
             # A function such as torch.zeros returns an untraced copy of a tensor that anything else holds. So the log
             # holds an alias, and knows all such copies by their memory.
