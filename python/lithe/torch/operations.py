@@ -82,7 +82,9 @@ class Operation:
         if self._op.overloadpacket in mutation.RESHAPES_IN_PLACE:
             self._op = mutation.plain_form(self._op)
         written, plain = mutation.written_arguments(self._op), mutation.plain_form(self._op)
-        if written and (plain or self._op._schema.name in registry.RULES):
+        # Batch norm writes to its statistics, but returns something else.
+        returns_others = any(result.alias_info is None for result in self._op._schema.returns)
+        if written and not returns_others and (plain or self._op._schema.name in registry.RULES):
             return self._run_in_place(plain or self._op, values, written)
         result = self._compute(self._op if registry.find(self._op) else plain or self._op, values, self._expected)
         if isinstance(self._expected, (list, tuple)):

@@ -65,3 +65,48 @@ def _narrow(x: torch.Tensor, dim: int, start: torch.Tensor, length: int) -> torc
     with proxy_tensor.disable_proxy_modes_tracing():
         shape = [length if axis == dim % x.dim() else size for axis, size in enumerate(x.shape)]
         return x.as_strided(shape, x.stride(), x.storage_offset())
+
+
+@shape_rule(aten.lstm_cell.default, aten.gru_cell.default, aten.rnn_tanh_cell.default, aten.rnn_relu_cell.default)
+def _cell(x: torch.Tensor, state: torch.Tensor | Sequence[torch.Tensor], *weights: Any, **biases: Any) -> Any:
+    if isinstance(state, torch.Tensor):
+        return x.new_empty(state.shape)
+    return tuple(x.new_empty(part.shape) for part in state)
+
+
+@shape_rule(aten.ctc_loss.IntList, aten.ctc_loss.Tensor)
+def _ctc_loss(
+    x: torch.Tensor, targets: Any, frames: Any, steps: Any, blank: int = 0, reduction: int = 1, *options: Any
+) -> torch.Tensor:
+    return x.new_empty(() if reduction else x.shape[1:-1])
+
+
+@shape_rule(aten.embedding_bag.default, aten.embedding_bag.padding_idx)
+def _embedding_bag(table: torch.Tensor, ids: torch.Tensor, offsets: torch.Tensor, *options: Any) -> tuple[Any, ...]:
+    """The other results serve PyTorch's backward pass, and what they hold depends on the kernel."""
+    includes_last_offset = len(options) > 4 and options[4]
+    return table.new_empty(offsets.shape[0] - includes_last_offset, table.shape[1]), None, None, None
+
+
+@shape_rule(aten.linalg_lstsq.default)
+def _least_squares(a: torch.Tensor, b: torch.Tensor, rcond: Any = None, *, driver: str | None = None) -> Any:
+    driver, (m, n) = (driver or "gelsy").lower(), a.shape[-2:]
+    sides = () if b.dim() < a.dim() else b.shape[-1:]
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[: b.dim() - 1 - len(sides)])
+    return (
+        a.new_empty(*batch, n, *sides),
+        a.new_empty((*batch, *(sides or [1])) if driver != "gelsy" and m > n else 0),
+        a.new_empty(0 if driver == "gels" else batch, dtype=torch.int64),
+        a.new_empty((*batch, torch.sym_min(m, n)) if driver in ("gelsd", "gelss") else 0),
+    )
+
+
+@shape_rule(aten.affine_grid_generator.default)
+def _affine_grid(theta: torch.Tensor, size: Sequence[int], align_corners: bool) -> torch.Tensor:
+    return theta.new_empty(size[0], *size[2:], len(size) - 2)
+
+
+@shape_rule(aten.max_pool1d.default)
+def _max_pool(x: torch.Tensor, *options: Any) -> torch.Tensor:
+    with proxy_tensor.disable_proxy_modes_tracing():
+        return x.new_empty(aten.max_pool1d_with_indices.default(x, *options)[0].shape)

@@ -43,6 +43,12 @@ def softplus(x: Expr, beta: float, threshold: float) -> Expr:
     return lithe.select(sharp > threshold, x, scaled(lithe.softplus(sharp), 1 / beta))
 
 
+@rule("rrelu", elementwise=True)
+def randomized_relu(x: Expr, low: float, high: float, training: bool, *, call: Call) -> Expr:
+    slope = call.generator.uniform(x.shape, low=low, high=high, dtype=x.dtype) if training else (low + high) / 2
+    return lithe.select(x > 0, x, x * slope)
+
+
 @rule("prelu")
 def prelu(x: Expr, weight: Expr) -> Expr:
     if x.rank < 2:

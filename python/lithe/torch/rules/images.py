@@ -101,7 +101,7 @@ def _register_pools(rank: int) -> None:
 
     rule(f"max_pool{rank}d")(pool(lithe.max_pool))
     rule(f"max_pool{rank}d_with_indices")(both(pool(lithe.max_pool), pool(lithe.max_pool_indices)))
-    rule(f"adaptive_avg_pool{rank}d")(adaptive(lithe.adaptive_average_pool))
+    rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive(lithe.adaptive_average_pool))
     rule(f"adaptive_max_pool{rank}d")(
         both(adaptive(lithe.adaptive_max_pool), adaptive(lithe.adaptive_max_pool_indices))
     )

@@ -12,14 +12,6 @@ from lithe.torch.rules.common import at_least_vector, axis_of, from_either_end, 
 from lithe.torch.sizes import as_size
 
 
-@rule("embedding")
-def embedding(table: Expr, ids: Expr, padding_idx: Any, *, sparse: bool) -> Expr:
-    rows = lithe.gather(table, ids)
-    if padding_idx < 0:
-        return rows
-    return lithe.select((ids == padding_idx)[..., None], lithe.stop_gradient(rows), rows)
-
-
 @rule("index.Tensor", "_unsafe_index.Tensor")
 def index(x: Expr, indices: Sequence[Expr | None]) -> Expr:
     return x[tuple(slice(None) if part is None else part for part in indices)]

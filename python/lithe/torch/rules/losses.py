@@ -1,12 +1,15 @@
 """Losses."""
 
+import math
 from typing import Any
 
 import lithe
 from lithe import Expr
 from lithe.torch import layout
 from lithe.torch.dtypes import INT64, cast
-from lithe.torch.registry import rule
+from lithe.torch.registry import Call, rule
+from lithe.torch.rules.common import positions
+from lithe.torch.rules.products import linear
 
 NONE, MEAN, SUM = range(3)
 
@@ -87,3 +90,81 @@ def sigmoid_cross_entropy(
     if positive_weight is not None:
         losses = losses + (positive_weight - 1) * target * lithe.softplus(-x)
     return reduced(losses if weight is None else losses * weight, reduction)
+
+
+@rule("binary_cross_entropy", promote="result")
+def binary_cross_entropy(x: Expr, target: Expr, weight: Expr | None, reduction: int) -> Expr:
+    inside = (x >= 0) & (x <= 1) & (target >= 0) & (target <= 1)
+    lithe.assert_(inside.all(), "binary_cross_entropy needs inputs and targets between 0 and 1")
+    target = layout.reshape(target, x.shape)
+    log_yes, log_no = lithe.log(x), lithe.log1p(-x)
+    losses = lithe.custom_gradient(
+        [x, target],
+        (target - 1) * lithe.maximum(log_no, -100) - target * lithe.maximum(log_yes, -100),
+        lambda seed: [seed * (x - target) / lithe.maximum((1 - x) * x, 1e-12), seed * (log_no - log_yes)],
+    )
+    return reduced(losses if weight is None else losses * weight, reduction)
+
+
+@rule("huber_loss", promote="result")
+def huber(x: Expr, target: Expr, reduction: int, delta: float) -> Expr:
+    error = x - target
+    return reduced(lithe.select(abs(error) < delta, error * error / 2, delta * (abs(error) - delta / 2)), reduction)
+
+
+@rule("smooth_l1_loss", promote="result")
+def smooth_l1(x: Expr, target: Expr, reduction: int, beta: float) -> Expr:
+    return huber(x, target, reduction, beta) / beta if beta else reduced(abs(x - target), reduction)
+
+
+@rule("torch_nn::_linear_cross_entropy_batch_chunked")
+def linear_cross_entropy(
+    x: Expr,
+    matrix: Expr,
+    target: Expr,
+    bias: Expr | None,
+    weight: Expr | None,
+    reduction: str,
+    ignore_index: Any,
+    smoothing: float,
+    *chunking: Any,
+    call: Call,
+) -> list[Expr]:
+    """The other results are gradients that PyTorch keeps for its own backward pass."""
+    mode = ("none", "mean", "sum").index(reduction)
+    loss = cross_entropy(linear(x, matrix, bias), target, weight, mode, ignore_index, smoothing)
+    return [loss, *(lithe.zeros(call.shape_of(unused), x.dtype) for unused in call.result[1:])]
+
+
+@rule("torch_nn::_linear_cross_entropy_batch_chunked_no_reduction")
+def linear_cross_entropies(
+    x: Expr, matrix: Expr, target: Expr, bias: Expr | None, weight: Expr | None, ignore_index: Any, *chunking: Any
+) -> Expr:
+    return cross_entropy(linear(x, matrix, bias), target, weight, NONE, ignore_index, 0)
+
+
+def _lengths(given: Any) -> Expr:
+    return lithe.stack([cast(n, INT64) for n in given]) if isinstance(given, list) else cast(given, INT64).flatten()
+
+
+@rule("ctc_loss")
+def ctc(
+    x: Expr, targets: Expr, input_lengths: Any, target_lengths: Any, blank: int, reduction: int, zero_infinity: bool
+) -> Expr:
+    scores = layout.move_axis(x, 1, 0) if x.rank == 3 else x[None]
+    frames, steps, labels = _lengths(input_lengths), _lengths(target_lengths), cast(targets, INT64)
+    if labels.rank == 1:
+        labels = lithe.to_padded(lithe.ragged_from_lengths(labels, steps))
+    losses = lithe.ctc_loss(labels, scores, blank=blank, from_logits=False, input_lengths=frames, target_lengths=steps)
+    impossible = losses == math.inf
+
+    def backward(seed: Expr) -> Expr:
+        # PyTorch's gradient has this term too, which a log_softmax before it cancels.
+        factor = lithe.select(impossible, 0.0 if zero_infinity else math.nan, seed)[:, None, None]
+        return lithe.select((positions(scores.shape[1]) < frames[:, None])[..., None], lithe.exp(scores) * factor, 0)
+
+    losses = lithe.select(impossible, 0, losses) if zero_infinity else losses
+    losses = losses + lithe.custom_gradient([scores], lithe.zeros_like(losses), backward)
+    if reduction == MEAN:
+        losses = losses / cast(lithe.maximum(steps, 1), x.dtype)
+    return reduced(losses if x.rank == 3 else losses[0], reduction)

@@ -1,4 +1,4 @@
-"""nn.LSTM, nn.GRU and nn.RNN, as scans."""
+"""nn.LSTM, nn.GRU and nn.RNN, as scans, and their cells."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -95,11 +95,22 @@ def _layers(cell: Cell) -> Callable[..., list[Expr]]:
     return run
 
 
-LAYERS = {
-    "lstm": _layers(_lstm),
-    "gru": _layers(_gru),
-    "rnn_tanh": _layers(lambda a, b, state: [lithe.tanh(a + b)]),
-    "rnn_relu": _layers(lambda a, b, state: [lithe.relu(a + b)]),
+def _one_step(cell: Cell) -> Callable[..., Any]:
+    def run(x: Expr, given: Any, input: Expr, hidden: Expr, input_bias: Expr | None, hidden_bias: Expr | None) -> Any:
+        state = given if isinstance(given, list) else [given]
+        following = cell(linear(x, input, input_bias), linear(state[0], hidden, hidden_bias), state)
+        return following if isinstance(given, list) else following[0]
+
+    return run
+
+
+_CELLS: dict[str, Cell] = {
+    "lstm": _lstm,
+    "gru": _gru,
+    "rnn_tanh": lambda a, b, state: [lithe.tanh(a + b)],
+    "rnn_relu": lambda a, b, state: [lithe.relu(a + b)],
 }
-for _name, _run in LAYERS.items():
-    rule(f"{_name}.input")(_run)
+LAYERS = {name: _layers(cell) for name, cell in _CELLS.items()}
+for _name, _cell in _CELLS.items():
+    rule(f"{_name}.input")(LAYERS[_name])
+    rule(f"{_name}_cell")(_one_step(_cell))

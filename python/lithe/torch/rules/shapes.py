@@ -183,12 +183,19 @@ def pad(x: Expr, amounts: Sequence[Any], mode: str, value: Any) -> Expr:
     pairs = [pairs[axis] for axis in layout.inverse(order)]
     added = [tuple(_positive_part(amount) for amount in pair) for pair in pairs]
     filling = cast(0 if value is None else value, x.dtype) if mode == "constant" else mode
-    padded = lithe.pad(source, added, filling) if x.rank else source
+    if mode == "circular":
+        # What is cut off does not come round.
+        return layout.permute(lithe.pad(_cut(source, pairs), added, filling), order)
+    return layout.permute(_cut(lithe.pad(source, added, filling) if x.rank else source, pairs), order)
+
+
+def _cut(x: Expr, pairs: Sequence[Sequence[Any]]) -> Expr:
+    """Applies the amounts of padding that are negative."""
     for axis, pair in enumerate(pairs):
         before, after = (_positive_part(-amount) for amount in pair)
         if not (lithe.provably_equal(before, 0) and lithe.provably_equal(after, 0)):
-            padded = along(padded, axis, slice(before, padded.shape[axis] - after))
-    return layout.permute(padded, order)
+            x = along(x, axis, slice(before, x.shape[axis] - after))
+    return x
 
 
 def _positive_part(amount: Any) -> Any:
