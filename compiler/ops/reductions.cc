@@ -13,8 +13,6 @@ using internal::Describe;
 using internal::Elements;
 using internal::Groups;
 using internal::Iota;
-using internal::Join;
-using internal::kMapOrPad;
 using internal::Named;
 using internal::OpContext;
 using internal::RaggedAxis;
@@ -23,7 +21,6 @@ using internal::Term;
 using internal::Traced;
 using internal::ValueList;
 using ir::Reduction;
-using ir::ShapeOf;
 using ir::Size;
 using masked::Neutral;
 using mlir::Value;
@@ -245,34 +242,6 @@ Expr ArgMax(const Operand& x, int axis) {
 
 Expr ArgMin(const Operand& x, int axis) {
   return ArgExtreme("ArgMin", Reduction::kMin, x, axis);
-}
-
-TopKResult TopK(const Operand& x, const SizeExpr& k) {
-  OpContext op("TopK", x.location());
-  if (masked::IsPadded(x)) return masked::TopK(x, k);
-  Named input = GetOperand(op, x, "x", Elements::kNumbers);
-  Size count = GetDim(op, k, "k");
-  if (!RequireUniformTail(op, input, 1, kMapOrPad)) return {};
-  llvm::ArrayRef<Size> shape = ShapeOf(input.value.values);
-  Value checked =
-      op.CheckSizes(input.value.values, count, ir::Predicate::kLe, shape.back(),
-                    "k is {s0}, but the last axis has only {s1} elements: " +
-                        Describe(input));
-  if (!op.ok()) return {};
-
-  ir::Emitter& emit = op.emit();
-  Size rows = ir::Product(shape.drop_back());
-  Term matrix = Term(emit, checked).Reshape({rows, shape.back()});
-  Value order = ir::ArgsortOp::create(
-      emit, matrix.type().WithElement(emit.getI64Type()), matrix);
-  Term indices(emit, emit.Slice(order, 1, 0, count));
-  Term positions = indices + Iota(emit, {rows, count}) * shape.back();
-  auto result = [&](const Term& flat) {
-    return op.Result(
-        input.value.WithValues(flat.Reshape(Join(shape.drop_back(), {count}))));
-  };
-  return {result(matrix.Flatten().At(positions.Flatten())),
-          result(indices.Cast(emit.getI32Type()))};
 }
 
 Expr Cumsum(const Operand& x, int axis, const CumsumOptions& options) {

@@ -1,5 +1,8 @@
 // Ops that put the elements of an axis in order.
 
+#include <cmath>
+
+#include "compiler/masks/rules.h"
 #include "compiler/masks/steps.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
@@ -9,9 +12,13 @@ namespace lithe {
 namespace {
 
 using internal::Elements;
+using internal::Iota;
+using internal::Join;
 using internal::Named;
 using internal::OpContext;
+using internal::Term;
 using internal::Traced;
+using ir::Size;
 using mlir::Value;
 
 // For each flat value of `x`, its position on `axis`.
@@ -69,6 +76,57 @@ Expr SortReal(OpContext& op, Wanted wanted, const Expr& x, int axis,
   return masked::Like(x, op.Result(keys.WithValues(sort(places, real_first))));
 }
 
+// result[r, i] = matrix[r, columns[r, i]], and likewise for any further axes.
+Term FromEachRow(const Term& matrix, const Term& columns) {
+  const llvm::ArrayRef<Size> dims = matrix.shape();
+  const Term places = columns + Iota(matrix.emit(), columns.shape()) * dims[1];
+  return matrix.Reshape(Join({dims[0] * dims[1]}, dims.drop_front(2)))
+      .At(places.Flatten())
+      .Reshape(Join(columns.shape(), dims.drop_front(2)));
+}
+
+// The columns of the `count` largest elements of each row, largest first.
+Term SortAndCut(const Term& matrix, const Size& count) {
+  ir::Emitter& emit = matrix.emit();
+  const Value order = ir::ArgsortOp::create(
+      emit, matrix.type().WithElement(emit.getI64Type()), matrix);
+  return {emit, emit.Slice(order, 1, 0, count)};
+}
+
+// The same, quickly for a few of many. They all lie in the `count` blocks with
+// the largest maxima, so only those are sorted.
+Term FindLargest(const Term& matrix, const Size& count) {
+  constexpr int64_t kShortestRow = 1024, kLeastBlock = 16;
+  const Size rows = matrix.shape()[0], length = matrix.shape()[1];
+  if (!length.IsStatic() || !count.IsStatic() || count == 0 ||
+      length.constant() < kShortestRow ||
+      length.constant() / count.constant() < 4 * kLeastBlock) {
+    return SortAndCut(matrix, count);
+  }
+  // About as many elements are left as there are blocks.
+  const auto balanced =
+      static_cast<uint64_t>(std::sqrt(length.constant() / count.constant()));
+  const int64_t width =
+      std::max<int64_t>(llvm::bit_ceil(balanced), kLeastBlock);
+  const Size blocks = Size::FloorDiv(length + (width - 1), width);
+  ir::Emitter& emit = matrix.emit();
+  const Value least =
+      emit.Identity(matrix.type().WithShape({}), ir::Reduction::kMax);
+  const Term split =
+      Term(emit, internal::PadAxis(emit, matrix, 1, 0, blocks * width - length,
+                                   least))
+          .Reshape({rows, blocks, width});
+  const Term maxima(emit, emit.Reduce(ir::Reduction::kMax, split, {2}));
+  const Term best = SortAndCut(maxima.Reshape({rows, blocks}), count);
+  // In their first order, so that the lower index wins a tie.
+  const Term chosen(emit, ir::SortOp::create(emit, best.type(), best, best,
+                                             Value(), 1, /*descending=*/false));
+  const Term found = SortAndCut(
+      FromEachRow(split, chosen).Reshape({rows, count * width}), count);
+  const Term block = Quotient(found, width);
+  return (FromEachRow(chosen, block) - block) * width + found;
+}
+
 Expr SortAlong(const char* name, Wanted wanted, const Operand& x, int axis,
                const SortOptions& options) {
   OpContext op(name, x.location());
@@ -101,6 +159,31 @@ Expr Sort(const Operand& x, int axis, const SortOptions& options) {
 
 Expr Argsort(const Operand& x, int axis, const SortOptions& options) {
   return SortAlong("Argsort", Wanted::kPositions, x, axis, options);
+}
+
+TopKResult TopK(const Operand& x, const SizeExpr& k) {
+  OpContext op("TopK", x.location());
+  if (masked::IsPadded(x)) return masked::TopK(x, k);
+  Named input = GetOperand(op, x, "x", Elements::kNumbers);
+  Size count = GetDim(op, k, "k");
+  if (!RequireUniformTail(op, input, 1, internal::kMapOrPad)) return {};
+  llvm::ArrayRef<Size> shape = ir::ShapeOf(input.value.values);
+  Value checked =
+      op.CheckSizes(input.value.values, count, ir::Predicate::kLe, shape.back(),
+                    "k is {s0}, but the last axis has only {s1} elements: " +
+                        Describe(input));
+  if (!op.ok()) return {};
+
+  ir::Emitter& emit = op.emit();
+  Size rows = ir::Product(shape.drop_back());
+  Term matrix = Term(emit, checked).Reshape({rows, shape.back()});
+  Term indices = FindLargest(matrix.StopGradient(), count);
+  auto result = [&](const Term& flat) {
+    return op.Result(
+        input.value.WithValues(flat.Reshape(Join(shape.drop_back(), {count}))));
+  };
+  return {result(FromEachRow(matrix, indices)),
+          result(indices.Cast(emit.getI32Type()))};
 }
 
 }  // namespace lithe

@@ -39,16 +39,17 @@ void FindExtremes(const T* in, int64_t* out, const Strip& strip,
                   Reaches reaches) {
   strip.WithLines([&](auto lines) {
     T best[Strip::kMostLines];
+    int64_t found[Strip::kMostLines];
     for (int64_t j = 0; j < lines; ++j) {
       best[j] = in[j];
-      out[j] = 0;
+      out[j] = found[j] = 0;
     }
     for (int64_t i = 1; i < strip.length; ++i) {
       for (int64_t j = 0; j < lines; ++j) {
         const int64_t at = i * strip.step + j;
         const bool wins = reaches(in[at], best[j]) || std::isnan(in[at]);
         best[j] = wins ? in[at] : best[j];
-        out[at] = wins ? i : out[at - strip.step];
+        out[at] = found[j] = wins ? i : found[j];
       }
     }
   });

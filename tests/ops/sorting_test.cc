@@ -120,5 +120,28 @@ TEST_P(Sorting, ManyLinesMatchAStableSort) {
   EXPECT_EQ(found.tensor()->ToVector<int64_t>(), wanted);
 }
 
+// A few of many are found by blocks, which must not show.
+TEST_P(Sorting, TopKOfLongRowsIsTheStartOfTheirSort) {
+  constexpr int64_t kLength = 2051, kCount = 9;
+  std::mt19937 random(2);
+  std::vector<float> keys(5 * kLength, -std::numeric_limits<float>::infinity());
+  // The rows: ties, NaNs among ties, a rise, one last number, and only -inf.
+  for (int64_t i = 0; i < kLength; ++i) {
+    keys[i] = static_cast<float>(random() % 400);
+    keys[kLength + i] = i % 700 == 699 ? NAN : static_cast<float>(random() % 3);
+    keys[2 * kLength + i] = static_cast<float>(i);
+  }
+  keys[4 * kLength - 1] = 1;
+  for (const DType dtype : {kFloat32, kInt32}) {
+    const auto rows = [&](const Expr& x) {
+      return Cast(Reshape(x, {-1, kLength}), dtype);
+    };
+    EXPECT_EQ(
+        Show({Tensor::Vector(keys)}, FORMULA(TopK(rows(x), kCount).indices)),
+        Show({Tensor::Vector(keys)},
+             FORMULA(Argsort(rows(x), 1, kDown)[{Slice(), Slice(0, kCount)}])));
+  }
+}
+
 }  // namespace
 }  // namespace lithe::harness
