@@ -199,13 +199,19 @@ class Search {
     Choice start = {{}, {}, zeros >= limit_, zeros, Zeros({batch_}, dtype), {}};
     if (beams_ == 1) return start;
     const Expr none = Full({batch_, beams_}, -HUGE_VAL, dtype);
-    start.notes = {Select(Range(SizeExpr(beams_)) == 0, 0, none), none, zeros,
-                   zeros};
+    start.notes = {Select(Range(SizeExpr(beams_)) == 0, 0, none),
+                   Cast(none, kFloat64), zeros, zeros};
     return start;
   }
 
   Expr Ends(const Expr& tokens, const Expr& step) const {
     return tokens == options_.end_token.value_or(-1) || step >= limit_;
+  }
+
+  // Rises with total / length^length_penalty, a power that may overflow.
+  Expr Score(const Expr& total, const Expr& length) const {
+    return Log(Cast(length, kFloat64)) * options_.length_penalty -
+           Log(-Cast(total, kFloat64));
   }
 
   // `step` counts the new tokens, this one included.
@@ -247,7 +253,6 @@ class Search {
     const Expr parents = FloorDiv(Cast(places, kInt64), vocabulary) +
                          ExpandDims(Range(batch_), 1) * beams_;
     const Expr ends = Ends(tokens, step);
-    const Expr length = Pow(Cast(step, log_p.dtype()), options_.length_penalty);
 
     Choice after;
     after.notes.resize(kNotes);
@@ -256,8 +261,8 @@ class Search {
     after.parents = Reshape(Pick(parents, live.indices), {batch_ * beams_});
     after.notes[kLive] = live.values;
 
-    const Expr scores =
-        Select(ends, totals / length, -HUGE_VAL)[{Slice(), Slice(0, beams_)}];
+    const Expr scores = Select(ends, Score(totals, step),
+                               -HUGE_VAL)[{Slice(), Slice(0, beams_)}];
     const Expr best = ArgMax(scores);
     const Expr wins = Pick(scores, best) > before.notes[kEnded][{Slice(), 0}];
     auto of_best = [&](const Expr& candidates, const Expr& held) {
@@ -269,8 +274,8 @@ class Search {
     after.notes[kBestParent] = of_best(parents, before.notes[kBestParent]);
     after.notes[kEnded] =
         TopK(Concat({before.notes[kEnded], scores}, 1), beams_).values;
-    after.done = live.values[{Slice(), 0}] / length <=
-                 after.notes[kEnded][{Slice(), -1}];
+    after.done = step >= limit_ || Score(live.values[{Slice(), 0}], step) <=
+                                       after.notes[kEnded][{Slice(), -1}];
     Assert(!after.done || after.lengths > 0 || Equal(limit_, 0),
            "the logits for new token {} allow nothing", {step});
     return after;

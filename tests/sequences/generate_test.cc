@@ -103,6 +103,18 @@ TEST_P(Generation, BeamsFindWhatGreedMisses) {
   EXPECT_EQ(best(9), "[2, 3, 36]");
 }
 
+TEST_P(Generation, AnExtremeLengthPenaltyPicksTheLongestOrTheShortest) {
+  const DecodeModel model = Bigrams(F32({{0.6, 0.4}, {1, 0}}));
+  auto best = [&](double penalty, std::optional<int64_t> end_token) {
+    const GenerateOptions options = {
+        .end_token = end_token, .num_beams = 9, .length_penalty = penalty};
+    return Show({I32({{0}})}, FORMULA(Generate(x, 3, model, options).tokens));
+  };
+  EXPECT_EQ(best(200, 1), "[[0, 0, 0]]");
+  EXPECT_EQ(best(-200, 1), "[[1]]");
+  EXPECT_EQ(best(-200, {}), best(1, {}));
+}
+
 TEST_P(Generation, DrawsFollowTheNarrowedDistribution) {
   const Generator generator(3);
   auto error = [&](GenerateOptions options, const Tensor& shares) {
