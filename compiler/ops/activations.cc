@@ -3,6 +3,7 @@
 
 #include "lithe/activations.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "compiler/masks/rules.h"
@@ -123,13 +124,20 @@ Expr Mish(const Operand& x) {
     // From 21 on that is 1, in float64 too.
     const Term finite = AtLeast(input, input.Lowest());
     const Term bounded = AtMost(finite, 21);
-    const Term e = bounded.Apply(UnaryKind::kExp);
+    // Far out, e alone would underflow before x * e does. There the result is
+    // in proportion to e, so a factor of it can wait.
+    constexpr double kShift = 24;
+    const Term is_far = bounded < -64;
+    const Term waiting = Where(is_far, input.Like(std::exp(-kShift)), 1);
+    const Term e =
+        Where(is_far, bounded + kShift, bounded).Apply(UnaryKind::kExp);
     const Term n = e * (e + 2);
     const Term gate = n / (n + 2);
-    return WithGradient({input}, finite * gate, [&](Term g) -> ValueList {
+    const Term y = finite * gate * waiting;
+    return WithGradient({input}, y, [&](Term g) -> ValueList {
       const Term rest = n.Like(2) / (n + 2);
       const Term left = bounded * e * rest;
-      return {g * (gate + left * ((e + 1) * rest))};
+      return {g * ((gate + left * ((e + 1) * rest)) * waiting)};
     });
   });
 }
@@ -153,7 +161,17 @@ Expr Prelu(const Operand& x, const Operand& alpha) {
 
 Expr Glu(const Operand& x, int axis) {
   OpContext op("Glu", x.location());
-  GetOperand(op, masked::Bare(x), "x", Elements::kFloats);
+  const internal::Named input =
+      GetOperand(op, masked::Bare(x), "x", Elements::kFloats);
+  if (op.ok()) axis = op.GetAxis(axis, input.value.rank());
+  if (!op.ok()) return {};
+  if (const ir::Size size = input.value.shape()[axis]; !size.IsVarying()) {
+    op.CheckSizes(
+        input.value.values, size, ir::Predicate::kEq,
+        ir::Size::FloorDiv(size, 2) * 2,
+        "needs an even size on axis " + std::to_string(axis) +
+            ", for values and their gates, but it is {s0}: " + Describe(input));
+  }
   const std::vector<Expr> halves = SplitEvenly(x, 2, axis);
   return op.ok() ? halves[0] * Sigmoid(halves[1]) : Expr();
 }

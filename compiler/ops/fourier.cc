@@ -5,6 +5,7 @@
 #include "compiler/formulas/matrices.h"
 #include "compiler/masks/batches.h"
 #include "compiler/masks/steps.h"
+#include "compiler/masks/windows.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
 #include "lithe/control_flow.h"
@@ -108,26 +109,6 @@ struct Framing {
   PadMode mode;
 };
 
-// The sample that padding puts at each place of a signal, or for zeros the
-// nearest.
-Term Mirrored(const Term& places, const Term& lengths, PadMode mode) {
-  const auto modulo = [&](const Term& period) {
-    return places.Apply(ir::BinaryKind::kFloorMod, AtLeast(period, 1));
-  };
-  switch (mode) {
-    case PadMode::kReflect: {
-      const Term phase = modulo(lengths * 2 - 2);
-      return AtLeast(AtMost(phase, lengths * 2 - 2 - phase), 0);
-    }
-    case PadMode::kCircular:
-      return modulo(lengths);
-    case PadMode::kZeros:
-    case PadMode::kReplicate:
-      break;
-  }
-  return AtLeast(AtMost(places, lengths - 1), 0);
-}
-
 // Signals in one vector, with an element of each other term for each.
 struct Signals {
   Term samples;
@@ -137,7 +118,7 @@ struct Signals {
 
 // The spectra of the frames that `rows` and `numbers` give. Only the ends of a
 // signal are padded, in copies that hold the frames which reach past them.
-Term SpectraOf(const Signals& signals, const Framing& framing,
+Term SpectraOf(OpContext& op, const Signals& signals, const Framing& framing,
                const Term& window, const Term& rows, const Term& numbers) {
   ir::Emitter& emit = window.emit();
   const Size total = signals.samples.shape()[0];
@@ -153,7 +134,11 @@ Term SpectraOf(const Signals& signals, const Framing& framing,
     const Term lengths = column.Like(signals.lengths.Reshape({grid[0], 1}));
     const Term places = Where(column < end, column - framing.padding,
                               column - (end + framing.width) + lengths);
-    const Term sources = Mirrored(places, lengths, framing.mode) +
+    // Where zeros go, any sample will do.
+    const Expr within = masked::PaddingSource(
+        op.Result(Value(places)), op.Result(Value(lengths)),
+        framing.mode == PadMode::kZeros ? PadMode::kReplicate : framing.mode);
+    const Term sources = Term(emit, op.Get(within).values) +
                          signals.starts.Reshape({grid[0], 1});
     Term ends = samples.At(AtMost(sources, total - 1).Flatten());
     if (framing.mode == PadMode::kZeros) {
@@ -274,7 +259,7 @@ Expr Stft(const Operand& x, AnyInt n_fft, const StftOptions& options) {
   const auto spectra = [&](const Signals& signals, const Term& rows,
                            const Term& numbers) {
     const Term half =
-        SpectraOf(signals, framing, {emit, window}, rows, numbers);
+        SpectraOf(op, signals, framing, {emit, window}, rows, numbers);
     return options.onesided ? half : BothSides(half, width);
   };
   Traced result = input.value;

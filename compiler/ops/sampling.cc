@@ -80,7 +80,7 @@ bool RequireGrid(OpContext& op, const Operand& x, const Operand& grid,
   if (axes > kMostAxes || dims.size() < 2 || dims.back() != axes) {
     return op.Fail(
         "needs up to 3 space axes, and a grid [batch, points..., coordinates] "
-        "with a coordinate for each, but " +
+        "whose last dim is static, with a coordinate for each, but " +
         both);
   }
   op.CheckSizes(operands[1].value.values, dims[0], ir::Predicate::kEq,

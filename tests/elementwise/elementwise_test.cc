@@ -114,11 +114,8 @@ double ExactErfinv(double y) {
   return static_cast<double>(x);
 }
 
-// Where e^x flushes to 0, so does the product.
 double ExactMish(double x) {
-  return x < -125.5 * std::numbers::ln2
-             ? 0
-             : x * std::tanh(std::log1p(std::exp(x)));
+  return x == -HUGE_VAL ? 0 : x * std::tanh(std::log1p(std::exp(x)));
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -27,7 +27,8 @@ TEST_P(Math, ActivationsAreRightAtInfinities) {
                                       Relu6(x), Selu(x)})),
                         kInt32))),
       "[1, 1, 1, 1, 1]");
-  EXPECT_TRUE(Refuses({F32({1, 2, 3})}, FORMULA(Glu(x)), {"Glu: "}));
+  EXPECT_TRUE(
+      Refuses({F32({1, 2, 3})}, FORMULA(Glu(x)), {"Glu: ", "even size"}));
 }
 
 TEST_P(Math, GammaFunctionsHaveTheirPoles) {
