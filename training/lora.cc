@@ -1,6 +1,7 @@
 #include "lithe/lora.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
@@ -26,6 +27,13 @@ bool Picks(const std::string& target, const std::string& path,
   return weight.is_weight && !weight.shared && weight.variable.rank() >= 2 &&
          (IsNamed(path, target) ||
           (IsUnder(path, target) && IsNamed(path, kEveryKernel)));
+}
+
+// Those of `a` and `b`. With no slash, a restore can hold them until they are
+// made.
+std::array<std::string, 2> FactorNames(const std::string& weight_path) {
+  const std::string name = absl::StrReplaceAll(weight_path, {{"/", "."}});
+  return {name + ".lora_a", name + ".lora_b"};
 }
 
 int64_t Inputs(ShapeView shape, int64_t fan_in) {
@@ -127,12 +135,11 @@ LoraState::Factors LoraState::FactorsOf(const Variable& weight, int64_t fan_in,
   const int64_t inputs = Inputs(weight.shape(), fan_in);
   const int64_t outputs = inputs == 0 ? 0 : weight.size() / inputs;
   const double limit = 1 / std::sqrt(std::max<double>(inputs, 1));
-  // With no slash, a restore can hold these until they are made.
-  const std::string name = absl::StrReplaceAll(PathOf(weight), {{"/", "."}});
+  const auto [a_name, b_name] = FactorNames(PathOf(weight));
   const Expr a =
-      lora.Weight(name + ".lora_a", {inputs, rank},
+      lora.Weight(a_name, {inputs, rank},
                   {init::Uniform(-limit, limit), weight.dtype()}, loc);
-  const Expr b = lora.Weight(name + ".lora_b", {rank, outputs},
+  const Expr b = lora.Weight(b_name, {rank, outputs},
                              {init::Zeros(), weight.dtype()}, loc);
   return {a, b * (alpha / static_cast<double>(rank))};
 }
@@ -198,6 +205,11 @@ absl::Status Lora::Merge(Location loc) {
         "there is no adapted weight to merge into: build or trace the model "
         "first, and check the Lora's targets");
   }
+  std::vector<std::string> factors;
+  for (const auto& each : weights) {
+    const auto names = internal::FactorNames(state_->PathOf(each.variable));
+    factors.insert(factors.end(), names.begin(), names.end());
+  }
   const auto add_changes = [&] {
     Call call(*this, loc);
     for (const auto& each : weights) {
@@ -206,13 +218,16 @@ absl::Status Lora::Merge(Location loc) {
                     .ProductLike(each.variable));
     }
     // So that functions which were traced with the adapters stay right.
-    for (const Variable& factor : variables()) Assign(factor, 0);
+    for (const std::string& name : factors) {
+      if (TraceOk()) Assign(*FindVariable(name), 0);
+    }
   };
   LITHE_ASSIGN_OR_RETURN(const Function merge,
                          Trace({}, add_changes, {.name = "merge"}, loc));
   LITHE_RETURN_IF_ERROR(merge.Call());
   state_->merged = true;
   set_trainable(false);
+  for (const std::string& name : factors) Release(name);
   return absl::OkStatus();
 }
 

@@ -306,6 +306,26 @@ TEST(Lora, TrainsAdaptersAloneAndMergesThem) {
   Ok(Checkpoint().Add(plain).RestoreFromBuffer(
       Ok(Checkpoint().Add(model).SaveToBuffer())));
   EXPECT_THAT(plain.Output(), Near(tuned));
+  EXPECT_EQ(model.variables().size(), plain.variables().size());
+}
+
+TEST(Lora, WithNoNameMergesOnce) {
+  Encoder model;
+  model.Output();
+  const size_t own = model.variables().size();
+  nn::Lora lora(model, {.rank = 1, .name = ""});
+  const Tensor x = Noise({2, 3, 4});
+  const Function early =
+      Ok(Trace({TensorSpec(kFloat32, {2, 3, 4})},
+               [&](Expr in) { return model(in); }, {.mode = Mode::kInference}));
+  for (const Variable& factor : model.trainable_variables()) {
+    ASSERT_EQ(factor.Assign(Ok(Tensor::Ones(kFloat32, factor.shape()))),
+              absl::OkStatus());
+  }
+  const Numbers tuned = Elements(Ok(early.Call<Tensor>(x)));
+  ASSERT_EQ(lora.Merge(), absl::OkStatus());
+  EXPECT_THAT(Elements(Ok(early.Call<Tensor>(x))), Near(tuned, 1e-3));
+  EXPECT_EQ(model.variables().size(), own);
 }
 
 TEST(Lora, AdaptsAVariableOfNoLayer) {
