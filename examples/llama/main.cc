@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <iostream>
 #include <random>
-#include <string>
 #include <vector>
 
 #include "examples/llama/model.h"
@@ -14,34 +13,25 @@ using namespace lithe;
 
 namespace {
 
-// A token is a place in this string.
-constexpr std::string_view kLetters = "0123456789>.";
-constexpr int64_t kEnd = kLetters.find('.');
-
-std::string Digits(std::mt19937& random) {
-  std::string digits(2 + random() % 4, '0');
-  for (char& digit : digits) digit = kLetters[random() % 10];
-  return digits;
-}
-
-std::string Answer(std::string digits) {
-  std::ranges::sort(digits);
-  return digits + ".";
-}
-
-absl::StatusOr<RaggedTensor> Tokens(const std::vector<std::string>& lines) {
-  std::vector<std::vector<int32_t>> rows;
-  for (const std::string& line : lines) {
-    std::vector<int32_t>& row = rows.emplace_back();
-    for (char letter : line)
-      row.push_back(static_cast<int32_t>(kLetters.find(letter)));
+// Each token is an ASCII code. With no `answers`, a line ends at its ">".
+RaggedTensor Lines(int count, bool answers, std::mt19937& random) {
+  std::vector<std::vector<int32_t>> lines(count);
+  for (std::vector<int32_t>& line : lines) {
+    std::vector<int32_t> digits(2 + random() % 4);
+    for (int32_t& digit : digits) digit = '0' + static_cast<int>(random() % 10);
+    line = digits;
+    line.push_back('>');
+    if (!answers) continue;
+    std::ranges::sort(digits);
+    line.insert(line.end(), digits.begin(), digits.end());
+    line.push_back('.');
   }
-  return RaggedTensor::FromList<int32_t>(rows);
+  return *RaggedTensor::FromList<int32_t>(lines);
 }
 
 absl::Status Run() {
   std::mt19937 random(1);
-  example::Llama llama({.vocabulary = kLetters.size(),
+  example::Llama llama({.vocabulary = 64,
                         .width = 32,
                         .hidden = 64,
                         .layers = 2,
@@ -53,35 +43,24 @@ absl::Status Run() {
   Adam adam({.learning_rate = 0.005}, {.schedule = schedule::Cosine(kSteps)});
   const auto learn = [&](Expr tokens) {
     const Expr logits = llama(tokens[{Slice(), Slice({}, -1)}]);
-    adam.Minimize(SparseCrossEntropy(tokens[{Slice(), Slice(1, {})}], logits),
-                  llama);
+    const Expr next = tokens[{Slice(), Slice(1, {})}];
+    adam.Minimize(SparseCrossEntropy(next, logits), llama);
   };
   LITHE_ASSIGN_OR_RETURN(Function step, Trace({lines}, learn));
   for (int i = 0; i < kSteps; ++i) {
-    std::vector<std::string> batch(32);
-    for (std::string& line : batch) {
-      const std::string digits = Digits(random);
-      line = digits + ">" + Answer(digits);
-    }
-    LITHE_ASSIGN_OR_RETURN(RaggedTensor tokens, Tokens(batch));
-    LITHE_RETURN_IF_ERROR(step.Call(tokens));
+    LITHE_RETURN_IF_ERROR(step.Call(Lines(32, true, random)));
   }
 
-  const auto write = [&](Expr prompts, Expr count) {
-    return llama.Continue(prompts, ToSize(count), {.end_token = kEnd}).tokens;
+  const auto write = [&](Expr prompts) {
+    const Expr answers = llama.Continue(prompts, 8, {.end_token = '.'}).tokens;
+    return Concat({prompts, answers}, 1);
   };
-  LITHE_ASSIGN_OR_RETURN(Function generate,
-                         Trace({lines, TensorSpec(kInt32, {})}, write));
-  std::vector<std::string> questions(20);
-  for (std::string& question : questions) question = Digits(random) + ">";
-  LITHE_ASSIGN_OR_RETURN(RaggedTensor prompts, Tokens(questions));
-  LITHE_ASSIGN_OR_RETURN(RaggedTensor answers,
-                         generate.Call<RaggedTensor>(prompts, 8));
-  for (int64_t row = 0; row < std::ssize(questions); ++row) {
-    LITHE_ASSIGN_OR_RETURN(Tensor answer, answers.Row(row));
-    std::cout << questions[row];
-    for (int token : answer.ToVector<int>()) std::cout << kLetters[token];
-    std::cout << '\n';
+  LITHE_ASSIGN_OR_RETURN(Function generate, Trace({lines}, write));
+  LITHE_ASSIGN_OR_RETURN(RaggedTensor written,
+                         generate.Call<RaggedTensor>(Lines(20, false, random)));
+  for (int64_t row = 0; row < written.rows(); ++row) {
+    const std::vector<int> line = written.Row(row)->ToVector<int>();
+    std::cout << std::string(line.begin(), line.end()) << '\n';
   }
   return absl::OkStatus();
 }
