@@ -56,6 +56,9 @@ def public_op(case):
     options = {name for form in typing.get_overloads(op) or [op]
                for name, parameter in inspect.signature(form).parameters.items()
                if parameter.kind == parameter.KEYWORD_ONLY}
+    if "of" in case["attrs"]:
+        # A derivative of another op, by its input.
+        return lambda x, *rest, of, options, **attrs: op(getattr(lithe, of)(x, **options), x, *rest, **attrs)
     names = [argument["name"] for argument in case["signature"]]
     return lambda *inputs, **attrs: op(*(x for name, x in zip(names, inputs) if name not in options), **attrs,
                                        **{name: x for name, x in zip(names, inputs) if name in options})

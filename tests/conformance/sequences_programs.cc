@@ -64,9 +64,15 @@ Outcome Viterbi(In in, Attrs) {
   return std::vector{path.tags, path.scores};
 }
 
+Outcome Greedy(const Inputs& in, const Attribute&) {
+  const auto [labels, log_probabilities] = CtcGreedyDecode(in[0]);
+  return std::vector{labels, log_probabilities};
+}
+
 const Registration kSequences({{"scaled_dot_product_attention", Attention},
                                {"rotary_embedding", Rotary},
                                {"ctc_loss", Ctc},
+                               {"ctc_greedy_decode", Greedy},
                                {"crf_log_likelihood", LogLikelihood},
                                {"crf_log_partition", LogPartition},
                                {"crf_marginals", Marginals},

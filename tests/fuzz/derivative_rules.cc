@@ -28,7 +28,9 @@ void WholeJacobian(Builder& b) {
   if (whole.rank() > 2) return;
   const Expr x = whole[std::vector<Subscript>(whole.rank(), Slice(0, 2))];
   const Expr y = Sin(Average(x * b.Partner(x), {0}, /*keepdims=*/false));
-  b.Add(Jacobian(y, x, {.forward_mode = b.random().OneIn(2)}));
+  b.Add(b.random().OneIn(4)
+            ? Hessian(y, x)
+            : Jacobian(y, x, {.forward_mode = b.random().OneIn(2)}));
 }
 
 }  // namespace

@@ -28,10 +28,11 @@ ScatterOptions AnyCombination(Builder& b) {
 
 void Functions(Builder& b) {
   const Expr x = b.Any();
-  switch (b.random().Below(5)) {
+  switch (b.random().Below(8)) {
     case 0:
-      return b.Add(b.random().Of<UnaryOp>(
-          {Atan, Asinh, Erfc, Mish, Selu, HardSwish, HardSigmoid})(x + 0.137));
+      return b.Add(
+          b.random().Of<UnaryOp>({Atan, Asinh, Erfc, Mish, Selu, HardSwish,
+                                  HardSigmoid, Relu6})(x + 0.137));
     case 1:
       return b.Add(b.random().Of<UnaryOp>(
           {Tan, Asin, Acos, Atanh, Erfinv, Sinh, Cosh, Exp2})(0.8 * Sin(x)));
@@ -41,6 +42,14 @@ void Functions(Builder& b) {
     case 3:
       return b.Add(
           b.random().Of<BinaryOp>({Atan2, Prelu})(x, Sin(b.Partner(x)) + 1.5));
+    case 4:
+      return b.Add(Polygamma(Sin(x) + 2.2, b.random().Between(0, 2)));
+    case 5:
+      return b.Add(Squeeze(Glu(Stack({x, Cos(x)}, -1)), -1));
+    case 6: {
+      const Expr steps = Trunc(2.3 * Chance(x) - 1.137);
+      return b.Add(Select(SignBit(steps + 0.5) || IsInf(x), steps, x));
+    }
     default:
       return b.Add(
           b.random().Of<BinaryOp>({Fmod, FloorMod, FloorDiv, CopySign})(

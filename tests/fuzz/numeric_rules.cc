@@ -24,7 +24,7 @@ void LinearAlgebra(Builder& b) {
   const Expr a = MatricesFrom(x, b.dtype());
   const Expr column = ExpandDims(x, -1);
   const bool flag = b.random().OneIn(2);
-  switch (b.random().Between(0, 7)) {
+  switch (b.random().Between(0, 9)) {
     case 0:
       return b.Add(Squeeze(
           CholeskySolve(Cholesky(Symmetric(a), {flag}), column, {flag}), -1));
@@ -46,6 +46,14 @@ void LinearAlgebra(Builder& b) {
     case 6:
       return b.Add(flag ? Eigvalsh(Symmetric(a))
                         : ReduceSum(Eigh(Symmetric(a)).eigenvectors, -1));
+    case 7:
+      return b.Add(
+          x +
+          ExpandDims(flag ? Slogdet(-a).logabsdet : MatrixTrace(a), -1) / n);
+    case 8:
+      return b.Add(Matmul(x, WeightNormalize(Eye(n, {.dtype = b.dtype()}) +
+                                                 0.1 * Sin(b.Weight({n, n})),
+                                             b.Weight({n}))));
     default:
       return b.Add(flag ? Svdvals(a) : ReduceSum(Svd(a).vh, -1));
   }

@@ -55,6 +55,9 @@ void Crf(Builder& b) {
   if (b.random().OneIn(2)) options.start_transitions = b.Weight({tags});
   if (b.random().OneIn(2)) options.end_transitions = b.Weight({tags});
   if (b.random().OneIn(2)) return b.Add(CrfMarginals(x, transitions, options));
+  if (b.random().OneIn(3)) {
+    return b.Add(Sin(CrfLogPartition(x, transitions, options) / 64));
+  }
   const Expr path = IntegersFrom(ReduceSum(x, 2), tags);
   b.Add(Sin(CrfLogLikelihood(path, x, transitions, options) / 64));
 }

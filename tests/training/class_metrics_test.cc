@@ -39,6 +39,62 @@ std::string Refusal(Metric&& metric, const Values& arguments) {
   });
 }
 
+// From pytorch/generate_metrics.py.
+TEST(ClassMetrics, MatchScikitLearn) {
+  const std::map<std::string, Tensor> file =
+      Ok(ReadSafetensors(FIXTURES "/expected_metrics.safetensors")).tensors;
+  const auto weighted = [&](const char* labels, const char* predictions) {
+    return Values{file.at(labels), file.at(predictions), file.at("weights")};
+  };
+  const auto expected = [&](const char* name) {
+    return Near(Elements(file.at(name)));
+  };
+  const auto figures = [](ClassMetricOptions options, const Values& arguments,
+                          const std::vector<Average>& averages) {
+    std::vector<double> all;
+    for (const Average average : averages) {
+      options.average = average;
+      Precision precision(options);
+      Recall recall(options);
+      F1Score f1(options);
+      std::ranges::copy(Scores({&precision, &recall, &f1}, arguments),
+                        std::back_inserter(all));
+    }
+    return all;
+  };
+  const auto areas = [](AucOptions options, const Values& arguments) {
+    Auc roc(options);
+    options.curve = AucCurve::kPrecisionRecall;
+    Auc precision(options);
+    return Scores({&roc, &precision}, arguments);
+  };
+
+  const Values binary = weighted("first_tags", "first_scores");
+  EXPECT_THAT(figures({}, binary, {Average::kBinary}), expected("binary"));
+  EXPECT_THAT(areas({}, binary), expected("binary_areas"));
+
+  const std::vector averages = {Average::kMicro, Average::kMacro,
+                                Average::kWeighted};
+  const Values tags = weighted("tags", "scores");
+  EXPECT_THAT(figures({.classes = 5, .multi_label = true}, tags, averages),
+              expected("multi_label"));
+  EXPECT_THAT(areas({.classes = 5, .multi_label = true}, tags),
+              expected("multi_label_areas"));
+
+  const Values ids = weighted("ids", "logits");
+  EXPECT_THAT(figures({.classes = 5}, ids, averages), expected("classes"));
+  // Close scores would tie in the default bins.
+  EXPECT_THAT(areas({.classes = 5, .bins = 1 << 18}, ids),
+              expected("class_areas"));
+  TopKAccuracy top({.k = 2});
+  ConfusionMatrix confusion({.classes = 5});
+  Scores({&top, &confusion}, ids);
+  EXPECT_THAT(std::vector{top.Result()}, expected("top_2"));
+  EXPECT_THAT(Elements(confusion.Counts()), expected("confusion"));
+  Perplexity perplexity;
+  EXPECT_THAT(Scores({&perplexity}, {ids[0], ids[1]}), expected("perplexity"));
+}
+
 TEST(ClassMetrics, CountAYesOrNo) {
   Precision precision({.ignore_index = -1});
   Recall recall({.ignore_index = -1});

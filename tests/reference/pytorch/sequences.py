@@ -185,4 +185,19 @@ family.add(
 family.add("crf_log_partition.ragged", chain, log_partition, chain_calls)
 family.add("crf_marginals.ragged", chain, marginals, chain_calls)
 family.add("crf_decode.ragged", chain, decode, chain_calls, derivatives=0)
+
+
+def greedy(logits: Ragged) -> tuple[Ragged, Tensor]:
+    best = [row.log_softmax(1).max(1) for row in logits.rows()]
+    merged = [each.indices.unique_consecutive() for each in best]
+    return ids(*(row[row != 0].tolist() for row in merged)), torch.tensor([each.values.sum().item() for each in best])
+
+
+family.add(
+    "ctc_greedy_decode.ragged",
+    [ragged("logits", [None, None, 3])],
+    greedy,
+    [[rows_of([12, 0, 1, 5], 3)], [rows_of([], 3)]],
+    derivatives=0,
+)
 family.write()
