@@ -73,8 +73,7 @@ Expr Nonzero(const Operand& x);
 struct UniqueOptions {
   // Whether only neighbours merge, and keep their order.
   bool consecutive = false;
-  // Compares whole slices along this uniform axis, in place of elements. The
-  // other dims must be static.
+  // Compares whole slices along this uniform axis, in place of elements.
   std::optional<int> axis = std::nullopt;
 };
 
