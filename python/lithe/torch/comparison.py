@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import lithe
-from lithe.torch import structures
+from lithe.torch import dtypes, structures
 from lithe.torch.module import convert
 
 # What is left of a gradient that is 0 in exact arithmetic is judged against the largest gradient, at this fraction.
@@ -74,7 +74,8 @@ def _inner_calls(model: torch.nn.Module, call: Any) -> list[tuple[str, Any]]:
         model(*args, **kwargs)
     for hook in hooks:
         hook.remove()
-    return finished
+    # A complex tensor cannot enter a function.
+    return [each for each in finished if not any(x.is_complex() for x in _leaves(each[1], torch.Tensor))]
 
 
 def _difference(path: str, module: torch.nn.Module, call: Any, tolerance: float) -> Difference | None:
@@ -128,7 +129,7 @@ def _largest(values: Sequence[float] | np.ndarray[Any, Any]) -> float:
 
 
 def _error(ours: Any, theirs: torch.Tensor, floor: float = 0) -> float:
-    actual, expected = np.asarray(ours, np.float64), theirs.numpy(force=True).astype(np.float64)
+    actual, expected = np.asarray(ours, np.float64), dtypes.to_numpy(theirs).astype(np.float64)
     finite = np.isfinite(expected)
     if actual.shape != expected.shape or not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
         return float("inf")

@@ -14,6 +14,8 @@ TO_TORCH = {ours: theirs for theirs, ours in FROM_TORCH.items()}
 # These are held as int32, and `wrapped` after each op.
 NARROW = (torch.uint8, torch.int8, torch.int16)
 FROM_TORCH |= dict.fromkeys(NARROW, INT32)
+# These are held as pairs, along one more axis.
+FROM_TORCH |= {torch.complex64: FLOAT32, torch.complex128: FLOAT64}
 
 
 def from_torch(dtype: torch.dtype) -> np.dtype[Any]:
@@ -22,8 +24,13 @@ def from_torch(dtype: torch.dtype) -> np.dtype[Any]:
     return FROM_TORCH[dtype]
 
 
+def as_held(tensor: torch.Tensor) -> torch.Tensor:
+    """With the shape that it has in Lithe."""
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
 def to_numpy(tensor: torch.Tensor) -> np.ndarray[Any, Any]:
-    values: np.ndarray[Any, Any] = tensor.numpy(force=True)
+    values: np.ndarray[Any, Any] = as_held(tensor).numpy(force=True)
     return values.astype(from_torch(tensor.dtype), copy=False)
 
 
@@ -42,7 +49,7 @@ def is_float(x: lithe.Expr) -> bool:
 def cast(value: Any, dtype: np.dtype[Any]) -> lithe.Expr:
     """A traced value of `dtype`, from one of any type, a size or a number."""
     if isinstance(value, complex):
-        raise Unsupported("Lithe has no complex numbers")
+        raise Unsupported("it takes no complex number in Lithe")
     if isinstance(value, (bool, int, float)):
         with np.errstate(all="ignore"):
             return lithe.constant(np.array(value).astype(dtype).item(), dtype)

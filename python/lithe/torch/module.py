@@ -74,7 +74,7 @@ def _variable(name: str, tensor: torch.Tensor) -> lithe.Variable:
             "; call .float() on the module" if tensor.is_floating_point() and tensor.layout == torch.strided else ""
         )
         raise ConversionError(f"{name} is {tensor.type()}, which Lithe does not have{advice}")
-    trainable = isinstance(tensor, torch.nn.Parameter) and tensor.is_floating_point()
+    trainable = isinstance(tensor, torch.nn.Parameter) and (tensor.is_floating_point() or tensor.is_complex())
     return lithe.Variable(dtypes.to_numpy(tensor), name=name, trainable=trainable)
 
 
@@ -158,7 +158,7 @@ class ConvertedModule(nn.Module):
     def _matching(self, module: torch.nn.Module) -> dict[str, torch.Tensor]:
         if not isinstance(module, torch.nn.Module):
             raise lithe_errors.ArgumentTypeError(f"expected a torch.nn.Module, but got {type(module).__name__}")
-        tensors = named_tensors(getattr(module, "_orig_mod", module))
+        tensors = {name: dtypes.as_held(x) for name, x in named_tensors(getattr(module, "_orig_mod", module)).items()}
         theirs = {name: list(tensor.shape) for name, tensor in tensors.items()}
         ours = {name: list(variable.shape) for name, variable in self._source.variables.items()}
         for name in {**ours, **theirs}:

@@ -9,6 +9,7 @@ import torch
 
 import lithe
 from lithe.torch import layout
+from lithe.torch.errors import Unsupported
 
 aten = torch.ops.aten
 _RESHAPES = (aten.view, aten.reshape, aten.flatten, aten.unflatten, aten.squeeze, aten.unsqueeze, aten.view_as)
@@ -54,12 +55,16 @@ def way_back(
     op: Any, arguments: Mapping[str, Any], base: torch.Tensor, view: torch.Tensor, take: Callable[[Any], Any]
 ) -> Callable[[Any, Any], Any]:
     """A function from the base's value and the view's new one to the base's new one."""
-    if geometry(base) == geometry(view):
+    if (base.is_conj(), base.is_neg()) != (view.is_conj(), view.is_neg()):
+        return _refuse_conjugate
+    if geometry(base) == geometry(view) and base.dtype == view.dtype:
         return lambda old, new: new
     if op.overloadpacket in _RESHAPES:
         return lambda old, new: layout.reshape(new, old.shape)
     if op.overloadpacket is aten.select or op.overloadpacket is aten.slice and arguments["step"] == 1:
-        return functools.partial(_put_slice, arguments["dim"], arguments.get("index", arguments.get("start")))
+        return functools.partial(
+            _put_slice, arguments["dim"] % base.dim(), arguments.get("index", arguments.get("start"))
+        )
 
     def by_positions(old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
         positions = lithe.cast(lithe.range(math.prod(old.shape)), "int64").reshape(old.shape)
@@ -68,12 +73,15 @@ def way_back(
     return by_positions
 
 
+def _refuse_conjugate(old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
+    raise Unsupported("it writes to the conjugate of a tensor; clone that first")
+
+
 def geometry(x: torch.Tensor) -> str:
     return f"{tuple(x.shape)} {x.stride()} {x.storage_offset()}"
 
 
 def _put_slice(axis: int, start: Any, old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
-    axis %= old.rank
     size, start = lithe.cast(old.shape[axis], "int64"), lithe.cast(0 if start is None else start, "int64")
     starts: list[Any] = [0] * old.rank
     starts[axis] = lithe.clip(lithe.select(start < 0, start + size, start), 0, size)

@@ -66,14 +66,14 @@ class Operation:
         self._expected = node.meta.get("val")
         self._tracked: bool = node.meta.get(TRACKED, True)
         self._cells: dict[str, Any] = {}
+        self._tensors = list(filter(torch.is_tensor, torch.utils._pytree.tree_leaves([self._examples, self._expected])))
 
     def run(self, resolve: Callable[[Any], Any]) -> Any:
         """A Cell, a list of them, or a scalar."""
-        for example in torch.utils._pytree.tree_leaves([self._examples, self._expected]):
-            if torch.is_tensor(example):
-                dtypes.from_torch(example.dtype)
-                if example.layout != torch.strided:
-                    raise Unsupported("Lithe has no sparse tensors")
+        for example in self._tensors:
+            dtypes.from_torch(example.dtype)
+            if example.layout != torch.strided:
+                raise Unsupported("Lithe has no sparse tensors")
         if self._op is aten._assert_scalar.default and not self._sizes.knows(self._examples["self"]):
             return None
         self._cells = {name: resolve(value) for name, value in self._given.items()}
@@ -118,7 +118,9 @@ class Operation:
             for dim in example.shape:
                 self._sizes.bind(dim, 1)
             shape = [as_size(self._sizes.of(dim)) if self._sizes.knows(dim) else 1 for dim in example.shape]
-            return Cell(lithe.zeros(shape, dtypes.FROM_TORCH.get(example.dtype, dtypes.FLOAT32)))
+            return Cell(
+                lithe.zeros(shape + [2] * example.is_complex(), dtypes.FROM_TORCH.get(example.dtype, dtypes.FLOAT32))
+            )
 
         return like(self._expected)
 
@@ -145,7 +147,7 @@ class Operation:
 
     def _compute(self, op: Any, values: dict[str, Any], expected: Any) -> Any:
         reason = Unsupported()
-        if rule := registry.find(op):
+        if rule := registry.find(op, on_complex=any(x.is_complex() for x in self._tensors)):
             call = registry.Call(op, self._examples, expected, self._sizes, self._assign, self._context.generator)
             try:
                 return rule.apply({formal.name: values[formal.name] for formal in op._schema.arguments}, call)
@@ -217,7 +219,7 @@ class Operation:
         return View(result if keeps_history else layout.detached(result), self._cells[base], take, put, tracked)
 
     def _check(self, result: Any, example: torch.Tensor) -> None:
-        wanted = f"{dtypes.from_torch(example.dtype)} of rank {example.dim()}"
+        wanted = f"{dtypes.from_torch(example.dtype)} of rank {example.dim() + example.is_complex()}"
         found = f"{result.dtype} of rank {result.rank}" if isinstance(result, lithe.Expr) else type(result).__name__
         if found != wanted:
             raise Unsupported(f"its rule gave {found}, but PyTorch gives {wanted}")

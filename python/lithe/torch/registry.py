@@ -136,6 +136,8 @@ class Rule:
 
 _POSITIONAL = inspect.Parameter.POSITIONAL_OR_KEYWORD
 RULES: dict[str, Rule] = {}
+# For the uses of an op that have a complex operand or result.
+COMPLEX_RULES: dict[str, Rule] = {}
 
 
 def rule(
@@ -176,8 +178,9 @@ def _key(op: Any) -> str:
     raise lithe.errors.ArgumentTypeError(f"a rule is for an op, such as torch.ops.aten.add.Tensor, but got {op!r}")
 
 
-def find(op: Any) -> Rule | None:
-    return RULES.get(_key(op)) or RULES.get(op._schema.name)
+def find(op: Any, on_complex: bool = False) -> Rule | None:
+    rules = COMPLEX_RULES if on_complex else RULES
+    return rules.get(_key(op)) or rules.get(op._schema.name)
 
 
 def _each(value: Any, change: Callable[[Any], Any]) -> Any:

@@ -90,7 +90,7 @@ class Source:
     def _check_unchanged(self) -> None:
         for name, tensor in named_tensors(self.module).items():
             variable = self.variables.get(name)
-            if variable is None or (tensor.shape, dtypes.FROM_TORCH.get(tensor.dtype)) != (
+            if variable is None or (dtypes.as_held(tensor).shape, dtypes.FROM_TORCH.get(tensor.dtype)) != (
                 variable.shape,
                 variable.dtype,
             ):

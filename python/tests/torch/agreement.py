@@ -46,7 +46,7 @@ def errors(module, shapes, calls, mode="training", names=None):
             dx.to_dense() for dx in torch.autograd.grad(loss_of(expected, torch.sin), sources, materialize_grads=True)
         ]
         # Some gradients, such as that of the bias of attention's keys, are 0 but for rounding.
-        floor = 1e-2 * max(largest(dx.numpy()) for dx in wanted)
+        floor = 1e-2 * max(largest(dtypes.to_numpy(dx)) for dx in wanted)
         found = {f"output {i}": error(ours, y) for i, (ours, y) in enumerate(zip(outputs, expected, strict=True))}
         found |= {
             f"gradient of {name}": error(ours, dx, floor)

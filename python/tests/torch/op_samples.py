@@ -77,7 +77,7 @@ def in_pytorch(module, dtype=torch.float32):
     seeds = {
         i: torch.randn(y.shape, generator=draws).to(y.dtype)
         for i, y in enumerate(processed)
-        if torch.is_tensor(y) and y.requires_grad and y.dtype in lithe.torch.dtypes.FROM_TORCH
+        if torch.is_tensor(y) and y.requires_grad and y.is_floating_point() and y.dtype in lithe.torch.dtypes.FROM_TORCH
     }
     sources = [x for x in tensors if x.requires_grad]
     gradients = []
@@ -139,7 +139,9 @@ def mismatch(what, actual, expected, exact, types_only=False):
 def judge(name, sample, unknown_dims):
     module = Sample(ENTRIES[name], sample)
     tensors = module.parts()[1]
-    if any(x.layout != torch.strided or x.dtype not in lithe.torch.dtypes.FROM_TORCH for x in tensors):
+    if any(
+        x.layout != torch.strided or x.dtype not in lithe.torch.dtypes.FROM_TORCH or x.is_complex() for x in tensors
+    ):
         return "refused", "an input has a type that Lithe lacks"
     if name.startswith("jiterator_"):
         return "refused", "PyTorch itself runs it only on a GPU"

@@ -66,6 +66,8 @@ class _Call(torch.nn.Module):
                 updates = state.buffer_updates(lambda new, old: notes.watcher.log.depends(new, [*data, *old]))
             if notes.forms[-1] != notes.forms[0]:
                 raise Diverged()
+            if any(torch.is_tensor(y) and y.is_complex() for y in results):
+                raise Unsupported("a complex tensor cannot leave the module; return torch.view_as_real of it")
             # A weight that is returned must pass through an op, for the watcher to see it.
             results = [y.view_as(y) if isinstance(y, torch.nn.Parameter) else y for y in results]
             if updates:
