@@ -161,13 +161,13 @@ def rule(
 
     def register(function: _Function) -> _Function:
         for op in ops:
-            RULES[_key(op)] = Rule(function, elementwise, along, promote)
+            RULES[key_of(op)] = Rule(function, elementwise, along, promote)
         return function
 
     return register
 
 
-def _key(op: Any) -> str:
+def key_of(op: Any) -> str:
     op = getattr(op, "_opoverload", op)
     if isinstance(op, torch._ops.OpOverload):
         return f"{op._schema.name}.{op._overloadname}"
@@ -180,7 +180,7 @@ def _key(op: Any) -> str:
 
 def find(op: Any, on_complex: bool = False) -> Rule | None:
     rules = COMPLEX_RULES if on_complex else RULES
-    return rules.get(_key(op)) or rules.get(op._schema.name)
+    return rules.get(key_of(op)) or rules.get(op._schema.name)
 
 
 def _each(value: Any, change: Callable[[Any], Any]) -> Any:

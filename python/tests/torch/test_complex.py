@@ -27,6 +27,8 @@ def edited(x):
 
 ON_SIGNALS = {
     "power": lambda x: (spectrum(x)[..., :-1].abs() ** 2 + 1e-3).log(),
+    "window": lambda x: torch.stft(x, 8, window=torch.hann_window(8), return_complex=True).abs(),
+    "whole": lambda x: torch.istft(spectrum(x), 16, 4, 12, WINDOW),
     "pairs": lambda x: torch.view_as_real(spectrum(x[0], center=False, normalized=True, onesided=False)),
     "mask": lambda x: torch.istft(spectrum(x) * spectrum(x).real.sigmoid(), 16, 4, 12, WINDOW, length=x.shape[1]),
     "convolution": lambda x: fft.irfft(fft.rfft(x, 2 * x.shape[1]) * fft.rfft(x.sin(), 2 * x.shape[1]).conj()) / 9,
@@ -42,6 +44,12 @@ ON_SIGNALS = {
 @pytest.mark.parametrize("name", ON_SIGNALS)
 def test_signals_of_any_length(name):
     check_function(ON_SIGNALS[name], [["n", "t"]], {"n": 3, "t": 37}, {"n": 1, "t": 20})
+
+
+@pytest.mark.parametrize("name", ["hann", "hamming", "blackman", "bartlett", "kaiser"])
+def test_windows(name):
+    window = getattr(torch, f"{name}_window")
+    check_function(lambda x: x * window(6) + window(6, periodic=False) * window(1), [[6]], {})
 
 
 class SpectralLayer(nn.Module):

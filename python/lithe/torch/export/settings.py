@@ -15,6 +15,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from lithe.torch.errors import Unsupported
+from lithe.torch.export import signals
 from lithe.torch.export.patches import on_this_thread
 
 # Tracing changes Python's built-ins and PyTorch's classes, so threads take turns.
@@ -41,7 +42,6 @@ def stand_ins() -> Iterator[None]:
     length, root, batch_norm = builtins.len, math.sqrt, _BatchNorm.forward
     plain_data = vars(torch._C.TensorBase)["data"]
     attend = torch.nn.functional.scaled_dot_product_attention
-    gaussian = torch.nn.functional.gaussian_nll_loss
 
     def size(value: Any) -> Any:
         return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else length(value)
@@ -63,12 +63,14 @@ def stand_ins() -> Iterator[None]:
         # `length > 1 and ...` gives the comparison itself where that is false.
         return attend(*args, **kwargs, **{} if is_causal is None else {"is_causal": bool(is_causal)})
 
-    def gaussian_loss(input: torch.Tensor, target: torch.Tensor, var: Any, *args: Any, **kwargs: Any) -> Any:
+    def gaussian_loss(
+        gaussian: Any, input: torch.Tensor, target: torch.Tensor, var: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         # It has `if torch.any(var < 0): raise`.
         if torch.is_tensor(var):
             torch._assert_async(~(var < 0).any(), "gaussian_nll_loss has a negative variance")
         with (
-            mock.patch.object(torch, "any", lambda negative: False),
+            on_this_thread(torch, "any", lambda *negative: False),
             mock.patch.object(torch.nn.functional, "gaussian_nll_loss", gaussian),
         ):
             return gaussian(input, target, var, *args, **kwargs)
@@ -93,8 +95,9 @@ def stand_ins() -> Iterator[None]:
         mock.patch.object(math, "sqrt", square_root),
         mock.patch.object(_BatchNorm, "forward", averaging_batch_norm),
         mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", attention),
-        mock.patch.object(torch.nn.functional, "gaussian_nll_loss", gaussian_loss),
+        on_this_thread(torch.nn.functional, "gaussian_nll_loss", gaussian_loss),
         mock.patch.object(torch.Tensor, "data", property(data, set_data)),
+        on_this_thread(torch, "istft", signals.inverse_stft),
         on_this_thread(torch.Tensor, "register_hook", refuse_hook),
         on_this_thread(torch.Tensor, "requires_grad_", set_requires_grad),
         # It compares a mask's values with a causal one, only to choose a faster kernel.

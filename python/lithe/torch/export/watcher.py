@@ -243,7 +243,7 @@ class Watcher:
         for formal, given in zip(op._schema.arguments, args):
             if formal.is_write and torch.is_tensor(given) and not fake_tensor.is_fake(given):
                 raise Unsupported(CHANGES_CONSTANT)
-        last = next(reversed(mode.tracer.graph.nodes))
+        last = mode.tracer.graph._root.prev
         self._depth += 1
         try:
             result: Any

@@ -55,7 +55,7 @@ def _y(order: int, x: Expr) -> Expr:
     return lithe.select(x == 0, -math.inf, lithe.select(x < 13, near / math.pi, _wave(x, order, math.pi / 2)))
 
 
-def _i(order: int, scaled: bool, x: Expr) -> Expr:
+def modified_bessel(order: int, scaled: bool, x: Expr) -> Expr:
     near = _series(x, order, 1)
     far = _with_parity(polynomial(-1 / abs(x), _hankel(order)) * lithe.rsqrt(2 * math.pi * abs(x)), x, order)
     if scaled:
@@ -79,12 +79,12 @@ def _k(order: int, scaled: bool, x: Expr) -> Expr:
 
 
 for _order in (0, 1):
-    in_float64(("i0", "special_i1")[_order])(functools.partial(_i, _order, False))
-    in_float64(f"special_i{_order}e")(functools.partial(_i, _order, True))
+    in_float64(("i0", "special_i1")[_order])(functools.partial(modified_bessel, _order, False))
+    in_float64(f"special_i{_order}e")(functools.partial(modified_bessel, _order, True))
     for _name, _function in {
         "bessel_j": functools.partial(_j, _order),
         "bessel_y": functools.partial(_y, _order),
-        "modified_bessel_i": functools.partial(_i, _order, False),
+        "modified_bessel_i": functools.partial(modified_bessel, _order, False),
         "modified_bessel_k": functools.partial(_k, _order, False),
         "scaled_modified_bessel_k": functools.partial(_k, _order, True),
     }.items():

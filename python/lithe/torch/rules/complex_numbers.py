@@ -63,7 +63,8 @@ def complex_rule(*names: str) -> Callable[[Any], Any]:
     """Like `rule`, for the uses of an op that have a complex operand or result."""
 
     def register(function: Any) -> Any:
-        registry.COMPLEX_RULES.update({f"aten::{name}": _OnComplex(function, False, None, None) for name in names})
+        for name in names:
+            registry.COMPLEX_RULES[registry.key_of(name)] = _OnComplex(function, False, None, None)
         return function
 
     return register
@@ -80,11 +81,11 @@ _OPERANDS = ("self", "other", "src", "tensors", "values", "value", "fill_value")
 
 
 @complex_rule(
-    *"view.default reshape view_as reshape_as flatten unflatten unsqueeze squeeze permute transpose t expand expand_as".split(),
+    *"view.default reshape view_as reshape_as flatten unflatten unsqueeze squeeze permute transpose t expand".split(),
     *"slice select narrow split split_with_sizes chunk unbind cat stack flip roll repeat pad constant_pad_nd".split(),
     *"clone alias contiguous detach lift_fresh_copy resolve_conj to _to_copy type_as copy zeros zeros_like".split(),
     *"new_zeros zero empty empty_like new_empty full full_like new_full fill index index_select gather".split(),
-    *"index_put where masked_fill add sub rsub neg sum mean cumsum".split(),
+    *"expand_as index_put where masked_fill add sub rsub neg sum mean cumsum".split(),
 )
 def _on_each_part(*, call: Call, **arguments: Any) -> Any:
     example = call.result[0] if isinstance(call.result, (list, tuple)) else call.result

@@ -1,13 +1,15 @@
-"""Fourier transforms, made of Lithe's transforms of real signals."""
+"""Fourier transforms, made of Lithe's transforms of real signals, and their windows."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import lithe
 from lithe import Expr
-from lithe.torch.dtypes import cast
+from lithe.torch.dtypes import FLOAT64, cast
 from lithe.torch.errors import Unsupported
 from lithe.torch.registry import Call, rule
+from lithe.torch.rules.bessel import modified_bessel
 from lithe.torch.rules.common import along, positions
 from lithe.torch.rules.complex_numbers import Complex, complex_rule
 from lithe.torch.sizes import as_size
@@ -98,7 +100,7 @@ def stft(
     return lithe.stft(x, n_fft, hop_length=hop_length, win_length=win_length, window=window, **options).swapaxes(-2, -3)
 
 
-@complex_rule("istft")
+@complex_rule("istft", "lithe::istft")
 def inverse_stft(
     z: Complex,
     n_fft: int,
@@ -129,3 +131,26 @@ def inverse_stft(
     weights = lithe.select(positions(weights.shape[0]) + start < total, weights, 1)
     lithe.assert_((weights >= 1e-11).all(), "the windows of istft leave a sample uncovered")
     return overlapped(frames * window) / weights
+
+
+def _window(name: str, shape: Callable[..., Expr]) -> None:
+    """`shape` takes positions from -1 to 1, and the op's `alpha` and `beta`."""
+
+    @rule(f"{name}_window")
+    def window(length: Any, *, periodic: bool = True, call: Call, **others: Any) -> Expr:
+        options = {key: others[key] for key in ("alpha", "beta") if key in others}
+        size = cast(length, FLOAT64)
+        x = 2 * cast(positions(as_size(length)), FLOAT64) / (size if periodic else size - 1) - 1
+        return cast(lithe.select(size == 1, 1, shape(x, **options)), call.dtype)
+
+
+def _kaiser(x: Expr, beta: float = 12.0) -> Expr:
+    peak = modified_bessel(0, False, cast(beta, FLOAT64))
+    return modified_bessel(0, False, beta * lithe.sqrt(abs(1 - x * x))) / peak
+
+
+_window("hann", lambda x: 0.5 + 0.5 * lithe.cos(math.pi * x))
+_window("hamming", lambda x, alpha=0.54, beta=0.46: alpha + beta * lithe.cos(math.pi * x))
+_window("blackman", lambda x: 0.42 + 0.5 * lithe.cos(math.pi * x) + 0.08 * lithe.cos(2 * math.pi * x))
+_window("bartlett", lambda x: 1 - abs(x))
+_window("kaiser", _kaiser)
