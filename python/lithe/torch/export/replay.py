@@ -81,8 +81,10 @@ class Replay:
         self._log = log
         self._originals: dict[int, int] = {}
         needed = []
+        # PyTorch leaves these out once it has learnt that the sizes are equal.
+        self._checks = [op for op in log.ops if self._only_checks_sizes(op)]
         for op in log.ops:
-            if self._changes_nothing(op.op, op.args):
+            if self._changes_nothing(op.op, op.args) or any(op is check for check in self._checks):
                 self._originals[id(op.result)] = self._original(op.args[0])
             else:
                 needed.append(op)
@@ -90,6 +92,8 @@ class Replay:
 
     def result_of(self, op: Any, args: Any, kwargs: Any) -> Any:
         if self._changes_nothing(op, args):
+            return args[0]
+        if op is aten.expand.default and any(self._same(check.args, args) for check in self._checks):
             return args[0]
         next_op = next(self._ops, None)
         if next_op is None or next_op.op is not op or next_op.grad_enabled != torch.is_grad_enabled():
@@ -108,6 +112,13 @@ class Replay:
 
     def _original(self, tensor: torch.Tensor) -> int:
         return self._originals.get(id(tensor), self._log.identity(tensor))
+
+    def _only_checks_sizes(self, op: Op) -> bool:
+        """Lithe never stretches an unknown dim, so to expand one is to require that it has the new size."""
+        if op.op is not aten.expand.default or op.args[0].dim() != op.result.dim():
+            return False
+        pairs = zip(op.args[0].shape, op.result.shape)
+        return all(isinstance(old, torch.SymInt) or self._same(old, new) for old, new in pairs)
 
     def _changes_nothing(self, op: Any, args: Any) -> bool:
         if op is aten.slice.Tensor:
