@@ -39,7 +39,7 @@ def compare(module: torch.nn.Module, *inputs: Any, tolerance: float = 1e-3, **ke
     Otherwise the first module, in the order in which they finish, that differs on the inputs that PyTorch gave it.
     A model that draws random numbers is compared in eval mode. `module` is not changed.
     """
-    model = copy.deepcopy(module)
+    model = copy_of(module)
     call = structures.replace((inputs, keywords), np.ndarray, torch.from_numpy)
     with torch.random.fork_rng(devices=[]):
         before = torch.get_rng_state()
@@ -49,6 +49,12 @@ def compare(module: torch.nn.Module, *inputs: Any, tolerance: float = 1e-3, **ke
         whole = _difference("", model, call, tolerance)
         parts = (_difference(path, model.get_submodule(path), each, tolerance) for path, each in calls)
         return whole and next(filter(None, parts), whole)
+
+
+def copy_of(module: torch.nn.Module) -> torch.nn.Module:
+    """`deepcopy` refuses a computed tensor, such as the one that weight_norm leaves in an attribute."""
+    held = [x for part in module.modules() for x in [*vars(part).values(), *part._buffers.values()]]
+    return copy.deepcopy(module, {id(x): x.detach().clone() for x in held if torch.is_tensor(x) and not x.is_leaf})
 
 
 def _copied(call: Any) -> Any:

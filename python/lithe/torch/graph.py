@@ -16,7 +16,7 @@ from lithe.torch.cells import Cell, View, with_gradient_of
 from lithe.torch.errors import ConversionError, Unsupported
 from lithe.torch.export import hints
 from lithe.torch.export.program import INPUT, Program
-from lithe.torch.export.regions import MARK
+from lithe.torch.export.regions import MARK, SET_DATA
 from lithe.torch.export.watcher import PLACE, TRACKED, Departure, Outcomes
 from lithe.torch.operations import Context, Operation, constant_cell, contents
 from lithe.torch.sizes import SYMBOLIC, Sizes
@@ -165,10 +165,15 @@ class _Walk:
                 self._values[node] = self._gradients(node)
             elif node.target is MARK:
                 self._region(node, *_split_region(remaining))
+            elif node.target is SET_DATA:
+                cell, value = self._resolve(node.args)
+                cell.rebind(value.read())
             elif isinstance(node.target, torch._ops.HigherOrderOperator):
                 raise Unsupported(f"the higher-order op {node.target}")
             elif isinstance(node.target, torch._ops.OpOverload) and node.target.overloadpacket not in _SIZE_QUERIES:
                 self._operation(node)
+            elif node.op != "placeholder" and torch.is_tensor(node.meta.get("val")):
+                raise Unsupported(f"the function {getattr(node.target, '__name__', node.target)}")
             self._set_apart(node)
 
     def _set_apart(self, node: Node) -> None:

@@ -33,8 +33,11 @@ def convert(module: torch.nn.Module) -> "ConvertedModule":
         raise lithe_errors.ArgumentTypeError(f"convert takes a torch.nn.Module, but got {type(module).__name__}")
     # torch.compile's wrapper.
     module = getattr(module, "_orig_mod", module)
-    if isinstance(module, torch.jit.ScriptModule):
-        raise ConversionError("a TorchScript module has no Python code to export; convert the module that it came from")
+    for path, part in module.named_modules():
+        if isinstance(part, torch.jit.ScriptModule):
+            raise ConversionError(
+                f"{path or 'the module'} is TorchScript, and has no Python code to export; use the module that it came from"
+            )
     tables = (torch.nn.Embedding, torch.nn.EmbeddingBag)
     sparse = {
         id(part._parameters.get("weight")) for part in module.modules() if isinstance(part, tables) and part.sparse

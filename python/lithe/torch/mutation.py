@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +13,10 @@ from lithe.torch.errors import Unsupported
 
 aten = torch.ops.aten
 _RESHAPES = (aten.view, aten.reshape, aten.flatten, aten.unflatten, aten.squeeze, aten.unsqueeze, aten.view_as)
-MAY_DO_NOTHING = (aten.to, aten.type_as, aten.contiguous)
+# These return their operand itself where they have nothing to do.
+MAY_DO_NOTHING = (aten.to, aten.type_as, aten.contiguous, aten.flatten, aten.positive)
+# These copy or not as the strides have it, and those count for nothing along a dim of 1.
+MAY_COPY = (aten.contiguous, aten.reshape, aten.reshape_as, aten.flatten, aten.ravel)
 DROPOUTS = (aten.dropout, aten.feature_dropout, aten.alpha_dropout, aten.feature_alpha_dropout)
 # These change how a tensor looks at its memory, and not the memory.
 RESHAPES_IN_PLACE = (
@@ -75,6 +78,16 @@ def way_back(
 
 def _refuse_conjugate(old: lithe.Expr, new: lithe.Expr) -> lithe.Expr:
     raise Unsupported("it writes to the conjugate of a tensor; clone that first")
+
+
+def check_copied(op: Any, shape: Sequence[Any]) -> None:
+    message = (
+        f"PyTorch's {op} may copy at other sizes and not at a size of 1, and the module changes one of the two tensors "
+        "in place and then reads the other. Add a clone()"
+    )
+    for size in shape:
+        if not isinstance(size, int):
+            lithe.assert_(size != 1, message)
 
 
 def geometry(x: torch.Tensor) -> str:

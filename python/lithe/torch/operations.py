@@ -204,19 +204,23 @@ class Operation:
             # Eager PyTorch returns the operand itself, though its stand-in for tracing is a copy.
             return self._cells["input"]
         if base is None:
-            return Cell(result if self._tracked else layout.detached(result))
+            cell = Cell(result if self._tracked else layout.detached(result))
+            if self._op.overloadpacket in mutation.MAY_COPY:
+                shape = values["self"].shape
+                cell.may_share(self._cells["self"], lambda: mutation.check_copied(self._op, shape))
+            return cell
+        is_same = mutation.geometry(example) == mutation.geometry(self._examples[base])
+        if is_same and self._op.overloadpacket in mutation.MAY_DO_NOTHING:
+            return self._cells[base]
 
         def take(value: lithe.Expr) -> Any:
             again = self._compute(self._op, {**values, base: value}, self._expected)
             part = again if index is None else again[index]
-            return part if keeps_history else layout.detached(part)
+            return part if self._tracked else layout.detached(part)
 
-        # Under no_grad, an op that returns its operand itself still has that one's history.
-        is_same = mutation.geometry(example) == mutation.geometry(self._examples[base])
-        keeps_history = self._tracked or is_same and self._op.overloadpacket in mutation.MAY_DO_NOTHING
         put = mutation.way_back(self._op, values, self._examples[base], example, take)
         tracked = self._op.overloadpacket is not aten.detach
-        return View(result if keeps_history else layout.detached(result), self._cells[base], take, put, tracked)
+        return View(result if self._tracked else layout.detached(result), self._cells[base], take, put, tracked)
 
     def _check(self, result: Any, example: torch.Tensor) -> None:
         wanted = f"{dtypes.from_torch(example.dtype)} of rank {example.dim() + example.is_complex()}"

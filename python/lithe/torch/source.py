@@ -65,7 +65,19 @@ class Source:
                         f"{path or 'the module'} is a {type(part).__name__}, which needs to know whether it trains: "
                         'give the function mode="training" or mode="inference"'
                     )
+        if mode == lithe.Mode.TRAINING:
+            self._warn_of_eval()
         return self._was_training if mode == lithe.Mode.UNSPECIFIED else mode == lithe.Mode.TRAINING
+
+    def _warn_of_eval(self) -> None:
+        """A pretrained network comes in eval(), which a user who fine-tunes it inside another may not have meant."""
+        for path, part in self.module.named_modules():
+            if part in self.model.kept_in_eval and any(isinstance(x, _MODAL_LAYERS) for x in part.children()):
+                if any(x.trainable for name, x in self.variables.items() if name.startswith(path)):
+                    return lithe.warn_trace(
+                        f"{path or 'the module'} has weights that train, but was in eval() at convert, so its dropout "
+                        "and batch norm stay in that mode. To train them too, call train() before convert"
+                    )
 
     def tracer(self, template: Any, inputs: Sequence[Input], training: bool) -> Any:
         with TRACING:

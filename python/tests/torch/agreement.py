@@ -1,13 +1,12 @@
 """Checks a converted module against PyTorch, with one compile for all sizes."""
 
-import copy
-
 import numpy as np
 import torch
 
 import lithe
 import lithe.torch
 from lithe.torch import dtypes, structures
+from lithe.torch.comparison import copy_of
 
 
 def tensors_in(value, kind):
@@ -24,7 +23,7 @@ def loss_of(outputs, sine):
 def errors(module, shapes, calls, mode="training", names=None):
     """For each call, the error of each output, gradient and buffer, as a fraction of PyTorch's largest element."""
     model = lithe.torch.convert(module)
-    reference = copy.deepcopy(module).train(mode == "training")
+    reference = copy_of(module).train(mode == "training")
     weights = {name: weight for name, weight in reference.named_parameters() if weight.requires_grad}
     floats = [index for index, x in enumerate(calls[0]) if x.is_floating_point()]
 

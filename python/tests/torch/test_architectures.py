@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from agreement import check, check_function, traced
 from torch import nn
+from torch.distributions import Normal
 from torch.nn.utils import parametrizations
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -108,8 +109,10 @@ def test_bytes_as_masks_and_as_numbers():
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("wrap", [parametrizations.weight_norm, parametrizations.spectral_norm, nn.utils.spectral_norm])
-def test_parametrised_weights_used_twice(wrap):
+@pytest.mark.parametrize("name", ["weight_norm", "spectral_norm"])
+@pytest.mark.parametrize("kind", [parametrizations, nn.utils])
+def test_parametrised_weights_used_twice(kind, name):
+    wrap = getattr(kind, name)
     check(Model(lambda self, x: self.layer(self.layer(x).tanh()), layer=wrap(nn.Linear(3, 3))), [["n", 3]], rows(4, 1))
 
 
@@ -119,6 +122,26 @@ def test_a_weight_that_forward_clamps():
         return self.layer(x)
 
     check(Model(step, layer=nn.Linear(3, 3)), [["n", 3]], rows(4, 1))
+
+
+def test_a_weight_that_is_swapped_for_a_while():
+    def step(self, x):
+        exact = self.layer.weight.data
+        self.layer.weight.data = exact.sign()
+        signs = self.layer(x.detach())
+        self.layer.weight.data = exact
+        return signs + self.layer(x)
+
+    check(Model(step, layer=nn.Linear(3, 3)), [["n", 3]], rows(4, 1))
+
+
+def test_distributions_check_their_arguments_at_the_call():
+    def divergence(x):
+        return torch.distributions.kl_divergence(Normal(x, x.exp()), Normal(0.0, 1.0))
+
+    check_function(divergence, [["n", 3]], {"n": 2}, {"n": 1})
+    with pytest.raises(lithe.Error, match=r"test_architectures.py:\d+.*constraint"):
+        traced(lambda x: Normal(x, x).entropy(), [3])(-torch.ones(3))
 
 
 def test_a_mixture_of_experts():

@@ -40,6 +40,13 @@ def test_llama_with_its_cache():
     check(transformers.LlamaForCausalLM(config), [["batch", "length"]], [[torch.randint(30, size)] for size in TEXT])
 
 
+def test_experts_and_a_sliding_window():
+    config = transformers.MixtralConfig(
+        vocab_size=30, num_key_value_heads=2, num_local_experts=3, sliding_window=4, **SMALL
+    )
+    check(transformers.MixtralForCausalLM(config), [["batch", "length"]], [[torch.randint(30, size)] for size in TEXT])
+
+
 def test_resnet():
     config = transformers.ResNetConfig(layer_type="basic", depths=[1, 1], hidden_sizes=[4, 8], embedding_size=4)
     calls = [[torch.randn(n, 3, h, w)] for n, h, w in [(2, 33, 20), (1, 16, 40)]]

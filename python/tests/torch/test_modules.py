@@ -144,6 +144,12 @@ def test_a_layer_set_to_eval_inside_a_training_module_stays_so():
     np.testing.assert_allclose(traced(module, [None, 2])(np.full((3, 2), 5, "f")), 5, rtol=1e-4)
 
 
+def test_a_network_that_trains_in_eval_draws_a_warning(capfd):
+    module = nn.Sequential(nn.Sequential(nn.Linear(2, 2), nn.Dropout()).eval())
+    traced(module, [None, 2])(np.ones((3, 2), "f"))
+    assert "0 has weights that train" in capfd.readouterr().err
+
+
 def test_fit_and_checkpoints_with_lithes_layers(tmp_path):
     x = np.random.default_rng(0).normal(size=(64, 2)).astype("f")
     data = lithe.Dataset.from_tensors({"x": x, "label": (x[:, 0] > 0).astype(np.int64)})

@@ -92,6 +92,8 @@ def hook(self, x):
         (carry, "carries `last`"),
         (lambda self, x: x + self.total.add_(1), "register_buffer"),
         (lambda self, x: x * random.random(), "torch.rand"),
+        (lambda self, x: torch.vmap(torch.sin)(x), r"test_refusals.py:\d+.*whole batch"),
+        (lambda self, x: x.sum().backward(), "minimize"),
         (hook, "autograd.Function"),
     ],
 )

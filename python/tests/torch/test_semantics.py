@@ -44,6 +44,16 @@ def write_after_dropout(x):
     return y, z
 
 
+def rebind_data(x):
+    y = x * 2
+    column, row = y[:, 0], y[0]
+    y.data = y.data.round()
+    row.data = row.data * 3
+    with torch.no_grad():
+        same = y.flatten(1), y.float()
+    return y, column + 1, row + 1, same[0] + same[1]
+
+
 def put_by_index(x):
     y = torch.zeros(5, 3)
     y[torch.tensor([-1, 0])] = x[:2]
@@ -58,6 +68,7 @@ def put_by_index(x):
         reshape_in_place,
         write_without_gradient,
         write_after_dropout,
+        rebind_data,
         put_by_index,
         lambda x: x * x.sum().item(),
         lambda x: (

@@ -21,6 +21,8 @@ SIZES = [{"n": n} for n in (5, 1, 0, 2, 130)]
         lambda x: x.sum(0) if x.shape[0] > 0 else x.new_ones(3) + x.sum(0),
         lambda x: x[:100].exp() if x.size(0) > 100 else x,
         lambda x: x + 1 if x.numel() % 2 else x * x,
+        lambda x: x * 2 if isinstance(x.shape[0], int) else x,
+        lambda x: x.sort(0, descending=x.shape[0] > 2).values,
         lambda x: x[:100],
         lambda x: x[1:] - x[:-1],
         lambda x: x[-3:].sum(0) + x[::2].sum(0),
@@ -35,6 +37,15 @@ SIZES = [{"n": n} for n in (5, 1, 0, 2, 130)]
 )
 def test_every_size_gives_pytorchs_numbers(function):
     check_function(function, [["n", 3]], *SIZES)
+
+
+def test_a_slice_of_one_row_broadcasts_and_squeezes():
+    def function(x):
+        y = (x - x[:1]) * x[-1:].expand_as(x) + torch.where(x[:1] > 0, x, 0)
+        y[:1].squeeze(0).mul_(2)
+        return y, x[:, None] @ x[:1, :, None], x[-1:].expand(4, -1), x[:1] * 2
+
+    check_function(function, [["n", 3]], {"n": 5}, {"n": 1})
 
 
 def test_a_harmless_decision_adds_no_branch():
@@ -63,6 +74,18 @@ def test_examples_are_found_for_a_model_that_needs_certain_sizes():
     model = nn.Sequential(nn.Conv1d(1, 2, 400, 50), nn.AdaptiveAvgPool1d(3), nn.Flatten(), nn.Linear(6, 2))
     check(model, [["batch", 1, "time"]], [[torch.randn(2, 1, 1000)], [torch.randn(1, 1, 400)]])
     check(nn.Linear(7, 2), [[None, None]], [[torch.randn(3, 7)]])
+
+
+def test_a_copy_that_pytorch_skips_at_size_one_is_checked():
+    def function(x):
+        y = x * 2
+        y.t().contiguous().add_(1)
+        return y
+
+    run = traced(function, ["n", 3])
+    np.testing.assert_array_equal(run(np.ones((2, 3), "f")), 2)
+    with pytest.raises(lithe.Error, match=r"contiguous.*clone\(\)"):
+        run(np.ones((1, 3), "f"))
 
 
 def test_squeeze_of_an_unknown_dim_is_checked():

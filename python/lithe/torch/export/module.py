@@ -1,5 +1,6 @@
 """Runs torch.export on one call of a module."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 
 from lithe.torch import errors, structures
 from lithe.torch.errors import ConversionError, Unsupported
-from lithe.torch.export import hints, packed, regions, settings
+from lithe.torch.export import hints, packed, plain_numbers, regions, settings
 from lithe.torch.export.program import INPUT, Program
 from lithe.torch.export.replay import Diverged
 from lithe.torch.export.state import PythonState
@@ -109,6 +110,7 @@ class Exporter:
         self._hints = hints.initial(len({dim for x in inputs for dim in x.shape if isinstance(dim, Unknown)}))
         self._dims: dict[sympy.Symbol, int] = {}
         self._needed: dict[sympy.Basic, bool] = {}
+        self._needs_bools = False
 
     def export(self, forced: Outcomes) -> Program:
         """The graph for sizes that give `forced`."""
@@ -121,6 +123,9 @@ class Exporter:
             except Unsupported as error:
                 raise self._refusal(error) from error
             except Exception as error:
+                if isinstance(error, (TypeError, RuntimeError)) and "SymBool" in str(error) and not self._needs_bools:
+                    self._needs_bools = True
+                    continue
                 first_failure = call.notes.watcher.fixed or first_failure or error
                 if call.notes.watcher.fixed or call.notes.watcher.last_test is None:
                     raise self._refusal(call.notes.watcher.fixed or error) from error
@@ -153,6 +158,8 @@ class Exporter:
             settings.stand_ins(),
             regions.traced_in_line(),
             packed.traceable(),
+            plain_numbers.counted_as_numbers(self._module),
+            plain_numbers.compared_at_once() if self._needs_bools else contextlib.nullcontext(),
             call.notes.watcher.installed(),
         ):
             exported = torch.export.export(call, examples, dynamic_shapes=(unknown,), strict=False)

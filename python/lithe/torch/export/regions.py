@@ -27,6 +27,10 @@ _LIBRARY = torch.library.Library("lithe", "FRAGMENT")
 _LIBRARY.define("mark(str kind, Tensor[] values, Tensor[] like, Tensor[] or_like) -> Tensor[]")
 MARK = torch.ops.lithe.mark.default
 torch.fx.node.has_side_effect(MARK)
+# `x.data = value`, which leaves the old memory to the views of it.
+_LIBRARY.define("set_data(Tensor(a!) x, Tensor value) -> ()")
+SET_DATA = torch.ops.lithe.set_data.default
+shape_rule(SET_DATA)(lambda x, value: None)
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 
 

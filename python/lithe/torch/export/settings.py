@@ -17,6 +17,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from lithe.torch.errors import Unsupported
 from lithe.torch.export import signals
 from lithe.torch.export.patches import on_this_thread
+from lithe.torch.export.regions import SET_DATA
 
 # Tracing changes Python's built-ins and PyTorch's classes, so threads take turns.
 TRACING = threading.RLock()
@@ -79,7 +80,19 @@ def stand_ins() -> Iterator[None]:
         return tensor.detach() if get_proxy_mode() else plain_data.__get__(tensor)
 
     def set_data(tensor: torch.Tensor, value: torch.Tensor) -> None:
-        tensor.detach().copy_(value.detach()) if get_proxy_mode() else plain_data.__set__(tensor, value)
+        if not get_proxy_mode():
+            return plain_data.__set__(tensor, value)  # type: ignore[no-any-return]
+        if (tensor.dtype, str(tensor.shape)) != (value.dtype, str(value.shape)):
+            raise Unsupported("it gives `.data` another shape or dtype. Make a new tensor")
+        SET_DATA(tensor, value)
+
+    def all_true(original: Any, valid: torch.Tensor) -> bool:
+        # With this, torch.distributions checks its arguments.
+        torch._assert_async(valid.all(), "an argument of a distribution is outside its support or its constraint")
+        return True
+
+    def refuse_vmap(*args: Any, **kwargs: Any) -> None:
+        raise Unsupported("torch.vmap does not import. Write the function for a whole batch")
 
     def set_requires_grad(original: Any, tensor: torch.Tensor, requires_grad: bool = True) -> torch.Tensor:
         # The method would leave a node, and the attribute leaves none.
@@ -100,6 +113,8 @@ def stand_ins() -> Iterator[None]:
         on_this_thread(torch, "istft", signals.inverse_stft),
         on_this_thread(torch.Tensor, "register_hook", refuse_hook),
         on_this_thread(torch.Tensor, "requires_grad_", set_requires_grad),
+        on_this_thread(torch, "_is_all_true", all_true),
+        on_this_thread(torch._functorch.vmap, "_flat_vmap", refuse_vmap),
         # It compares a mask's values with a causal one, only to choose a faster kernel.
         mock.patch.object(
             torch.nn.modules.transformer, "_detect_is_causal_mask", lambda mask, hint, size: hint is True

@@ -23,7 +23,7 @@ from torch.utils import _pytree
 
 from lithe.torch import errors, structures
 from lithe.torch.errors import CHANGES_CONSTANT, Unsupported
-from lithe.torch.export import draws, packed
+from lithe.torch.export import draws, packed, unit_dims
 from lithe.torch.export.patches import on_this_thread
 from lithe.torch.export.replay import Diverged, Log, Replay
 from lithe.torch.export.shape_rules import SHAPE_RULES
@@ -37,8 +37,9 @@ _SWITCHES = (torch._C._set_grad_enabled, torch.amp._enter_autocast, torch.amp._e
 # Conditions on sizes, each with an outcome.
 Outcomes = Mapping[sympy.Basic, bool]
 _FIXED = (
-    "an unknown size is used as a Python number, as int(), range() and a loop over a tensor do. Give that dim a number "
-    "in the input signature, or write torch.sym_int(n), torch.arange(n) or torch.while_loop"
+    "an unknown size is used as a Python number, as int(), float(), range() and a loop over a tensor do. Give that "
+    "dim a number in the input signature, or write torch.sym_int(n), torch.sym_float(n), torch.arange(n) or "
+    "torch.while_loop"
 )
 _ON_DATA = (
     "Python's control flow cannot depend on a tensor's values, which are unknown until the call. Write "
@@ -233,7 +234,7 @@ class Watcher:
             # Bytes stand for a mask there, which PyTorch cannot trace.
             indices = [first(aten.ne.Scalar, x, 0) if x is not None and x.dtype == torch.uint8 else x for x in args[1]]
             args = (args[0], indices, *args[2:])
-        return self._trace(original, mode, op, pre_dispatch, args, kwargs)
+        return self._trace(original, mode, op, pre_dispatch, unit_dims.fixed(op, args, first), kwargs)
 
     def _trace(
         self, original: Callable[..., Any], mode: Any, op: Any, pre_dispatch: bool, args: Any, kwargs: Any
