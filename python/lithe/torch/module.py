@@ -36,7 +36,7 @@ def convert(module: torch.nn.Module) -> "ConvertedModule":
     for path, part in module.named_modules():
         if isinstance(part, torch.jit.ScriptModule):
             raise ConversionError(
-                f"{path or 'the module'} is TorchScript, and has no Python code to export; use the module that it came from"
+                f"{path or 'the module'} is TorchScript, with no Python code to export; use the module it came from"
             )
     tables = (torch.nn.Embedding, torch.nn.EmbeddingBag)
     sparse = {
