@@ -71,7 +71,7 @@ def _inner_calls(model: torch.nn.Module, call: Any) -> list[tuple[str, Any]]:
         hooks += [
             part.register_forward_pre_hook(
                 lambda _, *given, path=path: started.append((path, _copied(given))),
-                with_kwargs=True,  # type: ignore
+                with_kwargs=True,
             ),
             part.register_forward_hook(lambda *_: finished.append(started.pop())),
         ]

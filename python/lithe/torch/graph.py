@@ -46,7 +46,7 @@ class Import:
         program, sizes = self.trace(forced), Sizes(sizes)
         inputs = self.inputs(program)
         walk = _Walk(program.graph, inputs, self.context, sizes)
-        others = []
+        others: list[Departure] = []
         for departure in program.departures:
             if departure.error is None and self.variants + len(others) < MAX_VARIANTS and _possible(departure, forced):
                 try:
@@ -160,7 +160,7 @@ class _Walk:
                 held = operator.attrgetter(str(node.target))(self._graph)
                 self._values[node] = constant_cell(held) if torch.is_tensor(held) else held
             elif node.target is operator.getitem:
-                self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
+                self._values[node] = self._values[node.args[0]][node.args[1]]
             elif node.target is MARK and node.args[0] == "vjp":
                 self._values[node] = self._gradients(node)
             elif node.target is MARK:
@@ -262,7 +262,7 @@ def _split_region(nodes: Iterator[Node]) -> list[list[Node]]:
             break
         if kind == "next" and depth == 0:
             parts.append([])
-        depth += {None: 0, "next": 0, "vjp": 0, "end": -1}.get(kind, 1)  # type: ignore[arg-type]
+        depth += {None: 0, "next": 0, "vjp": 0, "end": -1}.get(kind, 1)
     return parts
 
 
@@ -270,7 +270,7 @@ def _decompose(
     trace: Callable[[Outcomes], Program], values: Sequence[Any], context: Context, sizes: Sizes
 ) -> tuple[Any, list[Any]]:
     """The results of a decomposition, and for each of `values` its new value, or None if nothing wrote to it."""
-    written = set()
+    written: set[int] = set()
 
     def extras(inputs: Sequence[Any]) -> list[Any]:
         written.update(index for index, x in enumerate(inputs) if isinstance(x, Cell) and x.version)

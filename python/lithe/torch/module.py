@@ -205,7 +205,7 @@ class ConvertedModule(nn.Module):
         super().__setattr__(name, value)
 
     @property
-    def weight(self) -> Any:  # type: ignore[override]
+    def weight(self) -> Any:
         """PyTorch's, in place of the method by which Lithe's own layers make one."""
         return self.__getattr__("weight")
 

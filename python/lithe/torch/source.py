@@ -22,7 +22,7 @@ from lithe.torch.export.weights import named_tensors
 _MODAL_LAYERS = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
 
 
-class _RefuseOps(TorchDispatchMode):  # type: ignore[misc]
+class _RefuseOps(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         raise ConversionError(
             f"{errors.current_place()}: the module's train() computes with tensors, as in merging weights, which a "

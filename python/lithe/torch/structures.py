@@ -44,7 +44,8 @@ def _rebuild(value: Any, visit: Callable[[Any], Any]) -> Any:
         if isinstance(value, collections.deque):
             return collections.deque(parts, value.maxlen)
         # Not a named tuple's own constructor, which may insist on PyTorch's tensors.
-        return tuple.__new__(type(value), parts) if hasattr(value, "_fields") else type(value)(parts)
+        kind: Any = type(value)
+        return tuple.__new__(kind, parts) if hasattr(value, "_fields") else kind(parts)
 
     old_items = value if isinstance(value, dict) else {}
     old_fields = _fields(value)

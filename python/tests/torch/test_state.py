@@ -42,6 +42,16 @@ def initialise_once(self, x):
     return self.layer(x)
 
 
+def initialise_beside_a_cache(self, x):
+    self.table = torch.arange(3)
+    return initialise_once(self, x) + self.table
+
+
+def count_rows(self, x):
+    self.held += x.shape[0]
+    return x if self.held < 1000 else -x
+
+
 def queue(self, x):
     self.held.append(x.detach())
     return torch.cat(list(self.held)).sum(0) if len(self.held) > 5 else x
@@ -72,6 +82,8 @@ def change_dtype(self, x):
     "step, held, message",
     [
         (initialise_once, False, "carries `held`"),
+        (initialise_beside_a_cache, False, "carries `held`"),
+        (count_rows, 0, "carries `held`"),
         (queue, [], "carries `held`"),
         (queue, collections.deque(maxlen=9), "carries `held`"),
         (in_a_dict, {}, "carries `held.last`"),

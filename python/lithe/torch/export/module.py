@@ -54,8 +54,7 @@ class _Call(torch.nn.Module):
                     notes.dims[size.node._expr] = dim.index
                     torch._check(size == sizes.setdefault(dim.index, size))
         leaves = [tensor.shape[0] if given.is_size else tensor for tensor, given in zip(tensors, notes.inputs)]
-        data = [*tensors, *self.module.parameters()]
-        state = PythonState(self.module, notes.template)
+        state = PythonState(self.module, notes.template, notes.watcher.log, tensors)
         weights = notes.watcher.weights = Weights(notes.tensors, named_tensors(self.module))
 
         def run() -> list[Any]:
@@ -64,7 +63,7 @@ class _Call(torch.nn.Module):
             with state.restored():
                 results, template = structures.flatten(self.module(*args, **kwargs), RESULT_KINDS)
                 notes.forms.append(structures.describe(template))
-                updates = state.buffer_updates(lambda new, old: notes.watcher.log.depends(new, [*data, *old]))
+                updates = state.buffer_updates()
             if notes.forms[-1] != notes.forms[0]:
                 raise Diverged()
             if any(torch.is_tensor(y) and y.is_complex() for y in results):
@@ -169,7 +168,7 @@ class Exporter:
             next(positions)
             if spec.kind == kinds.USER_INPUT
             else exported.constants[spec.target]
-            if spec.kind == kinds.CONSTANT_TENSOR  # type: ignore[index]
+            if spec.kind == kinds.CONSTANT_TENSOR
             else str(spec.target).removeprefix("module.")
             for spec in exported.graph_signature.input_specs
         ]

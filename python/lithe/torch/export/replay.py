@@ -50,6 +50,12 @@ class Log:
         memory: int = tensor.untyped_storage()._cdata
         return memory if memory in self._made else id(tensor)
 
+    def written(self) -> list[torch.Tensor]:
+        """The tensors that were changed in place."""
+        return _tensors(
+            [x for op in self.ops for formal, x in zip(op.op._schema.arguments, op.args) if formal.is_write]
+        )
+
     def depends(self, tensors: Sequence[torch.Tensor], sources: Sequence[torch.Tensor]) -> bool:
         """Whether any of `tensors` was computed from one of `sources`, or is random."""
         reached = set(map(self.identity, sources))
@@ -122,7 +128,8 @@ class Replay:
 
     def _changes_nothing(self, op: Any, args: Any) -> bool:
         if op is aten.slice.Tensor:
-            x, dim, start, end, step = (*args, *(0, None, None, 1)[len(args) - 1 :])
+            defaults: list[Any] = [0, None, None, 1]
+            x, dim, start, end, step = [*args, *defaults[len(args) - 1 :]]
             to_the_end = any(self._same(end, whole) for whole in (None, sys.maxsize, x.shape[dim]))
             return to_the_end and (start is None or self._same(start, 0)) and self._same(step, 1)
         if op in (aten.alias.default, aten.contiguous.default):

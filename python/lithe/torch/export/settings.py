@@ -81,7 +81,7 @@ def stand_ins() -> Iterator[None]:
 
     def set_data(tensor: torch.Tensor, value: torch.Tensor) -> None:
         if not get_proxy_mode():
-            return plain_data.__set__(tensor, value)  # type: ignore[no-any-return]
+            return plain_data.__set__(tensor, value)
         if (tensor.dtype, str(tensor.shape)) != (value.dtype, str(value.shape)):
             raise Unsupported("it gives `.data` another shape or dtype. Make a new tensor")
         SET_DATA(tensor, value)

@@ -10,13 +10,18 @@ import torch
 
 from lithe.torch import structures
 from lithe.torch.errors import Unsupported
+from lithe.torch.export.replay import Log
 from lithe.torch.export.snapshot import Change, Snapshot
+from lithe.torch.export.weights import memory_of, named_tensors
+
+_NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
 
 
 class PythonState:
     """What a module and its arguments held before its first run."""
 
-    def __init__(self, root: torch.nn.Module, arguments: Any) -> None:
+    def __init__(self, root: torch.nn.Module, arguments: Any, log: Log, inputs: Sequence[torch.Tensor]) -> None:
+        self._log, self._data = log, [*inputs, *root.parameters()]
         self._module, self._arguments = Snapshot(root), Snapshot(arguments)
         self._uses = collections.Counter(id(x) for part in root.modules() for x in part._buffers.values())
         # What the first run left behind that may matter to the next, and what the latest run did.
@@ -32,11 +37,8 @@ class PythonState:
             self._arguments.restore()
             self._module.restore()
 
-    def buffer_updates(self, varies: Callable[[Sequence[Any], Sequence[Any]], bool]) -> list[tuple[Any, Any]]:
-        """Ends a run, and gives the old and the new tensor of each `self.buffer = ...`.
-
-        `varies(new, old)` says whether tensors depend on data or on `old`. Those that do not are only a cache.
-        """
+    def buffer_updates(self) -> list[tuple[Any, Any]]:
+        """Ends a run, and gives the old and the new tensor of each `self.buffer = ...`."""
         if self._module.has_drawn() or self._arguments.has_drawn():
             raise Unsupported(
                 "it draws from Python's or NumPy's random numbers, so every call would repeat the first draw. "
@@ -45,7 +47,7 @@ class PythonState:
         changes = list(self._module.changes())
         self._latest = [change for change in changes if not _updates_buffer(change)]
         if self._left is None:
-            self._left = _without_caches(self._latest, varies)
+            self._left = self._without_caches(self._latest, changes)
         for change in filter(_updates_buffer, changes):
             if self._uses[id(change.old)] > 1:
                 raise Unsupported(f"it rebinds the tied buffer `{change.path}`, which unties it. Use copy_ on it")
@@ -66,9 +68,8 @@ class PythonState:
             for change in self._latest
             if change.holder.owner is not None
             and (
-                type(change.new) in (int, float)
-                and change.new != first.get((id(change.holder), change.key), change.new)
-                if (id(change.holder), change.key) in first
+                isinstance(change.new, _NUMBERS) and str(change.new) != str(first[place])
+                if (place := (id(change.holder), change.key)) in first
                 else id(change.holder) in grown
             )
         ]
@@ -80,17 +81,27 @@ class PythonState:
                 "(register_buffer), or pass it in and return it"
             )
 
+    def _without_caches(self, changes: list[Change], every_change: list[Change]) -> list[Change]:
+        """Leaves out the tensors that any call would compute alike, and the flags and sizes that are set beside them.
 
-def _without_caches(changes: list[Change], varies: Callable[[Sequence[Any], Sequence[Any]], bool]) -> list[Change]:
-    """Leaves out the tensors that any call would compute alike, and the flags and sizes that are set beside them."""
-    tensors = [[structures.flatten(value, torch.Tensor)[0] for value in (c.new, c.old)] for c in changes]
-    varying = [bool(new) and varies(new, old) for new, old in tensors]
-    caching = {id(c.holder.owner) for c, (new, _), vary in zip(changes, tensors, varying) if new and not vary}
-    return [
-        change
-        for change, vary in zip(changes, varying)
-        if vary or id(change.holder.owner) not in caching or _steps(change)
-    ]
+        A flag counts after all in a module that has changed its weights or buffers, which it may do only once.
+        """
+        tensors = [[structures.flatten(value, torch.Tensor)[0] for value in (c.new, c.old)] for c in changes]
+        varying = [bool(new) and self._log.depends(new, [*self._data, *old]) for new, old in tensors]
+        caching = {c.holder.owner for c, (new, _), varies in zip(changes, tensors, varying) if new and not varies}
+        written = {memory_of(x) for x in self._log.written()} if caching else set()
+        written |= {memory_of(change.new) for change in every_change if _updates_buffer(change)}
+        writing = {
+            x for x in caching if x is not None and not written.isdisjoint(map(memory_of, named_tensors(x).values()))
+        }
+        return [
+            change
+            for change, varies in zip(changes, varying)
+            if varies
+            or change.holder.owner not in caching
+            or _steps(change)
+            or (type(change.new) is bool and change.holder.owner in writing)
+        ]
 
 
 def _steps(change: Change) -> bool:

@@ -81,7 +81,7 @@ class Watcher:
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         with (
-            _config.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
+            _config.patch(backed_size_oblivious=True),
             on_this_thread(symbolic_shapes, "make_symbol", _allow_zero),
             on_this_thread(sym_node.SymNode, "evaluate", self._evaluate),
             on_this_thread(torch.Tensor, "__setitem__", self._set_item),
@@ -125,7 +125,7 @@ class Watcher:
             check(lambda: self._repeats(body, results))
             self._try_other_outcomes(body, results)
             # Each node has its own settings, and export would cut the graph into parts at these.
-            graph = proxy_tensor.get_proxy_mode().tracer.graph  # type: ignore[union-attr]
+            graph = proxy_tensor.get_proxy_mode().tracer.graph
             for node in reversed(graph.nodes):
                 if node.target in _SWITCHES:
                     graph.erase_node(node)
