@@ -139,7 +139,8 @@ def test_an_untested_version_is_named(monkeypatch):
 
 
 def test_every_rule_is_for_an_op_that_exists():
-    importlib.import_module("transformers.integrations.moe")
+    for definer in ("transformers.integrations.moe", "torch.nn.modules.linear_cross_entropy"):
+        importlib.import_module(definer)
     for key in registry.RULES:
         library, name = key.split("::")
         found = getattr(torch.ops, library)

@@ -50,6 +50,9 @@ def test_a_slice_of_one_row_broadcasts_and_squeezes():
 
 def test_a_harmless_decision_adds_no_branch():
     def function(x):
+        shifted = x.clone()
+        shifted[1:] = x[:-1]
+        x = shifted
         rows = x.expand(x.shape[0], 3) if x.shape[0] != 1 else x
         return rows.sin() * (x.shape[0] > 1 and False or 2)
 

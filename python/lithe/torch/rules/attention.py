@@ -1,5 +1,7 @@
 """Attention, which stays one op."""
 
+from typing import Any
+
 import lithe
 from lithe import Expr
 from lithe.torch import layout
@@ -28,7 +30,7 @@ def attention(
         x = layout.with_rank(x, rank)
         return x if has_heads else layout.reshape(x, [*x.shape[:-2], 1, *x.shape[-2:]])
 
-    options = {}
+    options: dict[str, Any] = {}
     if mask is not None:
         options = {"mask": with_heads(mask)} if mask.dtype == BOOL else {"bias": cast(with_heads(mask), query.dtype)}
     result = lithe.scaled_dot_product_attention(

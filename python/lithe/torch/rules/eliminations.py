@@ -60,7 +60,7 @@ def _eliminate(a: Expr) -> tuple[Expr, Expr]:
 
 def _fitted(x: Expr, rows: Any, columns: Any) -> Expr:
     """Cut, or padded with zeros."""
-    added = [(0, lithe.max_size(wanted - size, 0)) for wanted, size in zip((rows, columns), x.shape[-2:])]
+    added: list[Any] = [(0, lithe.max_size(wanted - size, 0)) for wanted, size in zip((rows, columns), x.shape[-2:])]
     return lithe.pad(x, [(0, 0)] * (x.rank - 2) + added)[..., :rows, :columns].reshape([*x.shape[:-2], rows, columns])
 
 

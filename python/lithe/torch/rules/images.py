@@ -101,7 +101,8 @@ def _register_pools(rank: int) -> None:
 
     rule(f"max_pool{rank}d")(pool(lithe.max_pool))
     rule(f"max_pool{rank}d_with_indices")(both(pool(lithe.max_pool), pool(lithe.max_pool_indices)))
-    rule(f"adaptive_avg_pool{rank}d", f"_adaptive_avg_pool{rank}d")(adaptive(lithe.adaptive_average_pool))
+    names = [f"adaptive_avg_pool{rank}d", *([f"_adaptive_avg_pool{rank}d"] if rank > 1 else [])]
+    rule(*names)(adaptive(lithe.adaptive_average_pool))
     rule(f"adaptive_max_pool{rank}d")(
         both(adaptive(lithe.adaptive_max_pool), adaptive(lithe.adaptive_max_pool_indices))
     )
@@ -132,7 +133,7 @@ def _resize(mode: str, antialias: bool = False) -> Callable[..., Expr]:
         factors = scale_factors or [
             scales[name] for name in ("scales", "scales_d", "scales_h", "scales_w") if name in scales
         ]
-        options = {"mode": mode, "align_corners": align_corners, "antialias": antialias}
+        options: dict[str, Any] = {"mode": mode, "align_corners": align_corners, "antialias": antialias}
         options |= {"scales": factors} if all(factors) else {}
         return on_images(x, x.rank - 2, lambda images: lithe.resize(images, call.shape[2:], **options))
 
