@@ -129,7 +129,6 @@ class Replay:
     def _changes_nothing(self, op: Any, args: Any) -> bool:
         if op is aten.slice.Tensor:
             defaults: list[Any] = [0, None, None, 1]
-            defaults: list[Any] = [0, None, None, 1]
             x, dim, start, end, step = list(args) + defaults[len(args) - 1 :]
             to_the_end = any(self._same(end, whole) for whole in (None, sys.maxsize, x.shape[dim]))
             return to_the_end and (start is None or self._same(start, 0)) and self._same(step, 1)
