@@ -93,8 +93,8 @@ class ConvertedModule(nn.Module):
     ) -> None:
         super().__init__()
         if whole is None:
-            kept_in_eval = {part for part in module.modules() if module.training > part.training}
-            whole = Model(module, kept_in_eval, self.add_generator("lithe_generator"), _reader(self, variables))
+            generator = self.add_generator("lithe_generator")
+            whole = Model(module, frozen_in_eval(module), generator, _reader(self, variables))
         self._source = Source(module, variables, whole)
         for name, variable in variables.items():
             self.set_part(name, variable)

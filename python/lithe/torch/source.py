@@ -30,12 +30,21 @@ class _RefuseOps(TorchDispatchMode):
         )
 
 
+def frozen_in_eval(root: torch.nn.Module) -> set[torch.nn.Module]:
+    """What was set to eval() on purpose inside a module that trains: single layers, and networks with frozen weights.
+
+    A pretrained network comes in eval() unasked, so one whose weights train follows the trace's mode.
+    """
+    parts = [part for parent in root.modules() if parent.training for part in parent.children() if not part.training]
+    frozen = [part for part in parts if not part._modules or not any(x.requires_grad for x in part.parameters())]
+    return {each for part in frozen for each in part.modules() if not each.training}
+
+
 @dataclasses.dataclass
 class Model:
     """What all parts of a converted module share."""
 
     module: torch.nn.Module
-    # Modules that were set to eval() inside one that trains, such as frozen batch norms, stay so.
     kept_in_eval: set[torch.nn.Module]
     generator: lithe.Generator
     read: Callable[[lithe.Variable], lithe.Expr]
@@ -65,19 +74,7 @@ class Source:
                         f"{path or 'the module'} is a {type(part).__name__}, which needs to know whether it trains: "
                         'give the function mode="training" or mode="inference"'
                     )
-        if mode == lithe.Mode.TRAINING:
-            self._warn_of_eval()
         return self._was_training if mode == lithe.Mode.UNSPECIFIED else mode == lithe.Mode.TRAINING
-
-    def _warn_of_eval(self) -> None:
-        """A pretrained network comes in eval(), which a user who fine-tunes it inside another may not have meant."""
-        for path, part in self.module.named_modules():
-            if part in self.model.kept_in_eval and any(isinstance(x, _MODAL_LAYERS) for x in part.children()):
-                if any(x.trainable for name, x in self.variables.items() if name.startswith(path)):
-                    return lithe.warn_trace(
-                        f"{path or 'the module'} has weights that train, but was in eval() at convert, so its dropout "
-                        "and batch norm stay in that mode. To train them too, call train() before convert"
-                    )
 
     def tracer(self, template: Any, inputs: Sequence[Input], training: bool) -> Any:
         with TRACING:
