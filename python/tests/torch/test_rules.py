@@ -37,8 +37,11 @@ ANY_SIZE = {
     "bincount": lambda x: [torch.bincount(ids(x, 5).flatten(), minlength=2), x],
     "bucketize": lambda x: [torch.bucketize(holed(x), torch.tensor([-1.0, 0.0])), x],
     "isin": lambda x: x * torch.isin(ids(x, 5), ids(x[:, 0])),
+    "linspace": lambda x: torch.linspace(-1, 1, x.shape[0])[:, None] * x,
     "meshgrid": lambda x: torch.meshgrid(x[:, 0], x[:, 1].repeat(2), indexing="xy"),
     "shapes": lambda x: [x.tile(2), x.movedim(0, 1), x.diff(), torch.outer(x[:, 0], x[:, 1]), x.argsort(0)],
+    "sections": lambda x: [*x.tensor_split(3), x.diff(2, 0), torch.kron(x, x[:, 0])],
+    "take_along_dim": lambda x: [x.take_along_dim(ids(x), 1), x.take_along_dim(torch.tensor([[2, 0]]), 1)],
     "nan": lambda x: [holed(x).nan_to_num(2), holed(x).nansum(0), torch.fmax(x + holed(x), x.flip(1))],
     "ties": lambda x: [torch.logaddexp(tied(x), tied(x).flip(1)), torch.fmin(tied(x), tied(x * 0.9))],
     "bools": lambda x: [(x > 0).diff(), (x > 0).scatter_add(1, ids(x), x < 1), (x > 0).count_nonzero(0), x],
@@ -51,6 +54,8 @@ SOME_ROWS = {
     "unfold": lambda x: [x.unfold(0, 2, 1), x.unfold(0, 2, 2)],
     "as_strided": lambda x: [(x * 2).as_strided((x.shape[0] - 1, 6), (3, 1)), (x * 2).T.as_strided((2,), (2,), 1)],
     "narrow": lambda x: x.narrow(0, ids(x[0, 0]), 1),
+    "linspace": lambda x: x + torch.linspace(x.min().detach(), 2, 3),
+    "chunk": lambda x: [*x.chunk(2), *x.chunk(2, 1)],
     "histc": lambda x: [x.detach().histc(4), x],
     "clamp": lambda x: [tied(x).clamp(-1, 1), tied(x).clamp(tied(x).flip(0), tied(x).flip(1)), tied(x).clamp_min(0)],
 }
@@ -109,6 +114,7 @@ def test_draws_have_their_distributions():
     [
         (lambda x: torch.multinomial(-x, 1), "not negative"),
         (lambda x: x.masked_scatter(x > 0, x[:2]), "needs 4 elements"),
+        (lambda x: x.chunk(3), "fewer than 3 chunks"),
         (lambda x: x.quantile(x[0] * 2), "lies in"),
         (lambda x: x.as_strided((2,), (1,), 1), "without the memory around it"),
         (lambda x: torch.equal(x, x), "cannot depend on a tensor's values"),

@@ -76,6 +76,13 @@ def stand_ins() -> Iterator[None]:
         ):
             return gaussian(input, target, var, *args, **kwargs)
 
+    def spaced(linspace: Any, start: Any, end: Any, steps: Any, *, dtype: Any = None, **options: Any) -> Any:
+        if not isinstance(steps, torch.SymInt):
+            return linspace(start, end, steps, dtype=dtype, **options)
+        places = torch.arange(steps, dtype=torch.float64)
+        values = start + places * (end - start) / torch.sym_max(steps - 1, 1)
+        return values.detach().to(dtype or torch.get_default_dtype())
+
     def data(tensor: torch.Tensor) -> Any:
         return tensor.detach() if get_proxy_mode() else plain_data.__get__(tensor)
 
@@ -109,6 +116,7 @@ def stand_ins() -> Iterator[None]:
         mock.patch.object(_BatchNorm, "forward", averaging_batch_norm),
         mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", attention),
         on_this_thread(torch.nn.functional, "gaussian_nll_loss", gaussian_loss),
+        on_this_thread(torch, "linspace", spaced),
         mock.patch.object(torch.Tensor, "data", property(data, set_data)),
         on_this_thread(torch, "istft", signals.inverse_stft),
         on_this_thread(torch.Tensor, "register_hook", refuse_hook),

@@ -1,5 +1,7 @@
 """The shapes of ops whose own shape code in PyTorch would fix an unknown size."""
 
+import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -60,11 +62,60 @@ def _unique_consecutive(x: torch.Tensor, inverse: bool = False, counts: bool = F
         return aten.unique_consecutive.default(x, inverse, counts, dim if dim is None else dim % max(x.dim(), 1))
 
 
+def _resized(x: torch.Tensor, dim: int, length: Any) -> list[Any]:
+    return [length if axis == dim % x.dim() else size for axis, size in enumerate(x.shape)]
+
+
+def _parts(x: torch.Tensor, dim: int, lengths: Sequence[Any]) -> list[torch.Tensor]:
+    """Views that follow one another along `dim`."""
+    starts = itertools.accumulate(lengths, initial=0)
+    with proxy_tensor.disable_proxy_modes_tracing():
+        return [
+            x.as_strided(_resized(x, dim, length), x.stride(), x.storage_offset() + start * x.stride(dim))
+            for start, length in zip(starts, lengths)
+        ]
+
+
 @shape_rule(aten.narrow.Tensor)
 def _narrow(x: torch.Tensor, dim: int, start: torch.Tensor, length: int) -> torch.Tensor:
-    with proxy_tensor.disable_proxy_modes_tracing():
-        shape = [length if axis == dim % x.dim() else size for axis, size in enumerate(x.shape)]
-        return x.as_strided(shape, x.stride(), x.storage_offset())
+    return _parts(x, dim, [length])[0]
+
+
+@shape_rule(aten.chunk.default)
+def _chunk(x: torch.Tensor, count: int, dim: int = 0) -> list[torch.Tensor]:
+    """An unknown size is taken to give all `count` chunks, which the op's rule checks."""
+    if count < 1 or isinstance(x.size(dim), int):
+        with proxy_tensor.disable_proxy_modes_tracing():
+            return list(x.chunk(count, dim))
+    length = (x.shape[dim] + count - 1) // count
+    return _parts(x, dim, [length] * (count - 1) + [torch.sym_max(x.shape[dim] - length * (count - 1), 0)])
+
+
+@shape_rule(aten.tensor_split.sections)
+def _sections(x: torch.Tensor, count: int, dim: int = 0) -> list[torch.Tensor]:
+    torch._check(count > 0, lambda: f"tensor_split needs at least 1 section, but got {count}")
+    return _parts(x, dim, [(x.size(dim) + count - 1 - index) // count for index in range(count)])
+
+
+@shape_rule(aten.diff.default)
+def _differences(x: torch.Tensor, n: int = 1, dim: int = -1, prepend: Any = None, append: Any = None) -> torch.Tensor:
+    torch._check(n >= 0, lambda: f"the order of a difference cannot be negative, but got {n}")
+    parts = [x, *(part for part in (prepend, append) if n and part is not None)]
+    length = torch.sym_max(sum(part.size(dim) for part in parts) - n, 0)
+    return x.new_empty(_resized(x, dim, length), dtype=functools.reduce(torch.promote_types, [y.dtype for y in parts]))
+
+
+@shape_rule(aten.take_along_dim.default)
+def _take_along(x: torch.Tensor, index: torch.Tensor, dim: int | None = None) -> torch.Tensor:
+    if dim is None:
+        return x.new_empty([index.numel()])
+    return x.new_empty(torch.broadcast_shapes(_resized(x, dim, 1), index.shape))
+
+
+@shape_rule(aten.kron.default)
+def _kronecker(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    pairs = itertools.zip_longest(a.shape[::-1], b.shape[::-1], fillvalue=1)
+    return a.new_empty([m * n for m, n in pairs][::-1], dtype=torch.promote_types(a.dtype, b.dtype))
 
 
 @shape_rule(aten.lstm_cell.default, aten.gru_cell.default, aten.rnn_tanh_cell.default, aten.rnn_relu_cell.default)
@@ -110,3 +161,10 @@ def _affine_grid(theta: torch.Tensor, size: Sequence[int], align_corners: bool) 
 def _max_pool(x: torch.Tensor, *options: Any) -> torch.Tensor:
     with proxy_tensor.disable_proxy_modes_tracing():
         return x.new_empty(aten.max_pool1d_with_indices.default(x, *options)[0].shape)
+
+
+@shape_rule(aten.masked_select.default)
+def _masked_select(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """PyTorch would bound the count by the size of `x` before it is broadcast."""
+    with proxy_tensor.disable_proxy_modes_tracing():
+        return torch.masked_select(*torch.broadcast_tensors(x, mask))

@@ -5,7 +5,8 @@ from typing import Any
 
 import lithe
 from lithe import Expr
-from lithe.torch.registry import rule
+from lithe.torch import layout
+from lithe.torch.registry import Call, rule
 from lithe.torch.rules.arithmetic import add, multiply
 from lithe.torch.rules.common import scaled
 
@@ -39,6 +40,14 @@ def add_products(x: Expr, a: Expr, b: Expr, *, beta: Any, alpha: Any) -> Expr:
 @rule("outer", "ger", promote="result")
 def outer(a: Expr, b: Expr) -> Expr:
     return multiply(a[:, None], b)
+
+
+@rule("kron", promote="result")
+def kronecker(a: Expr, b: Expr, *, call: Call) -> Expr:
+    a, b = (layout.with_rank(x, len(call.shape)) for x in (a, b))
+    blocks = a.reshape([size for dim in a.shape for size in (dim, 1)])
+    within = b.reshape([size for dim in b.shape for size in (1, dim)])
+    return multiply(blocks, within).reshape(call.shape)
 
 
 @rule("addr", promote="result")

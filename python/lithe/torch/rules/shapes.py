@@ -124,11 +124,20 @@ def select(x: Expr, dim: int, index: Any) -> Expr:
     return along(x, dim, index)
 
 
-@rule("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes", "chunk", "unsafe_chunk")
+@rule("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes", "unsafe_chunk", "tensor_split.sections")
 def split(x: Expr, *, dim: int, call: Call, **sizes: Any) -> list[Expr]:
     source, order = layout.stored(x)
     parts = lithe.split(source, [call.shape_of(part)[dim] for part in call.result], order[dim])
     return [layout.permute(part, order) for part in parts]
+
+
+@rule("chunk")
+def chunk(x: Expr, count: int, dim: int, *, call: Call) -> list[Expr]:
+    size = x.shape[dim]
+    if not isinstance(size, int):
+        message = f"a size of {{}} gives fewer than {count} chunks, and their number cannot depend on a size"
+        lithe.assert_((size == 0) | ((size + count - 1) // count * (count - 1) < size), message, size)
+    return split(x, dim=dim, call=call)
 
 
 @rule("unbind.int", along="dim")
