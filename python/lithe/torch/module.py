@@ -21,7 +21,7 @@ from lithe.torch.export.weights import memory_of, named_tensors
 from lithe.torch.graph import Import
 from lithe.torch.operations import Context, constant_cell
 from lithe.torch.sizes import Sizes
-from lithe.torch.source import Model, Source
+from lithe.torch.source import Model, Source, frozen_in_eval
 
 _ARGUMENT_KINDS = (lithe.Expr, lithe.SizeExpr, lithe.Variable, lithe.Tensor, np.ndarray, torch.Tensor)
 MAX_PLACES_SHOWN = 3
