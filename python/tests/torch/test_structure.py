@@ -144,10 +144,11 @@ def test_a_layer_set_to_eval_inside_a_training_module_stays_so():
     np.testing.assert_allclose(traced(module, [None, 2])(np.full((3, 2), 5, "f")), 5, rtol=1e-4)
 
 
-def test_a_network_that_trains_in_eval_draws_a_warning(capfd):
-    module = nn.Sequential(nn.Sequential(nn.Linear(2, 2), nn.Dropout()).eval())
-    traced(module, [None, 2])(np.ones((3, 2), "f"))
-    assert "0 has weights that train" in capfd.readouterr().err
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_network_in_eval_follows_the_mode_unless_it_is_frozen(trains):
+    network = nn.Sequential(nn.Linear(2, 2), nn.Dropout()).eval().requires_grad_(trains)
+    result = np.asarray(traced(nn.Sequential(network), [None, 2])(np.ones((50, 2), "f")))
+    assert (result == 0).any() == trains
 
 
 def test_fit_and_checkpoints_with_lithes_layers(tmp_path):
