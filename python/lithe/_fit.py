@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import html
+import signal
 import sys
 import threading
 import time
@@ -97,9 +98,14 @@ def _for_python(run: Callable[_P, History]) -> Callable[_P, History]:
         try:
             return run(*args, **kwargs)
         except errors.CancelledError as error:
-            if not str(error).startswith("interrupted"):
+            cause = str(error).partition(";")[0]
+            if not cause.startswith("interrupted"):
                 raise
-            raise KeyboardInterrupt(str(error)) from None
+            if not cause.endswith("SIGTERM"):
+                raise KeyboardInterrupt(str(error)) from None
+            if callable(signal.getsignal(signal.SIGTERM)):
+                signal.raise_signal(signal.SIGTERM)
+            raise
 
     return fit
 

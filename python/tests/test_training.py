@@ -151,6 +151,17 @@ def test_ctrl_c_ends_a_fit_that_then_resumes_to_the_same_bits(tmp_path):
     np.testing.assert_array_equal(resumed.kernel.read(), whole.kernel.read())
 
 
+def test_sigterm_ends_a_fit_and_reaches_the_handler():
+    seen = []
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: seen.append(number))
+    try:
+        with pytest.raises(lithe.errors.CancelledError, match="after step 1 by SIGTERM"):
+            fit(nn.Dense(units=2), on_batch_end=lambda state: signal.raise_signal(signal.SIGTERM))
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert seen == [signal.SIGTERM]
+
+
 def test_a_notebook_gets_a_bar_and_curves(monkeypatch, capfd):
     outputs = []
 

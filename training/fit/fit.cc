@@ -167,10 +167,11 @@ class FitRun : public Stateful {
     }
     LITHE_RETURN_IF_ERROR(Save());
     if (interrupted_) {
-      return absl::CancelledError(
-          absl::StrFormat("interrupted after step %d%s%s", history_.steps,
-                          files_ ? "; run again to go on from " : "",
-                          history_.last_checkpoint));
+      return absl::CancelledError(absl::StrFormat(
+          "interrupted after step %d%s%s%s", history_.steps,
+          interrupt_ && interrupt_->terminated() ? " by SIGTERM" : "",
+          files_ ? "; run again to go on from " : "",
+          history_.last_checkpoint));
     }
     history_.stopped = state_.stop;
     history_.traces = steps_.train().trace_count();

@@ -19,6 +19,7 @@ constexpr int64_t kRepeatMilliseconds = 1000;
 constexpr int64_t kNever = -1;
 
 std::atomic<int64_t> first_interrupt = kNever;
+std::atomic<bool> asked_to_end = false;
 // A child of fork() has the handler too, but no fit to stop.
 std::atomic<pid_t> watching_process = 0;
 
@@ -32,6 +33,7 @@ void OnInterrupt(int number) {
   timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   const int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+  if (number == SIGTERM) asked_to_end = true;
   int64_t first = kNever;
   if (getpid() != watching_process ||
       (!first_interrupt.compare_exchange_strong(first, now) &&
@@ -48,6 +50,7 @@ InterruptWatch::InterruptWatch() {
   watching_process = getpid();
   if (watchers++ > 0) return;
   first_interrupt = kNever;
+  asked_to_end = false;
   struct sigaction action = {};
   action.sa_handler = OnInterrupt;
   action.sa_flags = SA_RESTART;
@@ -61,5 +64,7 @@ InterruptWatch::~InterruptWatch() {
 }
 
 bool InterruptWatch::interrupted() const { return first_interrupt != kNever; }
+
+bool InterruptWatch::terminated() const { return asked_to_end; }
 
 }  // namespace lithe::internal

@@ -13,6 +13,8 @@ class InterruptWatch {
   ~InterruptWatch();
 
   bool interrupted() const;
+  // Whether that was by SIGTERM.
+  bool terminated() const;
 };
 
 }  // namespace lithe::internal
