@@ -1,5 +1,6 @@
 """Prints what a whole call of a tiny function costs from Python, for each form of call."""
 
+import importlib.util
 import timeit
 from collections.abc import Callable
 
@@ -29,6 +30,10 @@ def main() -> None:
         "a list": lambda: one([1.0, 2.0, 3.0, 4.0]),
         "a list of ten rows": lambda: ragged(rows),
     }
+    if importlib.util.find_spec("torch"):
+        from_torch = importlib.import_module("torch").ones(4)
+        calls["a PyTorch tensor"] = lambda: one(from_torch)
+        calls["a PyTorch tensor, no signature"] = lambda: undeclared(from_torch, 0.5)
     for name, call in calls.items():
         call()
         print(f"{min(timeit.repeat(call, number=1000, repeat=20)) * 1e3:6.2f} µs  {name}")

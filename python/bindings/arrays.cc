@@ -1,8 +1,10 @@
 #include "python/bindings/arrays.h"
 
 #include <algorithm>
+#include <map>
 
 #include "python/bindings/boxed.h"
+#include "python/bindings/dlpack.h"
 
 namespace lithe::python {
 namespace {
@@ -53,10 +55,44 @@ PyObject* ArrayType() {
   return type;
 }
 
-}  // namespace
+// The start and the end of each read-only array that a tensor uses. The
+// interpreter lock guards it.
+std::multimap<uintptr_t, uintptr_t>& ReadOnlyRanges() {
+  static auto* const ranges = new std::multimap<uintptr_t, uintptr_t>;
+  return *ranges;
+}
 
-std::optional<Tensor> BorrowArray(nb::handle object, Keep keep) {
-  if (object.type().ptr() != ArrayType()) return std::nullopt;
+bool IsReadOnly(const void* data) {
+  const auto address = reinterpret_cast<uintptr_t>(data);
+  const auto& ranges = ReadOnlyRanges();
+  // The nearest comes first, and is nearly always the one.
+  return std::any_of(std::reverse_iterator(ranges.upper_bound(address)),
+                     ranges.rend(),
+                     [&](const auto& range) { return address < range.second; });
+}
+
+std::shared_ptr<const void> OwnerOf(nb::handle array, const Py_buffer& view) {
+  if (view.readonly == 0) return Share(array);
+  const auto start = reinterpret_cast<uintptr_t>(view.buf);
+  const auto range = ReadOnlyRanges().emplace(start, start + view.len);
+  return SharedObject(array.inc_ref().ptr(), [range](PyObject* held) {
+    WithLock([&] {
+      ReadOnlyRanges().erase(range);
+      Py_DECREF(held);
+    });
+  });
+}
+
+// NumPy takes any byte but 0 for true, and compiled code only 1.
+bool IsWellFormed(const Tensor& tensor) {
+  if (tensor.dtype() != kBool) return true;
+  const auto* bytes = static_cast<const uint8_t*>(tensor.data());
+  uint8_t bits = 0;
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) bits |= bytes[i];
+  return bits <= 1;
+}
+
+std::optional<Tensor> BorrowBuffer(nb::handle object, Keep keep) {
   Py_buffer view;
   if (PyObject_GetBuffer(object.ptr(), &view,
                          PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
@@ -68,10 +104,23 @@ std::optional<Tensor> BorrowArray(nb::handle object, Keep keep) {
   if (dtype && reinterpret_cast<uintptr_t>(view.buf) % view.itemsize == 0) {
     absl::StatusOr<Tensor> tensor = Tensor::BorrowBytes(
         *dtype, ShapeView(view.shape, view.ndim), view.buf, view.len,
-        keep == Keep::kByTensor ? Share(object) : nullptr);
+        keep == Keep::kByTensor ? OwnerOf(object, view) : nullptr);
     if (tensor.ok()) borrowed = *std::move(tensor);
   }
   PyBuffer_Release(&view);
+  return borrowed;
+}
+
+}  // namespace
+
+std::optional<Tensor> BorrowArray(nb::handle object, Keep keep) {
+  std::optional<Tensor> borrowed;
+  if (object.type().ptr() == ArrayType()) {
+    borrowed = BorrowBuffer(object, keep);
+  } else if (keep == Keep::kByCaller && !Boxed<Tensor>::Find(object)) {
+    borrowed = BorrowExchanged(object);
+  }
+  if (borrowed && !IsWellFormed(*borrowed)) borrowed.reset();
   return borrowed;
 }
 
@@ -96,8 +145,8 @@ int GetTensorBuffer(PyObject* object, Py_buffer* view, int flags) {
   Tensor& tensor = *Boxed<Tensor>::Find(object);
   static int64_t nothing = 0;
   void* data = tensor.data() != nullptr ? tensor.mutable_data() : &nothing;
-  if (PyBuffer_FillInfo(view, object, data, tensor.byte_size(), /*readonly=*/0,
-                        flags) != 0) {
+  if (PyBuffer_FillInfo(view, object, data, tensor.byte_size(),
+                        IsReadOnly(data), flags) != 0) {
     return -1;
   }
   if ((flags & PyBUF_ND) == 0) return 0;

@@ -12,14 +12,15 @@ namespace lithe::python {
 enum class Keep { kByCaller, kByTensor };
 
 // The elements of `object` in place, if it is a NumPy array whose type and
-// layout Lithe can use as they are. `keep` says who keeps it alive.
+// layout Lithe can use as they are. `keep` says who keeps it alive. With
+// kByCaller it may also be a tensor of the kind that dlpack.h reads.
 std::optional<Tensor> BorrowArray(nb::handle object, Keep keep);
 
 // The value, if `object` is a Tensor, a RaggedTensor or a TensorArray.
 std::optional<Value> FindValue(nb::handle object);
 nb::object ValueToPython(Value value);
 
-// The buffer protocol of Tensor.
+// The buffer protocol of Tensor. What was lent as read-only stays so.
 int GetTensorBuffer(PyObject* object, Py_buffer* view, int flags);
 void ReleaseTensorBuffer(PyObject* object, Py_buffer* view);
 
