@@ -60,6 +60,9 @@ class VariableStore : public std::enable_shared_from_this<VariableStore> {
   // Follows the owner from one path to another.
   void Move(std::string_view from, std::string_view to);
 
+  // Whether a restore has left values for variables that are not made yet.
+  bool has_waiting_values() const { return !restored_.empty(); }
+
   // States that every variable exists. Restored values that are left over fail
   // the trace.
   void Finish();

@@ -1,6 +1,7 @@
 // The entry of the extension module `lithe._lithe`.
 
 #include "python/bindings/casters.h"
+#include "python/bindings/modules.h"
 
 NB_MODULE(_lithe, module) {  // NOLINT: nanobind's names.
   // Objects may be alive at exit, as in any Python program.
@@ -12,6 +13,7 @@ NB_MODULE(_lithe, module) {  // NOLINT: nanobind's names.
   lithe::python::BindControlFlow(core);
   lithe::python::BindCalls(core);
   lithe::python::BindGenerated(module);
+  lithe::python::BindModules(core);
   lithe::python::BindDatasets(core);
   lithe::python::BindPrograms(core);
   lithe::python::BindProcess(core);

@@ -39,6 +39,7 @@ nb::object Attribute(PyObject* object, PyObject* name) {
 }
 
 // `guards` has a holder, a key and the object expected there, again and again.
+// The key `...` stands for the length of a list.
 bool StillBound(PyObject* guards) {
   for (Py_ssize_t i = 0, size = PyTuple_Size(guards); i < size; i += 3) {
     PyObject* holder = At(guards, i);
@@ -46,6 +47,8 @@ bool StillBound(PyObject* guards) {
     PyObject* found = nullptr;
     if (PyDict_Check(holder)) {
       found = PyDict_GetItem(holder, key);
+    } else if (key == Py_Ellipsis) {
+      if (PyList_Size(holder) == PyLong_AsSsize_t(At(guards, i + 2))) continue;
     } else if (PyList_Check(holder)) {
       found = PyList_GetItem(holder, PyLong_AsSsize_t(key));
       if (found == nullptr) PyErr_Clear();

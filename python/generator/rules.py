@@ -20,6 +20,8 @@ SKIPPED = {"lithe::DType", "lithe::RegisterCustomOp", "lithe::nn::Module::Call",
 EXTENDED = {
     "lithe::nn::Module": "lithe.nn._module",
     "lithe::nn::Layer": "lithe.nn._module",
+    "lithe::Constant": "lithe._ops",
+    "lithe::Einsum": "lithe._ops",
     "lithe::History": "lithe._fit",
     "lithe::Fit": "lithe._fit",
     "lithe::Vocabulary": "lithe._vocabulary",

@@ -95,22 +95,37 @@ class _Writer:
         """The parameters of the wrapper, the arguments of the thunk, and the options."""
         by_position, by_keyword, arguments, options = list[str](), list[str](), [], []
         declared = by_position
+        numpy_names = []
+
+        def value_of(variable: Variable, is_option: bool) -> str:
+            if variable.name != "axes":
+                return rules.snake_case(variable.name)
+            numpy_names.append(f"axis: {self._annotation(variable)} | None = None")
+            has_default = is_option or variable.default is not None
+            return f"_objects.axes_or_axis(axes, axis{f', {defaults.literal(variable)}' * has_default})"
+
         for parameter in binding.parameters:
             name = rules.snake_case(parameter.name)
             if parameter.name in binding.flattened:
                 fields = self._types.fields(parameter.type.name)
                 leading = declared if binding.name in ("__init__", "forward") else by_keyword
                 leading += [self._declared(field, optional=True) for field in fields]
-                names = [rules.snake_case(field.name) for field in fields]
-                name = "{" + ", ".join(f'"{each}": {each}' for each in names) + "}"
+                entries = [f'"{rules.snake_case(field.name)}": {value_of(field, is_option=True)}' for field in fields]
+                name = "{" + ", ".join(entries) + "}"
                 declared = by_keyword
                 options += fields
             elif name == "name" and binding.kind == "constructor" and binding.function.parameters[0].name == "parent":
                 by_keyword.append(_NAME)
             else:
-                declared.append(self._declared(parameter, optional=parameter.default is not None))
+                declared.append(self._declared(parameter, optional=parameter.default is not None or name == "axes"))
+                name = value_of(parameter, is_option=False)
             arguments.append(name)
+        by_keyword += numpy_names
         return [*by_position, *["*"] * bool(by_keyword), *by_keyword], arguments, options
+
+    def _holds_function(self, name: str) -> bool:
+        is_struct = name in self._types.records and not self._types.is_class(name)
+        return "std::function" in ([field.type.name for field in self._types.fields(name)] if is_struct else [name])
 
     def _overload(self, binding: Binding, decorators: list[str]) -> list[str]:
         declared, arguments, options = self._signature(binding)
@@ -127,6 +142,8 @@ class _Writer:
             body = f"return self._lend(_call({call}))"
         elif binding.kind == "get" and result.name in ("std::vector", "std::map"):
             body = f'return _objects.writing_back(self, "{binding.name}", _call({call}))'
+        elif binding.kind == "function" and self._holds_function(result.name):
+            body = f"return _objects.repeatable({call})"
         else:
             body = f"return _call({call})"
         annotation = "Bytes" if rules.returns_bytes(function.name) else annotation

@@ -1,6 +1,7 @@
 """Lithe compiles training steps for CPUs: one compile for all sizes, and no padding."""
 
 from lithe import _advice, _operators, errors as errors, nest as nest, typing as typing
+from lithe._decorator import function as function
 from lithe._gradients import (
     custom_gradient as custom_gradient, custom_gradients as custom_gradients, gradient as gradient,
     gradient_reaches as gradient_reaches, gradients as gradients, stop_gradient as stop_gradient,
@@ -19,7 +20,7 @@ from lithe.dtypes import (
 from lithe.errors import Error as Error
 from lithe.exports import LoadedExport as LoadedExport, export as export, load as load
 from lithe.exprs import Expr as Expr
-from lithe.functions import Function as Function, function as function
+from lithe.functions import Function as Function
 from lithe.jobs import (
     MpiJob as MpiJob, broadcast_state as broadcast_state, on_any_rank as on_any_rank, rank_count as rank_count,
     run_together as run_together, this_rank as this_rank,
@@ -44,8 +45,9 @@ from lithe.specs import (
     Ragged as Ragged, RaggedTensorSpec as RaggedTensorSpec, Spec as Spec, TensorArraySpec as TensorArraySpec,
     TensorSpec as TensorSpec, validate as validate,
 )
+from lithe.tensor_array import TensorArray as TensorArray
 from lithe.tensor_array_expr import TensorArrayExpr as TensorArrayExpr
-from lithe.tensors import Tensor as Tensor, TensorArray as TensorArray
+from lithe.tensors import Tensor as Tensor
 from lithe.variables import (
     Variable as Variable, assign as assign, assign_add as assign_add, assign_sub as assign_sub,
     assign_variables as assign_variables, read_variables as read_variables,

@@ -41,6 +41,12 @@ _IN_PLACE_OF = {
         "ReLU": 'nn.Activation("relu"), or a layer\'s activation="relu"', "LSTM": "nn.Lstm", "GRU": "nn.Gru",
         "CrossEntropyLoss": "lithe.sparse_cross_entropy(labels, logits)",
     },
+    "Expr": {
+        "unsqueeze": "lithe.expand_dims(x, axis)", "view": "x.reshape(...)", "permute": "x.transpose(...)",
+        "detach": "lithe.stop_gradient(x)", "backward": "optimizer.minimize(loss, model), or lithe.gradient",
+        "clamp": "x.clip(min, max)", "masked_fill": "lithe.select(mask, value, x)", "numel": "x.size",
+        **{name: "x.astype(dtype)" for name in ("to", "float", "double", "long", "int", "bool")},
+    },
     "Module": {
         "parameters": "trainable_variables", "state_dict": "lithe.Checkpoint().add(model)",
         "train": 'lithe.function(..., mode="training")', "eval": 'lithe.function(..., mode="inference")',
@@ -77,6 +83,12 @@ def in_place_of(owner: str, name: str) -> str:
     """The end of a message that `owner` lacks `name`."""
     known = _IN_PLACE_OF[owner].get(name)
     return f"; use {known}" if known else ""
+
+
+def in_place_of_method(name: str) -> str:
+    """The same for a traced value, whose missing method may be an op."""
+    is_op = not name.startswith("_") and callable(vars(sys.modules["lithe"]).get(name))
+    return in_place_of("Expr", name) or (f"; use lithe.{name}(x)" if is_op else "")
 
 
 def missing_from(module: str) -> Callable[[str], NoReturn]:

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NoReturn, Self, TypeVar
 import numpy
 
 from lithe import errors
-from lithe._loader import generated
+from lithe._loader import core, generated
 
 _T = TypeVar("_T")
 _GENERATED = "lithe._generated."
@@ -43,6 +43,8 @@ class Object:
     _kept: Any = ()
     # The constructor's arguments, for the repr.
     _shown = ""
+    # A function that makes another, and its arguments.
+    _recipe: tuple[Callable[..., Any], tuple[Any, ...]] | None = None
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
         self = object.__new__(cls)
@@ -60,6 +62,7 @@ class Object:
             raise errors.FailedPreconditionError(f"this {type(self).__name__} has been initialised already")
         handle, kept = call(key, *arguments)
         self._hold(handle, kept)
+        vars(self)["_recipe"] = _reconstruct, (type(self), key, arguments)
         handle.link(self, [name for name in self._overridable if not is_generated(getattr(type(self), name))])
 
     def _hold(self, handle: Any, kept: list[Any]) -> None:
@@ -88,14 +91,53 @@ class Object:
         return result
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        raise errors.ArgumentTypeError(
-            f"a {type(self).__name__} cannot be pickled or copied. Make another, and move any state with a Checkpoint")
+        from lithe import _copies
+
+        return _copies.reduce(self)
+
+    def __setstate__(self, state: Any) -> None:
+        from lithe import _copies
+
+        _copies.restore(self, *state)
+
+    def __copy__(self) -> NoReturn:
+        raise errors.ArgumentTypeError(f"a {type(self).__name__} has no shallow copy; use copy.deepcopy")
 
     def __repr__(self) -> str:
         cls = type(self)
         if self._handle is not None and hasattr(cls, "to_string"):
             return f"{cls.__name__}({cls.to_string(self)})"
         return f"{cls.__name__}({self._shown})"
+
+
+def _reconstruct(cls: type[Object], key: str, arguments: tuple[Any, ...]) -> Object:
+    """Runs the C++ constructor, and no `__init__`."""
+    made = object.__new__(cls)
+    made._construct(key, *arguments)
+    return made
+
+
+def repeatable(key: str, *arguments: Any) -> Any:
+    """Calls a function that makes a function, or a struct with some, such that the result can be pickled."""
+    made = call(key, *arguments)
+    for position, part in enumerate(made) if isinstance(made, tuple) else [(None, made)]:
+        if isinstance(part, NativeFunction):
+            part._recipe = _repeat, (key, arguments, position)
+    return made
+
+
+def _repeat(key: str, arguments: tuple[Any, ...], position: int | None) -> Any:
+    made = repeatable(key, *arguments)
+    return made if position is None else made[position]
+
+
+def axes_or_axis(axes: Any, axis: Any, *default: Any) -> Any:
+    """The value of `axes`, which NumPy calls `axis`."""
+    if axis is not None and axes is not None and [axes] != list(default):
+        raise errors.ArgumentTypeError("give `axes` or `axis`, and not both")
+    if axis is None and axes is None and not default:
+        raise errors.ArgumentTypeError("the argument `axes` is missing")
+    return axes if axis is None else axis
 
 
 def _short(value: object) -> str:
@@ -212,6 +254,9 @@ def public_name(cpp_name: str) -> str:
 def describe(value: object) -> str:
     if isinstance(value, type):
         return f"the class {value.__name__}: add () to make one"
+    if isinstance(value, core.ExprBase | core.SizeExprBase):
+        return (f"{value!r}, which is not known until the call. A number that is an argument is traced too; for a "
+                "constant, use a closure")
     return "None" if value is None else f"{type(value).__name__} {reprlib.repr(value)}"
 
 

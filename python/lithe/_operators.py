@@ -72,12 +72,14 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, (*_convert.NUMBERS, core.SizeExprBase)) or wide_of(value) is not None
 
 
+def _is_real(value: Any) -> bool:
+    return isinstance(value, float) or (hasattr(value, "dtype") and value.dtype.kind == "f")
+
+
 def _on_numbers(name: str, operands: list[Any]) -> Expr:
     """Computes in 64 bits, as Python would."""
     operands = [each if wide_of(each) is None else each._wide for each in operands]
-    real = name == "truediv" or any(
-        isinstance(each, float | np.floating) or getattr(each, "dtype", None) == dtypes.float64 for each in operands
-    )
+    real = name == "truediv" or any(map(_is_real, operands))
     real = real or (name == "pow" and not (isinstance(operands[1], int | np.integer) and operands[1] >= 0))
     dtype = dtypes.float64 if real else dtypes.int64
     lhs, rhs = (lithe.cast(x, dtype) if isinstance(x, lithe.Expr) else core.to_expr(x, dtype) for x in operands)
@@ -118,12 +120,12 @@ def _meeting(op: Callable[..., Expr], first: int) -> Callable[..., Expr]:
 
     @functools.wraps(op)
     def meeting(*args: Any, **kwargs: Any) -> Expr:
-        operands = args[first:]
+        operands = [*args[first:], *(each for name, each in kwargs.items() if name != "condition")]
         if any(wide_of(each) is not None for each in operands):
             typed = [x.dtype for x in operands if isinstance(x, lithe.Expr | lithe.Variable) and not _is_number(x)]
-            real = any(isinstance(each, float) or getattr(each, "dtype", None) == dtypes.float32 for each in operands)
-            dtype = typed[0] if typed else dtypes.float32 if real else dtypes.int64
-            args = (*args[:first], *(meet(each, dtype) for each in operands))
+            dtype = typed[0] if typed else dtypes.float32 if any(map(_is_real, operands)) else dtypes.int64
+            args = (*args[:first], *(meet(each, dtype) for each in args[first:]))
+            kwargs = {name: each if name == "condition" else meet(each, dtype) for name, each in kwargs.items()}
         return op(*args, **kwargs)
 
     return meeting
@@ -181,6 +183,13 @@ class Operators:
     __xor__, __rxor__ = _binary("xor"), _reflected("xor")
     __lshift__, __rlshift__ = _binary("lshift"), _reflected("lshift")
     __rshift__, __rrshift__ = _binary("rshift"), _reflected("rshift")
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     __eq__, __ne__ = _binary("eq"), _binary("ne")
     __lt__, __le__ = _binary("lt"), _binary("le")
     __gt__, __ge__ = _binary("gt"), _binary("ge")

@@ -287,7 +287,10 @@ class DatasetIterator(core.DatasetIteratorBase):
         return self
 
     def __next__(self) -> Fields:
-        element = self.next()
+        try:
+            element = self.next()
+        except StopIteration as error:
+            raise RuntimeError("a function of the dataset raised StopIteration, which is not its end") from error
         if element is None:
             raise StopIteration
         return element

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 import lithe
-from lithe import _convert, _indexing, _operators, _traps, nest
+from lithe import _advice, _convert, _indexing, _operators, _traps, nest
 from lithe._loader import core
 from lithe.errors import ArgumentTypeError
 from lithe.typing import DTypeLike, Operand, Size
@@ -165,9 +165,17 @@ class Expr(_traps.Unknown, _operators.Operators, core.ExprBase):
         """The last two axes swapped."""
         return lithe.transpose(self)
 
-    def squeeze(self, axis: int) -> Expr:
-        """`lithe.squeeze`."""
-        return lithe.squeeze(self, axis)
+    def squeeze(self, axis: int | None = None) -> Expr:
+        """`lithe.squeeze`. By default it drops every axis of size 1, for which the shape must be static."""
+        if axis is not None:
+            return lithe.squeeze(self, axis)
+        for dim in self.shape:
+            if isinstance(dim, _traps.Unknown):
+                _traps.refuse("squeeze() with no axis", dim, "Name the axis")
+        x = self
+        for each in reversed(range(self.rank)):
+            x = lithe.squeeze(x, each) if self.shape[each] == 1 else x
+        return x
 
     def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Expr:
         """`lithe.reduce_sum`. Bools count as int64."""
@@ -205,13 +213,18 @@ class Expr(_traps.Unknown, _operators.Operators, core.ExprBase):
         """`lithe.reduce_all` of `x != 0`."""
         return lithe.reduce_all(self.astype("bool"), axis, keepdims=keepdims)
 
-    def argmax(self, axis: int | None = None) -> Expr:
-        """`lithe.arg_max`. As in NumPy, it counts through all elements by default."""
-        return lithe.arg_max(self.flatten(), 0) if axis is None else lithe.arg_max(self, axis)
+    def _position(self, op: Any, axis: int | None, keepdims: bool) -> Expr:
+        if axis is None:
+            return op(self.flatten(), 0).reshape([1] * self.rank * keepdims)
+        return lithe.expand_dims(op(self, axis), axis) if keepdims else op(self, axis)
 
-    def argmin(self, axis: int | None = None) -> Expr:
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Expr:
+        """`lithe.arg_max`. As in NumPy, it counts through all elements by default."""
+        return self._position(lithe.arg_max, axis, keepdims)
+
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Expr:
         """`lithe.arg_min`. As in NumPy, it counts through all elements by default."""
-        return lithe.arg_min(self.flatten(), 0) if axis is None else lithe.arg_min(self, axis)
+        return self._position(lithe.arg_min, axis, keepdims)
 
     def cumsum(self, axis: int | None = None) -> Expr:
         """`lithe.cumsum`. As in NumPy, it runs through all elements by default."""
@@ -275,6 +288,18 @@ class Expr(_traps.Unknown, _operators.Operators, core.ExprBase):
         self._refuse_number("a copy on the host")
 
     numpy = tolist = to_list = item
+
+    if TYPE_CHECKING:
+
+        def _binary(self, other: Any, /) -> Expr: ...
+
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _binary
+        __floordiv__ = __mod__ = __pow__ = __matmul__ = __and__ = __or__ = __xor__ = _binary
+        __lt__ = __le__ = __gt__ = __ge__ = _binary
+    else:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"'Expr' object has no attribute {name!r}{_advice.in_place_of_method(name)}")
 
     def __repr__(self) -> str:
         return f"<lithe.Expr {self.type_string()}{'' if self.mask is None else ', masked'}>"

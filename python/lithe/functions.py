@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import functools
 import inspect
@@ -12,13 +11,13 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 from lithe import _arguments, _captures, _convert, _operators, _traps, nest
 from lithe._loader import core
 from lithe.control_flow import _flatten, _traced
 from lithe.errors import ArgumentTypeError, Error, FailedPreconditionError, InvalidArgumentError
-from lithe.scopes import _MODES, ModeScope, Scope, _acts_on_host, _choice
+from lithe.scopes import _MODES, ModeScope, Scope, _acts_on_host
 from lithe.specs import Spec
 from lithe.variables import Variable
 
@@ -194,6 +193,8 @@ class Function(core.FunctionBase):
             returned, results = _flatten(self._body(*args, **kwargs))
             return returned
 
+        statics = inferred.statics if inferred else {}
+        before = _captures.contents(self._body, statics)
         self._tracing = True
         _traps.forget()
         try:
@@ -204,7 +205,7 @@ class Function(core.FunctionBase):
         finally:
             self._tracing = False
         variables = core.function_variables(compiled)
-        bindings = _captures.find(self._body, inferred.statics if inferred else {}, variables)
+        bindings = _captures.find(self._body, statics, variables, before)
         return _Trace(compiled, tuple(specs), tree, results, bindings)
 
     def _retrace(self, arguments: _arguments.Inferred) -> _Trace:
@@ -266,8 +267,10 @@ class Function(core.FunctionBase):
                 fix = f"To change its value, write {changed.label}.assign(value)"
             else:
                 fix = "Pass what changes as an argument, or keep it in a lithe.Variable"
+            label = changed.label.replace(".<a weight>", "").replace("._named[", "[")
+            what = f"a part of `{label}`" if "<a weight>" in changed.label else f"`{label}`"
             raise FailedPreconditionError(
-                f"{_traps.here()}: `{changed.label}` was rebound after {self.name} was traced, and the trace still "
+                f"{_traps.here()}: {what} was rebound after {self.name} was traced, and the trace still "
                 f"uses the old one. {fix}; to trace again, call {self.name}.reset()"
             )
         if [id(each.value) for each in kept] != [id(each.value) for each in trace.bindings]:
@@ -378,61 +381,3 @@ def _from_compiled(compiled: Any) -> Function:
     results = nest.flatten(None if count == 0 else 0 if count == 1 else (0,) * count)[1]
     made._traces = [_Trace(compiled, made._declared.specs, made._declared.tree, results, [])]
     return made
-
-
-@overload
-def function(
-    body: Callable[..., Any], /, *, input_signature: InputSignature | None = ..., name: str | None = ...,
-    mode: str | None = ..., backend: str | None = ..., dump_directory: str | os.PathLike[str] = ...,
-    distributed: bool = ...,
-) -> Function: ...
-@overload
-def function(
-    *, input_signature: InputSignature | None = ..., name: str | None = ..., mode: str | None = ...,
-    backend: str | None = ..., dump_directory: str | os.PathLike[str] = ..., distributed: bool = ...,
-) -> Callable[[Callable[..., Any]], Function]: ...
-def function(
-    body: Callable[..., Any] | None = None, /, *, input_signature: InputSignature | None = None,
-    name: str | None = None, mode: str | None = None, backend: str | None = None,
-    dump_directory: str | os.PathLike[str] = "", distributed: bool = False,
-) -> Any:
-    """A decorator that traces a function, and compiles it on its first call.
-
-    Args:
-        input_signature: A spec, or a nest of specs, for each parameter; or a dict of them by parameter. The body is
-            traced once, now; a method's when it is first used. With none, the first call is traced, and a call that
-            fits no trace is traced again with the dims that differed left unknown.
-        name: Shown in messages. By default it is the function's.
-        mode: "training" or "inference", for layers such as dropout.
-        backend: "jit", "interpreter" or "finite_interpreter". By default LITHE_BACKEND decides, or else it is "jit".
-        dump_directory: Gets the IR after each pass.
-        distributed: Every rank of a job calls the function at once, each on its part of a batch.
-    """
-    options = {
-        "mode": _choice("mode", mode, _MODES), "backend": _choice("backend", backend, _BACKENDS),
-        "dump_directory": dump_directory, "distributed": bool(distributed),
-    }
-    if not isinstance(input_signature, list | tuple | Mapping | Spec | None):
-        raise ArgumentTypeError(f"an input_signature is a list of specs, but got {input_signature!r}")
-
-    def decorate(body: Callable[..., Any]) -> Function:
-        if not callable(body):
-            raise ArgumentTypeError(
-                f"lithe.function takes a function, but got {type(body).__name__}; pass specs as input_signature=[...]"
-            )
-        own_name = getattr(body, "__name__", type(body).__name__).strip("<>")
-        made = Function(body, copy.copy(input_signature), options | {"name": name or own_name})
-        if input_signature is not None and not _may_be_method(body):
-            try:
-                made._latest()
-            except NameError:
-                pass  # It may use a name that is defined further down.
-        return made
-
-    return decorate if body is None else decorate(body)
-
-
-def _may_be_method(body: Any) -> bool:
-    if not isinstance(body, types.FunctionType):
-        return False
-    return body.__qualname__.split(".")[-2:-1] not in ([], ["<locals>"]) or body.__code__.co_varnames[:1] == ("self",)

@@ -1,8 +1,8 @@
-"""Dense tensors and tensor arrays on the host."""
+"""Dense tensors on the host."""
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,28 @@ class _HostValue:
         return f"<lithe.{type(self).__name__} {self.type_string()}: {self}>"
 
 
+class _Dense:
+    """What follows from a static shape."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    @property
+    def rank(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    ndim = rank
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+
 def _in_numpy(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     def method(self: "Tensor", *others: Any) -> Any:
         if any(isinstance(other, core.ExprBase | core.SizeExprBase | core.VariableBase) for other in others):
@@ -56,7 +78,7 @@ def _filled(make: Callable[..., Any], shape: Sequence[int], *rest: Any) -> "Tens
         raise InvalidArgumentError(f"the shape {shape}: {error}") from None
 
 
-class Tensor(_HostValue, core.TensorBase):
+class Tensor(_HostValue, _Dense, core.TensorBase):
     """A dense row-major array. It shares its memory with NumPy and DLPack, and computes as a NumPy array does.
 
     `Tensor(data)` uses a contiguous array in place, and copies anything else. Python's floats become float32, and its
@@ -109,18 +131,6 @@ class Tensor(_HostValue, core.TensorBase):
     def shape(self) -> tuple[int, ...]:
         """The dims."""
         return core.tensor_shape(self)
-
-    @property
-    def rank(self) -> int:
-        """The number of axes."""
-        return len(self.shape)
-
-    ndim = rank
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return math.prod(self.shape)
 
     @property
     def byte_size(self) -> int:
@@ -242,77 +252,3 @@ class Tensor(_HostValue, core.TensorBase):
         if any(isinstance(part, core.ExprBase | core.SizeExprBase) for part in parts):
             return core.to_expr(self, None)[key]
         return np.asarray(self)[key]
-
-
-class TensorArray(_HostValue, core.TensorArrayBase):
-    """A list of tensors whose shapes may differ."""
-
-    __slots__ = ()
-
-    def __new__(cls, elements: Iterable[TensorLike] = (), dtype: DTypeLike | None = None) -> "TensorArray":
-        return core.array([Tensor(element, dtype) for element in elements])
-
-    @staticmethod
-    def empty(dtype: DTypeLike, element_shape: Sequence[int]) -> "TensorArray":
-        """An empty array that remembers what it would hold."""
-        return core.array_empty(dtype, element_shape)
-
-    @staticmethod
-    def unstack(tensor: TensorLike) -> "TensorArray":
-        """An element for each position of the first axis."""
-        whole = Tensor(tensor)
-        if whole.rank == 0:
-            raise InvalidArgumentError("a scalar has no axis to unstack")
-        rows = [whole.row(i) for i in range(len(whole))]
-        return TensorArray(rows) if rows else TensorArray.empty(whole.dtype, whole.shape[1:])
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return len(self)
-
-    @property
-    def elements(self) -> list[Tensor]:
-        """The elements, in place."""
-        return [self.read(i) for i in range(len(self))]
-
-    @property
-    def element_shape(self) -> tuple[int | None, ...]:
-        """The dims that the elements share, with None where they differ."""
-        return core.array_element_shape(self)
-
-    def read(self, index: int) -> Tensor:
-        """One element."""
-        return core.array_read(self, index)
-
-    def append(self, element: TensorLike) -> None:
-        """Adds an element at the end."""
-        core.array_append(self, element)
-
-    def stack(self) -> Tensor:
-        """The elements along a new first axis."""
-        return core.array_join(self, True)
-
-    def concat(self) -> Tensor:
-        """The elements joined along their first axis."""
-        return core.array_join(self, False)
-
-    def to_list(self) -> list[Any]:
-        """Nested lists for each element."""
-        return [element.to_list() for element in self]
-
-    def __len__(self) -> int:
-        return core.array_size(self)
-
-    def __iter__(self) -> Iterator[Tensor]:
-        return iter(self.elements)
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(len(self))[index]
-        return self.read(chosen) if isinstance(chosen, int) else TensorArray(map(self.read, chosen))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorArray) and core.values_equal(self, other)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return (TensorArray, (self.elements,)) if self else (TensorArray.empty, (self.dtype, self.element_shape))

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from lithe.exprs import Expr
     from lithe.ragged import RaggedTensor
     from lithe.sizes import SizeExpr
-    from lithe.tensors import Tensor, TensorArray
+    from lithe.tensor_array import TensorArray
+    from lithe.tensors import Tensor
     from lithe.variables import Variable
 
 DTypeLike: TypeAlias = Union["np.dtype[Any]", type, str]

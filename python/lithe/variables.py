@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import weakref
 from collections.abc import Iterable
 from typing import Any, NoReturn
@@ -16,7 +15,7 @@ from lithe.dtypes import dtype_name
 from lithe.errors import ArgumentTypeError
 from lithe.exprs import Expr
 from lithe.scopes import _acts_on_host
-from lithe.tensors import Tensor
+from lithe.tensors import Tensor, _Dense
 from lithe.typing import DTypeLike, Operand, TensorLike
 
 # The one Python object of each variable, by its id.
@@ -28,7 +27,7 @@ def _delegate(name: str) -> Any:
     return lambda self, *args: getattr(self._value(), name)(*args)
 
 
-class Variable(_operators.Operators, core.VariableBase):
+class Variable(_operators.Operators, _Dense, core.VariableBase):
     """A named tensor of fixed type and shape: `Variable("w", values)`, or `Variable(values)`.
 
     Inside a trace it is an operand, whose value is the one last assigned. Outside one it acts as a copy of its value.
@@ -71,18 +70,6 @@ class Variable(_operators.Operators, core.VariableBase):
     def shape(self) -> tuple[int, ...]:
         """The dims."""
         return core.variable_shape(self)
-
-    @property
-    def rank(self) -> int:
-        """The number of axes."""
-        return len(self.shape)
-
-    ndim = rank
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return math.prod(self.shape)
 
     @property
     def id(self) -> int:
@@ -195,7 +182,7 @@ class Variable(_operators.Operators, core.VariableBase):
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __setitem__ = _refuse_change
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.name, self.numpy(), self.trainable)
+        return _restore, (self.name, self.numpy(), self.trainable, self.row_wise)
 
     def __repr__(self) -> str:
         frozen = ", frozen" if self.dtype.kind == "f" and not self.trainable else ""
@@ -208,8 +195,10 @@ _ON_HOST = {"item", "to_list", "tolist"} | {
 }
 
 
-def _restore(name: str, value: TensorLike, trainable: bool) -> Variable:
-    return Variable(name, value, trainable=trainable)
+def _restore(name: str, value: TensorLike, trainable: bool, row_wise: bool) -> Variable:
+    variable = Variable(name, value, trainable=trainable)
+    variable.row_wise = row_wise
+    return variable
 
 
 def assign(variable: Variable, value: Operand) -> None:

@@ -82,3 +82,9 @@ def test_a_checkpoint_keeps_the_position(tmp_path):
     lithe.Checkpoint().add("data", first).save(tmp_path / "position")
     lithe.Checkpoint().add("data", second).restore(tmp_path / "position")
     assert column(second, "x") == [[2, 2], [3, 3, 3]]
+
+
+def test_a_stray_stop_iteration_is_not_the_end():
+    data = lithe.Dataset.from_tensors({"x": [1, 2]}).filter(lambda fields: next(iter(())))
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(data)

@@ -19,6 +19,7 @@ WEIGHTS = floats(4, 2)
     lambda x: (x.sum(), x.mean(0), x.max(axis=(0, 1), keepdims=True), x.std(1), (x > 0).sum(), (x > 0).any(-1)),
     lambda x: (x.argmax(), x.argmin(1), x.cumsum(), x.clip(0, None), x.reshape(-1, 2), x.swapaxes(0, 1), x.flatten()),
     lambda x: (x / x.shape[0], x * x.shape[0] ** -0.5, x * (1 / x.size), x + x.shape[0] // 2, x + (-x.shape[0]) % 2),
+    lambda x: (x.argmax(keepdims=True), x.argmin(-2, keepdims=True), *divmod(x, 0.5), *divmod(3, x)),
     lambda x: [(n**3, n // 3, n % 3, n & 6, ~n, n << 1) for n in [(x * 9).astype("int32")]][0],
 ])
 def test_operators(body):
@@ -26,6 +27,36 @@ def test_operators(body):
     for got, expected in zip(*(lithe.nest.flatten(each)[0] for each in (run(body, x), body(x))), strict=True):
         assert got.shape == np.shape(expected)
         np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("body", [
+    lambda n: n + 1, lambda n: 3 - n, lambda n: -n // 2, lambda n: n % 7, lambda n: n * 3, lambda n: n & 6,
+    lambda n: n >> 1, lambda n: n**1, lambda n: n == 2**53, lambda n: n > np.int64(2**53),
+])
+def test_an_integer_argument_stays_exact(body):
+    got, expected = lithe.function(body, backend="interpreter")(2**53 + 1).item(), body(2**53 + 1)
+    assert got == expected and not isinstance(got, float)
+
+
+def test_numpys_spellings():
+    def body(x, low):
+        with pytest.raises(TypeError, match="not both"):
+            lithe.reduce_sum(x, 0, axis=1)
+        with pytest.raises(TypeError, match="`axes` is missing"):
+            lithe.reverse(x)
+        with pytest.raises(TypeError, match="use a closure"):
+            lithe.leaky_relu(x, low)
+        with pytest.raises(AttributeError, match=r"use lithe.exp\(x\)"):
+            x.exp()
+        return (lithe.reduce_sum(x, axis=0), lithe.reverse(x, axis=1), lithe.l2_normalize(x, axis=0),
+                lithe.einsum("ij,kj->ik", x, x), lithe.einsum("ij->j", [x]), x[:1, None].squeeze(),
+                lithe.constant([1, 2], "float64"), lithe.constant(low, "float64"), lithe.clip(x, low=low, high=1))
+
+    x = floats(3, 4).astype(np.float64)
+    expected = (x.sum(0), x[:, ::-1], x / np.linalg.norm(x, axis=0), x @ x.T, x.sum(0), x[0], [1, 2], 0.1,
+                x.clip(0.1, 1))
+    for got, wanted in zip(lithe.function(body, backend="interpreter")(x, 0.1), expected, strict=True):
+        np.testing.assert_allclose(got, np.array(wanted, np.float64), rtol=1e-12, strict=True)
 
 
 def random_key(choose, shape):

@@ -206,6 +206,50 @@ def test_rebinding_inside_an_object_is_an_error(change):
         f()
 
 
+@pytest.mark.parametrize("change", [
+    lambda model: setattr(model, "activation", lithe.relu), lambda model: model.steps.append(lithe.exp),
+    lambda model: model.steps.__setitem__(0, lambda x: x), lambda model: setattr(model, "table", [2.0] * 20),
+    lambda model: setattr(model, "options", {"keepdims": False}), lambda model: model.rates.update(first=3),
+    lambda model: model.scales.__setitem__(1, 3), lambda model: model.layers.add(lithe.nn.Activation("relu")),
+])
+def test_rebinding_functions_and_tables_is_an_error(change):
+    model = types.SimpleNamespace(
+        activation=lithe.tanh, steps=[lithe.abs], table=[1.0] * 20, options={"keepdims": True}, rates={"first": 2},
+        scales=[1, 2], layers=lithe.nn.Sequential(lithe.nn.Activation("tanh")), log=[0], counts={"traces": 0})
+
+    def body(x):
+        model.log.append(1)
+        model.counts["traces"] += 1
+        for step in model.steps:
+            x = step(x)
+        results = {}
+        results["sum"] = (model.activation(x) * model.table).sum(**model.options) * model.rates["first"]
+        return results, model.layers(x) * model.scales[1], [x for _ in model.log]
+
+    f = interpreted(body)
+    f(ONE)
+    f(np.ones(20, np.float32))
+    model.log, model.counts["traces"] = [], 0
+    f(ONE)
+    change(model)
+    with pytest.raises(lithe.Error, match="model.* was rebound"):
+        f(ONE)
+
+
+def test_captured_data_is_watched_as_a_whole_and_weights_one_by_one():
+    examples = [{"size": i, "words": [1, 2]} for i in range(1000)]
+    weights = [{"size": 1, "w": lithe.Variable(1.0)} for _ in range(40)]
+    f = interpreted(lambda: weights[39]["w"] * len(examples) + examples[0]["size"])
+    f()
+    assert sum(binding.label.startswith("examples") for binding in f._traces[0].bindings) == 1
+    examples, earlier = [], examples
+    with pytest.raises(lithe.Error, match="`examples` was rebound"):
+        f()
+    examples, weights[39]["w"] = earlier, lithe.Variable(2.0)
+    with pytest.raises(lithe.Error, match="`weights.*` was rebound"):
+        f()
+
+
 def test_a_failed_call_changes_nothing_and_names_its_line(tmp_path):
     total = lithe.Variable("total", 0.0)
 

@@ -71,6 +71,12 @@ class Sequential(ModuleList, Layer):
     def _name_for(self, module: Module) -> str:
         return (_is_free(module) and module.name) or str(len(self))
 
+    def set_part(self, name: str, part: Part | None) -> None:
+        is_new = name not in self._named
+        super().set_part(name, part)
+        if is_new:
+            self._note_new_weight()
+
     def forward(self, x: Any) -> Any:
         for layer in self:
             x = layer(x)

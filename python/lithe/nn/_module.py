@@ -15,7 +15,7 @@ from lithe._generated import nn_module
 Part: TypeAlias = "Module | lithe.Variable"
 
 _BASES = nn_module.Layer.__mro__
-_BOOKKEEPING = frozenset({"_kept", "_named"})
+_BOOKKEEPING = frozenset({"_kept", "_named", "_recipe"})
 # Traced functions watch a module's attributes. This one is replaced along with any weight that is no attribute.
 _WEIGHTS = "<a weight>"
 
@@ -23,7 +23,7 @@ _WEIGHTS = "<a weight>"
 class _Tree:
     """A module's place in the C++ tree."""
 
-    __slots__ = ("parts", "inner", "owner")
+    __slots__ = ("parts", "inner", "owner", "generators")
 
     def __init__(self) -> None:
         # What Python has given it, by name, and whether it is the one that names the part.
@@ -31,6 +31,8 @@ class _Tree:
         # The children that C++ has given it, as far as Python has met them.
         self.inner: dict[str, Module] = {}
         self.owner: weakref.ref[Module] | None = None
+        # Those of `add_generator`, with their names.
+        self.generators: list[tuple[str, lithe.Generator]] = []
 
 
 class _Token:
@@ -130,7 +132,7 @@ class Module(nn_module.Module):
 
     def set_part(self, name: str, part: Part | None) -> None:
         """Holds a module or a variable under any name, with no attribute. None lets go of it."""
-        self._ready()
+        _objects.Object._ready(self)
         with self._changing(self._named, name):
             if part is None:
                 self._named.pop(name, None)
@@ -159,6 +161,25 @@ class Module(nn_module.Module):
                     return child
         variable: lithe.Variable | None = _objects.call("lithe.nn.Module.find_variable", self._handle, name)
         return variable
+
+    def add_generator(self, name: str = "generator") -> lithe.Generator:
+        """For a constructor: a stream of random numbers that follows the module's seed and is saved with it."""
+        from lithe.nn import _copies
+
+        generator, added = super().add_generator(name), self._tree.generators
+        added.append((name, generator))
+        generator._recipe = _copies.added_generator, (self, len(added) - 1, [each for each, _ in added])
+        return generator
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lithe.nn import _copies
+
+        return _copies.reduce(self)
+
+    def __setstate__(self, state: Any) -> None:
+        from lithe.nn import _copies
+
+        _copies.restore(self, state)
 
     def list_state(self, state: lithe.StateList) -> None:
         """Lists the variables here and below. Override it, and call it, to save more."""
