@@ -137,6 +137,9 @@ def index_put(x: Expr, indices: Sequence[Expr | None], values: Expr, accumulate:
         if values.rank > rank
         else layout.with_rank(values, rank)
     )
+    if len(axes) == 1:
+        # With no transposes, a write to a cache costs only the part written.
+        return _slices(x, axes[0], coordinates[axes[0]]).update(x, values, "sum" if accumulate else None)
     if axes == list(range(axes[0], axes[-1] + 1)):
         # The indices' axes stand where the indexed ones did.
         block = range(axes[0], axes[0] + zeros.rank)
