@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 import torch
 
-from lithe.torch import errors, structures
+from lithe.torch import dtypes, errors, structures
 from lithe.torch.errors import ConversionError, Unsupported
 from lithe.torch.export import hints, packed, plain_numbers, regions, settings
 from lithe.torch.export.program import INPUT, Program
@@ -68,6 +68,8 @@ class _Call(torch.nn.Module):
                 raise Diverged()
             if any(torch.is_tensor(y) and y.is_complex() for y in results):
                 raise Unsupported("a complex tensor cannot leave the module; return torch.view_as_real of it")
+            if any(torch.is_tensor(y) and y.dtype in dtypes.NARROW for y in results):
+                raise Unsupported("integers of 8 or 16 bits cannot leave the module; return .int() of them")
             # A weight that is returned must pass through an op, for the watcher to see it.
             results = [y.view_as(y) if isinstance(y, torch.nn.Parameter) else y for y in results]
             if updates:
