@@ -115,6 +115,7 @@ def test_draws_have_their_distributions():
         (lambda x: torch.multinomial(-x, 1), "not negative"),
         (lambda x: x.masked_scatter(x > 0, x[:2]), "needs 4 elements"),
         (lambda x: x.chunk(3), "fewer than 3 chunks"),
+        (lambda x: x.byte(), "cannot leave the module"),
         (lambda x: x.quantile(x[0] * 2), "lies in"),
         (lambda x: x.as_strided((2,), (1,), 1), "without the memory around it"),
         (lambda x: torch.equal(x, x), "cannot depend on a tensor's values"),

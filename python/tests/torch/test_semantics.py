@@ -1,10 +1,13 @@
 """PyTorch's numbers, where Lithe's own would differ or have no meaning."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import Lambda, check, check_function
+from agreement import Lambda, check, check_function, traced
 from torch import nn
+
+import lithe
 
 SIZES = [{"n": 4}, {"n": 2}]
 
@@ -198,3 +201,10 @@ def test_while_loop():
         return state
 
     check(Lambda(function), [["n", 3]], [[torch.rand(4, 3)], [torch.full((1, 3), 20.0)]])
+
+
+def test_a_global_that_the_module_does_not_use_may_be_rebound(monkeypatch):
+    step = traced(lambda x: x * 2, ["n"])
+    for _ in range(3):
+        monkeypatch.setitem(globals(), "other", lithe.function(lambda x: x))
+        np.testing.assert_array_equal(step(np.ones(1, "float32")), [2])

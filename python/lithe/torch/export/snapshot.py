@@ -77,6 +77,9 @@ class Change:
 
 
 class Snapshot:
+    # With no `__dict__`, a function's search for what its trace captured stays out of the globals held here.
+    __slots__ = ("_draws", "_generators", "_holders", "_seen")
+
     def __init__(self, root: Any) -> None:
         self._holders: list[Holder] = []
         self._generators: list[Any] = [random, np.random]
