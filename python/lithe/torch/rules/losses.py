@@ -112,9 +112,14 @@ def huber(x: Expr, target: Expr, reduction: int, delta: float) -> Expr:
     return reduced(lithe.select(abs(error) < delta, error * error / 2, delta * (abs(error) - delta / 2)), reduction)
 
 
+@rule("l1_loss", promote="result")
+def mean_absolute_error(x: Expr, target: Expr, reduction: int) -> Expr:
+    return reduced(abs(x - target), reduction)
+
+
 @rule("smooth_l1_loss", promote="result")
 def smooth_l1(x: Expr, target: Expr, reduction: int, beta: float) -> Expr:
-    return huber(x, target, reduction, beta) / beta if beta else reduced(abs(x - target), reduction)
+    return huber(x, target, reduction, beta) / beta if beta else mean_absolute_error(x, target, reduction)
 
 
 @rule("torch_nn::_linear_cross_entropy_batch_chunked")
