@@ -204,7 +204,12 @@ def test_while_loop():
 
 
 def test_a_global_that_the_module_does_not_use_may_be_rebound(monkeypatch):
-    step = traced(lambda x: x * 2, ["n"])
-    for _ in range(3):
-        monkeypatch.setitem(globals(), "other", lithe.function(lambda x: x))
-        np.testing.assert_array_equal(step(np.ones(1, "float32")), [2])
+    class Twice(nn.Module):
+        def forward(self, x):
+            return x * 2
+
+    for _ in range(2):
+        monkeypatch.setitem(globals(), "step", step := traced(Twice(), ["n"]))
+        for _ in range(2):
+            np.testing.assert_array_equal(step(np.ones(1, "float32")), [2])
+            monkeypatch.setitem(globals(), "other", lithe.function(lambda x: x))
