@@ -2,8 +2,7 @@
 
 import inspect
 import itertools
-import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,7 +93,7 @@ class ConvertedModule(nn.Module):
         super().__init__()
         if whole is None:
             generator = self.add_generator("lithe_generator")
-            whole = Model(module, frozen_in_eval(module), generator, _reader(self, variables))
+            whole = Model(module, frozen_in_eval(module), generator, self, dict(variables))
         self._source = Source(module, variables, whole)
         for name, variable in variables.items():
             self.set_part(name, variable)
@@ -223,19 +222,6 @@ class ConvertedModule(nn.Module):
 
     def __repr__(self) -> str:
         return f"ConvertedModule({self._source.module!r})"
-
-
-def _reader(model: nn.Module, variables: Mapping[str, lithe.Variable]) -> Callable[[lithe.Variable], lithe.Expr]:
-    """Reads a variable as Lithe's own layers do, so that a Lora adapts it."""
-    names = {variable.id: name for name, variable in reversed(list(variables.items()))}
-    reference = weakref.ref(model)
-
-    def read(variable: lithe.Variable) -> lithe.Expr:
-        if (owner := reference()) is None or len(variable.shape) < 2:
-            return lithe.Expr(variable)
-        return nn.Module.weight(owner, names[variable.id], variable.shape, dtype=variable.dtype)
-
-    return read
 
 
 def _traced(leaf: Any) -> lithe.Expr:

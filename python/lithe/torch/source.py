@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -47,7 +47,15 @@ class Model:
     module: torch.nn.Module
     kept_in_eval: set[torch.nn.Module]
     generator: lithe.Generator
-    read: Callable[[lithe.Variable], lithe.Expr]
+    converted: nn.Module
+    variables: dict[str, lithe.Variable]
+
+    def read(self, variable: lithe.Variable) -> lithe.Expr:
+        """Reads a variable as Lithe's own layers do, so that a Lora adapts it."""
+        if len(variable.shape) < 2:
+            return lithe.Expr(variable)
+        name = next(name for name, each in self.variables.items() if each is variable)
+        return nn.Module.weight(self.converted, name, variable.shape, dtype=variable.dtype)
 
 
 class Source:
@@ -60,6 +68,10 @@ class Source:
         self._calls: list[tuple[Any, Any, Exporter, dict[Any, Program]]] = []
         # Python's state when those calls were exported.
         self._state: Snapshot | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy exports anew, since graphs cannot be pickled."""
+        return {**vars(self), "members": {}, "_calls": [], "_state": None}
 
     def is_training(self) -> bool:
         mode = lithe.current_mode()

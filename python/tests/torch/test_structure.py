@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -79,6 +80,16 @@ def test_a_sparse_table_is_updated_by_rows():
     before = np.array(model.table.weight.read())
     step([2, 3], [1, 2])
     assert list((np.array(model.table.weight.read()) != before).any(1)) == [0, 0, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_a_copy_of_a_traced_model_has_weights_of_its_own(duplicate):
+    model = lithe.torch.convert(nn.Sequential(nn.Linear(2, 1, bias=False)))
+    ones = np.ones((1, 2), "f")
+    before = float(lithe.function(model)(ones)[0, 0])
+    twin = duplicate(model)
+    twin[0].weight.assign(ones)
+    assert [float(lithe.function(each)(ones)[0, 0]) for each in (model, twin)] == [before, 2]
 
 
 def test_copy_to_changes_nothing_on_an_error():
