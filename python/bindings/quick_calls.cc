@@ -133,8 +133,9 @@ class Matcher {
   bool Number(Py_ssize_t index, PyObject* object) {
     std::optional<Tensor> scalar =
         NumberAs(object, compiled_.signature[index].dtype());
-    if (scalar) values_[index] = *std::move(scalar);
-    return scalar.has_value();
+    if (!scalar) return false;
+    values_[index] = *std::move(scalar);
+    return true;
   }
 
   bool InPlace(Py_ssize_t index, nb::handle object) {

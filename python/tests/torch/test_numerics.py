@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.special
 import torch
 from agreement import Lambda, check, traced
 from torch import linalg, special
@@ -58,7 +59,7 @@ def test_special_functions_keep_their_digits(name):
 @pytest.mark.parametrize("name", ["j0", "j1", "y0", "y1"])
 def test_bessel_functions(name):
     """PyTorch's own have only six digits in places."""
-    reference = getattr(pytest.importorskip("scipy.special"), name)
+    reference = getattr(scipy.special, name)
     x = np.concatenate([-MAGNITUDES, [0, np.nan], MAGNITUDES])
     ours = traced(lambda x: getattr(special, f"bessel_{name}")(x), ["n"], dtype="float64")(x)
     np.testing.assert_allclose(ours, reference(x), rtol=1e-10, atol=1e-10)
@@ -67,7 +68,7 @@ def test_bessel_functions(name):
 def test_airys_function():
     x = np.linspace(-30, 30, 601)
     ours = traced(lambda x: special.airy_ai(x), ["n"], dtype="float64")(x)
-    np.testing.assert_allclose(ours, pytest.importorskip("scipy.special").airy(x)[0], rtol=1e-8)
+    np.testing.assert_allclose(ours, scipy.special.airy(x)[0], rtol=1e-8)
 
 
 @pytest.mark.parametrize("function", [torch.igamma, torch.igammac, special.zeta])
