@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lithe/status_macros.h"
@@ -124,7 +125,7 @@ absl::Status RunFiles::Restore() {
     LITHE_RETURN_IF_ERROR(all.Restore(newest_, kPartialRestore));
   } else {
     LITHE_RETURN_IF_ERROR(WithAdvice(all.Restore(newest_).status(),
-                                     std::string(kStartAfresh) + kGoOn));
+                                     absl::StrCat(kStartAfresh, kGoOn)));
   }
   newest_has_resume_weights_ = !weights.bytes.empty();
   if (weights.bytes.empty()) return absl::OkStatus();

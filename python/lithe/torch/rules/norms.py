@@ -78,6 +78,7 @@ def _by_channel(over_batch: bool) -> Any:
             return channels_first(centered if bias is None else centered + bias)
 
         axes = list(range(0 if over_batch else 1, x.rank - 1))
+        has_rows: Expr | bool
         if over_batch and lithe.differs_by_rank(x):
             size, mean, variance, y = _over_all_ranks(x, axes, epsilon)
             y, has_rows = _affine(y, weight, bias), size > 0
