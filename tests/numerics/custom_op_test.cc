@@ -4,20 +4,20 @@
 #include "tests/numerics/own_exp.h"
 #include "tests/numerics/support.h"
 
-extern "C" lithe_op_function OwnExp;  // NOLINT: a C name.
+extern "C" lithe_op_function ExpInC;  // NOLINT: a function.
 
 namespace lithe::harness {
 namespace {
 
 class OwnOp : public OpTest {
   void SetUp() override {
-    ASSERT_TRUE(RegisterCustomOp("OwnExp", OwnExp).ok());
+    ASSERT_TRUE(RegisterCustomOp("ExpInC", ExpInC).ok());
   }
 };
 LITHE_ON_BOTH_BACKENDS(OwnOp);
 
 Expr WithoutGradient(const Expr& x, const CustomOpOptions& options = {}) {
-  return CustomOp("OwnExp", {x}, {{x.dtype(), x.shape()}, {kInt64}},
+  return CustomOp("ExpInC", {x}, {{x.dtype(), x.shape()}, {kInt64}},
                   options)[0];
 }
 
@@ -44,7 +44,7 @@ TEST_P(OwnOp, HasTwoDerivativesThroughItsOutputsOrItself) {
 TEST_P(OwnOp, WithNoGradientRefusesOne) {
   EXPECT_TRUE(
       Refuses({F64({0})}, FORMULA(Gradient(WithoutGradient(x), x)),
-              {"custom_op_test.cc:", "OwnExp: a gradient", "`gradient`"}));
+              {"custom_op_test.cc:", "ExpInC: a gradient", "`gradient`"}));
   EXPECT_EQ(Show({F64({0})},
                  FORMULA(Gradient(WithoutGradient(StopGradient(x)) * x, x))),
             "[1]");
@@ -57,7 +57,7 @@ TEST_P(OwnOp, AFailureChangesNothing) {
     return OwnExp(x)[0];
   });
   EXPECT_TRUE(Fails(add.Call<Tensor>(F64({0, 200})),
-                    {"own_exp.h:", "OwnExp: {200} is too large"}));
+                    {"own_exp.h:", "ExpInC: {200} is too large"}));
   EXPECT_EQ(total.Read(), F64(0));
   EXPECT_TRUE(Gives(add, {F64({0})}, {F64({1})}));
   EXPECT_TRUE(Refuses({F32({0})}, FORMULA(OwnExp(x)[0]), {"returned 7"}));
@@ -78,19 +78,19 @@ TEST_P(OwnOp, ALoadedExportSaysWhatToRegister) {
   EXPECT_TRUE(Fails(slope.Call<Tensor>(F64({0})),
                     {"RegisterCustomOp(\"" + std::string(name)}));
   ASSERT_TRUE(
-      RegisterCustomOpAddress(name, reinterpret_cast<int64_t>(OwnExp)).ok());
+      RegisterCustomOpAddress(name, reinterpret_cast<int64_t>(ExpInC)).ok());
   EXPECT_TRUE(Gives(slope, {F64({0})}, {F64({1})}));
 }
 
 TEST_P(OwnOp, RefusesBadNamesAndArguments) {
   for (const char* name : {"", "2x", "a b", "a.b", "lithe_create"}) {
-    EXPECT_TRUE(Fails(RegisterCustomOp(name, OwnExp), {"C identifier"}));
+    EXPECT_TRUE(Fails(RegisterCustomOp(name, ExpInC), {"C identifier"}));
     EXPECT_TRUE(
         Refuses({F64({0})}, FORMULA(OwnExp(x, name)[0]), {"C identifier"}));
   }
   EXPECT_TRUE(Fails(RegisterCustomOpAddress("nothing", 0), {"is null"}));
   EXPECT_TRUE(
-      Fails(RegisterCustomOp("OwnExp", [](const lithe_op_call*) { return 0; }),
+      Fails(RegisterCustomOp("ExpInC", [](const lithe_op_call*) { return 0; }),
             {"another function"}));
   EXPECT_TRUE(Refuses({Rows({{1}, {}})}, FORMULA(CustomOp("f", {x}, {{}})[0]),
                       {"f: input 0", "flat_values()"}));

@@ -8,7 +8,7 @@
 
 namespace lithe::harness {
 
-inline std::vector<Expr> OwnExp(const Expr& x, const char* name = "OwnExp") {
+inline std::vector<Expr> OwnExp(const Expr& x, const char* name = "ExpInC") {
   return CustomOp(name, {x}, {{x.dtype(), x.shape()}, {kInt64}},
                   {.gradient = [](auto&, auto& outputs, auto& cotangents) {
                     return std::vector{outputs[0] * cotangents[0]};

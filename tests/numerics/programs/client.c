@@ -15,7 +15,7 @@ int main(void) {
   double slope = 0;
   if (lithe_create(&LIBRARY, NULL, &instance)) return Fail("create");
   if (RUN(instance, 200, &slope) != LITHE_INVALID_ARGUMENT ||
-      !strstr(lithe_last_error(), "OwnExp: {200} is too large")) {
+      !strstr(lithe_last_error(), "ExpInC: {200} is too large")) {
     return Fail("a bad call");
   }
   if (RUN(instance, 0, &slope) || slope != 0.5) return Fail("a good call");

@@ -6,7 +6,7 @@
 #include "lithe/c_op.h"
 
 /* exp(x) of float64, and the number of elements. It refuses a large one. */
-int OwnExp(const lithe_op_call* call) {
+int ExpInC(const lithe_op_call* call) {
   const double* x = call->inputs[0].data;
   double* y = call->outputs[0].data;
   if (call->inputs[0].dtype != LITHE_FLOAT64) return 7;
