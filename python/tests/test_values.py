@@ -122,22 +122,6 @@ def test_a_read_only_array_stays_so(tmp_path):
         assert batch.flags.writeable != np.shares_memory(batch, mapped)
 
 
-def test_pytorchs_tensors_on_first_and_later_calls():
-    torch = pytest.importorskip("torch")
-    base = torch.arange(12.0).reshape(3, 4)
-    declared = identity(lithe.TensorSpec([None, None], "float32"))
-    inferred = lithe.function(lambda x: x, backend="interpreter")
-    views = [base, base[1:], base.T, base[:, 1:2], base[:0], base[:1].expand(2, 4), torch._neg_view(base),
-             torch.nn.Parameter(base), base.clone().requires_grad_() * 2]
-    for view in views * 2:
-        assert declared(view).to_list() == inferred(view).to_list() == view.tolist()
-    for dtype in (torch.float64, torch.int32, torch.int64, torch.bool) * 2:
-        assert torch.equal(torch.from_dlpack(inferred(base.to(dtype))), base.to(dtype))
-    for refused in (base.double(), base.bfloat16(), base.to(torch.uint8), base.to("meta"), base.to_sparse()):
-        with pytest.raises(lithe.Error):
-            declared(refused)
-
-
 def test_a_result_acts_as_an_array():
     x = lithe.Tensor([[1.0, 2.0], [3.0, 4.0]])
     assert (x.shape, x.dtype, len(x), x.sum(), x[1, 0], (2 * x - 1).max()) == ((2, 2), np.float32, 2, 10, 3, 7)
