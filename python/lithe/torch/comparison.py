@@ -81,7 +81,7 @@ def _inner_calls(model: torch.nn.Module, call: Any) -> list[tuple[str, Any]]:
     for hook in hooks:
         hook.remove()
     # A complex tensor cannot enter a function.
-    return [each for each in finished if not any(x.is_complex() for x in _leaves(each[1], torch.Tensor))]
+    return [each for each in finished if not any(x.is_complex() for x in structures.leaves(each[1], torch.Tensor))]
 
 
 def _difference(path: str, module: torch.nn.Module, call: Any, tolerance: float) -> Difference | None:
@@ -99,7 +99,7 @@ def _errors(module: torch.nn.Module, call: Any) -> Iterator[tuple[str, float]]:
     sources = [*(tensors[index].detach().clone().requires_grad_() for index in floats), *weights.values()]
     given = [sources[floats.index(i)].clone() if i in floats else x.clone() for i, x in enumerate(tensors)]
     args, kwargs = structures.unflatten(template, given)
-    outputs = _leaves(module(*args, **kwargs), torch.Tensor)
+    outputs = structures.leaves(module(*args, **kwargs), torch.Tensor)
     seeds = {index: torch.randn_like(y) for index, y in enumerate(outputs) if y.requires_grad and sources}
     expected = (
         torch.autograd.grad([outputs[i] for i in seeds], sources, list(seeds.values()), materialize_grads=True)
@@ -109,7 +109,7 @@ def _errors(module: torch.nn.Module, call: Any) -> Iterator[tuple[str, float]]:
 
     def traced(values: list[Any], cotangents: list[Any]) -> tuple[list[Any], list[Any]]:
         args, kwargs = structures.unflatten(template, values)
-        results = _leaves(model(*args, **kwargs), lithe.Expr)
+        results = structures.leaves(model(*args, **kwargs), lithe.Expr)
         wanted = [*(values[index] for index in floats), *(model.named_parameters()[name] for name in weights)]
         return results, lithe.vector_jacobian_product([results[i] for i in seeds], cotangents, wanted) if seeds else []
 
@@ -122,12 +122,6 @@ def _errors(module: torch.nn.Module, call: Any) -> Iterator[tuple[str, float]]:
         yield f"the gradient of {name}", _error(actual, gradient.to_dense(), floor)
     for name, buffer in module.named_buffers():
         yield f"the buffer {name}", _error(model.named_buffers()[name].read(), buffer)
-
-
-def _leaves(value: Any, kind: type) -> list[Any]:
-    leaves: list[Any] = []
-    structures.replace(value, kind, leaves.append)
-    return leaves
 
 
 def _largest(values: Sequence[float] | np.ndarray[Any, Any]) -> float:

@@ -78,6 +78,13 @@ def _fields(value: Any) -> dict[str, Any]:
     return fields
 
 
+def leaves(value: Any, kinds: type | tuple[type, ...]) -> list[Any]:
+    """The leaves of `kinds` in order, each as often as it stands in `value`."""
+    found: list[Any] = []
+    replace(value, kinds, found.append)
+    return found
+
+
 class Slot:
     """Stands for a leaf in a template."""
 

@@ -9,12 +9,6 @@ from lithe.torch import dtypes, structures
 from lithe.torch.comparison import copy_of
 
 
-def tensors_in(value, kind):
-    found = []
-    structures.replace(value, kind, found.append)
-    return found
-
-
 def loss_of(outputs, sine):
     """Gives each element another cotangent."""
     return sum(sine(y).sum() for y in outputs if "float" in str(y.dtype))
@@ -32,14 +26,14 @@ def errors(module, shapes, calls, mode="training", names=None):
 
     @lithe.function(input_signature=[lithe.TensorSpec(s, x.numpy().dtype) for s, x in zip(shapes, calls[0])], mode=mode)
     def step(*inputs):
-        outputs = tensors_in(run(model, inputs), lithe.Expr)
+        outputs = structures.leaves(run(model, inputs), lithe.Expr)
         sources = [inputs[index] for index in floats] + [model.named_parameters()[name] for name in weights]
         return outputs, lithe.gradient(loss_of(outputs, lambda y: lithe.sin(y).astype("float32")), sources)
 
     for call in calls:
         outputs, gradients = step(*call)
         inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in call]
-        expected = tensors_in(run(reference, [x.clone() for x in inputs]), torch.Tensor)
+        expected = structures.leaves(run(reference, [x.clone() for x in inputs]), torch.Tensor)
         sources = [inputs[index] for index in floats] + list(weights.values())
         wanted = [
             dx.to_dense() for dx in torch.autograd.grad(loss_of(expected, torch.sin), sources, materialize_grads=True)

@@ -50,9 +50,7 @@ class Sample(torch.nn.Module):
 
 
 def leaves(value):
-    found = []
-    structures.replace(value, (torch.Tensor, lithe.Expr, lithe.SizeExpr, bool, int, float), found.append)
-    return found
+    return structures.leaves(value, (torch.Tensor, lithe.Expr, lithe.SizeExpr, bool, int, float))
 
 
 def copy_in_memory(x, original):
