@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/build/venv
+torch_python=$root/build/conda-torch/bin/python
 
 # install_missing PACKAGE...: installs those that this machine lacks.
 install_missing() {
@@ -66,6 +67,20 @@ set_up_python() {
   cmp -s "$root/tools/requirements.txt" "$venv/requirements.txt" && return
   "$venv/bin/python" -m pip install --quiet -r "$root/tools/requirements.txt" >&2
   cp "$root/tools/requirements.txt" "$venv"
+}
+
+# use_new_python: set_up_python, with one that can build the wheel and whose
+# module PyTorch's environment can import, so that the bindings compile once.
+use_new_python() {
+  conda_environment "$root/build/conda-python" python=3.13
+  export PYTHON=$root/build/conda-python/bin/python
+  set_up_python
+}
+
+# set_up_torch: makes the environment of $torch_python.
+set_up_torch() {
+  conda_environment "$root/build/conda-torch" \
+    python=3.13 'pytorch=2.14.*=cpu_mkl*' transformers pytest scipy
 }
 
 # build [TARGET...]: builds the targets, or everything, into build/. That takes

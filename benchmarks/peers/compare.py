@@ -1,23 +1,21 @@
-"""Times Lithe and its peers in alternation, and writes the table and the chart of the docs."""
+"""Times Lithe and its peers on the small workloads, in alternation. ../compare.sh runs it."""
 
 import argparse
-import html
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
+import report
 import run
-from run import Row
+from report import Row, best
 
 # After the first round, a peer that is this much slower than the best is out.
 CONTENDER = 1.3
 # Lithe's variations differ by less than a shared host's noise, which many short rounds see through.
 VARIATION_ROUNDS, VARIATION_SECONDS = 10, 0.3
 WITH_LSTM = ("tagger", "stacked_lstm", "conv_lstm")
-BEGIN, END = "<!-- compare.py -->", "<!-- end -->"
 
 
 def run_lithe(workload: str, args: argparse.Namespace, threads: int, seconds: float, *flags: str) -> Row:
@@ -29,13 +27,6 @@ def run_lithe(workload: str, args: argparse.Namespace, threads: int, seconds: fl
     if problem := run.validate(row, check=False):
         sys.exit(f"{workload} on Lithe: {problem}")
     return row
-
-
-def measure_peak(args: argparse.Namespace) -> tuple[float, str]:
-    """The GFLOP/s of fused multiply-adds in registers, and a line that describes the run."""
-    os.sched_setaffinity(0, args.cpus[: args.threads])
-    sweep = subprocess.check_output([args.bin / "product_sweep", f"--threads={args.threads}", "1,1,1"], text=True)
-    return float(re.findall(r"peak ([\d.]+)", sweep)[0]), sweep.splitlines()[0]
 
 
 def measure(workload: str, args: argparse.Namespace) -> list[Row]:
@@ -69,10 +60,6 @@ def variations(workload: str, args: argparse.Namespace) -> Row:
     return {"Workload": f"`{workload}`"} | {name: f"{min(ms):.3g}" if ms else "" for name, ms in times.items()}
 
 
-def best(rows: list[Row], metric: str, peer: str) -> float:
-    return min((r[metric] for r in rows if r["peer"] == peer), default=float("nan"))
-
-
 def summarise(workload: str, rows: list[Row], peak_gflops: float) -> Row:
     peers = [r for r in rows if r["peer"] != "lithe"]
     fastest = min(peers, key=lambda r: r["step_ms"])
@@ -89,33 +76,6 @@ def summarise(workload: str, rows: list[Row], peak_gflops: float) -> Row:
         "Peak RSS, MiB": f"{best(rows, 'peak_rss_mb', 'lithe'):.0f}",
         "Leanest peer's": f"{min(r['peak_rss_mb'] for r in peers):.0f}",
     }
-
-
-def chart(summaries: list[Row]) -> str:
-    left, width, pitch = 110, 440, 28
-    scale = width / max(1.0, *(float(s["Ratio"]) for s in summaries))
-    height = 50 + pitch * len(summaries)
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="620" height="{height}" font-family="sans-serif" '
-        'font-size="13"><rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{left}" y="20" font-weight="bold">Speed of a step, against the fastest peer (dashed)</text>',
-    ]
-    for i, summary in enumerate(summaries):
-        y, length = 36 + pitch * i, scale * float(summary["Ratio"])
-        name = html.escape(summary["Workload"].strip("`"))
-        parts += [
-            f'<text x="{left - 8}" y="{y + 15}" text-anchor="end">{name}</text>',
-            f'<rect x="{left}" y="{y}" width="{length:.1f}" height="20" fill="#4c8fd6"/>',
-            f'<text x="{left + length + 6:.1f}" y="{y + 15}">{summary["Ratio"]}x</text>',
-        ]
-    parts.append(f'<path d="M{left + scale:.1f} 30V{height - 12}" stroke="black" stroke-dasharray="4"/></svg>\n')
-    return "\n".join(parts)
-
-
-def report(summaries: list[Row], caption: str) -> str:
-    header = list(summaries[0])
-    lines = [header, ["---"] * len(header), *([*s.values()] for s in summaries)]
-    return "\n".join([caption, "", *(f"| {' | '.join(cells)} |" for cells in lines)])
 
 
 def main() -> None:
@@ -136,22 +96,19 @@ def main() -> None:
     rows, peaks = {}, []
     for workload in args.workload:
         # Other guests of a shared host lower the peak for a while, so it is the best of several.
-        peaks.append(measure_peak(args))
+        os.sched_setaffinity(0, args.cpus[: args.threads])
+        peaks.append(report.measure_peak(args.bin, args.threads))
         rows[workload] = measure(workload, args)
     peak, machine = max(peaks)
     summaries = [summarise(workload, rows[workload], peak) for workload in args.workload]
-    cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed CPU"]
     peers = ", ".join(f"`{peer}`" for peer in args.peer)
-    text = report(summaries, f"{cpu[0]}, {machine}. Best of {args.rounds} rounds, against {peers}.")
+    text = report.table(summaries, f"{machine}. Best of {args.rounds} rounds, against {peers}.")
     varied = [variations(workload, args) for workload in args.workload]
     caption = f"Milliseconds for Lithe's step, on at most {args.threads} CPUs, best of {VARIATION_ROUNDS} rounds:"
-    text += "\n\n" + report(varied, caption)
+    text += "\n\n" + report.table(varied, caption)
     print(text)
     if args.out:
-        page = args.out / "performance.md"
-        before, _, rest = page.read_text().partition(BEGIN)
-        page.write_text(f"{before}{BEGIN}\n{text}\n{END}{rest.partition(END)[2]}")
-        (args.out / "speed.svg").write_text(chart(summaries))
+        report.write(args.out, "small", text, summaries)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import data
-import measure
 import numpy as np
+import timing
 from data import Array, Spec
 
 import lithe
@@ -120,7 +120,7 @@ def sublayer_kernels(sublayer: str, tensors: list[Array], heads: int) -> dict[st
     return kernels | {f"{sublayer}/output": output.reshape(heads, -1, width)}
 
 
-def random_weights(job: measure.Job) -> dict[str, Array]:
+def random_weights(job: timing.Job) -> dict[str, Array]:
     """By Lithe's names. The constant weights are the layers' own defaults."""
     weights = {}
     for layer, tensors in job.weights.items():
@@ -153,10 +153,10 @@ def ragged_batches(name: str, _: bool) -> Iterator[tuple[Any, ...]]:
             yield batch
 
 
-def build(job: measure.Job, batches: list[tuple[Any, ...]]) -> measure.Program:
+def build(job: timing.Job, batches: list[tuple[Any, ...]]) -> timing.Program:
     if job.workload == "call":
         add = lithe.function(lambda a, b: a + b, input_signature=[TensorSpec(batches[0][0].shape)] * 2)
-        return measure.Program(add, lambda: add.compile_count, 0)
+        return timing.Program(add, lambda: add.compile_count, 0)
 
     model, signature = WORKLOADS[job.workload](job.hyper)
     initial = lithe.Checkpoint().add(model)
@@ -171,8 +171,8 @@ def build(job: measure.Job, batches: list[tuple[Any, ...]]) -> measure.Program:
         return loss
 
     initial.check_restore_complete()
-    return measure.Program(lambda *batch: float(step(*batch)), lambda: step.compile_count, model.parameter_count)
+    return timing.Program(lambda *batch: float(step(*batch)), lambda: step.compile_count, model.parameter_count)
 
 
 if __name__ == "__main__":
-    measure.main(lambda job: lithe.set_thread_count(job.threads), lambda value: value, build, ragged_batches)
+    timing.main(lambda job: lithe.set_thread_count(job.threads), lambda value: value, build, ragged_batches)

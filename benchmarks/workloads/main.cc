@@ -1,4 +1,4 @@
-// Times one workload as peers/measure.py does, and prints the same JSON line.
+// Times one workload as peers/timing.py does, and prints the same JSON line.
 
 #include <sys/resource.h>
 
