@@ -19,7 +19,7 @@ using mlir::Value;
 Value ReduceBlocks(ir::Emitter& emit, ir::Reduction kind, Value x,
                    const Size& blocks, const Size& block) {
   return kernel::BlockReduceOp::create(emit, ir::TypeOf(x).WithDim(0, blocks),
-                                       kind, x, block);
+                                       kind, x, block, ir::SizeAttr());
 }
 
 // Reduces the middle axis of `x` seen as [outer, length, inner].

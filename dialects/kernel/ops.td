@@ -77,11 +77,37 @@ def Kernel_FusedOp : Kernel_VerifiedOp<"fused",
 def Kernel_BlockReduceOp : Kernel_VerifiedOp<"block_reduce",
     [Pure, Lithe_Fusable, Lithe_CombinesRows, Lithe_Reduces]> {
   let summary = "Row r reduces rows `r * block` up to `(r + 1) * block` or the end";
-  let description = "The input and the result are matrices of one width.";
-  let arguments = (ins Lithe_Reduction:$kind, Lithe_Tensor:$input,
-                       Lithe_SizeAttr:$block);
+  let description = [{
+    The inputs are matrices of one type, and their results lie side by side.
+    With `span`, the blocks start afresh after every `span` rows, and each span
+    has at least one.
+  }];
+  let arguments = (ins Lithe_Reduction:$kind, Variadic<Lithe_Tensor>:$inputs,
+                       Lithe_SizeAttr:$block,
+                       OptionalAttr<Lithe_SizeAttr>:$span);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = Typed<"$kind $input `block` $block">.format;
+  let assemblyFormat =
+      Typed<"$kind $inputs `block` $block (`span` $span^)?">.format;
+  let extraClassDeclaration = [{
+    // The first, which has the type of all.
+    ::mlir::Value getInput() { return getInputs().front(); }
+  }];
+}
+
+def Kernel_ChannelWindowsOp : Kernel_VerifiedOp<"channel_windows", [Pure,
+    Lithe_RoutineInterface,
+    Lithe_Method<"::llvm::StringRef", "RoutineName()", "getRoutine()">,
+    Lithe_Method<"::lithe::ir::Shape", "Parameters()",
+        "::lithe::ir::Shape(getGeometry().begin(), getGeometry().end())">]> {
+  let summary = "Sliding windows in which each channel stays alone";
+  let description = [{
+    A pass of a depthwise convolution or of a pool. The routines, their operands
+    and the `geometry` are those of runtime/channels/routines.cc.
+  }];
+  let arguments = (ins StrAttr:$routine, Variadic<Lithe_Tensor>:$inputs,
+                       DenseI64ArrayAttr:$geometry);
+  let results = (outs Variadic<Lithe_Tensor>:$results);
+  let assemblyFormat = Typed<"$routine `(` $inputs `)` $geometry">.format;
 }
 
 def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure, Lithe_Lowered]> {

@@ -72,8 +72,26 @@ mlir::LogicalResult FusedOp::verify() {
 
 mlir::LogicalResult BlockReduceOp::verify() {
   const Rules rules(*this);
-  return success(rules.Rank("input", getInput(), 2) &&
-                 rules.SameRows("result", getType(), getInput().getType()));
+  if (!rules.Require(
+          !getInputs().empty() && llvm::all_equal(getInputs().getTypes()),
+          "needs inputs of one type") ||
+      !rules.Rank("input", getInput(), 2)) {
+    return mlir::failure();
+  }
+  const ir::Size width = ShapeOf(getInput())[1] * std::ssize(getInputs());
+  return success(rules.SameRows("result", getType(),
+                                TypeOf(getInput()).WithDim(1, width)));
+}
+
+mlir::LogicalResult ChannelWindowsOp::verify() {
+  const Rules rules(*this);
+  return success(
+      rules.Require(!getInputs().empty() && getNumResults() > 0,
+                    "needs an input and a result") &&
+      rules.Require(TypeOf(getResult(0)).IsFloat(), "needs floats") &&
+      rules.SameElement(getInputs().front(), getResult(0)) &&
+      rules.Require(getGeometry().size() > 1 && getGeometry().size() % 4 == 1,
+                    "needs one number, and four for each space axis"));
 }
 
 mlir::LogicalResult ProductOp::verify() {
