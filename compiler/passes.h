@@ -26,6 +26,8 @@ class NamedPass : public mlir::PassWrapper<Derived, mlir::OperationPass<Op>> {
 std::unique_ptr<mlir::Pass> CreateThreadVariablesPass();
 std::unique_ptr<mlir::Pass> CreateLowerRaggedPass();
 std::unique_ptr<mlir::Pass> CreateSimplifyPass();
+std::unique_ptr<mlir::Pass> CreateBatchPass();
+std::unique_ptr<mlir::Pass> CreateBatchGradientsPass();
 std::unique_ptr<mlir::Pass> CreateHoistPass();
 std::unique_ptr<mlir::Pass> CreateAutodiffPass();
 std::unique_ptr<mlir::Pass> CreateLowerCompositesPass();

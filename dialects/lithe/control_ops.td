@@ -57,11 +57,15 @@ def Lithe_ScanOp : Lithe_RegionOp<"scan", [AttrSizedOperandSegments,
     dim of the block argument is a segment symbol, the trip sees and replaces
     only that many leading rows, and the others keep their values. The op's
     results bind no symbol. With no state, trips may run in parallel.
+
+    `map` changes no result. It asks for the trips to be batched, and promises
+    that every trip sees the whole state.
   }];
   let arguments = (ins Variadic<Lithe_Value>:$inits,
                        Variadic<Lithe_Tensor>:$sequences,
                        Variadic<Lithe_Tensor>:$splits, Lithe_SizeAttr:$trips,
-                       Lithe_SizesAttr:$segments, UnitAttr:$reverse);
+                       Lithe_SizesAttr:$segments, UnitAttr:$reverse,
+                       UnitAttr:$map);
   let results = (outs Variadic<Lithe_Value>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = Typed<[{

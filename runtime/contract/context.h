@@ -108,6 +108,10 @@ using Entry = void(Context* context);
 // those for arrays, results and variables, and releases all that it allocates.
 using Trip = void(Context* context, const int64_t* arguments, int64_t trip);
 
+// Writes the rough cycles of one trip. It uses no service.
+using TripCost = void(Context* context, const int64_t* arguments, int64_t trip,
+                      int64_t* cycles);
+
 // All trips of a loop, for some of its rows. It may do what a Trip may.
 using RowBlock = void(Context* context, const int64_t* arguments,
                       int64_t row_begin, int64_t row_end);
@@ -229,6 +233,10 @@ struct Services {
   // for all rows. With one block, its kernels use the threads instead.
   void (*run_row_blocks)(Context*, RowBlock* block, const int64_t* arguments,
                          int64_t rows, int64_t trips, int64_t trip_cost);
+  // As `run_trips`, for trips that differ in cost.
+  void (*run_uneven_trips)(Context*, Trip* trip, const int64_t* arguments,
+                           int64_t trips, TripCost* cost,
+                           const int64_t* cost_arguments);
 };
 
 // The start of the runtime's state for one thread of one call.

@@ -15,6 +15,7 @@
 #include "runtime/services/find_routine.h"
 #include "runtime/services/in_place.h"
 #include "runtime/services/parallel.h"
+#include "runtime/services/uneven_trips.h"
 
 namespace lithe::core {
 namespace {
@@ -148,6 +149,7 @@ constinit const Services kServices = {
     .distinct_rows = DistinctRows,
     .run_routine = RunRoutine,
     .run_row_blocks = RunRowBlocks,
+    .run_uneven_trips = RunUnevenTrips,
 };
 
 }  // namespace lithe::core

@@ -1,0 +1,91 @@
+// Turns the code for one row into code for all rows, op by op.
+
+#ifndef LITHE_COMPILER_BATCHING_BATCHER_H_
+#define LITHE_COMPILER_BATCHING_BATCHER_H_
+
+#include "compiler/batching/row_loop.h"
+#include "compiler/batching/rows.h"
+
+namespace lithe::batching {
+
+// A value of the one-row code is *shared* if all rows have the same, and then
+// keeps its type. Any other is held in the flat form of rows.h. A value that
+// the batcher has not been told of, such as a capture, is shared as it stands.
+//
+// An op that is the same for all rows runs once. Any other goes to its rule,
+// and if that declines, into a loop over rows. The one-row code is only read.
+class Batcher {
+ public:
+  // Emits at the insertion point of `rows.emit()`.
+  explicit Batcher(const Rows& rows) : rows_(rows) {}
+
+  // For the regions of `op`, with the same rows and values. The caller moves
+  // the insertion point into a new block for as long as it uses the result.
+  Batcher Nested(mlir::Operation* op);
+
+  Rows& rows() { return rows_; }
+  ir::Emitter& emit() { return rows_.emit(); }
+
+  // These two emit nothing.
+  bool IsShared(mlir::Value value) const;
+  // Whether an operand, a capture or a size of the op differs between rows.
+  bool DependsOnRow(mlir::Operation* op) const;
+
+  // The value in the form that it has: shared, or flat.
+  mlir::Value Of(mlir::Value value);
+  // The flat form, which repeats a shared value for each row.
+  mlir::Value Flat(mlir::Value value);
+  // The flat form of the value's broadcast to `shape`, of the same rank.
+  mlir::Value Stretched(mlir::Value value, Dims shape);
+
+  // `flat` is reshaped to the flat type of `value`.
+  void SetFlat(mlir::Value value, mlir::Value flat);
+  void SetShared(mlir::Value value, mlir::Value shared);
+
+  // A copy of `op` with these operands, whose results are the flat forms of
+  // those of `op`, and are set as such. The caller adjusts its attributes.
+  mlir::Operation* CloneFlat(mlir::Operation* op, mlir::ValueRange operands);
+
+  // Batches all ops of the block but the last, once its arguments are set.
+  // Afterwards its values can be asked for.
+  void Run(mlir::Block& block);
+  // Batches in the place of `op` the one-row code that `expand` emits, which
+  // returns a value for each result.
+  void RunInstead(mlir::Operation* op,
+                  llvm::function_ref<internal::ValueList(ir::Emitter&)> expand);
+
+  // For the body of a map, before Run: an argument that each row takes from the
+  // one before, starting with `init`. `next` is what the body yields for it.
+  void Carry(mlir::Value argument, mlir::Value init, mlir::Value next);
+  // After Run, the last value of each.
+  llvm::ArrayRef<mlir::Value> carried() const { return carried_; }
+
+ private:
+  struct Form {
+    mlir::Value value;
+    bool is_shared;
+  };
+
+  const Form* Find(mlir::Value value) const;
+  void Visit(mlir::Operation* op);
+  bool RunOnce(mlir::Operation* op);
+  bool MustKeepOrder(mlir::Operation* op) const;
+  bool IsSquare(mlir::Value value) const;
+  bool StaysInLoop(mlir::Operation* op) const;
+  void Defer(mlir::Operation* op, RowLoop& loop);
+  void Emit(RowLoop& loop);
+
+  Rows rows_;
+  const Batcher* outer_ = nullptr;
+  llvm::DenseMap<mlir::Value, Form> forms_;
+  llvm::DenseSet<mlir::Value> squares_;
+  // The ops that wait for a loop: one that ends as soon as a rule needs one of
+  // its values, and one that ends with the block.
+  RowLoop open_;
+  RowLoop last_;
+  llvm::SmallVector<mlir::Value> carried_;
+};
+
+}  // namespace lithe::batching
+
+#endif  // LITHE_COMPILER_BATCHING_BATCHER_H_
