@@ -35,6 +35,7 @@ std::unique_ptr<mlir::Pass> CreateSinkPass();
 std::unique_ptr<mlir::Pass> CreateWidenLoopSumsPass();
 std::unique_ptr<mlir::Pass> CreateSkipZeroRowsPass();
 std::unique_ptr<mlir::Pass> CreateBlockLogitsPass();
+std::unique_ptr<mlir::Pass> CreateFoldRowGradientsPass();
 std::unique_ptr<mlir::Pass> CreateCompactScattersPass();
 std::unique_ptr<mlir::Pass> CreateLowerProductsPass();
 std::unique_ptr<mlir::Pass> CreateSplitReductionsPass();

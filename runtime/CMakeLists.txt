@@ -9,6 +9,11 @@ lithe_list_files(lithe_runtime routines.inc routines .cc)
 target_compile_options(lithe_runtime PRIVATE -O2)
 lithe_precompile(lithe_runtime ../specs/precompiled.h)
 
+# Its loops vectorise only if a square root need not set errno.
+set_source_files_properties(
+  routines/add_noise.cc PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-ftree-vectorize"
+                                   SKIP_PRECOMPILE_HEADERS ON)
+
 # Only the shared libraries of `lithe compile` link it, through liblithe_pic.a.
 lithe_library(lithe_abseil_stand_ins FOLDERS shared PRIVATE absl::core_headers)
 add_dependencies(lithe_runtime lithe_abseil_stand_ins)

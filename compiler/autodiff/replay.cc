@@ -1,5 +1,7 @@
 #include "compiler/autodiff/replay.h"
 
+#include "dialects/lithe/origin.h"
+
 namespace lithe::autodiff {
 
 using mlir::Operation;
@@ -65,6 +67,13 @@ Operation* Replay::CopyOps() {
 llvm::SmallVector<Value> Replay::Recompute() {
   Operation* yield = CopyOps();
   DropEffects(block_);
+  original_.walk([&](ir::AddNoiseOp noise) {
+    if (noise.getKey()) return;
+    mlir::emitRemark(noise.getLoc(), ir::OriginOf(noise.getLoc()).line)
+        << ": AddSecureNoise: a gradient would run this branch, loop or "
+           "Recompute again, with other noise; add the noise outside it";
+    outer_.Refuse(noise);
+  });
   return TakeOperands(yield);
 }
 

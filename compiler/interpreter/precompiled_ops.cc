@@ -1,5 +1,5 @@
-// Interprets factorisations, transforms and users' own ops, by the code that
-// compiled functions call. The oracle for that code is the reference cases.
+// Interprets factorisations, transforms, noise and users' own ops, by the code
+// that compiled functions call. That code has oracles of its own.
 
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/non_finite.h"
@@ -99,7 +99,7 @@ void AddRoutines(RuleTable& rules) {
 void AddPrecompiledOps(RuleTable& rules) {
   AddRoutines<ir::CholeskyOp, ir::CholeskyGradOp, ir::TriangularSolveOp,
               ir::LuOp, ir::LuSolveOp, ir::QrOp, ir::EighOp, ir::SvdOp,
-              ir::RfftOp, ir::RfftAdjointOp>(rules);
+              ir::RfftOp, ir::RfftAdjointOp, ir::AddNoiseOp>(rules);
   rules.AddGeneral(RunOnFrames<ir::FrameSpectraOp>);
   rules.AddGeneral(RunOnFrames<ir::OverlapAddOp>);
   rules.AddGeneral(RunCustom);
