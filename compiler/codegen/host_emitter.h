@@ -83,6 +83,9 @@ class HostEmitter {
   bool EmitPlace(mlir::Operation* op);
   bool EmitEffect(mlir::Operation* op);
   bool EmitAlgorithm(mlir::Operation* op);
+  void RunRoutine(llvm::StringRef name, mlir::ValueRange operands,
+                  mlir::ValueRange results,
+                  llvm::ArrayRef<mlir::Value> parameters);
   bool EmitArrayOp(mlir::Operation* op);
   void EmitConstant(ir::ConstantOp op);
   void EmitWritable(kernel::WritableOp op);

@@ -117,6 +117,18 @@ bool HostEmitter::EmitEffect(Operation* op) {
       .Matched();
 }
 
+void HostEmitter::RunRoutine(llvm::StringRef name, mlir::ValueRange operands,
+                             mlir::ValueRange results,
+                             llvm::ArrayRef<Value> parameters) {
+  if (core::routines::IsOptional(name)) {
+    module_.Declare(core::routines::kOptionalSymbolPrefix + name.str());
+  }
+  Call(LITHE_SERVICE(run_routine),
+       {Text(name), List({SizeOf(std::ssize(operands)), ViewsOf(operands),
+                          ViewsOf(results), List(parameters),
+                          SizeOf(static_cast<int64_t>(module_.level()))})});
+}
+
 bool HostEmitter::EmitAlgorithm(Operation* op) {
   auto rows = [&](Value splits) {
     return SizeOf(ir::ShapeOf(splits).front() - 1);
@@ -125,19 +137,12 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
                          llvm::ArrayRef<Value> parameters) {
     for (Value result : op->getResults()) Allocate(result);
     SetSite(site);
-    Call(LITHE_SERVICE(run_routine),
-         {Text(name),
-          List({SizeOf(op->getNumOperands()), ViewsOf(op->getOperands()),
-                ViewsOf(op->getResults()), List(parameters),
-                SizeOf(static_cast<int64_t>(module_.level()))})});
+    RunRoutine(name, op->getOperands(), op->getResults(), parameters);
   };
   return Cases(op)
       .On([&](ir::Routine it) {
-        const std::string name = it.RoutineName().str();
-        if (core::routines::IsOptional(name)) {
-          module_.Declare(core::routines::kOptionalSymbolPrefix + name);
-        }
-        run_routine(name, name, SizesOf(it.Parameters()));
+        run_routine(it.RoutineName(), it.RoutineName(),
+                    SizesOf(it.Parameters()));
       })
       .On([&](ir::CustomCallOp it) {
         const std::string symbol =
@@ -307,6 +312,22 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
       return EmitLaunch(op, function, arguments,
                         size_of(emitted.scratch_bytes));
     }
+  }
+  if (product.getRoutine()) {
+    llvm::SmallVector<Value> operands;
+    for (Value argument : product->getOperands()) {
+      operands.push_back(
+          op.getInputs()[mlir::cast<mlir::BlockArgument>(argument)
+                             .getArgNumber()]);
+    }
+    Values parameters = {function, arguments};
+    for (llvm::ArrayRef<Size> sizes :
+         {product.getLhsLayout(), product.getRhsLayout(),
+          product.getResultLayout(), *product.getParameters()}) {
+      parameters.append(SizesOf(sizes));
+    }
+    return RunRoutine(*product.getRoutine(), operands, op.getResults().back(),
+                      parameters);
   }
   mlir::Type element = product.getType().getElement();
   Value call = ProductOf(element, product.getDims());

@@ -16,6 +16,8 @@ std::string KernelSummary(kernel::FusedOp op) {
       words.insert(ir::stringifyUnaryKind(unary.getKind()));
     } else if (auto binary = mlir::dyn_cast<ir::BinaryOp>(member)) {
       words.insert(ir::stringifyBinaryKind(binary.getKind()));
+    } else if (auto product = mlir::dyn_cast<kernel::ProductOp>(member)) {
+      words.insert(product.getRoutine().value_or("product"));
     } else if (words.empty() || !member.hasTrait<ir::Indexing>()) {
       words.insert(member.getName().stripDialect());
     }

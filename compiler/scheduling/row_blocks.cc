@@ -53,8 +53,8 @@ class RowAnalysis {
 
   bool KeepsRows(kernel::ProductOp product) const {
     llvm::ArrayRef<Size> dims = product.getDims();
-    return dims.size() == 3 && dims[0] == rows_ && dims[1].IsStatic() &&
-           dims[1] != 1 && dims[2].IsStatic() &&
+    return !product.getRoutine() && dims.size() == 3 && dims[0] == rows_ &&
+           dims[1].IsStatic() && dims[1] != 1 && dims[2].IsStatic() &&
            dims[2].constant() < core::kMinSplitDepth &&
            HasRows(product.getLhs()) && IsShared(product.getRhs()) &&
            !Mentions(product.getLhsLayout()) &&

@@ -116,14 +116,33 @@ def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure, Lithe_Lowered]> {
     `dims` is `[batch..., m, n, k]`. A layout is an offset, then a stride for
     each batch axis, the rows and the columns. If `packed`, `rhs` comes from
     `pack`.
+
+    With a `routine` the product is *implicit*, as a convolution is: its operands
+    are not matrices, and only that routine knows what they and their layouts
+    mean. Its result is still `[m, n]`, and `k` only gives the cost. The routine
+    gets the operands, and as parameters the epilogue, the epilogue's arguments,
+    the three layouts and `parameters`.
   }];
   let arguments = (ins Lithe_Tensor:$lhs, Lithe_Tensor:$rhs,
-                       Lithe_SizesAttr:$dims, Lithe_SizesAttr:$lhs_layout,
-                       Lithe_SizesAttr:$rhs_layout,
-                       Lithe_SizesAttr:$result_layout, UnitAttr:$packed);
+                       Variadic<Lithe_Tensor>:$others, Lithe_SizesAttr:$dims,
+                       Lithe_SizesAttr:$lhs_layout, Lithe_SizesAttr:$rhs_layout,
+                       Lithe_SizesAttr:$result_layout, UnitAttr:$packed,
+                       OptionalAttr<StrAttr>:$routine,
+                       OptionalAttr<Lithe_SizesAttr>:$parameters);
   let results = (outs Lithe_Tensor:$result);
-  let assemblyFormat = Typed<[{$lhs $lhs_layout `,` $rhs $rhs_layout `to`
-      $result_layout `dims` $dims}]>.format;
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$lhs,
+      "::mlir::Value":$rhs, "::llvm::ArrayRef<::lithe::ir::Size>":$dims,
+      "::llvm::ArrayRef<::lithe::ir::Size>":$lhs_layout,
+      "::llvm::ArrayRef<::lithe::ir::Size>":$rhs_layout,
+      "::llvm::ArrayRef<::lithe::ir::Size>":$result_layout,
+      CArg<"bool", "false">:$packed), [{
+    build($_builder, $_state, type, lhs, rhs, ::mlir::ValueRange(), dims,
+          lhs_layout, rhs_layout, result_layout, packed, ::mlir::StringAttr(),
+          ir::SizesAttr());
+  }]>];
+  let assemblyFormat = Typed<[{$lhs $lhs_layout `,` $rhs $rhs_layout
+      (`with` $others^)? `to` $result_layout `dims` $dims
+      (`by` $routine^ $parameters)?}]>.format;
 }
 
 def Kernel_PackOp : Kernel_VerifiedOp<"pack", [Pure]> {

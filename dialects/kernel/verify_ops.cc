@@ -98,19 +98,30 @@ mlir::LogicalResult ProductOp::verify() {
   const Rules rules(*this);
   const size_t dims = getDims().size();
   // An offset stands in for the one of m, n and k that an operand lacks.
-  return success(
-      rules.Require(getType().IsFloat(), "needs floats") &&
-      rules.SameElement(getLhs(), getResult()) &&
-      rules.SameElement(getRhs(), getResult()) &&
-      rules.Require(dims >= 3, "needs the dims m, n and k") &&
-      rules.Count("sizes in the layout of lhs", getLhsLayout().size(), dims) &&
-      rules.Count("sizes in the layout of rhs", getRhsLayout().size(), dims) &&
-      rules.Count("sizes in the layout of the result", getResultLayout().size(),
-                  dims) &&
-      rules.MayEqual("size of the result", getType().Count(),
-                     ir::Product(getDims().drop_back())) &&
-      rules.Require(!getPacked() || dims == 3,
-                    "cannot have batch axes if it is packed"));
+  auto has_matrices = [&] {
+    return rules.Count("sizes in the layout of lhs", getLhsLayout().size(),
+                       dims) &&
+           rules.Count("sizes in the layout of rhs", getRhsLayout().size(),
+                       dims) &&
+           rules.Count("sizes in the layout of the result",
+                       getResultLayout().size(), dims) &&
+           rules.Require(getOthers().empty() && !getParameters(),
+                         "needs a routine for other operands and parameters");
+  };
+  auto is_implicit = [&] {
+    return rules.Require(
+        dims == 3 && getParameters() && !getPacked(),
+        "with a routine needs parameters, and has no batch axes or packing");
+  };
+  return success(rules.Require(getType().IsFloat(), "needs floats") &&
+                 rules.SameElement(getLhs(), getResult()) &&
+                 rules.SameElement(getRhs(), getResult()) &&
+                 rules.Require(dims >= 3, "needs the dims m, n and k") &&
+                 (getRoutine() ? is_implicit() : has_matrices()) &&
+                 rules.MayEqual("size of the result", getType().Count(),
+                                ir::Product(getDims().drop_back())) &&
+                 rules.Require(!getPacked() || dims == 3,
+                               "cannot have batch axes if it is packed"));
 }
 
 mlir::LogicalResult PackOp::verify() {
