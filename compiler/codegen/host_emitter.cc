@@ -10,6 +10,45 @@ using core::View;
 using ir::Size;
 using mlir::Value;
 
+namespace {
+
+// What the profiler calls the work of a service. It is empty if the caller says
+// more, or if the work is too slight to name its op.
+llvm::StringRef WorkOf(size_t service) {
+#define LITHE_NAMED(name)   \
+  case LITHE_SERVICE(name): \
+    return #name
+  switch (service) {
+    LITHE_NAMED(copy);
+    LITHE_NAMED(check);
+    LITHE_NAMED(print);
+    LITHE_NAMED(argsort);
+    LITHE_NAMED(row_ids);
+    LITHE_NAMED(pack_rows);
+    LITHE_NAMED(array_write);
+    LITHE_NAMED(array_erase);
+    LITHE_NAMED(array_read);
+    LITHE_NAMED(array_add);
+    LITHE_NAMED(array_fill);
+    LITHE_NAMED(array_concat);
+    LITHE_NAMED(array_split);
+    LITHE_NAMED(set_array_result);
+    LITHE_NAMED(copy_to_slice);
+    LITHE_NAMED(distinct_rows);
+    case LITHE_SERVICE(make_rows_writable):
+    case LITHE_SERVICE(make_slice_writable):
+      return "save or copy before an update";
+    case LITHE_SERVICE(run_trips):
+    case LITHE_SERVICE(run_row_blocks):
+      return "loop: waiting, and between kernels";
+    default:
+      return "";
+  }
+#undef LITHE_NAMED
+}
+
+}  // namespace
+
 HostEmitter::HostEmitter(ModuleEmitter& module, mlir::Location location,
                          llvm::StringRef name,
                          llvm::ArrayRef<mlir::Type> more_parameters)
@@ -201,6 +240,9 @@ void HostEmitter::SetSite(llvm::StringRef work) {
 
 Value HostEmitter::Call(size_t service, llvm::ArrayRef<Value> arguments,
                         mlir::Type result) {
+  if (const llvm::StringRef work = WorkOf(service); !work.empty()) {
+    SetSite(work);
+  }
   Values operands = {
       builder_.LoadField(builder_.PointerType(), services_, service),
       entry_->getArgument(0)};

@@ -168,6 +168,36 @@ void BindProfiler(nb::module_& core) {
   });
 }
 
+void BindSpeedups(nb::module_& core) {
+  using Box = Boxed<SpeedupPrediction>;
+  Box::Define(core, "lithe._lithe.core.Speedup");
+  Def(core, "predict_speedup", [](Object work, Object threads, Object rounds) {
+    const auto counts = From<std::vector<int>>(threads);
+    const int round_count = From<int>(rounds);
+    absl::StatusOr<std::vector<SpeedupPrediction>> predictions;
+    WithoutLock([&] {
+      predictions = PredictSpeedup([&] { return RunPython([&] { work(); }); },
+                                   counts, round_count);
+    });
+    Check(predictions.status());
+    nb::list list;
+    for (const SpeedupPrediction& each : *predictions) {
+      nb::list entries;
+      for (const SpeedupEntry& entry : each.entries) {
+        entries.append(nb::make_tuple(TextToPython(entry.line),
+                                      TextToPython(entry.layer), entry.work,
+                                      entry.seconds, entry.predicted_seconds));
+      }
+      list.append(nb::make_tuple(Box::Make(each), each.threads, each.seconds,
+                                 each.predicted_seconds, entries));
+    }
+    return list;
+  });
+  Def(core, "speedup_table", [](Object x, int max_rows) {
+    return TextToPython(Box::Get(x).Table(max_rows));
+  });
+}
+
 void BindJobs(nb::module_& core) {
   // Takes the address of a lithe_communicator.
   Def(core, "join_job", [](uintptr_t address) {
@@ -211,6 +241,7 @@ void BindProcess(nb::module_& core) {
   BindScopes(core);
   BindSettings(core);
   BindProfiler(core);
+  BindSpeedups(core);
   BindJobs(core);
 }
 

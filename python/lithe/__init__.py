@@ -25,7 +25,10 @@ from lithe.jobs import (
     MpiJob as MpiJob, broadcast_state as broadcast_state, on_any_rank as on_any_rank, rank_count as rank_count,
     run_together as run_together, this_rank as this_rank,
 )
-from lithe.profiler import ProfileEntry as ProfileEntry, Profiler as Profiler
+from lithe.profiler import (
+    ProfileEntry as ProfileEntry, Profiler as Profiler, SpeedupEntry as SpeedupEntry,
+    SpeedupPrediction as SpeedupPrediction, predict_speedup as predict_speedup,
+)
 from lithe.ragged import RaggedTensor as RaggedTensor
 from lithe.scopes import (
     ModeScope as ModeScope, Scope as Scope, VariableCreationScope as VariableCreationScope,

@@ -280,7 +280,7 @@ def test_profiler_and_limits(tmp_path):
     with lithe.Profiler() as profiler:
         f(floats(300)), f(floats(300))
     f(floats(300))
-    assert [(entry.line + ":", entry.runs) for entry in profiler.entries()] == [(line(-4), 2)]
+    assert [(it.line + ":", it.runs) for it in profiler.entries() if it.line != "(runtime)"] == [(line(-4), 2)]
     profiler.write_chrome_trace(tmp_path / "trace.json")
     lithe.set_memory_limit(1 << 20)
     try:

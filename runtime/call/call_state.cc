@@ -42,7 +42,12 @@ void CallState::Begin() {
   workers = ThreadsOfACall();
   cancel_scope = CancelScope::Current();
   observer = current_observer;
-  services = observer != nullptr ? &observer->services : &kServices;
+  services = &kServices;
+  if (observer == nullptr) return;
+  services = &observer->services;
+  site = nullptr;
+  observed = {};
+  if (observer->pretended_threads > 0) workers = observer->pretended_threads;
 }
 
 void CallState::BeginTrips(const CallState& parent) {
@@ -60,6 +65,8 @@ void CallState::BeginTrips(const CallState& parent) {
   cancel_scope = parent.cancel_scope;
   observer = parent.observer;
   services = parent.services;
+  site = nullptr;
+  observed = {};
 }
 
 void CallState::End() {

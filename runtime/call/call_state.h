@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "lithe/settings.h"
+#include "runtime/call/observer.h"
 #include "runtime/call/undo_log.h"
 #include "runtime/contract/context.h"
 #include "runtime/memory/heap.h"
@@ -21,12 +22,6 @@ namespace lithe::core {
 class Transaction;
 
 extern const Services kServices;
-
-// Stands in for the usual services in the calls that one thread makes.
-struct Observer {
-  Services services;
-};
-extern constinit thread_local Observer* current_observer;
 
 // Aligned so that the states of two workers share no cache line.
 struct alignas(128) CallState : Context {
@@ -63,6 +58,11 @@ struct alignas(128) CallState : Context {
   // A place at which a test can inject a failure.
   void FailurePoint();
 
+  void Enter(Observer::Stage stage) {
+    if (observer != nullptr) [[unlikely]]
+      observer->Enter(*this, stage);
+  }
+
   // Why the heap, or the system, refused `bytes`.
   absl::Status NoMemory(int64_t bytes) const;
 
@@ -72,6 +72,7 @@ struct alignas(128) CallState : Context {
   const CancelScope* cancel_scope = nullptr;
   Transaction* transaction = nullptr;
   Observer* observer = nullptr;
+  Observer::Notes observed;
 
   // A block of `scratch_bytes` for each worker, held until the call ends.
   std::vector<void*> scratch;

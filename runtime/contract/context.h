@@ -55,6 +55,14 @@ using Kernel = void(const int64_t* arguments, int64_t row_begin,
                     void* scratch);
 inline constexpr int64_t kColumnAlignment = 16;
 
+// All rows of a kernel that needs no scratch.
+struct KernelRun {
+  Kernel* kernel;
+  const int64_t* arguments;
+  int64_t rows;
+  int64_t cost_per_row;
+};
+
 // A stack of matrices. Strides count elements, and may be 0 or negative.
 struct Matrices {
   void* data;
@@ -237,6 +245,9 @@ struct Services {
   void (*run_uneven_trips)(Context*, Trip* trip, const int64_t* arguments,
                            int64_t trips, TripCost* cost,
                            const int64_t* cost_arguments);
+  // Runs kernels of which none reads what another writes, so that threads can
+  // share those that are too small to split. It cannot fail.
+  void (*launch_all)(Context*, const KernelRun* runs, int64_t count);
 };
 
 // The start of the runtime's state for one thread of one call.
@@ -245,8 +256,8 @@ struct Context {
   const Services* services;
   const View* inputs;      // One for each argument leaf.
   void* const* variables;  // The current data of each variable.
-  // For the profiler, generated code says here what the next kernel or product
-  // is: its source line, its layer and its work, separated by tabs.
+  // For the profiler, generated code says here what the next service does:
+  // its source line, its layer and its work, separated by tabs.
   const char* site = nullptr;
 };
 

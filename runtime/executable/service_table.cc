@@ -26,10 +26,6 @@ void* AllocateTensor(Context* context, int64_t element_bytes, int64_t rank,
   return call.Allocate(call.CheckedByteSize(element_bytes, rank, dims));
 }
 
-void Copy(Context*, void* to, const void* from, int64_t bytes) {
-  if (to != from && bytes > 0) std::memmove(to, from, bytes);
-}
-
 void* MakeWritable(Context* context, void* owner, const void* data,
                    int64_t bytes) {
   if (owner != nullptr && owner == data && Heap::IsUnique(owner)) {
@@ -150,6 +146,7 @@ constinit const Services kServices = {
     .run_routine = RunRoutine,
     .run_row_blocks = RunRowBlocks,
     .run_uneven_trips = RunUnevenTrips,
+    .launch_all = LaunchAll,
 };
 
 }  // namespace lithe::core

@@ -23,6 +23,7 @@ namespace {
 using internal::TensorAccess;
 using internal::VariableState;
 using Kind = Spec::Kind;
+using Stage = Observer::Stage;
 
 // Arguments and variables that take less are within the ledger's margin.
 constexpr int64_t kSmallestCharge = int64_t{1} << 20;
@@ -337,6 +338,7 @@ absl::Status Transaction::Execute(absl::Span<Value> results) {
   {
     ScopedFloatMode float_mode;
     if (callee.entry == nullptr) {
+      call_.Enter(Stage::kInterpreter);
       LITHE_RETURN_IF_ERROR(Interpret());
     } else {
       variable_data_.clear();
@@ -351,11 +353,13 @@ absl::Status Transaction::Execute(absl::Span<Value> results) {
       call_.variables = variable_data_.data();
       bool finished = call_.Try([this] {
         PrepareInputs();
+        call_.Enter(Stage::kCode);
         callee_->entry(&call_);
       });
       if (!finished) return std::exchange(call_.error, absl::OkStatus());
     }
   }
+  call_.Enter(Stage::kCommit);
   LITHE_RETURN_IF_ERROR(BuildResults(results));
   BeginCommit();
   for (VariableState* variable : staged_) {
@@ -413,7 +417,11 @@ absl::Status Transaction::BindAndExecute(const Fields* fields,
         ", but the call asks for ", results.size()));
   }
   call_.Begin();
-  absl::Cleanup end = [this] { End(); };
+  call_.Enter(Stage::kBinding);
+  absl::Cleanup end = [this] {
+    End();
+    call_.Enter(Stage::kOver);
+  };
   if (!binder_.Bind(callee.signature, arguments_)) return Misfit(fields);
   if (callee.variable_bytes + binder_.argument_bytes() >= kSmallestCharge) {
     LITHE_RETURN_IF_ERROR(ChargeArguments());

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <limits>
 #include <mutex>
+#include <span>
 
 #include "absl/strings/numbers.h"
 #include "runtime/call/call.h"
@@ -19,6 +21,10 @@ namespace {
 // stolen one costs cache misses in the next kernel too.
 constexpr int64_t kCostPerBlock = 40'000;
 constexpr int64_t kMaxKernelBlocksPerThread = 16;
+constexpr int64_t kUsualBlocksPerThread = 4;
+// A small kernel waits this long for its first lines of memory.
+constexpr int64_t kCostOfColdStart = 500;
+constexpr int64_t kCopiedBytesPerCycle = 8;
 // Trips differ in cost, so they are dealt out more finely.
 constexpr int64_t kMaxTripBlocksPerThread = 64;
 // A trip this long keeps all threads busy with its own kernels.
@@ -38,8 +44,13 @@ std::atomic<int>& AssumedCpus() {
   return count;
 }
 
+bool IsPretending(const CallState& call) {
+  return call.observer != nullptr && call.observer->pretended_threads > 0;
+}
+
 // Threads beyond the CPUs could only take turns, so they are never started.
-int ThreadsFor(int workers) {
+int ThreadsFor(const CallState& call, int workers) {
+  if (IsPretending(call)) return workers;
   const int assumed = AssumedCpus().load(std::memory_order_relaxed);
   return std::min(workers, assumed > 0 ? assumed : AllowedCpus());
 }
@@ -73,9 +84,12 @@ int UsefulWorkers(const CallState& call, int64_t items, int64_t cost) {
       std::min<int64_t>({call.workers, items, cost / (kMinParallelCost / 2)}));
 }
 
-// The blocks of workers that get no thread still run, on the others.
-void RunOnPool(int workers, int64_t blocks, ThreadPool::Body body) {
-  ThreadPool::Shared().Run(ThreadsFor(workers), blocks, body);
+// All parallel work passes here. The blocks of workers that get no thread still
+// run, on the others.
+void RunOnPool(const CallState& call, int workers, int64_t blocks,
+               ThreadPool::Body body) {
+  if (IsPretending(call)) return call.observer->Run(workers, blocks, body);
+  ThreadPool::Shared().Run(ThreadsFor(call, workers), blocks, body);
 }
 
 void ReserveScratchFor(CallState& call, int workers, int64_t bytes) {
@@ -103,11 +117,11 @@ absl::Status TryTripsInParallel(CallState& call, TripBody trip, int64_t trips,
   for (int worker = 0; worker < workers; ++worker) {
     call.trip_states[worker]->BeginTrips(call);
     call.trip_states[worker]->lowest_failed_trip = &lowest_failed;
-    call.trip_states[worker]->parallel_trips = ThreadsFor(workers);
+    call.trip_states[worker]->parallel_trips = ThreadsFor(call, workers);
   }
 
   EvenBlocks split(trips, blocks);
-  RunOnPool(workers, blocks, [&](int64_t block, int worker) {
+  RunOnPool(call, workers, blocks, [&](int64_t block, int worker) {
     CallState& state = *call.trip_states[worker];
     bool finished = state.Try([&] {
       int64_t end = split.Begin(block + 1);
@@ -126,7 +140,9 @@ absl::Status TryTripsInParallel(CallState& call, TripBody trip, int64_t trips,
     }
   });
   for (int worker = 0; worker < workers; ++worker) {
-    call.trip_states[worker]->End();
+    CallState& state = *call.trip_states[worker];
+    state.End();
+    call.observed.seconds += state.observed.seconds / state.parallel_trips;
   }
   return error;
 }
@@ -139,7 +155,7 @@ void RunTripsInParallel(CallState& call, TripBody trip, int64_t trips,
 
 int ChooseRowBlocks(const CallState& call, int64_t rows, int64_t trips,
                     int64_t trip_cost) {
-  const int threads = ThreadsFor(call.workers);
+  const int threads = ThreadsFor(call, call.workers);
   const int blocks =
       UsefulWorkers(call, std::clamp<int64_t>(rows / kMinBlockRows, 1, threads),
                     TotalCost(trips, trip_cost));
@@ -154,7 +170,7 @@ int ChooseRowBlocks(const CallState& call, int64_t rows, int64_t trips,
 int WorkerCount(Context* context) { return CallState::Of(context).workers; }
 
 void ParallelFor(Context* context, int64_t blocks, ThreadPool::Body body) {
-  RunOnPool(WorkerCount(context), blocks, body);
+  RunOnPool(CallState::Of(context), WorkerCount(context), blocks, body);
 }
 
 void ReserveScratch(Context* context, int64_t bytes) {
@@ -185,14 +201,74 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
                 max_blocks_per_thread, kMaxKernelBlocksPerThread});
   int64_t blocks = workers * std::max<int64_t>(blocks_per_thread, 1);
   EvenBlocks split(rows, blocks);
-  RunOnPool(workers, blocks, [=](int64_t block, int worker) {
+  RunOnPool(call, workers, blocks, [=](int64_t block, int worker) {
     kernel(arguments, split.Begin(block), split.Begin(block + 1), 0, 0,
            scratch ? scratch[worker] : nullptr);
   });
 }
 
+void LaunchAll(Context* context, const KernelRun* runs, int64_t count) {
+  const CallState& call = CallState::Of(context);
+  // A run that has work for every thread goes alone, so that each meets the
+  // same part of it in every call. The others are laid end to end.
+  const auto shared_cost = [&](const KernelRun& run) -> int64_t {
+    const int64_t cost = TotalCost(run.rows, run.cost_per_row);
+    return run.rows > 0 && UsefulWorkers(call, run.rows, cost) < call.workers
+               ? std::min(cost, kLongTripCost) + kCostOfColdStart
+               : 0;
+  };
+  int64_t total = 0;
+  for (const KernelRun& run : std::span(runs, count)) {
+    const int64_t cost = shared_cost(run);
+    total += cost;
+    if (cost != 0) continue;
+    Launch(context, run.kernel, run.arguments, run.rows, run.cost_per_row, 0,
+           kUsualBlocksPerThread);
+  }
+  if (total == 0) return;
+  const int workers = UsefulWorkers(call, total, total);
+  const int64_t blocks =
+      workers * std::clamp<int64_t>(total / workers / kCostPerBlock, 1,
+                                    kUsualBlocksPerThread);
+  const EvenBlocks split(total, blocks);
+  RunOnPool(call, workers, blocks, [&](int64_t block, int) {
+    int64_t begin = split.Begin(block);
+    int64_t end = split.Begin(block + 1);
+    for (const KernelRun* run = runs; end > 0; ++run) {
+      const int64_t cost = shared_cost(*run);
+      if (cost != 0 && begin < cost) {
+        const int64_t first = std::max<int64_t>(begin, 0) * run->rows / cost;
+        const int64_t last = std::min(end, cost) * run->rows / cost;
+        if (first < last)
+          run->kernel(run->arguments, first, last, 0, 0, nullptr);
+      }
+      begin -= cost;
+      end -= cost;
+    }
+  });
+}
+
+void Copy(Context* context, void* to, const void* from, int64_t bytes) {
+  if (to == from || bytes <= 0) return;
+  const CallState& call = CallState::Of(context);
+  const int workers = UsefulWorkers(call, bytes, bytes / kCopiedBytesPerCycle);
+  const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) -
+                                             reinterpret_cast<uintptr_t>(from));
+  if (workers == 1 || std::abs(distance) < bytes) {
+    std::memmove(to, from, bytes);
+    return;
+  }
+  const EvenBlocks split(bytes, workers);
+  RunOnPool(call, workers, workers, [&](int64_t block, int) {
+    const int64_t begin = split.Begin(block);
+    std::memcpy(static_cast<char*>(to) + begin,
+                static_cast<const char*>(from) + begin,
+                split.Begin(block + 1) - begin);
+  });
+}
+
 int64_t CountRowBlocks(Context* context, int64_t rows) {
-  int64_t workers = ThreadsFor(WorkerCount(context));
+  int64_t workers = ThreadsFor(CallState::Of(context), WorkerCount(context));
   return rows >= kMinBlockRows * workers ? workers : 1;
 }
 

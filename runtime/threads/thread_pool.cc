@@ -11,10 +11,6 @@
 namespace lithe::core {
 namespace {
 
-// Long enough to span the serial parts of a step and the gap between steps. A
-// sleeping worker takes tens of microseconds to come back.
-constexpr std::chrono::microseconds kSpinTime(200);
-
 // Spins for some microseconds, and returns whether `ready` became true. If not,
 // it first offers the core to any thread that is waiting for it.
 template <typename Predicate>
@@ -160,8 +156,8 @@ void ThreadPool::RunOnTeam(int workers, int64_t blocks, Body body) {
   // Block 0 is kept out of the shares: the caller needs no claim to start.
   for (int worker = workers - 1; worker >= 0; --worker) {
     Range range;
-    range.begin = worker == 0 ? 1 : blocks * worker / workers;
-    range.end = blocks * (worker + 1) / workers;
+    range.begin = worker == 0 ? 1 : ShareBegin(worker, workers, blocks);
+    range.end = ShareBegin(worker + 1, workers, blocks);
     range.workers = workers;
     shares_[worker].body = &body;
     shares_[worker].range.store(range, std::memory_order_release);

@@ -11,6 +11,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <vector>
 
@@ -23,6 +24,10 @@ namespace lithe::core {
 class ThreadPool {
  public:
   using Body = absl::FunctionRef<void(int64_t block, int worker)>;
+
+  // Long enough to span the serial parts of a step and the gap between steps. A
+  // sleeping worker takes tens of microseconds to come back.
+  static constexpr std::chrono::microseconds kSpinTime{200};
 
   // The pool of every call. It is never destroyed; the child of a fork gets a
   // new one.
@@ -40,6 +45,11 @@ class ThreadPool {
   // for the CPUs that are left. If there are none, it starts alone, and gets
   // help as soon as some are free.
   void Run(int workers, int64_t blocks, Body body);
+
+  // The first of the blocks that `worker` starts with.
+  static int64_t ShareBegin(int worker, int workers, int64_t blocks) {
+    return blocks * worker / workers;
+  }
 
  private:
   // The blocks of a share that are not yet claimed. The word also says how many

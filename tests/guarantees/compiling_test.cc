@@ -170,7 +170,8 @@ TEST_F(Profile, GroupsKernelsByLayerAndLineAndKeepsTheBits) {
       std::ranges::is_sorted(kernels, std::greater(), &ProfileEntry::seconds));
   std::set<std::string> layers, lines;
   for (const ProfileEntry& kernel : kernels) {
-    EXPECT_THAT(kernel.line, ContainsRegex("^trainer.h:[0-9]+$"));
+    EXPECT_THAT(kernel.line,
+                ContainsRegex(R"(^(trainer.h:[0-9]+|\(runtime\))$)"));
     EXPECT_NE(kernel.work, "");
     layers.insert(kernel.layer);
     lines.insert(kernel.line);
@@ -196,7 +197,9 @@ TEST_F(Profile, CountsATransposeThatTheRuntimeDoes) {
                                  {.backend = Backend::kJit}));
   const Profiler profiler;
   EXPECT_EQ(flip.Call(Ok(Tensor::Zeros(kFloat32, {5, 7}))), absl::OkStatus());
-  EXPECT_EQ(Runs(profiler.Entries()), 1);
+  std::vector<ProfileEntry> kernels = profiler.Entries();
+  std::erase_if(kernels, [](auto& each) { return each.line == "(runtime)"; });
+  EXPECT_EQ(Runs(kernels), 1);
   EXPECT_THAT(profiler.Table(), HasSubstr("transpose"));
 }
 

@@ -75,7 +75,7 @@ class Splits : public testing::Test {
     Must(function.Call<Tensor>(arguments));
     int64_t most = 0;
     for (const ProfileEntry& entry : profiler.Entries()) {
-      most = std::max(most, entry.runs);
+      if (entry.line != "(runtime)") most = std::max(most, entry.runs);
     }
     return most / arguments.front().tensor()->shape()[0];
   }

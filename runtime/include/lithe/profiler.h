@@ -4,16 +4,22 @@
 #define LITHE_PROFILER_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace lithe {
+namespace core {
+class Recording;
+}  // namespace core
 
 // All runs of one kernel. A kernel that fuses several ops has the line and the
-// layer of its product, or else of its last op.
+// layer of its product, or else of its last op. Work that belongs to no op,
+// such as binding the arguments, has "(runtime)" for both.
 struct ProfileEntry {
   std::string line;   // "model.cc:41"
   std::string layer;  // "decoder/1/cross"
@@ -25,8 +31,8 @@ struct ProfileEntry {
 
 enum class ProfileBy { kKernel, kLayer, kLine };
 
-// While it lives, it times each kernel of the calls that its thread makes.
-// Nothing is recompiled, and results keep their bits.
+// While it lives, it times the calls that its thread makes, in entries that add
+// up to their time. Nothing is recompiled, and results keep their bits.
 //
 //   Profiler profiler;
 //   step.Call<Tensor>(batch);
@@ -45,9 +51,42 @@ class Profiler {
   absl::Status WriteChromeTrace(const std::string& path) const;
 
  private:
-  struct Recording;
-  std::unique_ptr<Recording> recording_;
+  std::unique_ptr<core::Recording> recording_;
 };
+
+// All runs of one kernel: measured on one thread, and predicted on several.
+struct SpeedupEntry {
+  std::string line;
+  std::string layer;
+  std::string work;
+  double seconds = 0;
+  double predicted_seconds = 0;
+};
+
+struct SpeedupPrediction {
+  double speedup() const { return seconds / predicted_seconds; }
+  std::string Table(int max_rows = 30) const;
+
+  int threads = 0;
+  double seconds = 0;
+  double predicted_seconds = 0;
+  // Those that lose the most time against an even split come first.
+  std::vector<SpeedupEntry> entries;
+};
+
+// Predicts how much faster the calls that `work` makes on this thread would be
+// on each number of `threads` than on one, whatever CPUs this machine has.
+//
+// The calls run on one thread, but split as for that many. Each block is timed,
+// and replayed on that many workers, with the cost of starting and joining
+// them. That leaves out all that real cores share: memory bandwidth, the last
+// cache and the power limit. Nor does it count time outside the calls.
+//
+// `work` should do the same each time. It runs `rounds` times for one thread
+// and for each number, and a kernel's fastest round counts.
+absl::StatusOr<std::vector<SpeedupPrediction>> PredictSpeedup(
+    const std::function<absl::Status()>& work,
+    const std::vector<int>& threads = {8, 32}, int rounds = 3);
 
 }  // namespace lithe
 
