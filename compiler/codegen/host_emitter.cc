@@ -39,6 +39,7 @@ llvm::StringRef WorkOf(size_t service) {
     case LITHE_SERVICE(make_slice_writable):
       return "save or copy before an update";
     case LITHE_SERVICE(run_trips):
+    case LITHE_SERVICE(run_uneven_trips):
     case LITHE_SERVICE(run_row_blocks):
       return "loop: waiting, and between kernels";
     default:

@@ -69,10 +69,10 @@ Recording::Recording(int threads, const LaunchCosts& costs)
   services = kServices;
   TimeServices<nullptr, &S::launch, &S::launch_all, &S::multiply, &S::pack,
                &S::transpose, &S::run_routine, &S::run_trips,
-               &S::run_row_blocks, &S::all_reduce, &S::copy, &S::check,
-               &S::print, &S::argsort, &S::row_ids, &S::pack_rows,
-               &S::array_write, &S::array_erase, &S::array_read, &S::array_add,
-               &S::array_fill, &S::array_concat, &S::array_split,
+               &S::run_uneven_trips, &S::run_row_blocks, &S::all_reduce,
+               &S::copy, &S::check, &S::print, &S::argsort, &S::row_ids,
+               &S::pack_rows, &S::array_write, &S::array_erase, &S::array_read,
+               &S::array_add, &S::array_fill, &S::array_concat, &S::array_split,
                &S::set_array_result, &S::make_rows_writable,
                &S::make_slice_writable, &S::copy_to_slice, &S::distinct_rows>();
   TimeServices<kUnnamed, &S::make_writable, &S::cumsum>();
