@@ -157,6 +157,18 @@ absl::StatusOr<typename Table::value_type> At(const Table& table,
   return absl::DataLossError("it refers to something that it does not define");
 }
 
+// An op may gain groups of operands at its end, which an older file leaves out.
+void PadOperandGroups(const mlir::OperationState& stored, mlir::Operation& op) {
+  constexpr llvm::StringLiteral kName = "operandSegmentSizes";
+  const auto found = mlir::dyn_cast_if_present<mlir::DenseI32ArrayAttr>(
+      stored.attributes.get(kName));
+  const auto needed = op.getAttrOfType<mlir::DenseI32ArrayAttr>(kName);
+  if (!found || !needed || found.size() >= needed.size()) return;
+  llvm::SmallVector<int32_t> sizes(found.asArrayRef());
+  sizes.resize(needed.size());
+  op.setAttr(kName, mlir::DenseI32ArrayAttr::get(op.getContext(), sizes));
+}
+
 class Reader {
  public:
   explicit Reader(mlir::MLIRContext& context) : builder_(&context) {}
@@ -228,6 +240,7 @@ class Reader {
       LITHE_RETURN_IF_ERROR(ReadRegion(region, *state.addRegion()));
     }
     block.push_back(mlir::Operation::create(state));
+    PadOperandGroups(state, block.back());
     llvm::append_range(values_, block.back().getResults());
     return absl::OkStatus();
   }

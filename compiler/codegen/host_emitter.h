@@ -87,6 +87,7 @@ class HostEmitter {
                   mlir::ValueRange results,
                   llvm::ArrayRef<mlir::Value> parameters);
   bool EmitArrayOp(mlir::Operation* op);
+  void EmitAttend(kernel::AttendOp op);
   void EmitConstant(ir::ConstantOp op);
   void EmitWritable(kernel::WritableOp op);
   void EmitSettle(kernel::SettleOp op);

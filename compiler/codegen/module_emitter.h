@@ -30,6 +30,8 @@ class ModuleEmitter {
   // Each emits its argument unless it has seen an equal one.
   // A kernel may gain sizes, so that it equals more.
   const EmittedKernel& Kernel(CanonicalKernel& kernel);
+  // The function for a program of a kernel.attend.
+  const std::string& BlockFunction(mlir::ArrayAttr program, mlir::Location loc);
   std::string Constant(llvm::StringRef bytes);
   // Names a function that a library must be linked with. In the JIT, its
   // address is null.
@@ -42,6 +44,7 @@ class ModuleEmitter {
   std::map<std::vector<uintptr_t>, EmittedKernel> kernels_;
   KernelFamilies families_;
   llvm::DenseMap<mlir::StringAttr, std::string> constants_;
+  llvm::DenseMap<mlir::Attribute, std::string> block_functions_;
   llvm::StringSet<> declared_;
 };
 

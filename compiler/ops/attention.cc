@@ -292,9 +292,11 @@ Expr AttendDense(OpContext& op, const Steps& dense,
   const ir::TensorType type = ir::TypeOf(query);
   return op.Result(Value(ir::AttentionOp::create(
       op.emit(), type.WithDim(type.Rank() - 1, ShapeOf(fitted->value).back()),
-      query, key, fitted->value, bias, allowed, seed, llvm::APFloat(scale),
-      causal, llvm::APFloat(options.dropout), attribute(behind),
-      attribute(ahead))));
+      query, key, fitted->value, bias, allowed, seed,
+      /*splits=*/mlir::ValueRange(), /*extras=*/mlir::ValueRange(),
+      llvm::APFloat(scale), causal, llvm::APFloat(options.dropout),
+      attribute(behind), attribute(ahead), /*change=*/nullptr,
+      /*reweight=*/nullptr)));
 }
 
 }  // namespace

@@ -145,6 +145,8 @@ def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure, Lithe_Lowered]> {
       (`by` $routine^ $parameters)?}]>.format;
 }
 
+include "dialects/kernel/attention_ops.td"
+
 def Kernel_PackOp : Kernel_VerifiedOp<"pack", [Pure]> {
   let summary = "A `[k, n]` matrix in the order that products read it";
   let arguments = (ins Lithe_Tensor:$input, Lithe_SizesAttr:$layout);

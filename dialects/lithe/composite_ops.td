@@ -89,13 +89,18 @@ def Lithe_Causal : Lithe_Enum<"Causal",
 defvar Lithe_AttentionArguments = (ins Lithe_Tensor:$query, Lithe_Tensor:$key,
     Lithe_Tensor:$value, Optional<Lithe_Tensor>:$bias,
     Optional<Lithe_Tensor>:$allowed, Optional<Lithe_Tensor>:$seed,
+    Variadic<Lithe_Tensor>:$splits, Variadic<Lithe_Tensor>:$extras,
     F64Attr:$scale, Lithe_Causal:$causal, F64Attr:$dropout,
-    OptionalAttr<I64Attr>:$behind, OptionalAttr<I64Attr>:$ahead);
+    OptionalAttr<I64Attr>:$behind, OptionalAttr<I64Attr>:$ahead,
+    OptionalAttr<ArrayAttr>:$change, OptionalAttr<ArrayAttr>:$reweight,
+    UnitAttr:$nan_if_blind);
 defvar Lithe_AttentionFormat = "$query `,` $key `,` $value" #
-    Optionals<["bias", "allowed", "seed"]>.format # " `causal` $causal";
+    Optionals<["bias", "allowed", "seed"]>.format #
+    " (`within` `(` $splits^ `)`)? (`with` `(` $extras^ `)`)? `causal` $causal";
 
 def Lithe_AttentionOp : Lithe_CompositeOp<"attention",
-    [AttrSizedOperandSegments, Lithe_Costly, Lithe_Movable]> {
+    [AttrSizedOperandSegments, Lithe_Costly,
+     Lithe_MovableIf<"getSplits().empty()">]> {
   let summary = "softmax(scale * query keyT + bias) value, head by head";
   let description = [{
     `[batch..., queries, heads, d]`, `[batch..., keys, key_heads, d]` and
@@ -106,11 +111,24 @@ def Lithe_AttentionOp : Lithe_CompositeOp<"attention",
     keys]`. Query `i` is level with key `i` if `causal` is `start`, and with key
     `i + keys - queries` if it is `end`. It then sees only a band: at most `behind`
     keys before that one, by default all, and `ahead` keys after it, by default
-    none. A query with no score above -inf has weights of zero.
+    none. A query with no score above -inf has weights of zero, or of NaN with
+    `nan_if_blind`.
+
+    There may be two `splits`, which divide the queries and the keys into as many
+    rows. A query then sees only the keys of its row, and the band counts within
+    it. Whatever applies to the weights is read only there.
 
     With the i64 scalar `seed`, a weight is dropped where the `random_bits` of
     that key are among the lowest `floor(dropout * 2^32)` values of an i32. The
-    others are divided by `1 - dropout`.
+    others are divided by `1 - dropout`. A seed may instead have the first batch
+    dims or, with `splits`, an element for each row. Each part then draws as if
+    it ran alone.
+
+    `change` and `reweight` are programs of compiler/formulas/element_program.h.
+    The first maps each scaled product, before the bias. The second maps each
+    weight, before dropout, and is linear in it. Their other inputs are the
+    `extras`, which apply to the weights. An i64 scalar among those stands for
+    its `random_bits`. Only --lithe-raise-attention gives an op these.
   }];
   let arguments = Lithe_AttentionArguments;
   let results = (outs Lithe_Tensor:$result);
@@ -119,7 +137,7 @@ def Lithe_AttentionOp : Lithe_CompositeOp<"attention",
 
 def Lithe_AttentionGradOp : Lithe_CompositeOp<"attention_grad",
     [AttrSizedOperandSegments, Lithe_Costly]> {
-  let summary = "The cotangents of attention's query, key, value and bias";
+  let summary = "The cotangents of attention's float operands";
   let arguments = !con((ins Lithe_Tensor:$cotangent), Lithe_AttentionArguments);
   let results = (outs Variadic<Lithe_Tensor>:$results);
   let assemblyFormat =

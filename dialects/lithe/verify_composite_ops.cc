@@ -132,6 +132,32 @@ bool VerifyPool(Op op, Value output) {
                        "must keep the channels");
 }
 
+// One seed, or one for each of the first batch indices or for each row.
+bool VerifySeeds(const Rules& rules, Value seed, ArrayRef<Size> batch,
+                 mlir::ValueRange splits) {
+  const int rank = TypeOf(seed).Rank();
+  Shape parts(batch);
+  if (!splits.empty()) parts = {ShapeOf(splits[0])[0] - 1};
+  parts.truncate(std::min<size_t>(parts.size(), rank));
+  return rules.Integers("seed", seed, 64, rank) &&
+         rules.Type("seed", seed.getType(), TypeOf(seed).WithShape(parts));
+}
+
+bool VerifyRowSplits(const Rules& rules, mlir::ValueRange splits) {
+  return splits.empty() ||
+         (rules.Count("splits", splits.size(), 2) && rules.Splits(splits[0]) &&
+          rules.Type("the key splits", splits[1].getType(),
+                     splits[0].getType()));
+}
+
+bool VerifyExtra(const Rules& rules, Value extra, TensorType weights) {
+  const TensorType type = TypeOf(extra);
+  return type.Rank() == 0
+             ? rules.Integers("an extra seed", extra, 64, 0)
+             : VerifyStretches(rules, "an extra", extra,
+                               weights.WithElement(type.getElement()));
+}
+
 template <typename Op>
 bool VerifyAttention(Op op, Value output) {
   const Rules rules(op);
@@ -169,7 +195,13 @@ bool VerifyAttention(Op op, Value output) {
                        "a band needs `causal` to place it") &&
          rules.Require(op.getSeed() ? dropout > 0 && dropout < 1 : dropout == 0,
                        "needs a dropout in (0, 1) and a seed, or neither") &&
-         (!op.getSeed() || rules.Integers("seed", op.getSeed(), 64, 0));
+         VerifyRowSplits(rules, op.getSplits()) &&
+         (!op.getSeed() ||
+          VerifySeeds(rules, op.getSeed(), query.getShape().drop_back(3),
+                      op.getSplits())) &&
+         llvm::all_of(op.getExtras(), [&](Value extra) {
+           return VerifyExtra(rules, extra, weights);
+         });
 }
 
 template <typename Op>
