@@ -172,8 +172,8 @@ void BindSpeedups(nb::module_& core) {
   using Box = Boxed<SpeedupPrediction>;
   Box::Define(core, "lithe._lithe.core.Speedup");
   Def(core, "predict_speedup", [](Object work, Object threads, Object rounds) {
-    const auto counts = From<std::vector<int>>(threads);
-    const int round_count = From<int>(rounds);
+    const std::vector<AnyInt> counts = ListFrom<AnyInt>(threads);
+    const AnyInt round_count = From<AnyInt>(rounds);
     absl::StatusOr<std::vector<SpeedupPrediction>> predictions;
     WithoutLock([&] {
       predictions = PredictSpeedup([&] { return RunPython([&] { work(); }); },

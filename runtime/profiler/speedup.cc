@@ -69,37 +69,40 @@ std::string SpeedupPrediction::Table(int max_rows) const {
 }
 
 absl::StatusOr<std::vector<SpeedupPrediction>> PredictSpeedup(
-    const std::function<absl::Status()>& work, const std::vector<int>& threads,
-    int rounds) {
-  for (int count : threads) {
+    const std::function<absl::Status()>& work,
+    const std::vector<AnyInt>& threads, AnyInt rounds) {
+  std::vector<int> counts;
+  for (int64_t count : threads) {
+    counts.push_back(static_cast<int>(count));
     if (count >= 1 && count <= kMaxThreads) continue;
     return absl::InvalidArgumentError(absl::StrFormat(
         "PredictSpeedup: a number of threads must be from 1 to %d, but is %d",
         kMaxThreads, count));
   }
   if (rounds < 1) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "PredictSpeedup: rounds must be at least 1, but is %d", rounds));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("PredictSpeedup: rounds must be at least 1, but is %d",
+                        rounds.value()));
   }
   if (!work) return absl::InvalidArgumentError("PredictSpeedup: work is empty");
 
   const core::LaunchCosts costs = core::LaunchCosts::Measure();
   EntryMap alone;
   std::vector<EntryMap> shared(threads.size());
-  for (int round = 0; round < rounds; ++round) {
+  for (int64_t round = 0; round < rounds; ++round) {
     LITHE_RETURN_IF_ERROR(KeepFastest(work, 1, costs, alone));
     if (alone.empty()) {
       return absl::InvalidArgumentError(
           "PredictSpeedup: the work called no traced function on this thread");
     }
     for (size_t i = 0; i < threads.size(); ++i) {
-      LITHE_RETURN_IF_ERROR(KeepFastest(work, threads[i], costs, shared[i]));
+      LITHE_RETURN_IF_ERROR(KeepFastest(work, counts[i], costs, shared[i]));
     }
   }
   std::vector<SpeedupPrediction> predictions;
   predictions.reserve(threads.size());
   for (size_t i = 0; i < threads.size(); ++i) {
-    predictions.push_back(Compare(alone, threads[i], std::move(shared[i])));
+    predictions.push_back(Compare(alone, counts[i], std::move(shared[i])));
   }
   return predictions;
 }

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "lithe/any_int.h"
 
 namespace lithe {
 namespace core {
@@ -86,7 +87,7 @@ struct SpeedupPrediction {
 // and for each number, and a kernel's fastest round counts.
 absl::StatusOr<std::vector<SpeedupPrediction>> PredictSpeedup(
     const std::function<absl::Status()>& work,
-    const std::vector<int>& threads = {8, 32}, int rounds = 3);
+    const std::vector<AnyInt>& threads = {8, 32}, AnyInt rounds = 3);
 
 }  // namespace lithe
 
