@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,13 +12,13 @@ import torch
 from torch.fx import Node
 
 import lithe
-from lithe.torch import dtypes, errors, layout, structures
+from lithe.torch import dtypes, errors, layout, recomputing, structures
 from lithe.torch.cells import Cell, View, with_gradient_of
 from lithe.torch.errors import ConversionError, Unsupported
 from lithe.torch.export import hints
 from lithe.torch.export.program import INPUT, Program
 from lithe.torch.export.regions import MARK, SET_DATA
-from lithe.torch.export.watcher import PLACE, TRACKED, Departure, Outcomes
+from lithe.torch.export.watcher import CHECKPOINT, PLACE, TRACKED, Departure, Outcomes
 from lithe.torch.operations import Context, Operation, constant_cell, contents
 from lithe.torch.sizes import SYMBOLIC, Sizes
 
@@ -126,6 +127,8 @@ class _Walk:
     def __init__(self, graph: torch.fx.GraphModule, inputs: Sequence[Any], context: Context, sizes: Sizes) -> None:
         self._graph, self._context, self._sizes = graph, context, sizes
         self._values: dict[Node, Any] = dict(zip(graph.graph.find_nodes(op="placeholder"), inputs))
+        # Those that have been entered.
+        self._checkpoints = {0}
         for node, value in self._values.items():
             example = node.meta.get("val")
             if isinstance(example, SYMBOLIC):
@@ -156,6 +159,10 @@ class _Walk:
     def _run(self, nodes: Sequence[Node]) -> None:
         remaining = iter(nodes)
         for node in remaining:
+            if node.meta.get(CHECKPOINT, 0) not in self._checkpoints:
+                span = recomputing.span(nodes[nodes.index(node) :])
+                self._recompute([node, *itertools.islice(remaining, len(span) - 1)])
+                continue
             if node.op == "get_attr":
                 held = operator.attrgetter(str(node.target))(self._graph)
                 self._values[node] = constant_cell(held) if torch.is_tensor(held) else held
@@ -222,6 +229,27 @@ class _Walk:
                 self._values[start] = [Cell(value) for value in given]
             self._run(nodes[:-1])
             return self._marked(nodes[-1])
+
+    def _recompute(self, nodes: Sequence[Node]) -> None:
+        self._checkpoints.add(nodes[0].meta[CHECKPOINT])
+        results = recomputing.results_of(nodes)
+        if not results or any(map(recomputing.may_sum_over_ranks, nodes)) and self._differs_by_rank():
+            return self._run(nodes)
+        orders: list[layout.Order] = []
+
+        def body() -> list[lithe.Expr]:
+            with self._inside():
+                self._run(nodes)
+                stored = [layout.stored(self._values[node].read()) for node in results]
+            orders.extend(order for _, order in stored)
+            return [value for value, _ in stored]
+
+        with _at(nodes[0].meta.get(PLACE)):
+            for node, value, order in zip(results, lithe.recompute(body), orders):
+                self._values[node] = Cell(layout.permute(value, order))
+
+    def _differs_by_rank(self) -> bool:
+        return any(lithe.differs_by_rank(cell.read()) for node, cell in self._values.items() if INPUT in node.meta)
 
     def _region(self, start: Node, first: list[Node], second: list[Node]) -> None:
         given = self._marked(start)

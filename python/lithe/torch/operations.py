@@ -14,6 +14,7 @@ from lithe.torch.cells import Cell, ConstantCell, View
 from lithe.torch.errors import Place, Unsupported
 from lithe.torch.export import decomposition
 from lithe.torch.export.watcher import TRACKED
+from lithe.torch.rules import losses
 from lithe.torch.sizes import SYMBOLIC, Sizes, as_size
 
 aten = torch.ops.aten
@@ -157,6 +158,9 @@ class Operation:
         if definition is None or op in self._context.decomposing:
             raise reason
         try:
+            if torch.is_tensor(expected) and losses.reduces_over_ranks(values):
+                self._examples["reduction"] = losses.NONE
+                return losses.reduced(self._run_decomposition(op, definition, values), values["reduction"])
             return self._run_decomposition(op, definition, values)
         except Unsupported as error:
             raise (reason if rule else error) from None

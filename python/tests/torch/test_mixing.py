@@ -50,6 +50,7 @@ RANKS = """
 import copy, torch, lithe, lithe.torch
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 class Model(nn.Module):
     def __init__(self):
@@ -57,8 +58,10 @@ class Model(nn.Module):
         self.body = nn.Sequential(nn.Conv1d(2, 3, 2, bias=False), nn.BatchNorm1d(3), nn.Tanh())
 
     def forward(self, x, labels, by_hand=False):
-        y = self.body(x)
-        return y.mean() if by_hand else F.cross_entropy(y.sum(2), labels) + F.mse_loss(y, y.detach() * 0 + 1)
+        y = checkpoint(self.body, x, use_reentrant=False) if torch.compiler.is_exporting() else self.body(x)
+        ones = torch.ones_like(y)
+        decomposed = F.soft_margin_loss(y, ones) + F.kl_div(y, ones / 9, reduction="sum")
+        return y.mean() if by_hand else F.cross_entropy(y.sum(2), labels) + F.mse_loss(y, ones) + decomposed
 
 job, rank = lithe.MpiJob(), lithe.this_rank()
 torch.manual_seed(0)

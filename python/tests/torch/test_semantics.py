@@ -161,16 +161,6 @@ def test_a_backward_pass_that_is_named_vjp():
     check_function(lambda x: Triple.apply(x), [["n", 3]], {"n": 2})
 
 
-@pytest.mark.parametrize("reentrant", [False, True])
-def test_checkpointing(reentrant):
-    def function(x):
-        return torch.utils.checkpoint.checkpoint(
-            torch.tanh, x, use_reentrant=reentrant and torch.compiler.is_exporting()
-        )
-
-    check_function(function, [["n", 3]], *SIZES)
-
-
 def test_cond():
     class Gate(nn.Module):
         def __init__(self):

@@ -10,6 +10,7 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -19,7 +20,7 @@ import sympy
 import torch
 from torch._subclasses import fake_tensor
 from torch.fx.experimental import _config, proxy_tensor, sym_node, symbolic_shapes
-from torch.utils import _pytree
+from torch.utils import _pytree, checkpoint
 
 from lithe.torch import errors, structures
 from lithe.torch.errors import CHANGES_CONSTANT, Unsupported
@@ -31,8 +32,9 @@ from lithe.torch.export.weights import Weights
 
 aten = torch.ops.aten
 MAX_REPLAYS = 128
-# The keys under which a node holds its `errors.Place`, and whether gradients were on.
-PLACE, TRACKED = "lithe_place", "lithe_tracked"
+# The keys under which a node holds its `errors.Place`, whether gradients were on, and the number of the outermost call
+# of `torch.utils.checkpoint` that it ran in, or 0.
+PLACE, TRACKED, CHECKPOINT = "lithe_place", "lithe_tracked", "lithe_checkpoint"
 _SWITCHES = (torch._C._set_grad_enabled, torch.amp._enter_autocast, torch.amp._exit_autocast)
 # Conditions on sizes, each with an outcome.
 Outcomes = Mapping[sympy.Basic, bool]
@@ -77,6 +79,7 @@ class Watcher:
         self._running = False
         self._assigning = False
         self._depth = 0
+        self._checkpoint, self._checkpoints = 0, itertools.count(1)
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
@@ -86,6 +89,7 @@ class Watcher:
             on_this_thread(sym_node.SymNode, "evaluate", self._evaluate),
             on_this_thread(torch.Tensor, "__setitem__", self._set_item),
             on_this_thread(proxy_tensor, "proxy_call", self._call),
+            on_this_thread(checkpoint, "_checkpoint_impl", self._run_checkpoint),
         ):
             yield
 
@@ -215,6 +219,10 @@ class Watcher:
         with mock.patch.object(self, "_assigning", True):
             original(*args)
 
+    def _run_checkpoint(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with mock.patch.object(self, "_checkpoint", self._checkpoint or next(self._checkpoints)):
+            return original(*args, **kwargs)
+
     def place(self) -> errors.Place:
         return dataclasses.replace(errors.current_place(), module=self._modules[-1])
 
@@ -258,7 +266,7 @@ class Watcher:
         self.last_test = None
         place = self.place()
         while (last := last.next).op != "root":
-            last.meta.update({PLACE: place, TRACKED: torch.is_grad_enabled()})
+            last.meta.update({PLACE: place, TRACKED: torch.is_grad_enabled(), CHECKPOINT: self._checkpoint})
         return result
 
 

@@ -26,6 +26,12 @@ def reduced(losses: Expr, reduction: int) -> Expr:
     return _total(source) / cast(lithe.all_reduce(cast(source.size, INT64)), source.dtype)
 
 
+def reduces_over_ranks(arguments: dict[str, Any]) -> bool:
+    """Whether these are the arguments of a loss whose sum or mean must cover all ranks."""
+    operands = (x for x in arguments.values() if isinstance(x, Expr))
+    return arguments.get("reduction") in (MEAN, SUM) and any(map(lithe.differs_by_rank, operands))
+
+
 def _total(x: Expr) -> Expr:
     return lithe.all_reduce(x.sum()) if lithe.differs_by_rank(x) else x.sum()
 
