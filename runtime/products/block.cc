@@ -1,7 +1,7 @@
 // The loops around the micro-kernel, from the outside in: columns, so that a
 // block of b fits L2; depth; bands of rows, after each of which the epilogue
-// runs; tiles. A later step of the depth resumes the sums that the one before
-// left in c, so none of these choices changes a bit of the result.
+// runs; tiles. Steps of the depth keep the runs of terms as they are, so
+// none of these choices changes a bit of the result.
 
 #include "runtime/products/block.h"
 
@@ -55,7 +55,8 @@ int64_t DepthStep(const Problem& problem) {
   // blocks, which in a weight gradient come from memory.
   const bool is_transposed =
       problem.a.row_stride == problem.routines->element_bytes;
-  return EvenStep(problem.k, is_transposed ? limit / 4 : limit);
+  const int64_t step = is_transposed ? kRunTerms : EvenStep(problem.k, limit);
+  return std::min(RoundUp(step, kRunTerms), problem.k);
 }
 
 int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
@@ -278,6 +279,44 @@ Matrix Moved(Matrix matrix, int64_t bytes) {
   return matrix;
 }
 
+bool KeepsC(const Problem& problem) {
+  return problem.adds || problem.subtracts;
+}
+
+// For a few rows, and a step of less than a run. A run that cannot be summed in
+// c is summed in scratch.
+void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
+                       Workspace& workspace) {
+  const Routines& routines = *problem.routines;
+  const Matrix& a = problem.a;
+  const int64_t bytes = routines.element_bytes;
+  char* const c = problem.c + rows.begin * problem.c_row_stride +
+                  step.columns.begin * bytes;
+  char* const run = workspace.memory + kBandOffset;
+  const int64_t run_stride = step.columns.size() * bytes;
+  const bool in_c = step.depth.begin < kRunTerms && !KeepsC(problem);
+  Tiles tiles = {.a = {a.data + rows.begin * a.row_stride +
+                           step.depth.begin * a.column_stride,
+                       a.row_stride, a.column_stride},
+                 .b = StripsOfB(problem, step, workspace),
+                 .c = in_c ? c : run,
+                 .c_row_stride = in_c ? problem.c_row_stride : run_stride,
+                 .depth = step.depth.size(),
+                 .columns = step.columns.size(),
+                 .start = step.depth.begin % kRunTerms == 0 ? Start::kReplace
+                                                            : Start::kResume};
+  MultiplyRows(routines, rows.size(), tiles);
+  const bool is_last = step.depth.end == problem.k;
+  if (!in_c && (is_last || step.depth.end % kRunTerms == 0)) {
+    for (int64_t row = 0; row < rows.size(); ++row) {
+      char* const to = c + row * problem.c_row_stride;
+      routines.add_parts(to, run + row * run_stride - to, 2,
+                         step.columns.size(), to);
+    }
+  }
+  if (is_last) RunEpilogue(problem, rows, step.columns);
+}
+
 Range BandAt(int64_t row, Range rows) {
   return {row, rows.end - row <= kMaxBandRows ? rows.end : row + kBandRows};
 }
@@ -292,7 +331,8 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   tiles.c_row_stride = problem.c_row_stride;
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
-  tiles.resume = step.depth.begin != 0 || problem.subtracts;
+  tiles.start =
+      step.depth.begin != 0 || KeepsC(problem) ? Start::kAdd : Start::kReplace;
   const bool is_large = IsBeyondCache(problem);
   const bool in_batch = (problem.a_batch_stride | problem.b_batch_stride) != 0;
   tiles.prefetches_c = is_large || in_batch;
@@ -384,7 +424,7 @@ bool IsOneStep(const Problem& problem) {
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
                    Workspace& workspace) {
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
-  if (problem.m == 1 && problem.n == 1 && !problem.subtracts) {
+  if (problem.m == 1 && problem.n == 1 && !KeepsC(problem)) {
     problem.routines->dot(problem.a.data, problem.a.column_stride,
                           problem.b.data, problem.b.row_stride, problem.k,
                           problem.c);
@@ -394,7 +434,11 @@ void MultiplyBlock(const Problem& problem, Range rows, Range columns,
   for (Step step = schedule.StartingAt(columns.begin);
        step.columns.size() != 0;) {
     const Step next = schedule.After(step);
-    MultiplyStep(problem, rows, step, next, workspace);
+    if (schedule.depth_step < std::min(problem.k, kRunTerms)) {
+      MultiplyPartOfRun(problem, rows, step, workspace);
+    } else {
+      MultiplyStep(problem, rows, step, next, workspace);
+    }
     step = next;
   }
 }

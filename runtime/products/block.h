@@ -59,6 +59,8 @@ struct Problem {
   // Whether the product is taken from c, and does not replace it. Then k is not
   // 0, and b is not packed.
   bool subtracts;
+  // Whether it is added to c. Then k is not 0.
+  bool adds;
 };
 
 // The scratch that MultiplyBlock needs.

@@ -1,9 +1,9 @@
 // Splits a product into blocks for threads.
 //
-// An element of c adds its terms one by one, in order, wherever the blocks
+// An element of c adds runs of kRunTerms terms, in order, wherever the blocks
 // fall. The exceptions depend on the shape alone: a small c with a great depth
 // is summed in parts, a c of one element across vector lanes, and a very deep
-// float32 product in short runs.
+// float32 product in float64.
 
 #include "runtime/products/product.h"
 

@@ -17,6 +17,10 @@ inline constexpr int kMaxTileVectors = 8;
 // The height of the tile that large products use, on every level.
 inline constexpr int kMainTileRows = 6;
 
+// An element of c is the sum of runs of so many terms. Each run starts at zero,
+// which keeps its rounding errors small.
+inline constexpr int64_t kRunTerms = 128;
+
 // The widths of the panels of b that rows with many zeros are multiplied by.
 inline constexpr int kNarrowPanelVectors = 8;
 inline constexpr int kWidePanelVectors = 12;
@@ -46,6 +50,13 @@ struct Prefetch {
   int64_t offset;  // Of the next line in `row`.
 };
 
+// What a tile does with the values that c holds.
+enum class Start {
+  kReplace,
+  kAdd,     // They are the sums of whole runs.
+  kResume,  // They are the first part of the tile's only run.
+};
+
 // A grid of equal register tiles of c.
 struct Tiles {
   Matrix a;
@@ -57,8 +68,7 @@ struct Tiles {
   int64_t tile_rows;
   // Ends in the last vector of a tile. Lanes past the end are not stored.
   int64_t columns;
-  // Whether the sums go on from c, rather than start at zero.
-  bool resume;
+  Start start;
   // Whether a tile requests the lines of c that the tile below it will write.
   bool prefetches_c;
   // Null, or one for a and one for b. They advance as tiles are done.
@@ -74,8 +84,11 @@ struct SparseRows {
   int64_t rows;
   int64_t depth;  // From 1 to panel_depth.
   const char* b;  // Strips, panel_strip_stride apart.
-  char* sums;     // Adjacent rows, as wide as the panel.
-  bool resume;
+  // Each has adjacent rows, as wide as the panel, or is null. The sums go on
+  // from `run`, then are added to `totals`, and are stored in `to`.
+  const char* run;
+  const char* totals;
+  char* to;
   Prefetch prefetch;
   int64_t prefetches_per_row;
 };
@@ -85,7 +98,7 @@ struct Routines {
   int64_t lanes_log2;
   // The widest tile of each height, in vectors.
   int64_t tile_vectors[kMaxTileRows + 1];
-  // By rows - 1 and vectors - 1. Each adds its terms one by one, in order.
+  // By rows - 1 and vectors - 1. Each adds the terms of a run in order.
   void (*multiply[kMaxTileRows][kMaxTileVectors])(const Tiles& tiles);
   // Copies b, of any strides, to `to`, whose rows are one vector apart.
   void (*pack_b)(const Matrix& b, int64_t depth, int64_t columns,

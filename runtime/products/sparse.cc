@@ -24,10 +24,10 @@ constexpr int64_t kRowsPerMaskTask = 32;
 // the load units, which a second thread of the core may be using too.
 constexpr double kWorthwhile = 0.9;
 
-// Scratch holds a panel of b, then the sums of a task.
+// Scratch holds a panel of b, then the totals of a task, then its latest run.
 constexpr int64_t kSumsOffset = 32 << 10;
 constexpr int64_t kMaxSumsBytes = kMaxTaskRows * kWidePanelVectors * 64;
-static_assert(kSumsOffset + kMaxSumsBytes <= kScratchBytes);
+static_assert(kSumsOffset + 2 * kMaxSumsBytes <= kScratchBytes);
 
 struct SparseProblem : Problem {
   // Whether c is the transpose of a @ b.
@@ -170,8 +170,9 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
   SparseRows work = {.a_row_stride = a.row_stride,
                      .masks = a.masks + rows.begin,
                      .rows = rows.size(),
-                     .b = scratch,
-                     .sums = scratch + kSumsOffset};
+                     .b = scratch};
+  char* const totals = scratch + kSumsOffset;
+  char* const later_run = totals + rows.size() * vectors * strips.row_stride;
   for (Range depth = depth_from(0); depth.size() != 0;
        depth = depth_from(depth.end)) {
     routines.pack_b(
@@ -180,7 +181,12 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
         depth.size(), columns.size(), strips);
     work.a = a.data + rows.begin * a.row_stride + depth.begin * bytes;
     work.depth = depth.size();
-    work.resume = depth.begin != 0;
+    const bool is_first_run = depth.begin < kRunTerms;
+    const bool ends_run = depth.end % kRunTerms == 0 || depth.end == problem.k;
+    char* const run = is_first_run ? totals : later_run;
+    work.run = depth.begin % kRunTerms != 0 ? run : nullptr;
+    work.totals = ends_run && !is_first_run ? totals : nullptr;
+    work.to = ends_run ? totals : run;
     work.prefetch = depth.end < problem.k
                         ? PrefetchOf(b, depth_from(depth.end), columns, bytes)
                         : PrefetchOf(ResultOf(problem), rows, columns, bytes);
@@ -191,7 +197,7 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
              : routines.multiply_narrow_panel)(work);
     work.masks += problem.m;
   }
-  StoreSums(problem, rows, columns, work.sums, vectors * strips.row_stride);
+  StoreSums(problem, rows, columns, totals, vectors * strips.row_stride);
   RunEpilogue(problem, rows, columns);
 }
 

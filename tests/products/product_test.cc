@@ -335,6 +335,34 @@ TYPED_TEST(ProductTest, MillionsOfEqualTermsKeepTheirDigits) {
   }
 }
 
+// One chain of k additions would be off by about 0.15 * sqrt(k) epsilons.
+TYPED_TEST(ProductTest, ErrorStaysThatOfAShortSum) {
+  for (const Shape& shape :
+       {Shape{40, 48, 768}, Shape{3, 600, 2000}, Shape{20, 20, 3072, 1, 2}}) {
+    const auto [m, n, k, outer, inner] = shape;
+    this->a_ = this->DrawValues(inner * m * k);
+    this->b_ = this->DrawValues(inner * k * n);
+    // Use every digit of a double.
+    for (TypeParam& value : this->a_) value /= 3;
+    for (CpuLevel level : this->levels_) {
+      const std::vector<TypeParam> c = this->Compute(level, shape, {});
+      long double errors = 0, sums = 0;
+      for (int64_t at = 0; at < m * n; ++at) {
+        long double sum = 0;
+        for (int64_t i = 0; i < k; ++i) {
+          sum += static_cast<long double>(this->a_[at / n * k + i]) *
+                 this->b_[i * n + at % n];
+        }
+        errors += (c[at] - sum) * (c[at] - sum);
+        sums += sum * sum;
+      }
+      EXPECT_LT(std::sqrt(errors / sums),
+                2.2 * std::numeric_limits<TypeParam>::epsilon())
+          << k << " terms on " << CpuLevelName(level);
+    }
+  }
+}
+
 TYPED_TEST(ProductTest, RunsOfAVeryGreatDepth) {
   for (const Shape& shape :
        {Shape{7, 19, 33'001}, Shape{9, 1, 40'000}, Shape{2, 5, 33'000, 1, 3}}) {
@@ -368,7 +396,7 @@ TYPED_TEST(ProductTest, SkippingZerosChangesNoBit) {
   for (bool extremes : {false, true}) {
     this->CheckSparse({337, 251, 131}, /*in_a=*/true, extremes);
     this->CheckSparse({251, 337, 131}, /*in_a=*/false, extremes);
-    this->CheckSparse({67, 256, 256}, /*in_a=*/true, extremes);
+    this->CheckSparse({67, 256, 421}, /*in_a=*/true, extremes);
   }
 }
 

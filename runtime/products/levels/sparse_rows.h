@@ -14,6 +14,7 @@ namespace {
 
 // Each term reads a row of the panel of b, so all of it must stay in L1.
 constexpr int kPanelDepth = kVectorBytes == 64 ? 32 : 64;
+static_assert(kRunTerms % kPanelDepth == 0);
 constexpr int kPanelStripBytes = kPanelDepth * kVectorBytes + kCacheLine;
 #if defined(__aarch64__)
 // Its wide cores have twice as many multiply-add units as load units.
@@ -77,17 +78,22 @@ void MultiplySparseRows(const SparseRows& work) {
                               ? 0
                               : ~uint64_t{0} >> (64 - work.depth);
   const char* const b = work.b;
+  const char* const run = work.run;
+  const char* const totals = work.totals;
+  char* const to = work.to;
   const int64_t stride = work.a_row_stride;
   const char* a = work.a;
-  char* c = work.sums;
+  int64_t at = 0;
   Prefetch prefetch = work.prefetch;
   for (int64_t row = 0; row < work.rows; ++row) {
     PrefetchTile<1, kPanelDepth * sizeof(T)>(a + kRowsAhead * stride, 0);
     for (int64_t i = 0; i < work.prefetches_per_row; ++i) RequestLine(prefetch);
     Vector<T> sums[kVectors];
-    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
-      sums[j] =
-          work.resume ? Load<Vector<T>>(c + j * kVectorBytes) : Vector<T>{};
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) { sums[j] = Vector<T>{}; }
+    if (run != nullptr) {
+      LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sums[j] = Load<Vector<T>>(run + at + j * kVectorBytes);
+      }
     }
     _Pragma("GCC unroll 1") for (uint64_t terms = work.masks[row] | forced;
                                  terms != 0; terms &= terms - 1) {
@@ -100,11 +106,16 @@ void MultiplySparseRows(const SparseRows& work) {
             factor, Load<Vector<T>>(from + j * kPanelStripBytes), sums[j]);
       }
     }
+    if (totals != nullptr) {
+      LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sums[j] += Load<Vector<T>>(totals + at + j * kVectorBytes);
+      }
+    }
     LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
-      StoreSum(c + j * kVectorBytes, sums[j]);
+      StoreSum(to + at + j * kVectorBytes, sums[j]);
     }
     a += stride;
-    c += kVectors * kVectorBytes;
+    at += kVectors * kVectorBytes;
   }
 }
 

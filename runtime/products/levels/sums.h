@@ -51,7 +51,7 @@ template <typename V>
   for (int64_t part = 1; part < part_count; ++part) {
     sum += Load<V>(parts + part * part_stride);
   }
-  Store(to, sum);
+  StoreSum(to, sum);
 }
 
 template <typename T>

@@ -139,108 +139,145 @@ template <typename T, int kCount, int kRows, int kVectors, typename Steps>
   terms.count -= kCount;
 }
 
-// Adds all but the last few terms, in unrolled runs.
+// Adds all but the last few terms, in unrolled groups.
 template <typename T, int kRows, int kVectors, typename Steps>
-[[gnu::always_inline]] inline void AddRuns(Terms& terms, Steps steps,
-                                           const Offsets<kRows>& rows,
-                                           const Offsets<kVectors>& strips,
-                                           Prefetch* prefetches,
-                                           Vector<T> (&sums)[kRows][kVectors]) {
-  constexpr int kRun = 4;
-  while (prefetches != nullptr && terms.count >= 2 * kRun) {
+[[gnu::always_inline]] inline void AddGroups(
+    Terms& terms, Steps steps, const Offsets<kRows>& rows,
+    const Offsets<kVectors>& strips, Prefetch* prefetches,
+    Vector<T> (&sums)[kRows][kVectors]) {
+  constexpr int kGroup = 4;
+  while (prefetches != nullptr && terms.count >= 2 * kGroup) {
     RequestLine(prefetches[0]);
-    AddTerms<T, kRun>(terms, steps, rows, strips, sums);
+    AddTerms<T, kGroup>(terms, steps, rows, strips, sums);
     RequestLine(prefetches[1]);
-    AddTerms<T, kRun>(terms, steps, rows, strips, sums);
+    AddTerms<T, kGroup>(terms, steps, rows, strips, sums);
   }
-  _Pragma("GCC unroll 1") while (terms.count >= kRun) {
-    AddTerms<T, kRun>(terms, steps, rows, strips, sums);
+  _Pragma("GCC unroll 1") while (terms.count >= kGroup) {
+    AddTerms<T, kGroup>(terms, steps, rows, strips, sums);
   }
 }
 
+template <typename T, int kRows, int kVectors, typename Visit>
+[[gnu::always_inline]] inline void ForEachSum(
+    Vector<T> (&sums)[kRows][kVectors], Visit visit) {
+  LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) visit(sums[i][j]);
+  }
+}
+
+struct Rows {
+  char* data;
+  int64_t stride;
+};
+
 // Calls visit(sum, address) for each vector of a tile. The last of each row is
-// in `edge` instead of c, if that is not null.
+// in `edge` instead of c.
 template <typename T, int kRows, int kVectors, typename Visit>
 [[gnu::always_inline]] inline void VisitTile(Vector<T> (&sums)[kRows][kVectors],
-                                             char* c, int64_t c_row_stride,
-                                             char* edge, Visit visit) {
+                                             Rows c, Rows edge, Visit visit) {
   LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
     LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
-      const bool at_edge = edge != nullptr && j == kVectors - 1;
       visit(sums[i][j],
-            at_edge ? edge + i * kVectorBytes : c + j * kVectorBytes);
+            j == kVectors - 1 ? edge.data : c.data + j * kVectorBytes);
     }
-    c += c_row_stride;
-    asm volatile("" : "+r"(c));
+    c.data += c.stride;
+    edge.data += edge.stride;
+    asm volatile("" : "+r"(c.data), "+r"(edge.data));
+  }
+}
+
+// Only the tiles that do the bulk of a large product unroll and prefetch.
+template <int kRows, int kVectors>
+constexpr bool kIsBulk = kRows >= 4 && kVectors == TileVectors(kRows);
+
+template <typename T, int kRows, int kVectors>
+[[gnu::always_inline]] inline void AddRun(Terms& terms, AnySteps steps,
+                                          const Offsets<kRows>& rows,
+                                          const Offsets<kVectors>& strips,
+                                          Prefetch* prefetches,
+                                          Vector<T> (&sums)[kRows][kVectors]) {
+  constexpr int64_t kPackedAStep = kMainTileRows * sizeof(T);
+  if constexpr (kIsBulk<kRows, kVectors>) {
+    const auto add_groups = [&](auto steps) __attribute__((always_inline)) {
+      AddGroups<T>(terms, steps, rows, strips, prefetches, sums);
+    };
+    if (steps.b == kVectorBytes && steps.a == sizeof(T)) {
+      add_groups(StepsOnCopyOfB<sizeof(T)>());
+    } else if (kRows == kMainTileRows && steps.b == kVectorBytes &&
+               steps.a == kPackedAStep) {
+      add_groups(StepsOnCopyOfB<kPackedAStep>());
+    } else {
+      add_groups(steps);
+    }
+  }
+  _Pragma("GCC unroll 1") while (terms.count > 0) {
+    AddTerms<T, 1>(terms, steps, rows, strips, sums);
   }
 }
 
 // Goes along rows of tiles, so that a stays in L1 while b streams from L2.
 template <typename T, int kRows, int kVectors>
 void MultiplyTiles(const Tiles& tiles) {
+  using V = Vector<T>;
   constexpr int64_t kTileBytes = kVectors * kVectorBytes;
   constexpr int64_t kLastOffset = kTileBytes - kVectorBytes;
-  constexpr int64_t kPackedAStep = kMainTileRows * sizeof(T);
-  // Only the tiles that do the bulk of a large product unroll and prefetch.
-  constexpr bool kIsBulk = kRows >= 4 && kVectors == TileVectors(kRows);
-  const auto load = [](Vector<T>& sum, char* at) { sum = Load<Vector<T>>(at); };
-  const auto store = [](Vector<T>& sum, char* at) { StoreSum(at, sum); };
   const Offsets<kRows> rows(tiles.a.row_stride);
   const Offsets<kVectors> strips(tiles.b.strip_stride);
   const AnySteps steps = {tiles.a.column_stride, tiles.b.row_stride};
   // A partial last vector passes through here.
-  alignas(kVectorBytes) char edge[kRows * kVectorBytes];
+  alignas(kVectorBytes) char partial[kRows * kVectorBytes];
 
   for (int64_t tile_row = 0; tile_row < tiles.tile_rows; ++tile_row) {
     const char* const first_a = tiles.a.data + tile_row * tiles.a_tile_stride;
     const char* first_b = tiles.b.data;
-    char* c = tiles.c + tile_row * kRows * tiles.c_row_stride;
+    Rows c = {tiles.c + tile_row * kRows * tiles.c_row_stride,
+              tiles.c_row_stride};
     for (int64_t left = tiles.columns * sizeof(T); left > 0;
          left -= kTileBytes) {
-      Vector<T> sums[kRows][kVectors];
-      if (__builtin_expect(!tiles.resume, 1)) {
-        VisitTile<T>(sums, c, 0, nullptr,
-                     [](Vector<T>& sum, char*) { sum = Vector<T>{}; });
-      } else if (left >= kTileBytes) {
-        VisitTile<T>(sums, c, tiles.c_row_stride, nullptr, load);
-      } else {
-        __builtin_memset(edge, 0, sizeof(edge));
-        CopyLastLanes(edge, kVectorBytes, c + kLastOffset, tiles.c_row_stride,
-                      kRows, left - kLastOffset);
-        VisitTile<T>(sums, c, tiles.c_row_stride, edge, load);
+      Start start = tiles.start;
+      Rows edge = {c.data + kLastOffset, c.stride};
+      if (__builtin_expect(left < kTileBytes, 0)) {
+        if (start != Start::kReplace) {
+          __builtin_memset(partial, 0, sizeof(partial));
+          CopyLastLanes(partial, kVectorBytes, edge.data, c.stride, kRows,
+                        left - kLastOffset);
+        }
+        edge = {partial, kVectorBytes};
+      }
+      if (kIsBulk<kRows, kVectors> && tiles.prefetches_c) {
+        PrefetchTile<kRows, kTileBytes>(c.data + kRows * c.stride, c.stride);
       }
 
-      Terms terms = {first_a, first_b, tiles.depth};
-      if constexpr (kIsBulk) {
-        if (tiles.prefetches_c) {
-          PrefetchTile<kRows, kTileBytes>(c + kRows * tiles.c_row_stride,
-                                          tiles.c_row_stride);
-        }
-        const auto add_runs = [&](auto steps) __attribute__((always_inline)) {
-          AddRuns<T>(terms, steps, rows, strips, tiles.prefetches, sums);
+      Terms terms = {first_a, first_b};
+      int64_t depth = tiles.depth;
+      do {
+        V sums[kRows][kVectors];
+        const auto for_each = [&](auto visit) __attribute__((always_inline)) {
+          VisitTile<T>(sums, c, edge, visit);
         };
-        if (steps.b == kVectorBytes && steps.a == sizeof(T)) {
-          add_runs(StepsOnCopyOfB<sizeof(T)>());
-        } else if (kRows == kMainTileRows && steps.b == kVectorBytes &&
-                   steps.a == kPackedAStep) {
-          add_runs(StepsOnCopyOfB<kPackedAStep>());
+        if (__builtin_expect(start == Start::kResume, 0)) {
+          for_each([](V& sum, char* at) { sum = Load<V>(at); });
         } else {
-          add_runs(steps);
+          ForEachSum<T>(sums, [](V& sum) { sum = V{}; });
         }
-      }
-      _Pragma("GCC unroll 1") while (terms.count > 0) {
-        AddTerms<T, 1>(terms, steps, rows, strips, sums);
-      }
+        terms.count = depth < kRunTerms ? depth : kRunTerms;
+        depth -= terms.count;
+        AddRun<T>(terms, steps, rows, strips, tiles.prefetches, sums);
+        if (start == Start::kAdd) {
+          for_each([](V& sum, char* at) { sum += Load<V>(at); });
+        }
+        // As StoreSum does, but only once for all the runs.
+        if (depth == 0) ForEachSum<T>(sums, [](V& sum) { Pin(sum += V{}); });
+        for_each([](V& sum, char* at) { Store(at, sum); });
+        start = Start::kAdd;
+      } while (depth > 0);
 
-      if (__builtin_expect(left >= kTileBytes, 1)) {
-        VisitTile<T>(sums, c, tiles.c_row_stride, nullptr, store);
-      } else {
-        VisitTile<T>(sums, c, tiles.c_row_stride, edge, store);
-        CopyLastLanes(c + kLastOffset, tiles.c_row_stride, edge, kVectorBytes,
+      if (__builtin_expect(left < kTileBytes, 0)) {
+        CopyLastLanes(c.data + kLastOffset, c.stride, partial, kVectorBytes,
                       kRows, left - kLastOffset);
       }
       first_b += kVectors * tiles.b.strip_stride;
-      c += kTileBytes;
+      c.data += kTileBytes;
     }
   }
 }
