@@ -6,12 +6,14 @@
 // Ops are visited last to first. A free op is repeated in each kernel that
 // reads it. Any other joins the first kernel that reads it, if nothing needs it
 // earlier; else a neighbour that shares its inputs; else it starts a kernel.
+// Its other readers load it, or repeat it too where recomputation.h says so.
 // Ops only ever move down, so kernels cannot form a cycle.
 
 #include <deque>
 #include <limits>
 
 #include "compiler/fusion/group.h"
+#include "compiler/fusion/recomputation.h"
 #include "compiler/passes.h"
 #include "compiler/target/costs.h"
 #include "dialects/kernel/fusable.h"
@@ -72,6 +74,7 @@ class BlockFuser {
     for (Value operand : user->getOperands()) {
       int& first = first_needed_.try_emplace(operand, position).first->second;
       first = std::min(first, position);
+      recomputation_.NoteLoad(operand, position);
     }
   }
 
@@ -82,6 +85,28 @@ class BlockFuser {
     for (Value operand : op->getOperands()) {
       llvm::SmallVector<Group*, 2>& readers = readers_[operand];
       if (!llvm::is_contained(readers, group)) readers.push_back(group);
+      recomputation_.NoteRead(operand, group->position());
+    }
+  }
+
+  // Repeats `op` in those of its sorted `readers` that gain by it, and takes
+  // them off the list.
+  void Repeat(Operation* op, int position, int needed,
+              llvm::SmallVectorImpl<Group*>& readers) {
+    for (size_t index = readers.size(); index-- > 0;) {
+      Group* reader = readers[index];
+      const bool stored = needed != kNever || readers.size() > 1;
+      if (index == 0 && reader->position() < needed &&
+          reader->CanAbsorb(op, stored, /*free=*/false)) {
+        return;
+      }
+      if (recomputation_.Pays(op, position, *reader)) {
+        reader->Absorb(op, /*stored=*/false);
+        NoteMember(op, reader);
+        readers.erase(readers.begin() + index);
+      } else {
+        recomputation_.NoteLoad(op->getResult(0), reader->position());
+      }
     }
   }
 
@@ -93,6 +118,7 @@ class BlockFuser {
     });
     int needed = first_needed_.lookup_or(result, kNever);
     bool free = kernel::IsFree(op) || generated_costs_.contains(result);
+    if (!free) Repeat(op, position, needed, readers);
     for (Group* reader : readers) {
       bool stored = !free && (needed != kNever || readers.size() > 1);
       if ((free || reader->position() < needed) &&
@@ -159,6 +185,7 @@ class BlockFuser {
   // The position of the first op that needs a value in memory.
   llvm::DenseMap<Value, int> first_needed_;
   llvm::DenseMap<Value, int> generated_costs_;
+  Recomputation recomputation_;
 };
 
 struct FusePass : NamedPass<FusePass> {

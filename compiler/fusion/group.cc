@@ -157,6 +157,14 @@ bool Group::CanAbsorb(Operation* op, bool stored, bool free) const {
   });
 }
 
+bool Group::CanFollow(Value value, Operation* op) const {
+  return kernel::KeepsPosition(op) ||
+         llvm::all_of(accesses_.at(value), [&](const Access& access) {
+           return CanRoute(op, access) &&
+                  kernel::RouteOf(op, access.width) != Route::kScattered;
+         });
+}
+
 void Group::MakeEachElementARow() {
   rows_ = rows_ * output_widths_.front().second;
   for (auto& [value, width] : output_widths_) width = 1;

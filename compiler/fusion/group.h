@@ -30,6 +30,7 @@ class Group {
   Group(mlir::Operation* root, int position);
 
   int position() const { return position_; }
+  bool updates_variable() const { return updates_variable_; }
   bool Reads(mlir::Value value) const { return accesses_.contains(value); }
 
   // Whether the kernel can compute `op`, whose result it reads, instead of
@@ -37,6 +38,10 @@ class Group {
   // may be computed any number of times.
   bool CanAbsorb(mlir::Operation* op, bool stored, bool free) const;
   void Absorb(mlir::Operation* op, bool stored);
+
+  // Whether the kernel, where it reads `value`, could as well read the result
+  // of the free `op`, with whole vectors.
+  bool CanFollow(mlir::Value value, mlir::Operation* op) const;
 
   // Whether the kernel, which does not read it, can also store the op's result.
   bool CanAddRoot(mlir::Operation* op) const;
