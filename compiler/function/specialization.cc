@@ -1,5 +1,6 @@
 #include "compiler/function/specialization.h"
 
+#include <chrono>
 #include <cstdlib>
 
 #include "compiler/function/kept_code.h"
@@ -10,8 +11,20 @@
 #include "runtime/files/file.h"
 #include "runtime/system/cpu.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace lithe::internal {
 namespace {
+
+// A long compile leaves tens of megabytes free inside malloc's arenas, where
+// the call's heap cannot use them. After a short one the search costs too much.
+void ReturnFreeMemory([[maybe_unused]] std::chrono::nanoseconds compile_time) {
+#ifdef __GLIBC__
+  if (compile_time > std::chrono::milliseconds(250)) malloc_trim(0);
+#endif
+}
 
 absl::StatusOr<Backend> Resolve(Backend backend) {
   if (backend != Backend::kDefault) return backend;
@@ -31,7 +44,9 @@ absl::StatusOr<Backend> Resolve(Backend backend) {
 void Specialization::CompileOnce(KeptCode* kept) {
   const std::lock_guard lock(mutex_);
   if (compiled()) return;
+  const auto start = std::chrono::steady_clock::now();
   absl::StatusOr<core::Executable> executable = Compile(kept);
+  ReturnFreeMemory(std::chrono::steady_clock::now() - start);
   const core::ForkGuard whole;
   executable_ = std::move(executable);
   compiled_.store(true, std::memory_order_release);
