@@ -38,6 +38,7 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateSinkPass,
       CreateWidenLoopSumsPass,
       CreateSkipZeroRowsPass,
+      CreateBlockLogitsPass,
       CreateSimplifyPass,
       CreateCompactScattersPass,
       CreateLowerProductsPass,

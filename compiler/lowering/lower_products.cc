@@ -5,6 +5,7 @@
 // the result, are strides. A matrix that a loop multiplies by on every trip is
 // packed once, before the loop.
 
+#include "compiler/lowering/large_trips.h"
 #include "compiler/lowering/strided_view.h"
 #include "compiler/passes.h"
 #include "dialects/kernel/ops.h"
@@ -18,7 +19,8 @@ namespace {
 mlir::Operation* OutermostLoopWithout(mlir::Value value, mlir::Operation* op) {
   mlir::Operation* loop = nullptr;
   for (; op->getBlock() != value.getParentBlock(); op = op->getParentOp()) {
-    if (mlir::isa<ir::Loop>(op->getParentOp())) {
+    if (mlir::isa<ir::Loop>(op->getParentOp()) &&
+        !lowering::HasLargeTrips(op->getParentOp())) {
       loop = op->getParentOp();
     }
   }

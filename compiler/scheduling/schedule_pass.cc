@@ -5,6 +5,7 @@
 // it splits and what that costs. So does each scan whose trips are independent,
 // and each whose rows are. No such split changes a bit of any result.
 
+#include "compiler/lowering/large_trips.h"
 #include "compiler/passes.h"
 #include "compiler/scheduling/kernel_split.h"
 #include "compiler/scheduling/row_blocks.h"
@@ -53,6 +54,7 @@ Size CostOfTrip(ir::ScanOp scan) {
 }
 
 void ScheduleScan(ir::ScanOp scan, ir::SymbolNamer& namer) {
+  if (lowering::HasLargeTrips(scan)) return;
   if (HasIndependentTrips(scan)) {
     return SetSchedule(scan, ParallelTrips{CostOfAllTrips(scan)});
   }

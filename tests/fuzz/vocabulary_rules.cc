@@ -1,0 +1,37 @@
+// A rule for the losses of a large vocabulary, which run in blocks of rows.
+
+#include "tests/fuzz/builder.h"
+
+namespace lithe::fuzz {
+namespace {
+
+constexpr int64_t kClasses = 2049;
+constexpr int64_t kRowsOfTwoBlocks = 1024;
+
+void Vocabulary(Builder& b) {
+  const Expr x = b.Features(2);
+  if (x.is_ragged() || !b.Affords(x, 16)) return;
+  const int64_t width = *x.dim(-1).static_value();
+  Expr rows = Reshape(x, {-1, width});
+  // The interpreter is slow on so many, so they are rare, and in no long loop.
+  if (width <= 8 && b.Affords(Zeros({kRowsOfTwoBlocks}), 64) &&
+      b.random().OneIn(4)) {
+    const Expr steps = Cast(Range(kRowsOfTwoBlocks * width), b.dtype());
+    rows = Concat({rows, Reshape(Sin(steps), {-1, width})}, 0);
+  }
+  Expr logits = Matmul(rows, b.Weight({width, kClasses}));
+  if (b.random().OneIn(2)) logits = logits + b.Weight({kClasses});
+  if (b.random().OneIn(3)) logits = logits[Slice(1, {})];
+  const Expr labels = FloorMod(Range(logits.dim(0)) * 37, kClasses);
+  const Expr losses =
+      b.random().OneIn(2)
+          ? ExpandDims(SparseSoftmaxCrossEntropy(labels, logits), -1)
+          : -TakeAlongAxis(LogSoftmax(logits), ExpandDims(labels, -1));
+  b.Add(Average(losses, {0}) / 8);
+}
+
+}  // namespace
+
+std::vector<Rule> VocabularyRules() { return {{"Vocabulary", Vocabulary}}; }
+
+}  // namespace lithe::fuzz
