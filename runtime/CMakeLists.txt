@@ -18,7 +18,9 @@ set_source_files_properties(
 lithe_library(lithe_abseil_stand_ins FOLDERS shared PRIVATE absl::core_headers)
 add_dependencies(lithe_runtime lithe_abseil_stand_ins)
 
-include(products/products.cmake)
+include(levels.cmake)
+lithe_level_sources(products/levels)
+include(channels/channels.cmake)
 include(linalg/linalg.cmake)
 include(signals/signals.cmake)
 include(files/files.cmake)

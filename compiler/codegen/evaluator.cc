@@ -50,11 +50,20 @@ Value Evaluator::Linear(const Position& at) {
 }
 
 Values Evaluator::SplitIndex(Value index, llvm::ArrayRef<Size> dims) {
-  if (auto joined = joined_.find(index);
-      joined != joined_.end() && llvm::ArrayRef(joined->second.dims) == dims &&
-      llvm::all_of(joined->second.indices,
+  if (auto found = joined_.find(index);
+      found != joined_.end() && !dims.empty() &&
+      llvm::all_of(found->second.indices,
                    [&](Value each) { return builder_.IsInScope(each); })) {
-    return joined->second.indices;
+    const Joined joined = found->second;
+    if (llvm::ArrayRef(joined.dims) == dims) return joined.indices;
+    // Two parts serve any dims that divide in the same place.
+    for (size_t axis = 1; joined.dims.size() == 2 && axis < dims.size();
+         ++axis) {
+      if (ir::Product(dims.drop_front(axis)) != joined.dims[1]) continue;
+      Values indices = SplitIndex(joined.indices[0], dims.take_front(axis));
+      indices.append(SplitIndex(joined.indices[1], dims.drop_front(axis)));
+      return indices;
+    }
   }
   Values indices(dims.size());
   for (size_t axis = dims.size(); axis-- > 1;) {

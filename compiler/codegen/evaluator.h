@@ -49,6 +49,11 @@ class Evaluator {
   // An integer value as i64.
   Value EvaluateIndex(Value value, const Position& at);
 
+  // Row `outer * span + row`, whose two parts a broadcast can then use.
+  Value RowInSpan(Value outer, Value row, const ir::Size& span) {
+    return JoinIndices({outer, row}, {0, span});
+  }
+
   // These happen where they are emitted, for memory that the kernel writes.
   Value Load(Value data, mlir::Type element, const Position& at);
   void Store(Value value, Value data, const Position& at);

@@ -1,9 +1,10 @@
 #include "compiler/codegen/kernel_emitter.h"
 
-#include "compiler/codegen/long_sums.h"
+#include "compiler/codegen/column_emitter.h"
 #include "compiler/codegen/scatter_emitter.h"
 #include "compiler/scheduling/row_plan.h"
 #include "compiler/target/costs.h"
+#include "dialects/kernel/route.h"
 #include "dialects/lithe/queries.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -238,111 +239,127 @@ class KernelEmitter {
     }
   }
 
+  // For a kernel whose items are pieces of its one row.
+  Span PiecesOfTheRow(const Size& width) {
+    Value piece = builder_.Int(scheduling::kPieceColumns);
+    return {builder_.Int(0), width, builder_.Mul(row_begin_, piece),
+            builder_.Compute(Arithmetic::kMin, builder_.Mul(row_end_, piece),
+                             values_->SizeOf(width))};
+  }
+
+  // For how many consecutive rows a broadcast gives the same narrow row, as
+  // one from an example's statistics to its pixels does. Finding that row by a
+  // division would cost as much as the work on it.
+  std::optional<Size> RowsOfOneSource(const Size& width) {
+    if (!width.IsStatic() || width.constant() > 4 * int64_t{lanes_}) return {};
+    for (auto broadcast : op_.getBody().getOps<ir::BroadcastOp>()) {
+      const llvm::ArrayRef<Size> shape = ir::ShapeOf(broadcast);
+      const std::optional<int> end = kernel::FirstColumnAxis(shape, width);
+      if (!end || broadcast.getType().Count() != op_.getRows() * width)
+        continue;
+      const auto from = ir::ShapeOf(broadcast.getInput()).take_front(*end);
+      const size_t kept = llvm::mismatch(from, shape).first - from.begin();
+      const Size rows = ir::Product(shape.slice(kept, *end - kept));
+      if (ir::Product(from.take_front(kept)) != 1 &&
+          ir::Product(from.drop_front(kept)) == 1 &&
+          ir::ProveAtMost(rows, 8) != ir::Truth::kTrue) {
+        return rows;
+      }
+    }
+    return {};
+  }
+
+  void ForEachRowInSpans(const Size& span,
+                         llvm::function_ref<void(Value)> body) {
+    using enum Arithmetic;
+    Value rows = values_->SizeOf(Size::Max(span, 1));
+    Value spans = builder_.Compute(
+        kUnsignedDiv,
+        builder_.Add(row_end_, builder_.Sub(rows, builder_.Int(1))), rows);
+    auto emit_span = [&](Value outer) {
+      Value first = builder_.Mul(outer, rows);
+      loops_->ForEachRow(
+          builder_.Sub(builder_.Compute(kMax, row_begin_, first), first),
+          builder_.Compute(kMin, builder_.Sub(row_end_, first), rows),
+          [&](Value row) { body(values_->RowInSpan(outer, row, span)); });
+    };
+    loops_->ForEachRow(builder_.Compute(kUnsignedDiv, row_begin_, rows), spans,
+                       emit_span);
+  }
+
   void EmitMap() {
     llvm::SmallVector<RowLoop> loops = scheduling::PlanRow(op_);
     const Size& width = loops.front().width;
     if (split_ != scheduling::Split::kRows && width != 1) {
-      Value piece = builder_.Int(scheduling::kPieceColumns);
-      return EmitRowLoop(
-          loops.front(),
-          {builder_.Int(0), width, builder_.Mul(row_begin_, piece),
-           builder_.Compute(Arithmetic::kMin, builder_.Mul(row_end_, piece),
-                            values_->SizeOf(width))});
+      return EmitRowLoop(loops.front(), PiecesOfTheRow(width));
     }
-    loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
+    auto emit_row = [&](Value row) {
       for (const RowLoop& loop : loops) {
         Span span = {row, loop.width};
         if (is_epilogue_) span = {row, loop.width, column_begin_, column_end_};
         EmitRowLoop(loop, span);
       }
-    });
-  }
-
-  // Wide rows are read one after the other, and combine in memory. Narrow ones
-  // and tails would wait there for each store, so they combine in registers.
-  void ReduceRunOfRows(ir::Reduction kind, Value input, Value row, Value begin,
-                       Value end) {
-    auto in_registers = [&](const Position& at, const Values&) {
-      Values total =
-          builder_.For(begin, end, 1, {Identity(kind, input, at.lanes)},
-                       [&](Value from, const Values& so_far) -> Values {
-                         Position source = at;
-                         source.row = from;
-                         Value value = builder_.Repeat(
-                             values_->Evaluate(input, source), at.lanes);
-                         return {values_->Combine(kind, so_far.front(), value)};
-                       });
-      values_->Store(total.front(), outputs_.front(), at);
-      return Values();
     };
-    const Size& width = op_.getWidths().front();
-    if (width.IsStatic() && width.constant() <= 4 * int64_t{lanes_}) {
-      loops_->ForEachVector({row, width}, static_cast<int>(width.constant()),
-                            {}, in_registers);
-      return;
+    if (const std::optional<Size> span = RowsOfOneSource(width)) {
+      return ForEachRowInSpans(*span, emit_row);
     }
-    loops_->ForEachWholeVector(
-        {row, width}, lanes_, {}, [&](const Position& at, const Values&) {
-          values_->Store(Identity(kind, input, at.lanes), outputs_.front(), at);
-          return Values();
-        });
-    loops_->ForEachRow(begin, end, [&](Value from) {
-      loops_->ForEachWholeVector(
-          {from, width}, lanes_, {}, [&](const Position& at, const Values&) {
-            loops_->Accumulate(kind, input, at, outputs_.front(), row);
-            return Values();
-          });
-    });
-    loops_->OnTail({row, width}, lanes_, {}, in_registers);
-  }
-
-  // Reduces at most `longest` rows of `input` into `row` of the result.
-  void ReduceRows(ir::Reduction kind, Value input, Value row, Value begin,
-                  Value end, const Size& longest) {
-    auto reduce = [&](Value from, Value to) {
-      ReduceRunOfRows(kind, input, row, from, to);
-    };
-    if (!IsFloat32Sum(kind, input) ||
-        ir::ProveAtMost(longest, kRunTerms) == ir::Truth::kTrue) {
-      return reduce(begin, end);
-    }
-    const Size& width = op_.getWidths().front();
-    emitted_.scratch_bytes =
-        Size::Min(Size::FloorDiv(longest, kRunTerms), 1) * width * 8;
-    Value count = values_->SizeOf(width);
-    SumInRuns(builder_, *values_,
-              {outputs_.front(), builder_.Mul(row, count), count, scratch_},
-              begin, end, lanes_, reduce);
+    loops_->ForEachRow(row_begin_, row_end_, emit_row);
   }
 
   void EmitSegmentReduce(ir::SegmentReduceOp reduce) {
     loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
       Value next = builder_.Add(row, builder_.Int(1));
-      ReduceRows(reduce.getKind(), reduce.getInput(), row,
-                 values_->EvaluateIndex(reduce.getSplits(), {.row = row}),
-                 values_->EvaluateIndex(reduce.getSplits(), {.row = next}),
-                 ir::ShapeOf(reduce.getInput()).front());
+      emitted_.scratch_bytes = EmitColumnReduction(
+          *loops_,
+          {reduce.getKind(),
+           {reduce.getInput()},
+           outputs_.front(),
+           {row, op_.getWidths().front()},
+           values_->EvaluateIndex(reduce.getSplits(), {.row = row}),
+           values_->EvaluateIndex(reduce.getSplits(), {.row = next}),
+           ir::ShapeOf(reduce.getInput()).front()},
+          scratch_);
     });
   }
 
+  void EmitBlock(kernel::BlockReduceOp reduce, const Span& columns) {
+    const Size& block = reduce.getBlock();
+    const Size length =
+        reduce.getSpan().value_or(ir::ShapeOf(reduce.getInput()).front());
+    Value index = columns.row;
+    Value outer;
+    if (reduce.getSpan()) {
+      Value blocks = values_->SizeOf(
+          Size::Max(Size::FloorDiv(length + block - 1, block), 1));
+      outer = builder_.Compute(Arithmetic::kUnsignedDiv, index, blocks);
+      index = builder_.Compute(Arithmetic::kUnsignedRem, index, blocks);
+    }
+    Value begin = builder_.Mul(index, values_->SizeOf(block));
+    Value end = builder_.Compute(Arithmetic::kMin,
+                                 builder_.Add(begin, values_->SizeOf(block)),
+                                 values_->SizeOf(length));
+    if (columns.width != 1) {
+      emitted_.scratch_bytes = EmitColumnReduction(
+          *loops_,
+          {reduce.getKind(), reduce.getInputs(), outputs_.front(), columns,
+           begin, end, block, outer, length},
+          scratch_);
+      return;
+    }
+    // A block of single elements is read as part of one long row.
+    Values total =
+        ReduceSpan({builder_.Int(0), length, begin, end}, block,
+                   {{reduce.getKind(), reduce.getInput()}}, [](auto&) {});
+    values_->Store(total.front(), outputs_.front(), {.row = columns.row});
+  }
+
   void EmitBlockReduce(kernel::BlockReduceOp reduce) {
-    Value input = reduce.getInput();
-    const Size& length = ir::ShapeOf(input).front();
-    bool along = op_.getWidths().front() == 1;
-    loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
-      Value block = values_->SizeOf(reduce.getBlock());
-      Value begin = builder_.Mul(row, block);
-      Value end = builder_.Compute(Arithmetic::kMin, builder_.Add(begin, block),
-                                   values_->SizeOf(length));
-      if (!along) {
-        return ReduceRows(reduce.getKind(), input, row, begin, end,
-                          reduce.getBlock());
-      }
-      Values total =
-          ReduceSpan({builder_.Int(0), length, begin, end}, reduce.getBlock(),
-                     {{reduce.getKind(), input}}, [](auto&) {});
-      values_->Store(total.front(), outputs_.front(), {.row = row});
-    });
+    const Size& width = ir::ShapeOf(reduce.getInput())[1];
+    if (split_ == scheduling::Split::kColumns) {
+      return EmitBlock(reduce, PiecesOfTheRow(width));
+    }
+    loops_->ForEachRow(row_begin_, row_end_,
+                       [&](Value row) { EmitBlock(reduce, {row, width}); });
   }
 
   kernel::FusedOp op_;

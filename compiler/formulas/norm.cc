@@ -1,5 +1,7 @@
 #include "compiler/formulas/norm.h"
 
+#include "compiler/formulas/column_norm.h"
+
 namespace lithe::formulas {
 namespace {
 
@@ -34,6 +36,12 @@ struct Norm {
   // Within a population, as a layer norm's does and a batch norm's does not.
   bool scale_varies;
 };
+
+template <typename Op>
+std::optional<Columns> ColumnsOf(ir::Emitter& emit, Op op) {
+  return Columns::Of({emit, op.getInput()}, op.getMask(), op.getAxes(),
+                     {op.getScale(), op.getOffset()});
+}
 
 }  // namespace
 
@@ -87,6 +95,7 @@ Population::Spread Population::Measure(bool center) const {
 }
 
 ValueList Expand(ir::Emitter& emit, ir::NormOp op) {
+  if (const auto columns = ColumnsOf(emit, op)) return columns->Expand(op);
   const Norm norm(emit, op);
   Term y = norm.scale_varies ? norm.Unit() * norm.scale
                              : norm.spread.deviations * norm.Factor();
@@ -95,6 +104,7 @@ ValueList Expand(ir::Emitter& emit, ir::NormOp op) {
 }
 
 ValueList Expand(ir::Emitter& emit, ir::NormGradOp op) {
+  if (const auto columns = ColumnsOf(emit, op)) return columns->Expand(op);
   const Norm norm(emit, op);
   const Population& population = norm.population;
   const Term g = population.Real({emit, op.getCotangent()});

@@ -1,4 +1,5 @@
-// A pool folds its taps.
+// The gradient of a pool as a fold over its taps, which is the form that second
+// derivatives go through. Compiled code runs the op by a routine.
 
 #include <cmath>
 
@@ -32,16 +33,6 @@ Term Shares(const Term& sums, const Taps& taps) {
 }
 
 }  // namespace
-
-ValueList Expand(ir::Emitter& emit, ir::PoolOp op) {
-  const Taps taps(emit, op, op);
-  if (op.getKind() == ir::PoolKind::kMax) {
-    return {RunningMaxima(emit, taps, op.getInput()).back()};
-  }
-  const Value sums =
-      Fold(emit, BinaryKind::kAdd, taps.Take(op.getInput())).back();
-  return {Shares({emit, sums}, taps)};
-}
 
 ValueList Expand(ir::Emitter& emit, ir::PoolGradOp op) {
   Value g = op.getCotangent();

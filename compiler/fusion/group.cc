@@ -229,10 +229,15 @@ void Group::ReadOperands(Operation* op, const Access& access) {
   if (mlir::isa<ir::RandomBitsOp>(op)) {
     return Read(input, other(Access::kRepeated, 1));
   }
-  if (kernel::CombinesRows(op)) {
+  if (mlir::isa<kernel::BlockReduceOp>(op)) {
     // A block of single elements is read as part of one long row.
-    bool along = mlir::isa<kernel::BlockReduceOp>(op) && access.width == 1;
-    Size width = along ? ir::ShapeOf(input).front() : access.width;
+    const Access rows =
+        other(Access::kMoved, ir::ShapeOf(input)[access.width == 1 ? 0 : 1]);
+    for (Value operand : op->getOperands()) Read(operand, rows);
+    return;
+  }
+  if (kernel::CombinesRows(op)) {
+    const Size& width = access.width;
     for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
       // The second operand is splits or indices.
       Read(operand, index == 1 ? other(Access::kRepeated, 1)

@@ -7,27 +7,33 @@
 // cotangent, so simplification must follow.
 
 #include "compiler/formulas/expand.h"
+#include "compiler/lowering/channel_windows.h"
 #include "compiler/passes.h"
+#include "dialects/kernel/ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace lithe {
 namespace {
 
 void Lower(mlir::Operation* op) {
+  if (lowering::LowerChannelWindows(op)) return;
   llvm::TypeSwitch<mlir::Operation*>(op)
-      .Case<ir::ConvOp, ir::ConvGradOp, ir::PoolOp, ir::PoolGradOp,
-            ir::AttentionOp, ir::AttentionGradOp, ir::NormOp, ir::NormGradOp>(
-          [](auto composite) {
-            ir::Emitter emit(composite);
-            composite->replaceAllUsesWith(formulas::Expand(emit, composite));
-            composite->erase();
-          });
+      .Case<ir::ConvOp, ir::ConvGradOp, ir::AttentionOp, ir::AttentionGradOp,
+            ir::NormOp, ir::NormGradOp>([](auto composite) {
+        ir::Emitter emit(composite);
+        composite->replaceAllUsesWith(formulas::Expand(emit, composite));
+        composite->erase();
+      });
 }
 
 struct LowerCompositesPass : NamedPass<LowerCompositesPass> {
   static constexpr char kName[] = "lithe-lower-composites";
   static constexpr char kSummary[] =
       "Lowers convolution, pooling, attention and norms to primitives";
+
+  void getDependentDialects(mlir::DialectRegistry& registry) const override {
+    registry.insert<kernel::KernelDialect>();
+  }
 
   void runOnOperation() override { getOperation().walk(Lower); }
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/formulas/column_norm.h"
 #include "compiler/formulas/norm.h"
 #include "compiler/ops/broadcast.h"
 #include "compiler/tracer/masks.h"
@@ -80,6 +81,20 @@ Value GetWeight(OpContext& op, const Expr& weight, const char* role,
                            internal::Join(Shape(ragged, 1), ShapeOf(fitted)));
 }
 
+// The mean and the variance, by the ops that a norm of `x` has too.
+std::pair<internal::Term, internal::Term> Measure(const internal::Term& x,
+                                                  const Flat& flat) {
+  if (const auto columns = formulas::Columns::Of(x, flat.mask, flat.axes)) {
+    const auto [mean, variance] =
+        columns->Measure(/*center=*/true, x.StopGradient());
+    const internal::Term narrow = mean.Cast(x.type().getElement());
+    return {narrow, variance.Cast(x.type().getElement())};
+  }
+  const formulas::Population::Spread spread =
+      formulas::Population(x, flat.mask, flat.axes).Measure(/*center=*/true);
+  return {spread.mean, spread.variance};
+}
+
 }  // namespace
 
 Expr Normalize(const Expr& x, const Axes& axes, const NormalizeOptions& options,
@@ -111,9 +126,7 @@ MomentsResult Moments(const Expr& x, const Axes& axes, Location loc) {
   const Flat flat = Flatten(op, x, axes);
   if (!op.ok()) return {};
   const Traced& input = flat.x.value;
-  const formulas::Population::Spread spread =
-      formulas::Population({op.emit(), input.values}, flat.mask, flat.axes)
-          .Measure(/*center=*/true);
+  const auto [mean, variance] = Measure({op.emit(), input.values}, flat);
   Shape shape;
   for (auto [axis, dim] : llvm::enumerate(ShapeOf(input.values))) {
     if (!llvm::is_contained(flat.axes, axis)) shape.push_back(dim);
@@ -127,7 +140,7 @@ MomentsResult Moments(const Expr& x, const Axes& axes, Location loc) {
         op.Result(keeps_rows ? input.WithValues(values) : Traced(values)),
         left);
   };
-  return {result(spread.mean), result(spread.variance)};
+  return {result(mean), result(variance)};
 }
 
 }  // namespace lithe

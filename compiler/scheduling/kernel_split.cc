@@ -55,6 +55,23 @@ Work CombiningRows(kernel::FusedOp op, Value input) {
   return {op.getRows(), per_row * LoopCost(op, op.getWidths().front())};
 }
 
+KernelSchedule SplitBlocks(kernel::FusedOp op, kernel::BlockReduceOp reduce) {
+  const Size& width = ir::ShapeOf(reduce.getInput())[1];
+  // A block of single elements is read as part of one long row.
+  if (width == 1) {
+    return {Split::kRows, {op.getRows(), LoopCost(op, reduce.getBlock())}};
+  }
+  const Size rows =
+      Size::Min(reduce.getBlock(), ir::ShapeOf(reduce.getInput()).front()) + 1;
+  if (op.getRows() == 1 && reduce.getInputs().size() == 1 &&
+      ir::ProveAtMost(width, kPieceColumns) != ir::Truth::kTrue) {
+    KernelSchedule schedule = InPieces(op, Split::kColumns, width);
+    schedule.work.cycles_per_item = schedule.work.cycles_per_item * rows;
+    return schedule;
+  }
+  return {Split::kRows, {op.getRows(), rows * LoopCost(op, width)}};
+}
+
 KernelSchedule SplitScatter(kernel::FusedOp op, ir::ScatterOp scatter) {
   const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
   KernelSchedule schedule = {Split::kRows,
@@ -80,11 +97,7 @@ KernelSchedule SplitKernel(kernel::FusedOp op) {
             kUnevenBlocksPerThread};
   }
   if (auto blocks = op.Find<kernel::BlockReduceOp>()) {
-    // A block of single elements is read as part of one long row.
-    return {Split::kRows,
-            op.getWidths().front() == 1
-                ? Work{op.getRows(), LoopCost(op, blocks.getBlock())}
-                : CombiningRows(op, blocks.getInput())};
+    return SplitBlocks(op, blocks);
   }
   return SplitMap(op);
 }

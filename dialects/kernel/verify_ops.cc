@@ -75,7 +75,10 @@ mlir::LogicalResult BlockReduceOp::verify() {
   if (!rules.Require(
           !getInputs().empty() && llvm::all_equal(getInputs().getTypes()),
           "needs inputs of one type") ||
-      !rules.Rank("input", getInput(), 2)) {
+      !rules.Rank("input", getInput(), 2) ||
+      !rules.Require(ShapeOf(getInput())[1] != 1 ||
+                         (getInputs().size() == 1 && !getSpan()),
+                     "takes a single column alone, and with no span")) {
     return mlir::failure();
   }
   const ir::Size width = ShapeOf(getInput())[1] * std::ssize(getInputs());

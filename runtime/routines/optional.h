@@ -12,14 +12,20 @@
 
 #include "runtime/contract/context.h"
 
-// These are in runtime/linalg and runtime/signals.
+// Each family has a folder of its own in runtime/.
 #define LITHE_LINALG_ROUTINES(X) \
   X(cholesky)                    \
   X(cholesky_grad) X(triangular_solve) X(lu) X(lu_solve) X(qr) X(eigh) X(svd)
 #define LITHE_SIGNAL_ROUTINES(X) \
   X(rfft) X(rfft_adjoint) X(frame_spectra) X(overlap_add)
+#define LITHE_CHANNEL_ROUTINES(X) \
+  X(depthwise_conv)               \
+  X(depthwise_input_grad)         \
+  X(depthwise_kernel_grad)        \
+  X(window_sum)                   \
+  X(window_sum_grad) X(max_pool) X(max_pool_choices) X(max_pool_grad)
 #define LITHE_OPTIONAL_ROUTINES(X) \
-  LITHE_LINALG_ROUTINES(X) LITHE_SIGNAL_ROUTINES(X)
+  LITHE_CHANNEL_ROUTINES(X) LITHE_LINALG_ROUTINES(X) LITHE_SIGNAL_ROUTINES(X)
 
 // The head of the definition of one, with the parameters `context` and `call`.
 #define LITHE_OPTIONAL_ROUTINE(name)                                  \
@@ -38,6 +44,7 @@ constexpr bool IsOptional(std::string_view wanted) {
 }
 
 // These do nothing. A program that calls one has those routines.
+void LinkChannels();
 void LinkLinalg();
 void LinkSignals();
 

@@ -23,13 +23,13 @@ func.func @the_gradient_shares_the_weights(%q: !q, %k: !k, %v: !k, %g: !q) -> (!
 !x = !lithe.tensor<[n, 8], f32>
 !row = !lithe.tensor<[1, 8], f32>
 
-// Three sums forward, and two backward for all of the cotangents.
+// Two sums forward, and two backward for all of the cotangents.
 // WHOLE-LABEL: func @a_batch_norm_shares_its_sums
 // WHOLE-NEXT:    lithe.norm %
 // WHOLE-NEXT:    lithe.norm_grad %
 // WHOLE-NEXT:    return
 // CHECK-LABEL: func @a_batch_norm_shares_its_sums
-// CHECK-COUNT-5: lithe.reduce sum
+// CHECK-COUNT-4: lithe.reduce sum
 // CHECK-NOT:     lithe.reduce
 func.func @a_batch_norm_shares_its_sums(%x: !x, %a: !row, %b: !row, %g: !x) -> (!x, !x, !row, !row) {
   %y = lithe.norm %x scale %a offset %b axes [0] {epsilon = 0.001, center} : (!x, !row, !row) -> !x

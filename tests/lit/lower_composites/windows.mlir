@@ -35,28 +35,3 @@ func.func @groups_are_the_batch_of_one_product(%x: !x, %w: !half) -> !y {
                           padding = array<i64: 2, 0>, groups = 2} : (!x, !half) -> !y
   return %y : !y
 }
-
-!pooled = !lithe.tensor<[b, floordiv(t, 2), 4], f32>
-
-// CHECK-LABEL: func @the_gradient_shares_the_maxima
-// CHECK:         %[[MAX:.+]] = lithe.binary max
-// CHECK-NOT:     lithe.binary max
-// CHECK:         lithe.compare eq %[[MAX]],
-func.func @the_gradient_shares_the_maxima(%x: !x, %g: !pooled) -> (!pooled, !x) {
-  %y = lithe.pool max %x {window = array<i64: 2>, strides = array<i64: 2>, dilations = array<i64: 1>,
-                          padding = array<i64: 0, 0>} : (!x) -> !pooled
-  %dx = lithe.gradient of(%y) times(%g) for(%x) [] : (!pooled, !pooled, !x) -> !x
-  return %y, %dx : !pooled, !x
-}
-
-!flat = !lithe.tensor<[total, 4], f32>
-!splits = !lithe.tensor<[rows + 1], i64>
-
-// CHECK-LABEL: func @ragged_taps_are_gathered
-// CHECK-COUNT-2: lithe.gather %arg0,
-// CHECK-NOT:     lithe.gather %arg0,
-func.func @ragged_taps_are_gathered(%x: !flat, %s: !splits) -> !flat {
-  %y = lithe.pool average %x, %s, %s {window = array<i64: 2>, strides = array<i64: 1>, dilations = array<i64: 1>,
-                                      padding = array<i64: 1, 0>} : (!flat, !splits, !splits) -> !flat
-  return %y : !flat
-}

@@ -1,0 +1,71 @@
+// The inner loops of sliding windows in which each channel stays alone, as a
+// table for each CPU level. Offsets and steps count bytes.
+
+#ifndef LITHE_RUNTIME_CHANNELS_LOOPS_H_
+#define LITHE_RUNTIME_CHANNELS_LOOPS_H_
+
+#include <cstdint>
+
+namespace lithe::core::channels {
+
+// A position in the window.
+struct Tap {
+  // From the source of a place of the run.
+  int64_t offset;
+  // In the row-major order of the window.
+  int64_t number;
+};
+
+// Evenly spaced places of the target that have the same taps. A *place* is a
+// position on all axes but the channels.
+struct Run {
+  int64_t places;
+  // At least the lanes of the loop.
+  int64_t channels;
+  const char* source;
+  int64_t source_step;
+  char* target;
+  int64_t target_step;
+  // Those inside the source, in rising order, and then those in the padding.
+  const Tap* taps;
+  int64_t real_taps;
+  int64_t all_taps;
+  // Weights or their totals, as a row for each tap. Or the choices of maxima,
+  // which are laid out as the target of `maximum` and the source of `route`.
+  char* extra;
+  int64_t extra_step;
+};
+
+using Loop = void(const Run& run);
+
+struct Loops {
+  int64_t lanes;
+  // Each of these writes the target from its taps.
+  Loop* convolve;
+  Loop* sum;
+  Loop* maximum;
+  // Also writes the number of the tap that won, as a float.
+  Loop* choose;
+  // Sums the taps that were chosen.
+  Loop* route;
+  // Adds the target times each tap to the totals. A last vector that overlaps
+  // the one before has totals of its own, after that one's.
+  Loop* correlate;
+};
+
+struct LevelLoops {
+  Loops f32;
+  Loops f64;
+};
+
+extern const LevelLoops kScalarLoops;
+// SSE2 on x86 and NEON on AArch64: what needs no compiler flag.
+extern const LevelLoops kBaselineLoops;
+#if defined(__x86_64__)
+extern const LevelLoops kX86V3Loops;
+extern const LevelLoops kX86V4Loops;
+#endif
+
+}  // namespace lithe::core::channels
+
+#endif  // LITHE_RUNTIME_CHANNELS_LOOPS_H_

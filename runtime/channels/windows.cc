@@ -1,0 +1,161 @@
+#include "runtime/channels/windows.h"
+
+#include <algorithm>
+
+namespace lithe::core::channels {
+
+Windows::Windows(Direction direction, const View& source, const View& target,
+                 const int64_t* geometry, const View* splits)
+    : direction_(direction),
+      same_(geometry[0] != 0),
+      rank_(splits != nullptr ? 1 : target.rank - 2),
+      source_(static_cast<const char*>(source.data)),
+      target_(static_cast<char*>(target.data)),
+      channels_(target.dims[target.rank - 1]),
+      place_bytes_(channels_ * (target.element == Element::kF32 ? 4 : 8)) {
+  for (int64_t i = 0; i + 1 < target.rank; ++i) places_ *= target.dims[i];
+  for (int64_t i = 0; i < rank_; ++i) {
+    const int64_t* own = geometry + 1 + 4 * i;
+    axes_[i] = {own[0], own[1], own[2], own[3], 0, 0};
+    taps_ *= axes_[i].size;
+    if (splits == nullptr) {
+      SetLengths(axes_[i], source.dims[i + 1], target.dims[i + 1]);
+    }
+  }
+  if (splits == nullptr) return;
+  const int of_source = direction == kForward ? 0 : 1;
+  source_splits_ = static_cast<const int64_t*>(splits[of_source].data);
+  target_splits_ = static_cast<const int64_t*>(splits[1 - of_source].data);
+  rows_ = splits->dims[0] - 1;
+}
+
+void Windows::SetLengths(Axis& axis, int64_t source, int64_t target) const {
+  axis.source_length = source;
+  axis.target_length = target;
+  if (!same_) return;
+  const int64_t input = direction_ == kForward ? source : target;
+  const int64_t windows = direction_ == kForward ? target : source;
+  const int64_t reach =
+      (windows - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
+  axis.before = std::max<int64_t>(reach - input, 0) / 2;
+}
+
+int64_t Windows::SourceOf(const Axis& axis, int64_t index, int64_t tap) const {
+  const int64_t shift = tap * axis.dilation - axis.before;
+  int64_t source = index - shift;
+  if (direction_ == kForward) {
+    source = index * axis.stride + shift;
+  } else if (axis.stride != 1) {
+    source = source % axis.stride == 0 ? source / axis.stride : kOutside;
+  }
+  return source >= 0 && source < axis.source_length ? source : kOutside;
+}
+
+Windows::Line Windows::LineOf(int64_t place, int64_t* sources) const {
+  Line line = {axes_[rank_ - 1], 0, sources};
+  if (target_splits_ != nullptr) {
+    const int64_t row =
+        std::upper_bound(target_splits_, target_splits_ + rows_, place) -
+        target_splits_ - 1;
+    line.first_place = target_splits_[row];
+    sources[0] = source_splits_[row];
+    SetLengths(line.axis, source_splits_[row + 1] - sources[0],
+               target_splits_[row + 1] - line.first_place);
+    return line;
+  }
+  int64_t rest = place / line.axis.target_length;
+  line.first_place = rest * line.axis.target_length;
+  int64_t indices[kMaxInternalRank];
+  for (int64_t i = rank_ - 2; i >= 0; --i) {
+    indices[i] = rest % axes_[i].target_length;
+    rest /= axes_[i].target_length;
+  }
+  // Each axis turns every entry into one for each of its taps.
+  sources[0] = rest;
+  int64_t count = 1;
+  for (int64_t i = 0; i + 1 < rank_; count *= axes_[i++].size) {
+    const Axis& axis = axes_[i];
+    for (int64_t entry = count - 1; entry >= 0; --entry) {
+      const int64_t outer = sources[entry];
+      for (int64_t tap = 0; tap < axis.size; ++tap) {
+        const int64_t inner = SourceOf(axis, indices[i], tap);
+        sources[entry * axis.size + tap] =
+            outer == kOutside || inner == kOutside
+                ? kOutside
+                : outer * axis.source_length + inner;
+      }
+    }
+  }
+  for (int64_t* it = sources; it < sources + count; ++it) {
+    if (*it != kOutside) *it *= line.axis.source_length;
+  }
+  return line;
+}
+
+Run Windows::RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
+                   int64_t* indices) const {
+  const Axis& axis = line.axis;
+  for (int64_t tap = 0; tap < axis.size; ++tap) {
+    indices[tap] = SourceOf(axis, index, tap);
+  }
+  int64_t real = 0;
+  int64_t padding = taps_;
+  const int64_t* source = line.sources;
+  for (int64_t number = 0; number < taps_; ++source) {
+    for (int64_t tap = 0; tap < axis.size; ++tap, ++number) {
+      if (*source == kOutside || indices[tap] == kOutside) {
+        taps[--padding] = {0, number};
+      } else {
+        taps[real++] = {(*source + indices[tap]) * place_bytes_, number};
+      }
+    }
+  }
+  const bool forward = direction_ == kForward;
+  return {.places = places,
+          .channels = channels_,
+          .source = source_,
+          .source_step = (forward ? axis.stride : 1) * place_bytes_,
+          .target = target_ + (line.first_place + index) * place_bytes_,
+          .target_step = (forward ? 1 : axis.stride) * place_bytes_,
+          .taps = taps,
+          .real_taps = real,
+          .all_taps = forward ? taps_ : real,
+          .extra = nullptr,
+          .extra_step = 0};
+}
+
+void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
+                         absl::FunctionRef<void(Run&)> visit) const {
+  Tap* const taps = static_cast<Tap*>(scratch);
+  int64_t* const sources = reinterpret_cast<int64_t*>(taps + taps_);
+  while (begin < end) {
+    const Line line = LineOf(begin, sources);
+    const Axis& axis = line.axis;
+    auto run_at = [&](int64_t index, int64_t places) {
+      Run run = RunAt(line, index, places, taps, sources + taps_);
+      visit(run);
+    };
+    const int64_t first = begin - line.first_place;
+    const int64_t last = std::min(end - line.first_place, axis.target_length);
+    // From `low` to `high`, no tap passes an end of the line.
+    const int64_t reach = (axis.size - 1) * axis.dilation - axis.before;
+    int64_t low = reach;
+    int64_t high = axis.source_length * axis.stride - axis.before;
+    int64_t phases = axis.stride;
+    if (direction_ == kForward) {
+      low = (axis.before + axis.stride - 1) / axis.stride;
+      high = (axis.source_length - reach + axis.stride - 1) / axis.stride;
+      phases = 1;
+    }
+    low = std::clamp(low, first, last);
+    high = std::clamp(high, low, last);
+    for (int64_t index = first; index < low; ++index) run_at(index, 1);
+    for (int64_t index = low; index < std::min(low + phases, high); ++index) {
+      run_at(index, (high - index + phases - 1) / phases);
+    }
+    for (int64_t index = high; index < last; ++index) run_at(index, 1);
+    begin = line.first_place + last;
+  }
+}
+
+}  // namespace lithe::core::channels

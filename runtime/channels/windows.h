@@ -1,0 +1,84 @@
+// Cuts the places of a tensor into runs that have the same taps.
+
+#ifndef LITHE_RUNTIME_CHANNELS_WINDOWS_H_
+#define LITHE_RUNTIME_CHANNELS_WINDOWS_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "runtime/channels/loops.h"
+#include "runtime/contract/context.h"
+
+namespace lithe::core::channels {
+
+class Windows {
+ public:
+  // Forward, the target is the windows and the source is what they slide over.
+  // Backward, each place of that takes from the windows that hold it.
+  enum Direction { kForward, kBackward };
+
+  // Both views are `[batch, space..., channels]`, or with `splits` the flat
+  // values of ragged rows. `geometry` says whether the padding is `same`, and
+  // then has a size, a stride, a dilation and the padding before for each space
+  // axis. `splits` are those of the input, then those of the windows.
+  Windows(Direction direction, const View& source, const View& target,
+          const int64_t* geometry, const View* splits);
+
+  // Of the target.
+  int64_t places() const { return places_; }
+  int64_t channels() const { return channels_; }
+  int64_t taps() const { return taps_; }
+  int64_t place_bytes() const { return place_bytes_; }
+  int64_t scratch_bytes() const {
+    return 2 * taps_ * static_cast<int64_t>(sizeof(Tap));
+  }
+
+  // Visits runs that together have the places from `begin` to `end`. All but
+  // their `extra` is set, and their order depends on shapes alone.
+  void ForEachRun(int64_t begin, int64_t end, void* scratch,
+                  absl::FunctionRef<void(Run&)> visit) const;
+
+ private:
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+    int64_t dilation;
+    int64_t before;
+    int64_t source_length;
+    int64_t target_length;
+  };
+  // The places of the target that differ only on the last space axis.
+  struct Line {
+    Axis axis;
+    int64_t first_place;
+    // For each position in the window on the other axes, where its line of the
+    // source starts, or kOutside.
+    const int64_t* sources;
+  };
+  static constexpr int64_t kOutside = -1;
+
+  void SetLengths(Axis& axis, int64_t source, int64_t target) const;
+  int64_t SourceOf(const Axis& axis, int64_t index, int64_t tap) const;
+  Line LineOf(int64_t place, int64_t* sources) const;
+  Run RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
+            int64_t* indices) const;
+
+  Direction direction_;
+  bool same_;
+  int64_t rank_;
+  Axis axes_[kMaxInternalRank];
+  const char* source_;
+  char* target_;
+  // Null unless the rows are ragged.
+  const int64_t* source_splits_ = nullptr;
+  const int64_t* target_splits_ = nullptr;
+  int64_t rows_ = 0;
+  int64_t places_ = 1;
+  int64_t channels_;
+  int64_t place_bytes_;
+  int64_t taps_ = 1;
+};
+
+}  // namespace lithe::core::channels
+
+#endif  // LITHE_RUNTIME_CHANNELS_WINDOWS_H_
