@@ -30,8 +30,10 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateThreadVariablesPass,
       CreateLowerRaggedPass,
       CreateSimplifyPass,
+      CreateBatchPass,
       CreateHoistPass,
       CreateAutodiffPass,
+      CreateBatchGradientsPass,
       CreateLowerCompositesPass,
       CreateSimplifyPass,
       CreateHoistPass,
@@ -92,6 +94,10 @@ class LatestPass : public mlir::PassInstrumentation {
   void runBeforePass(mlir::Pass* pass, mlir::Operation*) override {
     const llvm::StringRef name = pass->getArgument();
     if (!name.empty() && name != Inspect::kName) name_ = name;
+  }
+  // A pass may have run others.
+  void runAfterPass(mlir::Pass* pass, mlir::Operation* op) override {
+    runBeforePass(pass, op);
   }
 
  private:

@@ -258,7 +258,7 @@ class ScanGradient {
     }
     auto backward = ir::ScanOp::create(
         p_, types, inits, wholes, op_.getSplits(), op_.getTrips(), segments_,
-        /*reverse=*/states_ > 0 && !op_.getReverse());
+        /*reverse=*/states_ > 0 && !op_.getReverse(), op_.getMap());
     replay_.MoveInto(backward.getBody());
     // A capture may be an operand as well, so it is set before it is added to.
     for (auto [result, g] : llvm::zip(results_, backward.getResults())) {

@@ -17,7 +17,7 @@ struct RowLoop {
   struct State {
     mlir::Value argument;
     mlir::Value init;
-    mlir::Value next;
+    mlir::OpOperand* next;
   };
 
   bool Defines(mlir::Value value) const { return values.contains(value); }
@@ -28,7 +28,13 @@ struct RowLoop {
   llvm::SetVector<mlir::Value> values;
   // The symbols that the ops bind.
   llvm::StringSet<> symbols;
+  // Whether those become row symbols, and values of such shapes leave the loop.
+  bool exports_symbols = false;
+  bool reverse = false;
 };
+
+// Whether each loop that needs the value computes it again, and loads nothing.
+bool IsRemade(mlir::Value value, const Batcher& batcher);
 
 // Emits one scan, and gives the batcher the values that other ops use. Returns
 // the last value of each state.

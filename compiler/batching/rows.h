@@ -13,8 +13,10 @@
 #ifndef LITHE_COMPILER_BATCHING_ROWS_H_
 #define LITHE_COMPILER_BATCHING_ROWS_H_
 
+#include <map>
+
 #include "compiler/formulas/term.h"
-#include "dialects/lithe/symbols.h"
+#include "compiler/transforms/regions.h"
 
 namespace lithe::batching {
 
@@ -25,8 +27,13 @@ using Dims = llvm::ArrayRef<ir::Size>;
 // region works on a copy.
 class Rows {
  public:
-  Rows(ir::Emitter& emit, ir::SymbolNamer& namer, const ir::Size& count)
-      : emit_(&emit), namer_(&namer), count_(count) {}
+  // `outside` tells the symbols that are bound before the one-row code.
+  Rows(ir::Emitter& emit, ir::SymbolNamer& namer, const ir::Size& count,
+       lithe::IsBound outside)
+      : emit_(&emit), namer_(&namer), count_(count), outside_(outside) {}
+
+  // A batch of other rows in the same code, with no row symbol declared yet.
+  Rows Other(const ir::Size& count) const;
 
   ir::Emitter& emit() const { return *emit_; }
   ir::SymbolNamer& namer() const { return *namer_; }
@@ -38,6 +45,13 @@ class Rows {
                   std::optional<ir::Size> total);
   // In the order of their declaration.
   Dims symbols() const { return symbols_; }
+
+  // Declares a symbol of the one-row code that is the same in all rows.
+  void BindShared(const ir::Size& symbol) { shared_.insert(symbol.AsSymbol()); }
+  bool IsRowSymbol(llvm::StringRef name) const { return names_.contains(name); }
+  bool IsBound(llvm::StringRef name) const {
+    return IsRowSymbol(name) || shared_.contains(name) || outside_(name);
+  }
 
   bool Varies(const ir::Size& size) const;
   bool Varies(Dims shape) const;
@@ -53,6 +67,8 @@ class Rows {
   // The number of items, and the splits that divide them into rows.
   ir::Size Items(Dims shape);
   Term Splits(Dims shape);
+  // All splits but the last.
+  Term Starts(Dims shape);
   ir::Shape FlatShape(Dims shape);
   ir::TensorType FlatType(mlir::Type type);
 
@@ -80,11 +96,16 @@ class Rows {
   ir::Emitter* emit_;
   ir::SymbolNamer* namer_;
   ir::Size count_;
+  lithe::IsBound outside_;
+  llvm::StringSet<> shared_;
   ir::Shape symbols_;
   llvm::StringSet<> names_;
   std::map<ir::Size::Digest, mlir::Value> lengths_;
   std::map<ir::Size::Digest, Space> spaces_;
 };
+
+// 0, then the running sums of an i64 vector.
+Term SplitsOf(const Term& lengths);
 
 }  // namespace lithe::batching
 

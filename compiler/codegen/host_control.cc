@@ -98,8 +98,7 @@ void HostEmitter::EmitWhile(ir::WhileOp op) {
   Receive(op.getResults(), dims, loop.getResults());
 }
 
-void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
-  Call(LITHE_SERVICE(poll), {});
+Values HostEmitter::BindSegments(ir::ScanOp op, Value trip) {
   mlir::Type integer = builder_.getI64Type();
   Values starts;
   for (auto [splits, segment] : llvm::zip(op.getSplits(), op.getSegments())) {
@@ -108,6 +107,12 @@ void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
     Value end = builder_.LoadField(integer, address, sizeof(int64_t));
     Bind(segment, builder_.Sub(end, starts.back()));
   }
+  return starts;
+}
+
+void HostEmitter::EmitTrip(ir::ScanOp op, Value trip) {
+  Call(LITHE_SERVICE(poll), {});
+  const Values starts = BindSegments(op, trip);
   auto define_block = [&](Value block, Value whole) {
     ir::TensorType type = kernel::TensorOf(block);
     const auto* segment = llvm::find(op.getSegments(), type.getShape().front());

@@ -112,6 +112,8 @@ class HostEmitter {
   void EmitWhile(ir::WhileOp op);
   void EmitScan(ir::ScanOp op);
   void EmitLoop(ir::ScanOp op, Value trips);
+  // Returns where the trip starts in what each segment divides.
+  Values BindSegments(ir::ScanOp op, mlir::Value trip);
   void EmitTrip(ir::ScanOp op, Value trip);
 
   // Work for threads, in host_parallel.cc.

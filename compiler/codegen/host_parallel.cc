@@ -1,6 +1,7 @@
 // Host code that hands work to threads, as lithe-schedule has divided it.
 
 #include "compiler/codegen/host_emitter.h"
+#include "compiler/scheduling/uneven_trips.h"
 #include "dialects/lithe/queries.h"
 #include "dialects/lithe/symbols.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -68,6 +69,18 @@ void HostEmitter::EmitParallelTrips(ir::ScanOp op,
   Closure trip = Outline(op, 1, [&](HostEmitter& part, mlir::ValueRange index) {
     part.EmitTrip(op, index[0]);
   });
+  if (const std::optional<Size> cycles = scheduling::UnevenTripCycles(op)) {
+    Closure cost = Outline(op, 2, [&](HostEmitter& part, mlir::ValueRange in) {
+      part.BindSegments(op, in[0]);
+      LLVM::StoreOp::create(part.builder_, part.SizeOf(*cycles),
+                            LLVM::IntToPtrOp::create(
+                                part.builder_, builder_.PointerType(), in[1]));
+    });
+    Call(LITHE_SERVICE(run_uneven_trips),
+         {trip.function, trip.arguments, SizeOf(op.getTrips()), cost.function,
+          cost.arguments});
+    return;
+  }
   Call(LITHE_SERVICE(run_trips),
        {trip.function, trip.arguments, SizeOf(op.getTrips()),
         SizeOf(schedule.cycles)});

@@ -10,6 +10,7 @@
 #include "compiler/scheduling/kernel_split.h"
 #include "compiler/scheduling/row_blocks.h"
 #include "compiler/scheduling/static_rows.h"
+#include "compiler/scheduling/uneven_trips.h"
 #include "compiler/target/costs.h"
 
 namespace lithe::scheduling {
@@ -56,6 +57,7 @@ Size CostOfTrip(ir::ScanOp scan) {
 void ScheduleScan(ir::ScanOp scan, ir::SymbolNamer& namer) {
   if (lowering::HasLargeTrips(scan)) return;
   if (HasIndependentTrips(scan)) {
+    CostUnevenTrips(scan);
     return SetSchedule(scan, ParallelTrips{CostOfAllTrips(scan)});
   }
   scan = NameStaticRows(scan, namer);

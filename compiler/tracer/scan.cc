@@ -1,12 +1,14 @@
 // Scan and Map: a trip for each index of the first axis.
 //
-// Both are one lithe.scan. A ragged input is several sequences, each divided by
-// splits of its own. An output whose shape only its trip knows is collected in
-// arrays, and becomes ragged.
+// Both are one lithe.scan, which for Map asks to be batched. A ragged input is
+// several sequences, each divided by splits of its own. An output whose shape
+// only its trip knows is collected in arrays, and becomes ragged.
 
 #include "absl/strings/str_cat.h"
+#include "compiler/formulas/term.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/masked_flow.h"
+#include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
 
 namespace lithe::internal {
@@ -49,7 +51,7 @@ struct Output {
 
 class ScanBuilder {
  public:
-  explicit ScanBuilder(OpContext& op) : op_(op) {}
+  ScanBuilder(OpContext& op, bool is_map) : op_(op), is_map_(is_map) {}
 
   Step Build(const Flat& state, const Flat& inputs, const StepBody& body,
              bool reverse) {
@@ -79,6 +81,7 @@ class ScanBuilder {
       if (op_.ok()) AddOutput(output);
     }
     if (!op_.ok()) return {};
+    if (is_map_) NameRowInChecks();
     region.Close();
 
     mlir::ValueRange results = CreateOp(region, reverse).getResults();
@@ -279,6 +282,38 @@ class ScanBuilder {
         ir::ArrayWriteOp::create(op_.emit(), type, array, index, value));
   }
 
+  // Makes each check of the body say which row failed it.
+  void NameRowInChecks() {
+    llvm::SmallVector<mlir::Operation*> checks;
+    body_->walk([&](mlir::Operation* op) {
+      if (op->hasTrait<ir::Guard>()) checks.push_back(op);
+    });
+    if (checks.empty()) return;
+    ir::Emitter& emit = op_.emit();
+    const mlir::OpBuilder::InsertionGuard guard(emit);
+    emit.setInsertionPointToStart(body_);
+    index_ = nullptr;
+    const Value row = Index();
+    const std::string map = EscapeBraces(Describe(Birth::Here(op_).location));
+    auto note = [&](llvm::StringRef message, const char* kind, size_t place) {
+      return absl::StrCat(message.str(), "\n  note: in row {", kind, place,
+                          "} of the Map at ", map);
+    };
+    std::optional<Size> number;
+    for (mlir::Operation* op : checks) {
+      if (auto check = mlir::dyn_cast<ir::CheckOp>(op)) {
+        check.setMessage(
+            note(check.getMessage(), "v", check.getShown().size()));
+        check.getShownMutable().append(row);
+        continue;
+      }
+      auto check = mlir::cast<ir::CheckSizesOp>(op);
+      if (!number) number = op_.BindSize(row, "index", "the number of a row");
+      check.setMessage(note(check.getMessage(), "s", check.getSizes().size()));
+      check.setSizes(internal::Join(check.getSizes(), {*number}));
+    }
+  }
+
   // After the body.
 
   ir::ScanOp CreateOp(Tracer::Region& region, bool reverse) {
@@ -300,7 +335,7 @@ class ScanBuilder {
                                           : output.ragged.back().total));
     }
     auto scan = ir::ScanOp::create(emit, types, inits_, sequences_, splits_,
-                                   trips_, segments_, reverse);
+                                   trips_, segments_, reverse, is_map_);
     region.MoveTo(scan.getBody(), yielded_);
     return scan;
   }
@@ -326,6 +361,7 @@ class ScanBuilder {
   }
 
   OpContext& op_;
+  const bool is_map_;
   Size trips_;
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
@@ -343,13 +379,15 @@ class ScanBuilder {
 Step TraceBareScan(const Flat& state, const Flat& inputs, const StepBody& body,
                    const ScanOptions& options, Location loc) {
   OpContext op("Scan", loc);
-  return ScanBuilder(op).Build(state, inputs, body, options.reverse);
+  return ScanBuilder(op, /*is_map=*/false)
+      .Build(state, inputs, body, options.reverse);
 }
 
 Step TraceBareMap(const Flat& state, const Flat& inputs, const StepBody& body,
                   const ScanOptions& options, Location loc) {
   OpContext op("Map", loc);
-  return ScanBuilder(op).Build(state, inputs, body, options.reverse);
+  return ScanBuilder(op, /*is_map=*/true)
+      .Build(state, inputs, body, options.reverse);
 }
 
 }  // namespace lithe::internal

@@ -15,6 +15,7 @@
 // broadcasts that fusion need never store stays in the loop.
 
 #include "compiler/passes.h"
+#include "compiler/transforms/counters.h"
 #include "compiler/transforms/invariants.h"
 #include "compiler/transforms/merge_products.h"
 #include "compiler/transforms/scan_editor.h"
@@ -28,56 +29,6 @@ namespace {
 using ir::ShapeOf;
 using mlir::Operation;
 using mlir::Value;
-
-// The invariants that each trip adds to an integer scalar of the state, if that
-// is all that happens to it.
-llvm::SmallVector<Value> CounterSteps(Value state, Value next,
-                                      const Invariants& invariants) {
-  auto type = mlir::dyn_cast<ir::TensorType>(state.getType());
-  if (!type || type.IsFloat() || type.Rank() != 0) return {};
-  llvm::SmallVector<Value> steps;
-  while (next != state) {
-    if (!ir::IsBinary(next.getDefiningOp(), ir::BinaryKind::kAdd)) return {};
-    mlir::OperandRange terms = next.getDefiningOp()->getOperands();
-    const int step = invariants.Contains(terms[1]);
-    if (!invariants.Contains(terms[step])) return {};
-    steps.push_back(terms[step]);
-    next = terms[1 - step];
-  }
-  return steps;
-}
-
-// Turns counters into sequences. The state of a random generator is one, and
-// would otherwise keep a map from running in parallel.
-void HoistCounters(ScanEditor& scan, Invariants& invariants) {
-  ir::ScanOp loop = scan.scan();
-  const ir::Size trips = loop.getTrips();
-  for (size_t i = 0; i < scan.states(); ++i) {
-    Value state = scan.body().getArgument(i);
-    mlir::OpOperand& next = scan.yield()->getOpOperand(i);
-    ir::Emitter emit(loop);
-    Value step;
-    for (Value part : CounterSteps(state, next.get(), invariants)) {
-      part = invariants.Outside(part);
-      step = step ? emit.Add(step, part) : part;
-    }
-    if (!step) continue;
-    auto after = [&, init = loop.getInits()[i]](Value done) {
-      done = emit.Cast(done, ir::TypeOf(step).getElement());
-      Value advance = emit.Mul(done, emit.Broadcast(step, ShapeOf(done)));
-      return emit.Add(emit.Broadcast(init, ShapeOf(done)), advance);
-    };
-    loop.getResult(i).replaceAllUsesWith(after(emit.SizeValue(trips)));
-    Value done = emit.Iota({trips}, 0);
-    if (loop.getReverse()) {
-      done = emit.Sub(emit.Broadcast(emit.SizeValue(trips - 1), {trips}), done);
-    }
-    Value block = scan.AddSequence(after(done), BlockType(state.getType()));
-    emit.setInsertionPointToStart(&scan.body());
-    state.replaceAllUsesWith(emit.Reshape(block, {}));
-    next.set(state);
-  }
-}
 
 // A value is *row-wise* if its whole follows from the wholes of the sequences
 // by the same ops that make it from their blocks.

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/autodiff/rule.h"
+#include "compiler/batching/rule.h"
 #include "compiler/pipeline.h"
 #include "runtime/routines/optional.h"
 #include "runtime/services/find_routine.h"
@@ -45,6 +46,9 @@ Names MissingRules(mlir::RegisteredOperationName op) {
       !op.hasTrait<ir::Expanded>() &&
       !op.hasTrait<mlir::OpTrait::IsTerminator>()) {
     missing.emplace_back("an interpretation");
+  }
+  if (batching::RuleTable::Find(op) == nullptr) {
+    missing.emplace_back("a batching rule, or else RunAsLoop");
   }
   if (!op.hasInterface<mlir::MemoryEffectOpInterface>() &&
       !op.hasTrait<mlir::OpTrait::HasRecursiveMemoryEffects>()) {
@@ -95,12 +99,15 @@ mlir::RegisteredOperationName Register(mlir::MLIRContext& context) {
 
 TEST(Rules, EachMissingOneIsReported) {
   const auto context = CreateContext();
-  EXPECT_THAT(MissingRules(Register<BareOp>(*context)),
-              ElementsAre("one way to compile it",
-                          "a gradient rule, or else NoGradient",
-                          "an interpretation", "its effects, or Pure"));
+  EXPECT_THAT(
+      MissingRules(Register<BareOp>(*context)),
+      ElementsAre("one way to compile it",
+                  "a gradient rule, or else NoGradient", "an interpretation",
+                  "a batching rule, or else RunAsLoop",
+                  "its effects, or Pure"));
   EXPECT_THAT(MissingRules(Register<UnwrittenOp>(*context)),
-              ElementsAre("its routine", "an interpretation"));
+              ElementsAre("its routine", "an interpretation",
+                          "a batching rule, or else RunAsLoop"));
 }
 
 TEST(Rules, AnOpThatDeclaresNothingIsLeftAlone) {

@@ -1,0 +1,250 @@
+#include "compiler/batching/row_loop.h"
+
+#include "compiler/batching/batcher.h"
+
+namespace lithe::batching {
+namespace {
+
+using internal::Join;
+using ir::Shape;
+using ir::ShapeOf;
+using ir::Size;
+using ir::TypeOf;
+using mlir::Operation;
+using mlir::Value;
+
+constexpr llvm::StringLiteral kRowByRow = " (row by row)";
+
+// The profiler shows an op's name, which is the innermost of its location.
+mlir::Location MarkedAsLoop(mlir::Location location) {
+  auto named = mlir::dyn_cast<mlir::NameLoc>(location);
+  if (!named || named.getName().strref().ends_with(kRowByRow)) return location;
+  if (mlir::isa<mlir::NameLoc>(named.getChildLoc())) {
+    return mlir::NameLoc::get(named.getName(),
+                              MarkedAsLoop(named.getChildLoc()));
+  }
+  return mlir::NameLoc::get(
+      mlir::StringAttr::get(location.getContext(),
+                            named.getName().strref() + kRowByRow),
+      named.getChildLoc());
+}
+
+class LoopBuilder {
+ public:
+  LoopBuilder(const RowLoop& loop, Batcher& batcher)
+      : loop_(loop),
+        batcher_(batcher),
+        rows_(batcher.rows()),
+        before_(batcher.emit()),
+        inside_(before_.getLoc(), before_.getContext()) {
+    inside_.setInsertionPointToEnd(body_.get());
+  }
+
+  llvm::SmallVector<Value> Run() {
+    for (const RowLoop::State& state : loop_.states) {
+      mapping_.map(state.argument, AddState(state.init));
+    }
+    for (Operation* op : loop_.ops) Copy(op);
+    for (const RowLoop::State& state : loop_.states) {
+      next_.push_back(Import(state.next->get()));
+    }
+    // Those that nothing turns out to need are dead code.
+    for (Value value : loop_.values) Export(value);
+    ir::ScanOp scan = CreateScan();
+    Deliver(scan);
+    return scan.getResults().take_front(loop_.states.size());
+  }
+
+ private:
+  bool IsOwn(const Size& size) const {
+    bool own = false;
+    size.ForEachSymbol(
+        [&](llvm::StringRef name) { own |= loop_.symbols.contains(name); });
+    return own;
+  }
+  bool Varies(const Size& dim) const { return rows_.Varies(dim) || IsOwn(dim); }
+
+  // The axes of a shape as the flat form has them, and how many of them vary.
+  std::pair<llvm::SmallVector<int64_t>, int64_t> FlatOrder(Dims shape) const {
+    llvm::SmallVector<int64_t> order;
+    int64_t varying = 0;
+    for (int64_t axis : llvm::seq<int64_t>(shape.size())) {
+      order.insert(
+          Varies(shape[axis]) ? order.begin() + varying++ : order.end(), axis);
+    }
+    return {order, varying};
+  }
+
+  // The number of items that one trip has of a shape.
+  Size ItemsOfTrip(Dims shape) {
+    if (!rows_.Varies(shape)) return 1;
+    const Value splits = rows_.Splits(shape);
+    const Size items = ir::Product(rows_.Varying(shape));
+    auto [entry, is_new] = segments_.try_emplace(splits, items);
+    if (is_new && items.AsSymbol().empty()) {
+      entry->second = rows_.namer().Fresh("items");
+    }
+    return entry->second;
+  }
+
+  Value AddState(Value init) {
+    inits_.push_back(init);
+    return body_->insertArgument(inits_.size() - 1, init.getType(),
+                                 init.getLoc());
+  }
+
+  Value AddSequence(Value whole, const Size& items) {
+    sequences_.push_back(whole);
+    return body_->addArgument(TypeOf(whole).WithDim(0, items), whole.getLoc());
+  }
+
+  void Copy(Operation* op) {
+    for (Value operand : op->getOperands()) Import(operand);
+    for (Value capture : Captures(op)) Import(capture);
+    inside_.clone(*op, mapping_)->walk([](Operation* copy) {
+      copy->setLoc(MarkedAsLoop(copy->getLoc()));
+    });
+    inside_.setLoc(MarkedAsLoop(op->getLoc()));
+  }
+
+  Value Import(Value value) {
+    if (mapping_.contains(value)) return mapping_.lookup(value);
+    if (batcher_.IsShared(value)) {
+      mapping_.map(value, batcher_.Of(value));
+    } else if (batcher_.IsOwn(value) && IsRemade(value, batcher_)) {
+      Copy(value.getDefiningOp());
+    } else {
+      const Dims shape = ShapeOf(value);
+      const Value flat = batcher_.Of(value);
+      const Value block =
+          inside_.Reshape(AddSequence(flat, ItemsOfTrip(shape)),
+                          Join(rows_.Varying(shape), rows_.Uniform(shape)));
+      llvm::SmallVector<int64_t> places(shape.size());
+      const auto order = FlatOrder(shape).first;
+      for (auto [place, axis] : llvm::enumerate(order)) places[axis] = place;
+      mapping_.map(value, inside_.Transpose(block, places));
+    }
+    return mapping_.lookup(value);
+  }
+
+  void Export(Value value) {
+    if (!mlir::isa<ir::TensorType>(value.getType())) return;
+    const Dims shape = ShapeOf(value);
+    const bool has_own_shape =
+        llvm::any_of(shape, [&](const Size& dim) { return IsOwn(dim); });
+    if (has_own_shape && !loop_.exports_symbols) return;
+    const auto [order, varying] = FlatOrder(shape);
+    const Value moved = inside_.Transpose(mapping_.lookup(value), order);
+    const Size items = has_own_shape
+                           ? ir::Product(ShapeOf(moved).take_front(varying))
+                           : ItemsOfTrip(shape);
+    const Value block = inside_.Reshape(
+        moved, Join({items}, ShapeOf(moved).drop_front(varying)));
+    if (has_own_shape) return Collect(value, block);
+    exported_.push_back(value);
+    AddOutput(block, rows_.FlatType(value.getType()));
+  }
+
+  void AddOutput(Value block, mlir::Type whole) {
+    outputs_.push_back(block);
+    output_types_.push_back(whole);
+  }
+
+  // Only its trip knows the size of `block`, so it goes into an array.
+  void Collect(Value value, Value block) {
+    ir::ForEachBindableSymbol(value.getType(), [&](llvm::StringRef name, int) {
+      const Size symbol = Size::Symbol(name);
+      if (IsOwn(symbol) && !llvm::is_contained(measured_, symbol)) {
+        measured_.push_back(symbol);
+      }
+    });
+    const auto type =
+        ir::ArrayType::get(TypeOf(block).WithDim(0, Size::Varying()));
+    const Value array = AddState(
+        ir::ArrayCreateOp::create(before_, type, before_.SizeValue(0)));
+    const Value row = inside_.Reshape(AddSequence(rows_.RowIds({}), 1), {});
+    next_.push_back(ir::ArrayWriteOp::create(inside_, type, array, row, block));
+    collected_.push_back(value);
+  }
+
+  ir::ScanOp CreateScan() {
+    for (const Size& symbol : measured_) {
+      AddOutput(inside_.Reshape(inside_.SizeValue(symbol), {1}),
+                ir::TensorType::get({rows_.count()}, before_.getI64Type()));
+    }
+    ir::YieldOp::create(inside_,
+                        llvm::to_vector(llvm::concat<Value>(next_, outputs_)));
+    body_->walk([&](Operation* op) {
+      ir::ForEachSymbol(op, [&](llvm::StringRef name) {
+        if (rows_.IsRowSymbol(name)) ItemsOfTrip(Size::Symbol(name));
+      });
+    });
+    llvm::SmallVector<mlir::Type> types(mlir::ValueRange(inits_).getTypes());
+    types.append(output_types_);
+    auto scan = ir::ScanOp::create(
+        before_, types, inits_, sequences_,
+        llvm::to_vector(llvm::make_first_range(segments_)), rows_.count(),
+        llvm::to_vector<4>(llvm::make_second_range(segments_)), loop_.reverse);
+    scan.getBody().push_back(body_.release());
+    return scan;
+  }
+
+  void Deliver(ir::ScanOp scan) {
+    const mlir::ValueRange results = scan.getResults();
+    for (auto [symbol, lengths] :
+         llvm::zip(measured_, results.take_back(measured_.size()))) {
+      rows_.BindLengths(symbol, lengths);
+    }
+    for (auto [value, flat] :
+         llvm::zip(exported_, results.drop_front(inits_.size()))) {
+      batcher_.SetFlat(value, flat);
+    }
+    for (auto [value, array] :
+         llvm::zip(collected_, results.drop_front(loop_.states.size()))) {
+      const Size total = rows_.namer().Fresh("total");
+      const Size count = rows_.namer().Fresh("length");
+      auto joined = ir::ArrayConcatOp::create(
+          before_,
+          TypeOf(value).WithShape(Join({total}, rows_.Uniform(ShapeOf(value)))),
+          ir::TensorType::get({count + 1}, before_.getI64Type()), array, "");
+      batcher_.SetFlat(value, joined.getValues());
+    }
+  }
+
+  const RowLoop& loop_;
+  Batcher& batcher_;
+  Rows& rows_;
+  ir::Emitter& before_;
+  ir::Emitter inside_;
+  std::unique_ptr<mlir::Block> body_ = std::make_unique<mlir::Block>();
+  mlir::IRMapping mapping_;
+  llvm::MapVector<Value, Size> segments_;  // By their splits.
+  llvm::SmallVector<Value> inits_;
+  llvm::SmallVector<Value> next_;
+  llvm::SmallVector<Value> sequences_;
+  llvm::SmallVector<Value> outputs_;
+  llvm::SmallVector<mlir::Type> output_types_;
+  // What leaves as an output, in an array, and as the length of each row.
+  llvm::SmallVector<Value> exported_;
+  llvm::SmallVector<Value> collected_;
+  Shape measured_;
+};
+
+}  // namespace
+
+bool IsRemade(Value value, const Batcher& batcher) {
+  Operation* op = value.getDefiningOp();
+  if (mlir::isa_and_present<ir::FillOp, ir::IotaOp, ir::SizeOp,
+                            ir::BroadcastOp>(op)) {
+    return true;
+  }
+  // A mask, which many layers may share.
+  return batcher.IsSquare(value) && !TypeOf(value).IsFloat() &&
+         (ir::Is<ir::Elementwise>(op) || ir::Is<ir::Indexing>(op));
+}
+
+llvm::SmallVector<Value> EmitRowLoop(const RowLoop& loop, Batcher& batcher) {
+  return LoopBuilder(loop, batcher).Run();
+}
+
+}  // namespace lithe::batching

@@ -1,0 +1,188 @@
+// Checks, state, images and nested rows in batched maps.
+
+#include "tests/batching/support.h"
+
+namespace lithe::harness {
+namespace {
+
+class MapTest : public OnBackend {};
+LITHE_ON_BOTH_BACKENDS(MapTest);
+
+RaggedTensor Ids(const NestedList<int64_t>& list) {
+  return Must(RaggedTensor::FromList(list, 1));
+}
+Spec FloatRows() { return RaggedTensorSpec(kFloat32, {"rows", Ragged}); }
+
+TEST_P(MapTest, ABadValueNamesItsRowAndItsPlaceInThat) {
+  std::string line;
+  const Function lookup =
+      Traced({RaggedTensorSpec(kInt64, {"rows", Ragged})}, [&](Expr rows) {
+        return Map(rows, [&](Expr ids) {
+          return line = Here(), Gather(Ones({5, 2}), ids);
+        });
+      });
+  EXPECT_TRUE(Fails(lookup.Call(Ids({{1, 2}, {}, {0, 7, 9}, {8}})),
+                    {line, "7 at position 1", "in row 2 of the Map"}));
+  EXPECT_TRUE(lookup.Call(Ids({{1, 2}, {}})).ok());
+}
+
+TEST_P(MapTest, ABadSizeNamesItsRow) {
+  const Function add = Traced({FloatRows(), FloatRows()}, [](Expr a, Expr b) {
+    return Map(std::tuple(a, b), [](Expr x, Expr y) { return x + y; });
+  });
+  EXPECT_TRUE(Gives(add, {Rows({{1}, {2, 3}}), Rows({{4}, {5, 6}})},
+                    {Rows({{5}, {7, 9}})}));
+  EXPECT_TRUE(Fails(
+      add.Call(Rows({{1}, {2, 3}, {4, 5, 6}}), Rows({{1}, {2, 3, 4}, {5, 6}})),
+      {"2", "3", "in row 1 of the Map"}));
+}
+
+TEST_P(MapTest, NestedMapsNameBothRows) {
+  const Function checked =
+      Traced({TensorSpec(kFloat32, {None, None})}, [](Expr rows) {
+        return Map(rows, [](Expr row) {
+          return Map(row, [](Expr x) {
+            Assert(x > 0, "{} is not positive", {x});
+            return x;
+          });
+        });
+      });
+  EXPECT_TRUE(Fails(checked.Call(F32({{1, 2, 3}, {4, 5, -6}})),
+                    {"-6 is not positive", "in row 2", "in row 1"}));
+}
+
+TEST_P(MapTest, NoCheckRunsWithoutRows) {
+  const Function lookup = Traced(
+      {TensorSpec(kFloat32, {None}), TensorSpec(kInt64, {})},
+      [](Expr rows, Expr index) {
+        const Expr table = Cast(Range(3), kFloat32);
+        return Map(rows, [&](Expr x) { return x * Gather(table, index); });
+      });
+  const Tensor far = Tensor::Scalar(int64_t{1} << 40);
+  EXPECT_TRUE(Gives(lookup, {HostZeros({0}), far}, {HostZeros({0})}));
+  EXPECT_TRUE(Fails(lookup.Call(HostZeros({2}), far), {"in row 0"}));
+  EXPECT_TRUE(
+      Gives(lookup, {F32({1, 3}), Tensor::Scalar(int64_t{2})}, {F32({2, 6})}));
+}
+
+TEST_P(MapTest, RowsAssignAVariableInOrder) {
+  const Variable state("state", Tensor::Scalar(1.0f));
+  const Function run = Traced({FloatRows()}, [&](Expr rows) {
+    return Map(rows, [&](Expr x) {
+      Assign(state, state * 2 + ReduceSum(x));
+      return x * state;
+    });
+  });
+  EXPECT_TRUE(
+      Gives(run, {Rows({{1, 2}, {}, {3}})}, {Rows({{5, 10}, {}, {69}})}));
+  EXPECT_EQ(state.Read(), Tensor::Scalar(23.0f));
+}
+
+std::vector<Expr> WithGradients(const Expr& y,
+                                const std::vector<Expr>& sources) {
+  std::vector<Expr> results = Gradients(WeightedSum(y), sources);
+  results.push_back(y);
+  return results;
+}
+
+Expr Classify(const Expr& image, const Expr& kernel) {
+  const Expr x =
+      Conv(ExpandDims(image, 0), kernel, {.padding = Padding::kSame});
+  const Expr y = MaxPool(Relu(GroupNormalize(x, 2)), {.window = 2});
+  return ReduceMean(Tanh(y), {0, 1, 2});
+}
+
+TEST(Maps, ImagesOfDifferentSizesInAnArray) {
+  const Value images =
+      TensorArray({Numbers({4, 6, 3}), Numbers({2, 2, 3}), Numbers({5, 3, 3})});
+  CompareWithLoop({TensorArraySpec(kFloat64, {None, None, 3}),
+                   TensorSpec(kFloat64, {3, 3, 3, 4})},
+                  [](const std::vector<AnyExpr>& in) {
+                    const Expr kernel = std::get<Expr>(in[1]);
+                    return WithGradients(Map(std::get<TensorArrayExpr>(in[0]),
+                                             [&](Expr image) {
+                                               return Classify(image, kernel);
+                                             }),
+                                         {kernel});
+                  },
+                  {{images, Numbers({3, 3, 3, 4})}});
+}
+
+// Rows of `outer` rows each, which have the `inner` lengths.
+Value NestedRows(const std::vector<int64_t>& outer,
+                 const std::vector<int64_t>& inner, int64_t width) {
+  return Must(RaggedTensor::FromLengths(NumberRows(inner, {width}),
+                                        Tensor::Vector(outer)));
+}
+
+TEST(Maps, ImagesOfDifferentSizesAsRaggedValues) {
+  const int loops = CompareWithLoop(
+      {RaggedTensorSpec(kFloat64, {None, Ragged, Ragged, 3}),
+       TensorSpec(kFloat64, {3, 3, 3, 4})},
+      [](const std::vector<AnyExpr>& in) {
+        const Expr images = std::get<Expr>(in[0]),
+                   kernel = std::get<Expr>(in[1]);
+        return WithGradients(
+            Map(images,
+                [&](Expr image) { return Classify(ToPadded(image), kernel); }),
+            {images, kernel});
+      },
+      {{NestedRows({2, 3}, {5, 5, 4, 4, 4}, 3), Numbers({3, 3, 3, 4})}});
+  // The convolution and the pool.
+  EXPECT_EQ(loops, 2);
+}
+
+TEST(Maps, RaggedMapsNest) {
+  const int loops = CompareWithLoop(
+      {RaggedTensorSpec(kFloat64, {None, Ragged, Ragged, 4}),
+       TensorSpec(kFloat64, {4, 4})},
+      [](const std::vector<AnyExpr>& in) {
+        const Expr documents = std::get<Expr>(in[0]), w = std::get<Expr>(in[1]);
+        const Expr y = Map(documents, [&](Expr document) {
+          const Expr sentences = Map(document, [&](Expr words) {
+            return ReduceSum(Softmax(Matmul(words, w), 0) * Sort(words, 0), 0);
+          });
+          return Softmax(sentences, 0);
+        });
+        return WithGradients(y, {documents, w});
+      },
+      {{NestedRows({2, 0, 3}, {3, 1, 0, 4, 2}, 4), Numbers({4, 4})},
+       {NestedRows({}, {}, 4), Numbers({4, 4})}});
+  EXPECT_EQ(loops, 0);
+}
+
+TEST(Maps, AGradientPassesThroughTheGradientsOfRows) {
+  CompareWithLoop({RaggedTensorSpec(kFloat64, {None, Ragged, 4}),
+                   TensorSpec(kFloat64, {4, 4})},
+                  [](const std::vector<AnyExpr>& in) {
+                    const Expr rows = std::get<Expr>(in[0]),
+                               w = std::get<Expr>(in[1]);
+                    const Expr penalties = Map(rows, [&](Expr x) {
+                      const Expr y = Normalize(Tanh(Matmul(x, w)), -1);
+                      return ReduceSum(Square(Gradient(WeightedSum(y), x)));
+                    });
+                    return WithGradients(penalties, {rows, w});
+                  },
+                  {{NumberRows({3, 0, 2}, {4}), Numbers({4, 4})}});
+}
+
+TEST(Maps, RowsThatMeetALargeCaptureGoInBlocks) {
+  const int loops = CompareWithLoop(
+      {TensorSpec(kFloat64, {"queries", 2}),
+       TensorSpec(kFloat64, {"points", 2})},
+      [](const std::vector<AnyExpr>& in) {
+        const Expr queries = std::get<Expr>(in[0]),
+                   points = std::get<Expr>(in[1]);
+        return WithGradients(
+            Map(queries,
+                [&](Expr query) {
+                  return ReduceMin(ReduceSum(Square(points - query), 1));
+                }),
+            {queries, points});
+      },
+      {{Numbers({5, 2}), Numbers({7, 2}, 1)}});
+  EXPECT_EQ(loops, 1);
+}
+
+}  // namespace
+}  // namespace lithe::harness

@@ -1,0 +1,1 @@
+lithe_test(batching lithe_compiler)
