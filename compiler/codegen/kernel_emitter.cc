@@ -31,6 +31,22 @@ int LanesFor(kernel::FusedOp op, core::CpuLevel level) {
   return is_static ? 16 : 8;
 }
 
+// A long chain of polynomials, such as a GELU's, waits on its own results. The
+// lanes of AVX2 are two vectors already, and it has no registers for more.
+int VectorsToInterleave(kernel::FusedOp op, core::CpuLevel level) {
+  constexpr int kLongChain = 14;
+  constexpr int kMostWork = 100;
+  int most = 0, total = 0;
+  for (mlir::Operation& member : op.getBody().front()) {
+    most = std::max(most, target::OpCost(&member));
+    total += target::OpCost(&member);
+  }
+  return level == core::CpuLevel::kX86V4 && most >= kLongChain &&
+                 total <= kMostWork
+             ? 2
+             : 1;
+}
+
 class KernelEmitter {
  public:
   KernelEmitter(mlir::ModuleOp module, const std::string& name,
@@ -39,6 +55,7 @@ class KernelEmitter {
         is_epilogue_(kernel.is_epilogue),
         split_(kernel.split),
         lanes_(LanesFor(op_, level)),
+        interleaved_(VectorsToInterleave(op_, level)),
         builder_(op_.getLoc(), op_.getContext()),
         emitted_{name} {
     mlir::Type pointer = builder_.PointerType();
@@ -222,7 +239,7 @@ class KernelEmitter {
       }
     };
     if (loop.reductions.empty()) {
-      loops_->ForEachVector(span, store);
+      loops_->Interleave(span, interleaved_, store);
     } else {
       auto reductions =
           llvm::map_to_vector(loop.reductions, [](ir::ReduceOp it) {
@@ -366,6 +383,7 @@ class KernelEmitter {
   bool is_epilogue_;
   scheduling::Split split_;
   int lanes_;
+  int interleaved_;
   LoopBuilder builder_;
   EmittedKernel emitted_;
   std::optional<Evaluator> values_;

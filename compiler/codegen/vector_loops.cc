@@ -83,6 +83,26 @@ void VectorLoops::ForEachVector(
   });
 }
 
+void VectorLoops::Interleave(const Span& span, int count,
+                             llvm::function_ref<void(const Position&)> body) {
+  const int lanes = count * lanes_;
+  if (count == 1 ||
+      ir::ProveAtMost(span.width, lanes - 1) == ir::Truth::kTrue) {
+    return ForEachVector(span, body);
+  }
+  const Value begin = span.begin ? span.begin : builder_.Int(0);
+  const Value end = EndOf(span);
+  const Value rest = builder_.Add(
+      begin, builder_.Compute(Arithmetic::kAnd, builder_.Sub(end, begin),
+                              builder_.Int(-lanes)));
+  builder_.For(begin, rest, lanes, {}, [&](Value column, const Values&) {
+    body({span.row, column, span.width, lanes});
+    return Values();
+  });
+  if (!span.begin && Size::DivideExactly(span.width, lanes)) return;
+  ForEachVector({span.row, span.width, rest, end}, body);
+}
+
 Value VectorLoops::LanesBelow(Value count, int lanes) {
   mlir::Type narrow = builder_.getI32Type();
   Value limit = builder_.Hoisted(

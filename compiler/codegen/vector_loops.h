@@ -44,6 +44,9 @@ class VectorLoops {
                        ColumnBody body);
   void ForEachVector(const Span& span,
                      llvm::function_ref<void(const Position&)> body);
+  // The same, but `count` vectors in a turn for as long as there are that many.
+  void Interleave(const Span& span, int count,
+                  llvm::function_ref<void(const Position&)> body);
 
   // Combines `input` at `at` into the same columns of `row` of `data`.
   void Accumulate(ir::Reduction kind, Value input, const Position& at,
