@@ -2,15 +2,17 @@
 
 #include "compiler/codegen/long_sums.h"
 #include "compiler/target/costs.h"
+#include "dialects/kernel/route.h"
 #include "dialects/lithe/queries.h"
 
 namespace lithe::codegen {
 namespace {
 
+namespace LLVM = mlir::LLVM;
 using ir::Size;
 using mlir::Value;
 
-// Wide rows are read this many at a time, which prefetchers can follow.
+// Wide rows are read this many at a time, a vector of columns after another.
 constexpr int64_t kRowsAtOnce = 8;
 
 class ColumnEmitter {
@@ -57,9 +59,49 @@ class ColumnEmitter {
     return at;
   }
 
+  // The kernel's inputs that are read at the position of the reduced values.
+  Values FindStreams() const {
+    llvm::SetVector<Value> reached(llvm::from_range, it_.inputs);
+    Values streams;
+    for (size_t i = 0; i < reached.size(); ++i) {
+      mlir::Operation* producer = reached[i].getDefiningOp();
+      if (producer == nullptr) {
+        streams.push_back(reached[i]);
+      } else if (kernel::KeepsPosition(producer)) {
+        reached.insert_range(producer->getOperands());
+      }
+    }
+    return streams;
+  }
+
+  // Processors do not foresee that order. So each step of it requests one step
+  // of the next rows, in the order of their memory.
+  void RequestNextRows(const Position& at, Value first, Value row) {
+    const Value rows = builder_.Int(kRowsAtOnce);
+    Value next = builder_.Add(first, rows);
+    if (it_.outer) {
+      next =
+          builder_.Add(builder_.Mul(it_.outer, values_.SizeOf(it_.span)), next);
+    }
+    const Value start =
+        builder_.Add(builder_.Mul(next, values_.SizeOf(at.width)),
+                     builder_.Mul(at.column, rows));
+    const Value index = builder_.Add(
+        start, builder_.Mul(builder_.Sub(row, first), builder_.Int(at.lanes)));
+    for (Value stream : FindStreams()) {
+      LLVM::Prefetch::create(
+          builder_,
+          builder_.ElementAddress(values_.InputData(stream),
+                                  ir::TypeOf(stream).getElement(), index),
+          /*rw=*/0, /*hint=*/3, /*cache=*/1);
+    }
+  }
+
   // One vector of totals for each input.
-  Values ReduceInRegisters(const Position& at, Value begin, Value end) {
+  Values ReduceInRegisters(const Position& at, Value begin, Value end,
+                           bool looks_ahead = false) {
     auto add_row = [&](Value row, Values totals) {
+      if (looks_ahead) RequestNextRows(at, begin, row);
       Position source = at;
       source.row =
           it_.outer ? values_.RowInSpan(it_.outer, row, it_.span) : row;
@@ -99,7 +141,8 @@ class ColumnEmitter {
       const Value to = builder_.Compute(
           Arithmetic::kMin, builder_.Add(from, builder_.Int(kRowsAtOnce)), end);
       loops_.ForEachVector(columns, [&](const Position& at) {
-        Values totals = ReduceInRegisters(at, from, to);
+        Values totals =
+            ReduceInRegisters(at, from, to, /*looks_ahead=*/!columns.begin);
         for (auto [input, total] : llvm::enumerate(totals)) {
           const Value so_far =
               values_.Load(it_.output, element_, PlaceOfTotal(at, input));

@@ -16,6 +16,8 @@ struct Tap {
   int64_t number;
 };
 
+inline constexpr int64_t kRateUnit = 16;
+
 // Evenly spaced places of the target that have the same taps. A *place* is a
 // position on all axes but the channels.
 struct Run {
@@ -34,6 +36,13 @@ struct Run {
   // which are laid out as the target of `maximum` and the source of `route`.
   char* extra;
   int64_t extra_step;
+  // Loops cross memory in an order that processors do not foresee. So as they
+  // go they request, in its own order, what later runs will need: from these
+  // addresses on, which need not be valid.
+  uintptr_t source_ahead;
+  uintptr_t target_ahead;
+  // The bytes of the source for each kRateUnit of the target, or 0 for none.
+  int64_t source_rate;
 };
 
 using Loop = void(const Run& run);

@@ -200,6 +200,7 @@ void Correlate(Context* context, const RoutineCall& call) {
                          run.channels = count;
                          run.source += first * element_bytes;
                          run.target += first * element_bytes;
+                         if (parts > 1) run.source_rate = 0;
                          run.extra = own;
                          run.extra_step = row_bytes;
                          loops.correlate(run);

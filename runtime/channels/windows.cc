@@ -1,6 +1,7 @@
 #include "runtime/channels/windows.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace lithe::core::channels {
 
@@ -22,11 +23,45 @@ Windows::Windows(Direction direction, const View& source, const View& target,
       SetLengths(axes_[i], source.dims[i + 1], target.dims[i + 1]);
     }
   }
+  SetPace(source);
   if (splits == nullptr) return;
   const int of_source = direction == kForward ? 0 : 1;
   source_splits_ = static_cast<const int64_t*>(splits[of_source].data);
   target_splits_ = static_cast<const int64_t*>(splits[1 - of_source].data);
   rows_ = splits->dims[0] - 1;
+}
+
+// The lead is a line beyond those that a line reads, or a few places along the
+// only one.
+void Windows::SetPace(const View& source) {
+  if (places_ == 0 || place_bytes_ == 0) return;
+  pace_ = 1 / static_cast<double>(places_);
+  for (int64_t i = 0; i + 1 < source.rank; ++i) {
+    pace_ *= static_cast<double>(source.dims[i]);
+  }
+  // Windows far apart skip most of the source, and large ones read it in order.
+  if (pace_ > std::min(2.0 * static_cast<double>(taps_), 16.0)) pace_ = 0;
+  const Axis& axis = axes_[std::max<int64_t>(rank_ - 2, 0)];
+  const int64_t reach =
+      direction_ == kForward
+          ? (axis.size - 1) * axis.dilation - axis.before + axis.stride
+          : axis.before / axis.stride + 2;
+  if (rank_ == 1) {
+    target_lead_ = 4096 / place_bytes_ + 16;
+    source_lead_ = reach + target_lead_ * axis.stride;
+  } else {
+    target_lead_ = axes_[rank_ - 1].target_length;
+    source_lead_ = reach * axes_[rank_ - 1].source_length;
+  }
+}
+
+void Windows::LookAhead(int64_t place, Run& run) const {
+  const auto level = static_cast<int64_t>(static_cast<double>(place) * pace_);
+  run.source_ahead = reinterpret_cast<uintptr_t>(source_) +
+                     (level + source_lead_) * place_bytes_;
+  run.target_ahead = reinterpret_cast<uintptr_t>(target_) +
+                     (place + target_lead_) * place_bytes_;
+  run.source_rate = static_cast<int64_t>(std::ceil(pace_ * kRateUnit - 0.01));
 }
 
 void Windows::SetLengths(Axis& axis, int64_t source, int64_t target) const {
@@ -121,7 +156,10 @@ Run Windows::RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
           .real_taps = real,
           .all_taps = forward ? taps_ : real,
           .extra = nullptr,
-          .extra_step = 0};
+          .extra_step = 0,
+          .source_ahead = 0,
+          .target_ahead = 0,
+          .source_rate = 0};
 }
 
 void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
@@ -131,8 +169,11 @@ void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
   while (begin < end) {
     const Line line = LineOf(begin, sources);
     const Axis& axis = line.axis;
+    int64_t done = begin;
     auto run_at = [&](int64_t index, int64_t places) {
       Run run = RunAt(line, index, places, taps, sources + taps_);
+      LookAhead(done, run);
+      done += places;
       visit(run);
     };
     const int64_t first = begin - line.first_place;

@@ -57,8 +57,10 @@ class Windows {
   };
   static constexpr int64_t kOutside = -1;
 
+  void SetPace(const View& source);
   void SetLengths(Axis& axis, int64_t source, int64_t target) const;
   int64_t SourceOf(const Axis& axis, int64_t index, int64_t tap) const;
+  void LookAhead(int64_t place, Run& run) const;
   Line LineOf(int64_t place, int64_t* sources) const;
   Run RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
             int64_t* indices) const;
@@ -77,6 +79,11 @@ class Windows {
   int64_t channels_;
   int64_t place_bytes_;
   int64_t taps_ = 1;
+  // Places of the source for each of the target.
+  double pace_ = 0;
+  // How many places further on each is requested.
+  int64_t source_lead_ = 0;
+  int64_t target_lead_ = 0;
 };
 
 }  // namespace lithe::core::channels

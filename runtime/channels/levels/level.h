@@ -25,6 +25,41 @@ template <typename T, typename V>
   }
 }
 
+// Requests the memory ahead of a run, at the pace of the work on it.
+class Lookahead {
+ public:
+  explicit Lookahead(const Run& run)
+      : source_{run.source_ahead, run.source_ahead},
+        target_{run.target_ahead, run.target_ahead},
+        rate_(run.source_rate) {}
+
+  // For this many more bytes of the target.
+  [[gnu::always_inline]] void Advance(int64_t bytes) {
+    if (rate_ == 0) return;
+    source_.Advance(static_cast<uint64_t>(bytes * rate_) / kRateUnit);
+    target_.Advance(bytes);
+  }
+
+ private:
+  struct Stream {
+    [[gnu::always_inline]] void Advance(uintptr_t bytes) {
+      constexpr int kLineBytes = 64;
+      _Pragma("GCC unroll 1") for (end += bytes; next < end;
+                                   next += kLineBytes) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch(reinterpret_cast<const char*>(next), 0, 2);
+      }
+    }
+
+    uintptr_t next;
+    uintptr_t end;
+  };
+
+  Stream source_;
+  Stream target_;
+  int64_t rate_;
+};
+
 // Each of these takes the taps of one vector of the target. `at` is an offset
 // from the run's source or target, and `column` that of the channel.
 template <typename T, typename V>
@@ -147,14 +182,17 @@ void FoldTiles(const Run& shared) {
   const Run run = shared;
   constexpr int64_t kBytes = sizeof(V);
   const int64_t width = run.channels * static_cast<int64_t>(sizeof(T));
+  Lookahead ahead(run);
   for (int64_t next = 0; next < run.places; next += kPlaces) {
     const int64_t place =
         next + kPlaces <= run.places ? next : run.places - kPlaces;
     int64_t column = 0;
     for (; column + kVectors * kBytes <= width; column += kVectors * kBytes) {
+      ahead.Advance(kPlaces * kVectors * kBytes);
       FoldTile<Fold, kPlaces, kVectors>(run, kBytes, place, column);
     }
     for (; column < width; column += kBytes) {
+      ahead.Advance(kPlaces * kBytes);
       FoldTile<Fold, kPlaces, 1>(
           run, kBytes, place,
           column + kBytes <= width ? column : width - kBytes);
@@ -172,6 +210,8 @@ void FoldRun(const Run& run) {
 template <typename T, typename V, int kTaps, bool kIsReal = true>
 void CorrelateTaps(const Run& shared, const Tap* taps) {
   const Run run = shared;
+  Lookahead ahead(run);
+  const bool looks_ahead = taps == run.taps;
   constexpr int64_t kBytes = sizeof(V);
   const int64_t width = run.channels * static_cast<int64_t>(sizeof(T));
   for (int64_t slot = 0; slot < width; slot += kBytes) {
@@ -180,6 +220,7 @@ void CorrelateTaps(const Run& shared, const Tap* taps) {
     const char* target = run.target + column;
     V sums[kTaps] = {};
     _Pragma("GCC unroll 1") for (int64_t i = 0; i < run.places; ++i) {
+      if (looks_ahead) ahead.Advance(kBytes);
       const V factor = Load<V>(target);
       LITHE_UNROLL for (int t = 0; t < kTaps; ++t) {
         const V value = kIsReal ? Load<V>(source + taps[t].offset) : V{};
@@ -219,6 +260,9 @@ void Correlate(const Run& run) {
     if (run.all_taps > run.real_taps) CorrelateTaps<T, V, 1, false>(part, end);
     part.source += kPlaces * run.source_step;
     part.target += kPlaces * run.target_step;
+    part.source_ahead +=
+        kPlaces * run.target_step * run.source_rate / kRateUnit;
+    part.target_ahead += kPlaces * run.target_step;
   }
 }
 
