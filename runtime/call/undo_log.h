@@ -3,6 +3,7 @@
 #ifndef LITHE_RUNTIME_CALL_UNDO_LOG_H_
 #define LITHE_RUNTIME_CALL_UNDO_LOG_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -18,6 +19,20 @@ class UndoLog {
     int64_t* offsets() { return reinterpret_cast<int64_t*>(this + 1); }
     char* Run(int64_t index) {
       return reinterpret_cast<char*>(offsets() + count) + index * bytes;
+    }
+    // The runs of a table lie in no order that the processor could foresee.
+    void Fill(const char* variable, int64_t begin, int64_t end) {
+      constexpr int64_t kAhead = 16;
+      constexpr int64_t kLineBytes = 64;
+      const int64_t requested = std::min(bytes, 4 * kLineBytes);
+      for (int64_t run = begin; run < end; ++run) {
+        const char* ahead =
+            variable + offsets()[std::min(run + kAhead, end - 1)];
+        for (int64_t at = 0; at < requested; at += kLineBytes) {
+          __builtin_prefetch(ahead + at);
+        }
+        std::memcpy(Run(run), variable + offsets()[run], bytes);
+      }
     }
 
     Entry* older;
@@ -50,9 +65,10 @@ class UndoLog {
 
   // Records `count` runs of `bytes`. Once a log would outgrow its variable, it
   // takes the whole instead and needs no more, however long a loop runs.
-  template <typename OffsetOf, typename Allocate>
+  // `share(count, bytes, save)` calls `save` on ranges that cover the runs.
+  template <typename OffsetOf, typename Allocate, typename Share>
   static void Save(Loan& loan, int64_t count, int64_t bytes, OffsetOf offset_of,
-                   Allocate allocate) {
+                   Allocate allocate, Share share) {
     constexpr int64_t kOffsetBytes = sizeof(int64_t);
     constexpr int64_t kBlockOverhead = 128;
     if (loan.logged_whole || count == 0 || bytes == 0) return;
@@ -65,10 +81,12 @@ class UndoLog {
     const int64_t size = count * (bytes + kOffsetBytes);
     auto* entry = new (allocate(int64_t{sizeof(Entry)} + size))
         Entry{loan.newest, count, bytes};
-    for (int64_t run = 0; run < count; ++run) {
-      entry->offsets()[run] = whole ? 0 : offset_of(run);
-      std::memcpy(entry->Run(run), loan.data + entry->offsets()[run], bytes);
-    }
+    share(count, bytes, [&](int64_t begin, int64_t end) {
+      for (int64_t run = begin; run < end; ++run) {
+        entry->offsets()[run] = whole ? 0 : offset_of(run);
+      }
+      entry->Fill(loan.data, begin, end);
+    });
     Publish();
     loan.newest = entry;
     loan.logged_bytes += size + kBlockOverhead;

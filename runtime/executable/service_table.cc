@@ -5,6 +5,7 @@
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
 #include "runtime/call/message.h"
+#include "runtime/call/ranges.h"
 #include "runtime/executable/transaction.h"
 #include "runtime/job/sums.h"
 #include "runtime/job/votes.h"

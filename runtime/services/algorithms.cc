@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "runtime/call/call.h"
+#include "runtime/call/ranges.h"
 #include "runtime/call/views.h"
 #include "runtime/routines/routines.h"
 
@@ -36,10 +37,16 @@ void Argsort(Context* context, const View* input, int64_t* output) {
   Release(context, positions);
 }
 
-void RowIds(Context*, const int64_t* splits, int64_t rows, int64_t* output) {
-  for (int64_t row = 0; row < rows; ++row) {
-    std::fill(output + splits[row], output + splits[row + 1], row);
-  }
+void RowIds(Context* context, const int64_t* splits, int64_t rows,
+            int64_t* output) {
+  if (rows <= 0) return;
+  const int64_t cost =
+      CostOfCopy(splits[rows] / rows * int64_t{sizeof(*output)});
+  ParallelRanges(context, rows, cost, [=](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      std::fill(output + splits[row], output + splits[row + 1], row);
+    }
+  });
 }
 
 void PackRows(Context* context, const int64_t* splits, int64_t rows,

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <new>
 
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
+#include "runtime/call/ranges.h"
 #include "runtime/call/views.h"
 
 namespace lithe::core {
@@ -65,14 +67,51 @@ void MakeRunsWritable(CallState& call, View& value, int64_t count,
   if (value.owner != nullptr && Heap::IsUnique(value.owner)) {
     if (value.owner == value.data) return;
     if (UndoLog::Loan* loan = call.undo_log.Find(value.data)) {
-      return UndoLog::Save(*loan, count, bytes, offset_of,
-                           [&](int64_t size) { return call.Allocate(size); });
+      return UndoLog::Save(
+          *loan, count, bytes, offset_of,
+          [&](int64_t size) { return call.Allocate(size); },
+          [&](int64_t runs, int64_t run_bytes, auto save) {
+            ParallelRanges(&call, runs, CostOfCopy(run_bytes), save);
+          });
     }
   }
   void* copy = Allocate(&call, BytesOf(value));
-  internal::CopyBytes(copy, value.data, BytesOf(value));
+  Copy(&call, copy, value.data, BytesOf(value));
   Release(&call, value.owner);
   value.data = value.owner = copy;
+}
+
+// With an open hash table of places. A library's table could not take its
+// memory from the call.
+template <typename Place>
+int64_t NumberRows(Context* context, const View indices, int64_t* rows,
+                   int64_t* places) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  // Each collision is a branch that the processor gets wrong, so a table that
+  // stays in L2 is kept emptier.
+  constexpr int64_t kFewIndices = 32 << 10;
+  const int64_t length = indices.dims[0];
+  const int bits = std::bit_width(static_cast<uint64_t>(length)) +
+                   (length <= kFewIndices ? 2 : 1);
+  const int64_t slots = int64_t{1} << bits;
+  auto* table =
+      static_cast<Place*>(Allocate(context, slots * int64_t{sizeof(Place)}));
+  std::fill_n(table, slots, -1);
+  int64_t count = 0;
+  for (int64_t i = 0; i < length; ++i) {
+    const int64_t row = IndexAt(indices, i);
+    uint64_t slot = static_cast<uint64_t>(row) * kGoldenRatio >> (64 - bits);
+    while (table[slot] >= 0 && rows[table[slot]] != row) {
+      slot = (slot + 1) & (slots - 1);
+    }
+    if (table[slot] < 0) {
+      rows[count] = row;
+      table[slot] = static_cast<Place>(count++);
+    }
+    places[i] = table[slot];
+  }
+  Release(context, table);
+  return count;
 }
 
 }  // namespace
@@ -103,42 +142,25 @@ void MakeSliceWritable(Context* context, View* value, const int64_t* starts,
                    [&](int64_t run) { return runs.OffsetOf(run); });
 }
 
-void CopyToSlice(Context*, const View* from, const View* to,
+void CopyToSlice(Context* context, const View* from, const View* to,
                  const int64_t* starts) {
   const SliceRuns runs(*to, starts, from->dims);
-  for (int64_t run = 0; run < runs.count(); ++run) {
-    std::memcpy(static_cast<char*>(to->data) + runs.OffsetOf(run),
-                static_cast<const char*>(from->data) + run * runs.bytes(),
-                runs.bytes());
-  }
+  const auto copy = [&](int64_t begin, int64_t end) {
+    for (int64_t run = begin; run < end; ++run) {
+      std::memcpy(static_cast<char*>(to->data) + runs.OffsetOf(run),
+                  static_cast<const char*>(from->data) + run * runs.bytes(),
+                  runs.bytes());
+    }
+  };
+  ParallelRanges(context, runs.count(), CostOfCopy(runs.bytes()), copy);
 }
 
 int64_t DistinctRows(Context* context, const View* indices, int64_t* rows,
                      int64_t* places) {
-  // An open hash table of places, at most half full. A library's table could
-  // not take its memory from the call.
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const int64_t length = indices->dims[0];
-  const int bits = std::bit_width(static_cast<uint64_t>(length)) + 1;
-  const int64_t slots = int64_t{1} << bits;
-  auto* table = static_cast<int64_t*>(
-      Allocate(context, slots * int64_t{sizeof(int64_t)}));
-  std::fill_n(table, slots, -1);
-  int64_t count = 0;
-  for (int64_t i = 0; i < length; ++i) {
-    const int64_t row = IndexAt(*indices, i);
-    uint64_t slot = static_cast<uint64_t>(row) * kGoldenRatio >> (64 - bits);
-    while (table[slot] >= 0 && rows[table[slot]] != row) {
-      slot = (slot + 1) & (slots - 1);
-    }
-    if (table[slot] < 0) {
-      rows[count] = row;
-      table[slot] = count++;
-    }
-    places[i] = table[slot];
-  }
-  Release(context, table);
-  return count;
+  return length <= std::numeric_limits<int32_t>::max()
+             ? NumberRows<int32_t>(context, *indices, rows, places)
+             : NumberRows<int64_t>(context, *indices, rows, places);
 }
 
 }  // namespace lithe::core

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
+#include "runtime/call/ranges.h"
 #include "runtime/system/affinity.h"
 #include "runtime/system/system.h"
 #include "runtime/threads/thread_pool.h"
@@ -24,7 +25,6 @@ constexpr int64_t kMaxKernelBlocksPerThread = 16;
 constexpr int64_t kUsualBlocksPerThread = 4;
 // A small kernel waits this long for its first lines of memory.
 constexpr int64_t kCostOfColdStart = 500;
-constexpr int64_t kCopiedBytesPerCycle = 8;
 // Trips differ in cost, so they are dealt out more finely.
 constexpr int64_t kMaxTripBlocksPerThread = 64;
 // A trip this long keeps all threads busy with its own kernels.
@@ -82,6 +82,14 @@ int UsefulWorkers(const CallState& call, int64_t items, int64_t cost) {
   if (cost < kMinParallelCost) return 1;
   return static_cast<int>(
       std::min<int64_t>({call.workers, items, cost / (kMinParallelCost / 2)}));
+}
+
+int64_t CountBlocks(int workers, int64_t items, int64_t cost,
+                    int64_t max_blocks_per_thread) {
+  const int64_t blocks_per_thread =
+      std::min({cost / workers / kCostPerBlock, items / workers,
+                max_blocks_per_thread, kMaxKernelBlocksPerThread});
+  return workers * std::max<int64_t>(blocks_per_thread, 1);
 }
 
 // All parallel work passes here. The blocks of workers that get no thread still
@@ -196,10 +204,7 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
   if (workers == 1) {
     return kernel(arguments, 0, rows, 0, 0, scratch ? scratch[0] : nullptr);
   }
-  int64_t blocks_per_thread =
-      std::min({cost / workers / kCostPerBlock, rows / workers,
-                max_blocks_per_thread, kMaxKernelBlocksPerThread});
-  int64_t blocks = workers * std::max<int64_t>(blocks_per_thread, 1);
+  int64_t blocks = CountBlocks(workers, rows, cost, max_blocks_per_thread);
   EvenBlocks split(rows, blocks);
   RunOnPool(call, workers, blocks, [=](int64_t block, int worker) {
     kernel(arguments, split.Begin(block), split.Begin(block + 1), 0, 0,
@@ -225,15 +230,7 @@ void LaunchAll(Context* context, const KernelRun* runs, int64_t count) {
     Launch(context, run.kernel, run.arguments, run.rows, run.cost_per_row, 0,
            kUsualBlocksPerThread);
   }
-  if (total == 0) return;
-  const int workers = UsefulWorkers(call, total, total);
-  const int64_t blocks =
-      workers * std::clamp<int64_t>(total / workers / kCostPerBlock, 1,
-                                    kUsualBlocksPerThread);
-  const EvenBlocks split(total, blocks);
-  RunOnPool(call, workers, blocks, [&](int64_t block, int) {
-    int64_t begin = split.Begin(block);
-    int64_t end = split.Begin(block + 1);
+  ParallelRanges(context, total, 1, [&](int64_t begin, int64_t end) {
     for (const KernelRun* run = runs; end > 0; ++run) {
       const int64_t cost = shared_cost(*run);
       if (cost != 0 && begin < cost) {
@@ -248,23 +245,36 @@ void LaunchAll(Context* context, const KernelRun* runs, int64_t count) {
   });
 }
 
-void Copy(Context* context, void* to, const void* from, int64_t bytes) {
-  if (to == from || bytes <= 0) return;
+void ParallelRanges(Context* context, int64_t items, int64_t cost_per_item,
+                    absl::FunctionRef<void(int64_t begin, int64_t end)> body) {
+  if (items <= 0) return;
   const CallState& call = CallState::Of(context);
-  const int workers = UsefulWorkers(call, bytes, bytes / kCopiedBytesPerCycle);
+  const int64_t cost = TotalCost(items, cost_per_item);
+  const int workers = UsefulWorkers(call, items, cost);
+  if (workers == 1) return body(0, items);
+  const int64_t blocks =
+      CountBlocks(workers, items, cost, kUsualBlocksPerThread);
+  const EvenBlocks split(items, blocks);
+  RunOnPool(call, workers, blocks, [&](int64_t block, int) {
+    body(split.Begin(block), split.Begin(block + 1));
+  });
+}
+
+void Copy(Context* context, void* to, const void* from, int64_t bytes) {
+  constexpr int64_t kPiece = 4096;
+  if (to == from || bytes <= 0) return;
   const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) -
                                              reinterpret_cast<uintptr_t>(from));
-  if (workers == 1 || std::abs(distance) < bytes) {
+  if (bytes <= kPiece || std::abs(distance) < bytes) {
     std::memmove(to, from, bytes);
     return;
   }
-  const EvenBlocks split(bytes, workers);
-  RunOnPool(call, workers, workers, [&](int64_t block, int) {
-    const int64_t begin = split.Begin(block);
-    std::memcpy(static_cast<char*>(to) + begin,
-                static_cast<const char*>(from) + begin,
-                split.Begin(block + 1) - begin);
-  });
+  ParallelRanges(context, (bytes + kPiece - 1) / kPiece, CostOfCopy(kPiece),
+                 [&](int64_t begin, int64_t end) {
+                   std::memcpy(static_cast<char*>(to) + begin * kPiece,
+                               static_cast<const char*>(from) + begin * kPiece,
+                               std::min(end * kPiece, bytes) - begin * kPiece);
+                 });
 }
 
 int64_t CountRowBlocks(Context* context, int64_t rows) {

@@ -13,7 +13,6 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
             int64_t rows, int64_t cost_per_row, int64_t scratch_bytes,
             int64_t max_blocks_per_thread);
 void LaunchAll(Context* context, const KernelRun* runs, int64_t count);
-void Copy(Context* context, void* to, const void* from, int64_t bytes);
 
 void RunTrips(Context* context, Trip* trip, const int64_t* arguments,
               int64_t trips, int64_t total_cost);

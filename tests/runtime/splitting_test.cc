@@ -67,6 +67,41 @@ TEST_F(Splitting, AKernelRunsOnSixtyFourThreadsAtOnce) {
   EXPECT_EQ(rows, 1000);
 }
 
+TEST_F(Splitting, KernelsThatRunTogetherGetEachRowOnce) {
+  auto count = [](const int64_t* visits, int64_t begin, int64_t end, int64_t,
+                  int64_t, void*) {
+    for (int64_t row = begin; row < end; ++row) {
+      ++const_cast<int64_t*>(visits)[row];
+    }
+  };
+  std::vector<std::vector<int64_t>> visits;
+  std::vector<KernelRun> runs;
+  for (int64_t rows : {0, 1, 2, 97, 5000}) {
+    for (int64_t cost : {0, 30, 4000, 3'000'000}) {
+      runs.push_back({count, visits.emplace_back(rows).data(), rows, cost});
+    }
+  }
+  EXPECT_OK(RunWithContext([&](Context* context) {
+    kServices.launch_all(context, runs.data(), std::ssize(runs));
+  }));
+  for (const std::vector<int64_t>& each : visits) {
+    EXPECT_EQ(each, std::vector<int64_t>(each.size(), 1));
+  }
+}
+
+TEST_F(Splitting, ALargeCopyMayOverlap) {
+  constexpr int64_t kCount = 300'001;
+  for (int64_t shift : {int64_t{1}, kCount}) {
+    std::vector<int32_t> numbers(kCount + shift);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const std::vector<int32_t> wanted(numbers.begin(), numbers.end() - shift);
+    EXPECT_OK(RunWithContext([&](Context* context) {
+      kServices.copy(context, &numbers[shift], numbers.data(), 4 * kCount);
+    }));
+    EXPECT_TRUE(std::equal(wanted.begin(), wanted.end(), &numbers[shift]));
+  }
+}
+
 template <typename Index>
 void ExpectStableSort(std::vector<Index> indices, Element element) {
   const int64_t count = std::ssize(indices);
@@ -89,7 +124,7 @@ void ExpectStableSort(std::vector<Index> indices, Element element) {
 
 TEST_F(Splitting, IndicesSortStablyWithAnyNumberOfDigits) {
   std::mt19937_64 random(1);
-  for (int count : {0, 1, 47, 48, 3000}) {
+  for (int count : {0, 1, 47, 48, 3000, 40'000}) {
     for (int bits : {0, 3, 11, 12, 23, 31, 62}) {
       SCOPED_TRACE(testing::Message() << count << " of " << bits << " bits");
       std::vector<int64_t> indices(count);
