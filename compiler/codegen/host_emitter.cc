@@ -277,7 +277,13 @@ Value HostEmitter::Allocate(Value value) {
 }
 
 void HostEmitter::EmitOps(mlir::Block& block) {
-  for (mlir::Operation& op : block.without_terminator()) Emit(&op);
+  const auto ops = block.without_terminator();
+  for (mlir::Operation& op : ops) {
+    Emit(&op);
+    if (mlir::isa<kernel::CommitOp>(op)) {
+      return EmitUpdates({std::next(op.getIterator()), ops.end()});
+    }
+  }
 }
 
 }  // namespace lithe::codegen

@@ -93,6 +93,14 @@ class HostEmitter {
   void EmitSettle(kernel::SettleOp op);
   Value VariableData(int64_t index);
   void EmitRequire(kernel::RequireOp op);
+  struct KernelCall {
+    Value function;
+    Value arguments;
+    Value scratch_bytes;
+  };
+  KernelCall CallOf(kernel::FusedOp op);
+  // The ops after the commit, in host_updates.cc.
+  void EmitUpdates(llvm::iterator_range<mlir::Block::iterator> ops);
   void EmitFused(kernel::FusedOp op);
   Value ProductOf(mlir::Type element, llvm::ArrayRef<ir::Size> dims);
   void StoreMatrices(Value data, mlir::Type element,

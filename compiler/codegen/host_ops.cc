@@ -279,6 +279,19 @@ void HostEmitter::StoreMatrices(Value data, mlir::Type element,
             offsetof(Matrices, batch_strides));
 }
 
+HostEmitter::KernelCall HostEmitter::CallOf(kernel::FusedOp op) {
+  CanonicalKernel kernel = Canonicalize(op);
+  const EmittedKernel& emitted = module_.Kernel(kernel);
+  Values values =
+      llvm::map_to_vector(kernel.buffers, [&](Value it) { return Data(it); });
+  values.append(SizesOf(kernel.sizes));
+  const Size scratch_bytes =
+      emitted.scratch_bytes.Substitute([&](llvm::StringRef name) {
+        return std::optional(kernel.sizes[SizeIndex(name)]);
+      });
+  return {Address(emitted.function), List(values), SizeOf(scratch_bytes)};
+}
+
 void HostEmitter::EmitFused(kernel::FusedOp op) {
   for (auto [result, buffer] : llvm::zip(op.getResults(), op.getBuffers())) {
     DefineAlias(result, buffer);
@@ -296,21 +309,11 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
   Value function = null_;
   Value arguments = null_;
   if (!product || op.getNumResults() > 1) {
-    CanonicalKernel kernel = Canonicalize(op);
-    const EmittedKernel& emitted = module_.Kernel(kernel);
-    Values values =
-        llvm::map_to_vector(kernel.buffers, [&](Value it) { return Data(it); });
-    values.append(SizesOf(kernel.sizes));
-    function = Address(emitted.function);
-    arguments = List(values);
-    auto size_of = [&](const Size& size) {
-      return SizeOf(size.Substitute([&](llvm::StringRef name) {
-        return std::optional(kernel.sizes[SizeIndex(name)]);
-      }));
-    };
+    const KernelCall call = CallOf(op);
+    function = call.function;
+    arguments = call.arguments;
     if (!product) {
-      return EmitLaunch(op, function, arguments,
-                        size_of(emitted.scratch_bytes));
+      return EmitLaunch(op, function, arguments, call.scratch_bytes);
     }
   }
   if (product.getRoutine()) {
