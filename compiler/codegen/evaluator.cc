@@ -314,6 +314,7 @@ Value Evaluator::ComputeIndexing(Operation* op, const Position& at) {
           from.column = builder_.Sub(at.column, start);
       })
       .Case([&](ir::GatherOp gather) {
+        if (route == Route::kWholeRow) RequestAhead(gather, indices, at);
         indices.front() =
             EvaluateIndex(gather.getIndices(),
                           first == 0 ? at : ElementAt(indices.front(), at));

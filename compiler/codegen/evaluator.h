@@ -58,6 +58,13 @@ class Evaluator {
   Value Load(Value data, mlir::Type element, const Position& at);
   void Store(Value value, Value data, const Position& at);
 
+  // Rows that indices name lie in no order that the processor could foresee.
+  // `Ahead` is the one of `count` indices whose row is due to be requested when
+  // that of `position` is used.
+  Value Ahead(Value position, Value count, const ir::Size& width);
+  void Request(Value data, mlir::Type element, Value row,
+               const ir::Size& width);
+
   Value Combine(ir::Reduction kind, Value lhs, Value rhs) {
     return elementwise_.Combine(kind, lhs, rhs);
   }
@@ -71,6 +78,7 @@ class Evaluator {
 
   Value Compute(mlir::Operation* op, const Position& at);
   Value ComputeIndexing(mlir::Operation* op, const Position& at);
+  void RequestAhead(ir::GatherOp gather, Values indices, const Position& at);
   Value Linear(const Position& at);
   Values SplitIndex(Value index, llvm::ArrayRef<ir::Size> dims);
   Value JoinIndices(llvm::ArrayRef<Value> indices,

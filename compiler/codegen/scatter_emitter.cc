@@ -5,6 +5,7 @@
 
 #include "compiler/codegen/long_sums.h"
 #include "compiler/target/costs.h"
+#include "dialects/kernel/scatters.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace lithe::codegen {
@@ -15,7 +16,7 @@ using ir::Size;
 using mlir::Value;
 
 // The float64 totals of this many columns wait on the stack.
-constexpr int64_t kStripColumns = 1024;
+constexpr int64_t kStripColumns = kernel::kWidestPiece;
 
 class ScatterEmitter {
  public:
@@ -25,7 +26,8 @@ class ScatterEmitter {
         values_(loops.values()),
         op_(scatter),
         table_(table),
-        width_(ir::Product(ir::ShapeOf(scatter).drop_front())),
+        width_(kernel::RowWidth(scatter)),
+        piece_(kernel::PieceWidth(scatter)),
         all_rows_(values_.SizeOf(ir::ShapeOf(scatter).front())),
         updates_(values_.SizeOf(ir::ShapeOf(scatter.getIndices()).front())) {}
 
@@ -33,6 +35,7 @@ class ScatterEmitter {
     const bool whole = split == scheduling::Split::kNone;
     Range rows = whole ? Range{builder_.Int(0), all_rows_} : items;
     Value first_to_copy = rows.begin;
+    Range updates = {builder_.Int(0), updates_};
     if (Value base = values_.InputData(op_.getBase())) {
       Value in_place = builder_.Compute(Arithmetic::kEqual, base, table_);
       Values ends = builder_.If(in_place, {rows.begin, rows.end},
@@ -42,12 +45,16 @@ class ScatterEmitter {
                                 });
       rows = {ends[0], ends[1]};
       first_to_copy = Select(in_place, rows.end, rows.begin);
+      if (kernel::IsDistinct(op_)) {
+        updates = {Select(in_place, items.begin, updates.begin),
+                   Select(in_place, items.end, updates.end)};
+      }
     }
     CopyBase({first_to_copy, rows.end});
-    if (scheduling::IsSorted(op_)) {
+    if (kernel::IsSorted(op_)) {
       ApplySorted({FirstUpdateFrom(rows.begin), FirstUpdateFrom(rows.end)});
     } else {
-      ApplyOwned(rows);
+      ApplyOwned(updates, rows);
     }
   }
 
@@ -74,7 +81,7 @@ class ScatterEmitter {
   }
 
   Range RowsOfUpdates(const Range& items) {
-    if (!scheduling::IsSorted(op_)) return {builder_.Int(0), all_rows_};
+    if (!kernel::IsSorted(op_)) return {builder_.Int(0), all_rows_};
     return {RowOrEnd(items.begin), RowOrEnd(items.end)};
   }
 
@@ -121,45 +128,69 @@ class ScatterEmitter {
         });
   }
 
-  void Apply(const Span& update, Value row) {
-    loops_.ForEachVector(update, [&](const Position& at) {
-      loops_.Accumulate(op_.getKind(), op_.getUpdates(), at, table_, row);
-    });
-  }
-
-  // Sorted updates that lie in memory are read in no order that the processor
-  // could foresee.
-  void RequestAhead(Value update) {
-    constexpr int64_t kDistance = 12;
-    constexpr int64_t kLineBytes = 64;
-    constexpr int64_t kMostBytes = 8 * kLineBytes;
-    auto gather = op_.getUpdates().getDefiningOp<ir::GatherOp>();
-    Value data = gather ? values_.InputData(gather.getInput()) : nullptr;
-    if (!data) return;
-    Value ahead = builder_.Compute(
-        Arithmetic::kMin, builder_.Add(update, builder_.Int(kDistance)),
-        builder_.Sub(updates_, builder_.Int(1)));
-    Value row = values_.EvaluateIndex(gather.getIndices(), {.row = ahead});
-    const mlir::Type element = op_.getType().getElement();
-    Value start = builder_.ElementAddress(
-        data, element, builder_.Mul(row, values_.SizeOf(width_)));
-    const int64_t bytes =
-        width_.IsStatic()
-            ? std::min(width_.constant() * ElementBytes(element), kMostBytes)
-            : 2 * kLineBytes;
-    for (int64_t offset = 0; offset < bytes; offset += kLineBytes) {
-      LLVM::Prefetch::create(builder_, builder_.FieldAddress(start, offset),
-                             /*rw=*/0, /*hint=*/3, /*cache=*/1);
+  // Null `columns` are all of them.
+  void Apply(Value update, const Range& columns, Value row) {
+    auto apply = [&](const Span& from, Value to) {
+      loops_.ForEachVector(from, [&](const Position& at) {
+        loops_.Accumulate(op_.getKind(), op_.getUpdates(), at, table_, to);
+      });
+    };
+    if (piece_ == width_) {
+      return apply({update, width_, columns.begin, columns.end}, row);
     }
+    auto piece_at = [&](Value column) {
+      return builder_.Compute(Arithmetic::kUnsignedDiv, column,
+                              values_.SizeOf(piece_));
+    };
+    Value pieces = piece_at(values_.SizeOf(width_));
+    loops_.ForEachRow(
+        columns.begin ? piece_at(columns.begin) : builder_.Int(0),
+        columns.end ? piece_at(columns.end) : pieces, [&](Value piece) {
+          apply({builder_.Add(builder_.Mul(update, pieces), piece), piece_},
+                builder_.Add(builder_.Mul(row, pieces), piece));
+        });
   }
 
-  void ApplyOwned(const Range& rows) {
-    loops_.ForEachRow(builder_.Int(0), updates_, [&](Value update) {
+  // A table that is updated in place has not just been written.
+  void RequestRowAhead(Value update) {
+    if (!values_.InputData(op_.getBase())) return;
+    values_.Request(table_, op_.getType().getElement(),
+                    RowOf(values_.Ahead(update, updates_, width_)), width_);
+  }
+
+  // Updates of one row. A narrow one would wait in memory for each store.
+  void ApplyRun(const Range& updates, const Range& columns, Value row) {
+    if (piece_ != width_ || !width_.IsStatic() ||
+        width_.constant() > 4 * int64_t{loops_.lanes()}) {
+      return loops_.ForEachRow(updates.begin, updates.end, [&](Value update) {
+        Apply(update, columns, row);
+      });
+    }
+    auto in_registers = [&](const Position& at, const Values&) {
+      auto add = [&](Value update, const Values& total) -> Values {
+        Position from = at;
+        from.row = update;
+        Value term = values_.Evaluate(op_.getUpdates(), from);
+        return {values_.Combine(op_.getKind(), total[0],
+                                builder_.Repeat(term, at.lanes))};
+      };
+      Value old = values_.Load(table_, op_.getType().getElement(), at);
+      values_.Store(builder_.For(updates.begin, updates.end, 1, {old}, add)[0],
+                    table_, at);
+      return Values();
+    };
+    loops_.ForEachVector({row, width_}, static_cast<int>(width_.constant()), {},
+                         in_registers);
+  }
+
+  void ApplyOwned(const Range& updates, const Range& rows) {
+    loops_.ForEachRow(updates.begin, updates.end, [&](Value update) {
       Value row = RowOf(update);
       Value owned = IsBelow(builder_.Sub(row, rows.begin),
                             builder_.Sub(rows.end, rows.begin));
       builder_.If(owned, {}, [&](const Values&) {
-        Apply({update, width_}, row);
+        if (kernel::IsDistinct(op_)) RequestRowAhead(update);
+        Apply(update, {}, row);
         return Values();
       });
     });
@@ -168,8 +199,8 @@ class ScatterEmitter {
   void ApplySorted(const Range& updates) {
     if (!target::IsFloat32Sum(op_.getKind(), op_.getUpdates())) {
       return loops_.ForEachRow(updates.begin, updates.end, [&](Value update) {
-        RequestAhead(update);
-        Apply({update, width_}, RowOf(update));
+        RequestRowAhead(update);
+        Apply(update, {}, RowOf(update));
       });
     }
     Value totals = builder_.Hoisted({}, [&] {
@@ -181,14 +212,17 @@ class ScatterEmitter {
       return SumGroups(updates, {}, totals);
     }
     Value width = values_.SizeOf(width_);
-    builder_.For(builder_.Int(0), width, kStripColumns, {},
-                 [&](Value begin, const Values&) {
-                   Value end = builder_.Compute(
-                       Arithmetic::kMin,
-                       builder_.Add(begin, builder_.Int(kStripColumns)), width);
-                   SumGroups(updates, {begin, end}, totals);
-                   return Values();
-                 });
+    const int64_t strip =
+        piece_ == width_ ? kStripColumns
+                         : kStripColumns - kStripColumns % piece_.constant();
+    builder_.For(
+        builder_.Int(0), width, strip, {}, [&](Value begin, const Values&) {
+          Value end =
+              builder_.Compute(Arithmetic::kMin,
+                               builder_.Add(begin, builder_.Int(strip)), width);
+          SumGroups(updates, {begin, end}, totals);
+          return Values();
+        });
   }
 
   // Adds the updates of each row, in runs. Null `columns` are all of them.
@@ -202,10 +236,7 @@ class ScatterEmitter {
                  totals},
                 group.begin, group.end, loops_.lanes(),
                 [&](Value begin, Value end) {
-                  loops_.ForEachRow(begin, end, [&](Value update) {
-                    RequestAhead(update);
-                    Apply({update, width_, columns.begin, columns.end}, row);
-                  });
+                  ApplyRun({begin, end}, columns, row);
                 });
     };
     // The loop carries the start of the current group.
@@ -215,6 +246,7 @@ class ScatterEmitter {
                    Value next = Next(update);
                    return builder_.If(IsBelow(row, RowOrEnd(next)), start,
                                       [&](const Values&) -> Values {
+                                        RequestRowAhead(update);
                                         sum(row, {start[0], next});
                                         return {next};
                                       });
@@ -227,6 +259,7 @@ class ScatterEmitter {
   ir::ScatterOp op_;
   Value table_;
   Size width_;
+  Size piece_;
   Value all_rows_;
   Value updates_;
 };

@@ -3,6 +3,7 @@
 #include "compiler/target/costs.h"
 #include "dialects/kernel/fusable.h"
 #include "dialects/kernel/route.h"
+#include "dialects/kernel/scatters.h"
 
 namespace lithe::fusion {
 namespace {
@@ -53,14 +54,6 @@ bool Spreads(Operation* op) {
   Size margin = ir::ShapeOf(unslice)[unslice.getAxis()] - length;
   return !margin.IsStatic() ||
          ir::ProveAtMost(2 * margin, length) == ir::Truth::kFalse;
-}
-
-// Whether the op is a gather that reads each row once.
-bool Permutes(Operation* op) {
-  auto gather = mlir::dyn_cast<ir::GatherOp>(op);
-  if (!gather) return false;
-  auto sort = gather.getIndices().getDefiningOp<kernel::SortIndicesOp>();
-  return sort && sort.getOrder() == gather.getIndices();
 }
 
 bool AllOwn(llvm::ArrayRef<Access> accesses) {
@@ -226,6 +219,12 @@ void Group::ReadOperands(Operation* op, const Access& access) {
     return Read(input, {Access::kOwn, ir::ShapeOf(input).back()});
   }
   if (mlir::isa<kernel::ProductOp>(op)) return;
+  if (auto scatter = mlir::dyn_cast<ir::ScatterOp>(op)) {
+    Read(input, other(Access::kMoved, access.width));
+    Read(scatter.getIndices(), other(Access::kRepeated, 1));
+    return Read(scatter.getUpdates(),
+                other(Access::kMoved, kernel::PieceWidth(scatter)));
+  }
   if (mlir::isa<ir::RandomBitsOp>(op)) {
     return Read(input, other(Access::kRepeated, 1));
   }
@@ -264,7 +263,8 @@ void Group::ReadOperands(Operation* op, const Access& access) {
       access.kind == Access::kOwn) {
     return Read(input, {Access::kOwn, 1});
   }
-  bool repeats = (op->hasTrait<ir::Repeats>() && !Permutes(op)) || Spreads(op);
+  bool repeats =
+      (op->hasTrait<ir::Repeats>() && !kernel::Permutes(op)) || Spreads(op);
   Read(input, other(repeats ? Access::kRepeated : Access::kMoved, width));
 }
 

@@ -10,7 +10,7 @@
 
 #include "compiler/lowering/sparse_table.h"
 #include "compiler/passes.h"
-#include "dialects/kernel/ops.h"
+#include "dialects/kernel/scatters.h"
 #include "dialects/lithe/queries.h"
 
 namespace lithe::lowering {
@@ -122,6 +122,7 @@ Value UpdateRows(mlir::OpOperand& use, const SparseTable& table) {
   Value updated = emit.Scatter(Reduction::kSum,
                                emit.Reshape(stored, table.type().getShape()),
                                table.rows(), named);
+  kernel::Marked(updated, kernel::kDistinctAttribute);
   ir::YieldOp::create(emit, emit.Reshape(updated, ShapeOf(stored)));
   emit.createBlock(&branch.getElseRegion());
   ir::YieldOp::create(

@@ -1,6 +1,6 @@
 #include "compiler/lowering/sparse_table.h"
 
-#include "dialects/kernel/ops.h"
+#include "dialects/kernel/scatters.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace lithe::lowering {
@@ -93,6 +93,7 @@ Value SparseTable::Whole(ir::Emitter& emit, Value member) const {
       ir::Reduction::kMin,
       emit.Broadcast(emit.SizeValue(count), {type().getShape().front()}), rows_,
       emit.Iota({count}, 0));
+  kernel::Marked(places, kernel::kDistinctAttribute);
   return emit.Reshape(Evaluate(emit, member, emit.Gather(sums_, places)),
                       ShapeOf(member));
 }

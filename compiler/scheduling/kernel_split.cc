@@ -3,6 +3,7 @@
 #include "compiler/scheduling/row_plan.h"
 #include "compiler/target/costs.h"
 #include "dialects/kernel/route.h"
+#include "dialects/kernel/scatters.h"
 
 namespace lithe::scheduling {
 namespace {
@@ -77,8 +78,10 @@ KernelSchedule SplitScatter(kernel::FusedOp op, ir::ScatterOp scatter) {
   KernelSchedule schedule = {Split::kRows,
                              CombiningRows(op, scatter.getUpdates())};
   Work in_place = {1, 0};
-  if (IsSorted(scatter)) {
+  if (kernel::IsSorted(scatter)) {
     schedule.max_blocks_per_thread = kUnevenBlocksPerThread;
+    in_place = {updates, LoopCost(op, op.getWidths().front())};
+  } else if (kernel::IsDistinct(scatter)) {
     in_place = {updates, LoopCost(op, op.getWidths().front())};
   } else if (ir::ProveAtMost(updates, target::kRunTerms) != ir::Truth::kTrue) {
     // Each block would have to go through all the updates to find its own.

@@ -33,7 +33,8 @@ struct KernelSchedule {
   Work work;
   int64_t max_blocks_per_thread = 4;
   // For a scatter whose base is in memory, the work if it turns out to write
-  // over that. The items are then its sorted updates, or else there is one.
+  // over that. The items are then its updates if they are sorted or
+  // distinct, or else there is one.
   std::optional<Work> in_place;
 };
 
@@ -55,10 +56,6 @@ void SetSchedule(ir::ScanOp op, const ParallelTrips& schedule);
 void SetSchedule(ir::ScanOp op, const RowBlocks& schedule);
 std::optional<ParallelTrips> ParallelTripsOf(ir::ScanOp op);
 std::optional<RowBlocks> RowBlocksOf(ir::ScanOp op);
-
-// Marks a scatter whose indices never fall.
-inline constexpr char kSortedAttribute[] = "sorted";
-inline bool IsSorted(ir::ScatterOp op) { return op->hasAttr(kSortedAttribute); }
 
 // The input of `op` that is the base of its scatter, if there is one.
 mlir::Value ScatterBaseOf(kernel::FusedOp op);

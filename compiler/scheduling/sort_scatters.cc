@@ -2,16 +2,19 @@
 //
 // Expects: no later pass makes a scatter, and ops not yet fused.
 // Ensures: a float32 sum of many updates is accurate however they are spread.
-// Its scatter is `sorted`, or else works in float64. Other scatters of many
-// wide rows are sorted too.
+// Its scatter is `sorted` or `distinct`, or else works in float64. Other
+// scatters of many wide rows are sorted too. Scatters by the same indices share
+// one sort, and each has its own copy of the gathers that it reads (see
+// edge_values.h).
 //
 // With its updates side by side, a row of the table can add them in runs and
 // needs no memory of its own, and a thread finds its updates without reading
 // the rest. The sort is an op, so it fails, if it does, before any write.
 
 #include "compiler/passes.h"
-#include "compiler/scheduling/schedule.h"
+#include "compiler/scheduling/edge_values.h"
 #include "compiler/target/costs.h"
+#include "dialects/kernel/scatters.h"
 #include "dialects/lithe/emitter.h"
 
 namespace lithe::scheduling {
@@ -22,21 +25,48 @@ using ir::Truth;
 using mlir::Value;
 
 // Sorting an index costs more than applying a row that is narrower than this.
-constexpr int64_t kMinWideRow = 32;
+constexpr int64_t kMinWideRow = 16;
 // A float64 table of this many elements costs little, even for few updates.
 constexpr int64_t kSmallTable = 4096;
 constexpr int64_t kRowsPerUpdate = 2;
 
-Value Sorted(ir::Emitter& emit, ir::ScatterOp scatter) {
-  const mlir::Type places =
-      ir::TypeOf(scatter.getIndices()).WithElement(emit.getI64Type());
-  auto sort =
-      kernel::SortIndicesOp::create(emit, places, places, scatter.getIndices());
+// The same elements, before any checks and reshapes.
+Value Unchecked(Value indices) {
+  while (true) {
+    mlir::Operation* op = indices.getDefiningOp();
+    if (auto check = mlir::dyn_cast_if_present<ir::CheckOp>(op)) {
+      indices = check.getInput();
+    } else if (mlir::isa_and_present<ir::CheckSizesOp, ir::ReshapeOp>(op)) {
+      indices = op->getOperand(0);
+    } else {
+      return indices;
+    }
+  }
+}
+
+// The latest sort of each vector, by its unchecked value.
+using Sorts = llvm::DenseMap<Value, kernel::SortIndicesOp>;
+
+Value Sorted(ir::Emitter& emit, ir::ScatterOp scatter, Sorts& sorts) {
+  const Value indices = scatter.getIndices();
+  kernel::SortIndicesOp& sort = sorts[Unchecked(indices)];
+  if (!sort || sort.getIndices().getType() != indices.getType() ||
+      !sort->getParentRegion()->isAncestor(emit.getBlock()->getParent())) {
+    const mlir::Type places =
+        ir::TypeOf(indices).WithElement(emit.getI64Type());
+    sort = kernel::SortIndicesOp::create(emit, places, places, indices);
+  }
+  Value rows = sort.getSorted();
+  if (sort.getIndices() != indices) {
+    // The scatter must still wait for its own check.
+    const llvm::SmallVector<Value> both = {rows, indices};
+    rows = ir::BarrierOp::create(emit, mlir::ValueRange(both).getTypes(), both)
+               .getResult(0);
+  }
   const Value updates = emit.Gather(scatter.getUpdates(), sort.getOrder());
-  const Value result = emit.Scatter(scatter.getKind(), scatter.getBase(),
-                                    sort.getSorted(), updates);
-  result.getDefiningOp()->setAttr(kSortedAttribute, emit.getUnitAttr());
-  return result;
+  return kernel::Marked(
+      emit.Scatter(scatter.getKind(), scatter.getBase(), rows, updates),
+      kernel::kSortedAttribute);
 }
 
 // For a sum into a new table.
@@ -56,7 +86,7 @@ Value InFloat64(ir::Emitter& emit, ir::ScatterOp scatter) {
 }
 
 // A float64 table is faster than a sort, if it has few rows for each update.
-Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter) {
+Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter, Sorts& sorts) {
   const Size& rows = ir::ShapeOf(scatter).front();
   const Size too_many =
       ir::ShapeOf(scatter.getIndices()).front() * kRowsPerUpdate;
@@ -65,7 +95,7 @@ Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter) {
       ir::ProveAtMost(scatter.getType().Count(), kSmallTable) == Truth::kTrue) {
     return InFloat64(emit, scatter);
   }
-  if (fits == Truth::kFalse) return Sorted(emit, scatter);
+  if (fits == Truth::kFalse) return Sorted(emit, scatter, sorts);
   const Value table_rows = emit.SizeValue(rows);
   auto choice = ir::CondOp::create(
       emit, mlir::TypeRange(scatter.getType()),
@@ -73,15 +103,15 @@ Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter) {
   emit.createBlock(&choice.getThenRegion());
   ir::YieldOp::create(emit, InFloat64(emit, scatter));
   emit.createBlock(&choice.getElseRegion());
-  ir::YieldOp::create(emit, Sorted(emit, scatter));
+  ir::YieldOp::create(emit, Sorted(emit, scatter, sorts));
   return choice.getResult(0);
 }
 
-void SortScatter(ir::ScatterOp scatter) {
+void SortScatter(ir::ScatterOp scatter, Sorts& sorts) {
   const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
-  const Size width = ir::Product(ir::ShapeOf(scatter).drop_front());
+  const Size width = kernel::RowWidth(scatter);
   const bool is_narrow = width.IsStatic() && width.constant() < kMinWideRow;
-  if (IsSorted(scatter) ||
+  if (kernel::IsSorted(scatter) || kernel::IsDistinct(scatter) ||
       ir::ProveAtMost(updates, target::kRunTerms) == Truth::kTrue ||
       (is_narrow &&
        !target::IsFloat32Sum(scatter.getKind(), scatter.getUpdates()))) {
@@ -91,8 +121,9 @@ void SortScatter(ir::ScatterOp scatter) {
   // Any other base may be overwritten in place.
   mlir::Operation* source = scatter.getBase().getDefiningOp();
   const bool is_new = source != nullptr && source->hasTrait<ir::Indexing>();
-  scatter.replaceAllUsesWith(is_narrow && is_new ? SumNarrowRows(emit, scatter)
-                                                 : Sorted(emit, scatter));
+  scatter.replaceAllUsesWith(is_narrow && is_new
+                                 ? SumNarrowRows(emit, scatter, sorts)
+                                 : Sorted(emit, scatter, sorts));
   scatter.erase();
 }
 
@@ -105,7 +136,11 @@ struct SortScattersPass : NamedPass<SortScattersPass> {
     registry.insert<kernel::KernelDialect>();
   }
 
-  void runOnOperation() override { getOperation().walk(SortScatter); }
+  void runOnOperation() override {
+    Sorts sorts;
+    getOperation().walk([&](ir::ScatterOp op) { SortScatter(op, sorts); });
+    RepeatEdgeValues(getOperation());
+  }
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ func.func @a_table_that_is_needed_whole_stays(%ids: !ids, %rows: !rows) -> !tabl
 // CHECK-NOT:     30000
 // CHECK:         lithe.cond
 // CHECK-NOT:       30000
-// CHECK:           lithe.scatter sum %arg0
+// CHECK:           lithe.scatter sum %arg0, {{.*}} {distinct}
 // CHECK:         } else {
 // CHECK:           lithe.binary sub %arg0
 func.func @a_scaled_table_updates_its_rows_if_the_rest_is_zero(%w: !table, %ids: !ids, %rows: !rows) -> !table {

@@ -34,3 +34,28 @@ func.func @narrow_sums_choose_by_the_size_of_the_table(%like: !sums, %ids: !ids,
   %y = lithe.scatter sum %zeros, %ids, %terms : (!sums, !ids, !terms) -> !sums
   return %y : !sums
 }
+
+// CHECK-LABEL: func @each_scatter_gathers_for_itself_in_its_order
+// CHECK:         %[[SORTED:.+]], %[[ORDER:.+]] = kernel.sort_indices %arg2
+// CHECK:         %[[SOURCES:.+]] = lithe.gather %arg1, %[[ORDER]]
+// CHECK:         %[[FIRST:.+]] = lithe.gather %arg0, %[[SOURCES]]
+// CHECK:         lithe.scatter sum %arg0, %[[SORTED]], %[[FIRST]] {sorted}
+// CHECK-NEXT:    %[[SECOND:.+]] = lithe.gather %arg0, %[[SOURCES]]
+// CHECK-NEXT:    %[[NEGATED:.+]] = lithe.unary neg %[[SECOND]]
+// CHECK-NEXT:    lithe.scatter max %arg0, %[[SORTED]], %[[NEGATED]] {sorted}
+func.func @each_scatter_gathers_for_itself_in_its_order(%table: !table, %from: !ids, %to: !ids) -> (!table, !table) {
+  %rows = lithe.gather %table, %from : (!table, !ids) -> !rows
+  %negated = lithe.unary neg %rows : !rows
+  %sums = lithe.scatter sum %table, %to, %rows : (!table, !ids, !rows) -> !table
+  %most = lithe.scatter max %table, %to, %negated : (!table, !ids, !rows) -> !table
+  return %sums, %most : !table, !table
+}
+
+// CHECK-LABEL: func @a_gather_that_is_stored_anyway_is_not_repeated
+// CHECK:         %[[ROWS:.+]] = lithe.gather %arg0, %arg1
+// CHECK:         lithe.gather %[[ROWS]]
+func.func @a_gather_that_is_stored_anyway_is_not_repeated(%table: !table, %ids: !ids) -> (!table, !rows) {
+  %rows = lithe.gather %table, %ids : (!table, !ids) -> !rows
+  %sums = lithe.scatter sum %table, %ids, %rows : (!table, !ids, !rows) -> !table
+  return %sums, %rows : !table, !rows
+}
