@@ -167,7 +167,7 @@ def build(job: timing.Job, batches: list[tuple[Any, ...]]) -> timing.Program:
     @lithe.function(input_signature=signature, mode="training")
     def step(*arguments: Expr) -> Expr:
         loss = lithe.sparse_cross_entropy(arguments[-1], model(*arguments[:-1]))
-        adam.minimize(loss, model)
+        adam.minimize(loss, model, check_finite=True)  # As fit does.
         return loss
 
     initial.check_restore_complete()

@@ -184,7 +184,7 @@ absl::StatusOr<Json> RunTraining(Workload workload, const Json& settings) {
   auto body = [&](std::vector<Expr> arguments) {
     const Expr loss =
         SparseCrossEntropy(arguments.back(), model->Logits(arguments));
-    adam.Minimize(loss, *model);
+    adam.Minimize(loss, *model, {.check_finite = true});  // As Fit does.
     return loss;
   };
   LITHE_ASSIGN_OR_RETURN(const Function step,

@@ -275,6 +275,19 @@ def test_a_failed_call_changes_nothing_and_names_its_line(tmp_path):
         lithe.load(tmp_path / "absent.lithe")
 
 
+def test_a_speedup_is_predicted_and_errors_pass_through():
+    double = lithe.function(lambda x: x * 2)
+    x = np.ones(100_000, np.float32)
+    few, many = lithe.predict_speedup(lambda: double(x), [2, 32], rounds=1)
+    assert (few.threads, many.threads) == (2, 32)
+    assert many.seconds / many.speedup == pytest.approx(sum(entry.predicted_seconds for entry in many.entries))
+    assert "A prediction for 32 threads" in str(many) and "test_functions.py" in many.table()
+    with pytest.raises(ZeroDivisionError):
+        lithe.predict_speedup(lambda: 1 / 0)
+    with pytest.raises(lithe.Error, match="from 1 to"):
+        lithe.predict_speedup(lambda: double(x), [2**40])
+
+
 def test_profiler_and_limits(tmp_path):
     f = lithe.function(lambda x: lithe.tanh(x[:, None] * x), input_signature=[VECTOR])
     with lithe.Profiler() as profiler:
