@@ -100,6 +100,11 @@ bool Batcher::IsSquare(Value value) const {
 }
 
 bool Batcher::DependsOnRow(Operation* op) const {
+  // Each row gets noise of its own.
+  const auto stop = [](ir::AddNoiseOp) {
+    return mlir::WalkResult::interrupt();
+  };
+  if (op->walk(stop).wasInterrupted()) return true;
   return Mentions(
       op, [&](Value value) { return !IsShared(value); },
       [&](llvm::StringRef name) { return rows_.IsRowSymbol(name); });

@@ -5,9 +5,7 @@
 namespace lithe::batching {
 
 void AddLoopRules(RuleTable& rules) {
-  rules.RunAsLoop<ir::CondOp, ir::WhileOp, ir::ScanOp, ir::RaggedScanOp,
-                  ir::PackRowsOp>();
-  rules.RunAsLoop<ir::RandomBitsOp, ir::AddNoiseOp>();
+  rules.RunAsLoop<ir::RaggedScanOp, ir::PackRowsOp, ir::AddNoiseOp>();
   rules.RunAsLoop<ir::ArrayCreateOp, ir::ArraySizeOp, ir::ArrayWriteOp,
                   ir::ArrayEraseOp, ir::ArrayReadOp, ir::ArrayAddOp,
                   ir::ArrayFillOp, ir::ArrayStackOp, ir::ArrayConcatOp,
