@@ -4,7 +4,7 @@ function(lithe_stage name)
   lithe_use_mlir(${name})
 endfunction()
 
-lithe_stage(lithe_transforms FOLDERS transforms formulas autodiff batching)
+lithe_stage(lithe_transforms FOLDERS transforms formulas autodiff batching row_gradients)
 lithe_list_files(lithe_transforms batching_rules.inc batching _rules.cc)
 lithe_list_files(lithe_transforms gradient_rules.inc autodiff _rules.cc)
 lithe_stage(lithe_interpreter FOLDERS interpreter PUBLIC lithe_runtime)
@@ -19,7 +19,7 @@ lithe_stage(lithe_compiler FOLDERS tracer function masks ops
 lithe_add_digest(
   lithe_backend kCompilerDigest ../dialects/* element_types.h pipeline.*
   autodiff/* formulas/* transforms/* target/* lowering/* fusion/* scheduling/*
-  batching/* planning/* codegen/* jit/* ../runtime/contract/*)
+  batching/* row_gradients/* planning/* codegen/* jit/* ../runtime/contract/*)
 
 lithe_stage(lithe_aot FOLDERS aot
             PUBLIC lithe_compiler PRIVATE lithe_backend lithe_schemas)

@@ -157,6 +157,7 @@ void RegisterPasses() {
   for (const PassFactory& create : CompilerPasses(core::CpuLevel::kX86V3)) {
     mlir::registerPass(create);
   }
+  mlir::registerPass(CreateFoldRowGradientsPass);
 }
 
 void RegisterDialects(mlir::DialectRegistry& registry) {

@@ -196,8 +196,9 @@ struct BatchGradientsPass : NamedPass<BatchGradientsPass> {
   void runOnOperation() override {
     if (!HasMap(getOperation())) return;
     mlir::OpPassManager passes(mlir::func::FuncOp::getOperationName());
-    for (auto create : {CreateSimplifyPass, CreateHoistPass, CreateSinkPass,
-                        CreateBatchPass}) {
+    for (auto create :
+         {CreateSimplifyPass, CreateHoistPass, CreateSinkPass,
+          CreateSimplifyPass, CreateFoldRowGradientsPass, CreateBatchPass}) {
       passes.addPass(create());
     }
     if (mlir::failed(runPipeline(passes, getOperation()))) signalPassFailure();

@@ -264,7 +264,9 @@ struct HoistPass : NamedPass<HoistPass> {
       HoistCounters(scan, invariants);
       // A request in the body takes the blocks for constants, so it would lose
       // its way to the weight of a hoisted product.
-      if (ir::HasGradientRequest(op)) return scan.Tidy();
+      // A map's products become large ones when it is batched.
+      if (ir::HasGradientRequest(op) || scan.scan().getMap())
+        return scan.Tidy();
       MergeProducts(scan.scan());
       HoistProducts(scan, invariants, outside, namer,
                     differentiated.contains(op));
