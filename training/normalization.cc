@@ -4,6 +4,7 @@
 #include "lithe/distributed.h"
 #include "lithe/layers.h"
 #include "lithe/losses.h"
+#include "lithe/map_scope.h"
 #include "training/inputs.h"
 
 namespace lithe::nn {
@@ -99,6 +100,12 @@ Expr BatchNorm::Forward(const Expr& x) {
     return Standardize(x - mean, variance, gamma, beta, options().epsilon);
   }
 
+  if (!Require(!InsideMap(),
+               "BatchNorm in training needs the whole batch, but inside a Map "
+               "it sees one row. Call it on the batch, which may be ragged, or "
+               "use LayerNorm or GroupNorm, or freeze it")) {
+    return {};
+  }
   Expr count = x.mask().empty() ? Expr(ElementCount(x) / shape[0])
                                 : FloorDiv(CountReal(x), shape[0]);
   const bool is_part = DiffersByRank(x);

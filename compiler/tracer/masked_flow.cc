@@ -11,9 +11,13 @@
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
 #include "lithe/gradients.h"
+#include "lithe/map_scope.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace lithe::internal {
 namespace {
+
+thread_local bool inside_map = false;
 
 Expr ExprAt(const Flat& values, size_t index) {
   return ValueAt<Expr>(values, index);
@@ -263,6 +267,7 @@ Step TraceRaggedScan(const Flat& state, const Flat& inputs,
 
 Flat TraceMap(const Flat& inputs, const FlatBody& body, Location loc) {
   auto step = [&](const Flat&, const Flat& rows) {
+    const llvm::SaveAndRestore entered(inside_map, true);
     return Step{.outputs = body(rows)};
   };
   return MaskedSteps("Map", 0, loc)
@@ -271,3 +276,5 @@ Flat TraceMap(const Flat& inputs, const FlatBody& body, Location loc) {
 }
 
 }  // namespace lithe::internal
+
+bool lithe::InsideMap() { return internal::inside_map; }

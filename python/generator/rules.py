@@ -24,6 +24,7 @@ EXTENDED = {
     "lithe::Einsum": "lithe._ops",
     "lithe::History": "lithe._fit",
     "lithe::Fit": "lithe._fit",
+    "lithe::PrivateTraining": "lithe._privacy",
     "lithe::Vocabulary": "lithe._vocabulary",
 }
 

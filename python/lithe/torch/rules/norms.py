@@ -77,6 +77,11 @@ def _by_channel(over_batch: bool) -> Any:
             centered = (x - running_mean) * (scale if weight is None else scale * weight)
             return channels_first(centered if bias is None else centered + bias)
 
+        if over_batch and lithe.inside_map():
+            lithe.fail_trace(
+                "batch norm in training needs the whole batch, but inside lithe.map it sees one example. Call the "
+                "model on a dense batch, freeze the layer with .eval() before convert, or use GroupNorm or LayerNorm"
+            )
         axes = list(range(0 if over_batch else 1, x.rank - 1))
         has_rows: Expr | bool
         if over_batch and lithe.differs_by_rank(x):

@@ -1,0 +1,1 @@
+lithe_test(privacy lithe_training)
