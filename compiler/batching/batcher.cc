@@ -212,7 +212,9 @@ void Batcher::Visit(Operation* op) {
   if (!DependsOnRow(op) && RunOnce(op)) return;
   // An array has no flat form, so it stays in one loop with all its users.
   if (!GivesTensors(op)) return Defer(op, last_);
-  NoteSquares(op);
+  for (Value result : op->getResults()) {
+    if (ComesOutSquare(result)) squares_.insert(result);
+  }
   const RuleTable::Rule* rule = RuleTable::Find(op->getName());
   if (rule != nullptr && !StaysInLoop(op) && (*rule)(op, *this)) return;
   Defer(op, open_);
@@ -262,21 +264,30 @@ Shape Batcher::NewSymbols(Operation* op) const {
   return symbols;
 }
 
-void Batcher::NoteSquares(Operation* op) {
-  for (Value result : op->getResults()) {
-    const Shape varying = rows_.Varying(ShapeOf(result));
-    if (varying.size() < 2) continue;
-    auto is_smaller = [&](Value operand) {
-      return rows_.Varying(ShapeOf(operand)).size() < varying.size();
-    };
-    if (RepeatsSymbol(varying) ||
-        llvm::any_of(op->getOperands(),
-                     [&](Value operand) { return IsSquare(operand); }) ||
-        (mlir::isa<ir::MatmulOp>(op) &&
-         llvm::all_of(op->getOperands(), is_smaller))) {
-      squares_.insert(result);
-    }
+// An image has two varying axes too, so what counts is where a value came from.
+bool Batcher::ComesOutSquare(Value result) const {
+  const Shape varying = rows_.Varying(ShapeOf(result));
+  if (varying.size() < 2) return false;
+  if (RepeatsSymbol(varying)) return true;
+  Operation* op = result.getDefiningOp();
+  const mlir::OperandRange operands = op->getOperands();
+  auto is_square = [&](Value operand) { return IsSquare(operand); };
+  auto is_remade = [&](Value operand) { return IsRemade(operand, *this); };
+  auto is_smaller = [&](Value operand) {
+    return rows_.Varying(ShapeOf(operand)).size() < varying.size();
+  };
+  auto is_image = [&](Value operand) {
+    return !is_square(operand) && !is_remade(operand);
+  };
+  const bool is_float = ir::TypeOf(result).IsFloat();
+  if (op->hasTrait<ir::Elementwise>()) {
+    return llvm::none_of(operands, is_image) &&
+           (is_float || llvm::any_of(operands, is_square));
   }
+  return llvm::any_of(operands, is_square) ||
+         (is_float && mlir::isa<ir::MatmulOp, ir::BroadcastOp>(op) &&
+          llvm::all_of(operands, is_smaller) &&
+          rows_.Varies(ShapeOf(operands[0])));
 }
 
 bool Batcher::StaysInLoop(Operation* op) const {

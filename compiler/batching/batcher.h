@@ -25,6 +25,7 @@ class Batcher {
   Batcher Nested(mlir::Operation* op);
 
   Rows& rows() { return rows_; }
+  const Rows& rows() const { return rows_; }
   ir::Emitter& emit() { return rows_.emit(); }
 
   // These emit nothing.
@@ -90,7 +91,7 @@ class Batcher {
   void Visit(mlir::Operation* op);
   bool RunOnce(mlir::Operation* op);
   bool MustKeepOrder(mlir::Operation* op) const;
-  void NoteSquares(mlir::Operation* op);
+  bool ComesOutSquare(mlir::Value result) const;
   bool StaysInLoop(mlir::Operation* op) const;
   void Defer(mlir::Operation* op, RowLoop& loop);
   void Emit(RowLoop& loop);

@@ -239,8 +239,9 @@ bool IsRemade(Value value, const Batcher& batcher) {
     return true;
   }
   // A mask, which many layers may share.
-  return batcher.IsSquare(value) && !TypeOf(value).IsFloat() &&
-         (ir::Is<ir::Elementwise>(op) || ir::Is<ir::Indexing>(op));
+  return (ir::Is<ir::Elementwise>(op) || ir::Is<ir::Indexing>(op)) &&
+         !TypeOf(value).IsFloat() &&
+         batcher.rows().Varying(ShapeOf(value)).size() > 1;
 }
 
 llvm::SmallVector<Value> EmitRowLoop(const RowLoop& loop, Batcher& batcher) {

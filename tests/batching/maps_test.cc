@@ -1,5 +1,6 @@
 // Checks, state, images and nested rows in batched maps.
 
+#include "lithe/profiler.h"
 #include "tests/batching/support.h"
 
 namespace lithe::harness {
@@ -76,6 +77,25 @@ TEST_P(MapTest, RowsAssignAVariableInOrder) {
   EXPECT_TRUE(
       Gives(run, {Rows({{1, 2}, {}, {3}})}, {Rows({{5, 10}, {}, {69}})}));
   EXPECT_EQ(state.Read(), Tensor::Scalar(23.0f));
+}
+
+TEST(Maps, TheProfilerShowsWhatRunsRowByRow) {
+  const Function function = Must(
+      Trace({FloatRows()},
+            [](Expr rows) {
+              return Map(rows, [](Expr x) { return Tanh(Cumsum(Exp(x))); });
+            },
+            {.backend = Backend::kJit}));
+  const Profiler profiler;
+  ASSERT_TRUE(function.Call(Rows({{1, 2}, {3}, {4, 5}})).ok());
+  int looped = 0;
+  for (const ProfileEntry& entry : profiler.Entries()) {
+    if (entry.work.find("row by row") == std::string::npos) continue;
+    ++looped;
+    EXPECT_THAT(entry.work, testing::ContainsRegex("[Cc]umsum"));
+    EXPECT_EQ(entry.runs, 3);
+  }
+  EXPECT_EQ(looped, 1) << profiler.Table();
 }
 
 std::vector<Expr> WithGradients(const Expr& y,

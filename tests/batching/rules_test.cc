@@ -83,7 +83,7 @@ TEST(Rules, SquareValuesStayInOneLoop) {
           w)),
       {.ragged_loops = 1});
   ExpectBatched(
-      ROW(ReduceSum(Exp(-ReduceSum(Square(ExpandDims(x, 1) - x), 2)), 1)),
+      ROW(ReduceSum(Exp(-ReduceSum(Square(ExpandDims(x, 1) - y), 2)), 1)),
       {.ragged_loops = 1});
 }
 
