@@ -147,7 +147,9 @@ void PrepareAndBatch(ir::ScanOp map, IsBound outside, ir::SymbolNamer& namer,
   for (Operation& op : editor.body()) invariants.Visit(&op);
   HoistCounters(editor, invariants);
   editor.Tidy();
-  if (HasLargeState(editor.scan()) || !HasAxesToSpare(editor.scan())) return;
+  if (HasLargeState(editor.scan()) || !HasAxesToSpare(editor.scan())) {
+    return MarkRowByRow(editor.scan());
+  }
   const Value outsized = FindOutsized(editor, outside, keeps_values);
   if (!outsized || HaveModestWholes(editor, outsized)) {
     return Batch(editor.scan(), outside, namer);

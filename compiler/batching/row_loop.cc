@@ -1,6 +1,7 @@
 #include "compiler/batching/row_loop.h"
 
 #include "compiler/batching/batcher.h"
+#include "dialects/lithe/origin.h"
 
 namespace lithe::batching {
 namespace {
@@ -12,22 +13,6 @@ using ir::Size;
 using ir::TypeOf;
 using mlir::Operation;
 using mlir::Value;
-
-constexpr llvm::StringLiteral kRowByRow = " (row by row)";
-
-// The profiler shows an op's name, which is the innermost of its location.
-mlir::Location MarkedAsLoop(mlir::Location location) {
-  auto named = mlir::dyn_cast<mlir::NameLoc>(location);
-  if (!named || named.getName().strref().ends_with(kRowByRow)) return location;
-  if (mlir::isa<mlir::NameLoc>(named.getChildLoc())) {
-    return mlir::NameLoc::get(named.getName(),
-                              MarkedAsLoop(named.getChildLoc()));
-  }
-  return mlir::NameLoc::get(
-      mlir::StringAttr::get(location.getContext(),
-                            named.getName().strref() + kRowByRow),
-      named.getChildLoc());
-}
 
 class LoopBuilder {
  public:
@@ -101,10 +86,8 @@ class LoopBuilder {
   void Copy(Operation* op) {
     for (Value operand : op->getOperands()) Import(operand);
     for (Value capture : Captures(op)) Import(capture);
-    inside_.clone(*op, mapping_)->walk([](Operation* copy) {
-      copy->setLoc(MarkedAsLoop(copy->getLoc()));
-    });
-    inside_.setLoc(MarkedAsLoop(op->getLoc()));
+    inside_.setLoc(op->getLoc());
+    inside_.clone(*op, mapping_);
   }
 
   Value Import(Value value) {
@@ -186,6 +169,7 @@ class LoopBuilder {
         llvm::to_vector(llvm::make_first_range(segments_)), rows_.count(),
         llvm::to_vector<4>(llvm::make_second_range(segments_)), loop_.reverse);
     scan.getBody().push_back(body_.release());
+    MarkRowByRow(scan);
     return scan;
   }
 
@@ -231,6 +215,13 @@ class LoopBuilder {
 };
 
 }  // namespace
+
+void MarkRowByRow(ir::ScanOp loop) {
+  const auto mark = mlir::StringAttr::get(loop.getContext(), ir::kRowByRow);
+  loop.walk([&](Operation* op) {
+    op->setLoc(mlir::NameLoc::get(mark, op->getLoc()));
+  });
+}
 
 bool IsRemade(Value value, const Batcher& batcher) {
   Operation* op = value.getDefiningOp();

@@ -33,6 +33,9 @@ struct RowLoop {
   bool reverse = false;
 };
 
+// Makes the profiler show that the work of `loop` was not batched.
+void MarkRowByRow(ir::ScanOp loop);
+
 // Whether each loop that needs the value computes it again, and loads nothing.
 bool IsRemade(mlir::Value value, const Batcher& batcher);
 

@@ -234,7 +234,8 @@ void HostEmitter::SetSite(llvm::StringRef work) {
   ir::Origin origin = ir::OriginOf(builder_.getLoc());
   std::string site =
       absl::StrCat(origin.line, "\t", origin.scope, "\t",
-                   origin.is_gradient ? "gradient: " : "", work.str());
+                   origin.is_gradient ? "gradient: " : "",
+                   origin.is_row_by_row ? "row by row: " : "", work.str());
   builder_.StoreField(Text(site), entry_->getArgument(0),
                       offsetof(core::Context, site));
 }

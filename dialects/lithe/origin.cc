@@ -12,6 +12,8 @@ Origin OriginOf(mlir::Location location) {
     if (name == "gradient") {
       origin.is_gradient = true;
       origin.forward = named.getChildLoc();
+    } else if (name == kRowByRow) {
+      origin.is_row_by_row = true;
     } else if (op.empty()) {
       origin.op = name;
     } else {

@@ -9,13 +9,17 @@
 
 namespace lithe::ir {
 
+inline constexpr char kRowByRow[] = "row by row";
+
 // The tracer writes NameLoc("scope: Op", file and line), and autodiff wraps
-// that in NameLoc("gradient"). Any part may be missing.
+// that in NameLoc("gradient"). Batching wraps it in NameLoc(kRowByRow) for an
+// op that it leaves in a loop. Any part may be missing.
 struct Origin {
   std::string line;   // "model.cc:41"
   std::string scope;  // "decoder/1"
   std::string op;     // "Add"
   bool is_gradient = false;
+  bool is_row_by_row = false;
   // Without the marks of autodiff. The lithe ops of one public op share it.
   mlir::LocationAttr forward;
 };

@@ -1,5 +1,7 @@
 // Checks, state, images and nested rows in batched maps.
 
+#include <map>
+
 #include "lithe/profiler.h"
 #include "tests/batching/support.h"
 
@@ -88,14 +90,13 @@ TEST(Maps, TheProfilerShowsWhatRunsRowByRow) {
             {.backend = Backend::kJit}));
   const Profiler profiler;
   ASSERT_TRUE(function.Call(Rows({{1, 2}, {3}, {4, 5}})).ok());
-  int looped = 0;
+  std::map<std::string, int64_t> runs;
   for (const ProfileEntry& entry : profiler.Entries()) {
-    if (entry.work.find("row by row") == std::string::npos) continue;
-    ++looped;
-    EXPECT_THAT(entry.work, testing::ContainsRegex("[Cc]umsum"));
-    EXPECT_EQ(entry.runs, 3);
+    runs[entry.work.substr(0, entry.work.find(" ["))] += entry.runs;
   }
-  EXPECT_EQ(looped, 1) << profiler.Table();
+  EXPECT_EQ(runs["exp"], 1);
+  EXPECT_EQ(runs["row by row: cumsum"], 3);
+  EXPECT_EQ(runs["tanh"], 1);
 }
 
 std::vector<Expr> WithGradients(const Expr& y,

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "runtime/call/call.h"
+#include "runtime/call/call_state.h"
 #include "runtime/services/parallel.h"
 #include "tests/runtime/support.h"
 
