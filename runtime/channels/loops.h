@@ -32,6 +32,10 @@ struct Run {
   const Tap* taps;
   int64_t real_taps;
   int64_t all_taps;
+  // In a *strip*, each of `taps` is the first of a line of adjacent ones, and
+  // only this range of the places from there on is inside the source.
+  int64_t first_inside;
+  int64_t end_inside;
   // Weights or their totals, as a row for each tap. Or the choices of maxima,
   // which are laid out as the target of `maximum` and the source of `route`.
   char* extra;
@@ -47,6 +51,12 @@ struct Run {
 
 using Loop = void(const Run& run);
 
+struct StripLoops {
+  Loop* convolve;
+  Loop* correlate;
+};
+inline constexpr int kMaxStripSize = 7;
+
 struct Loops {
   int64_t lanes;
   // Each of these writes the target from its taps.
@@ -60,6 +70,8 @@ struct Loops {
   // Adds the target times each tap to the totals. A last vector that overlaps
   // the one before has totals of its own, after that one's.
   Loop* correlate;
+  // By the size of the window on the last axis. Some are null.
+  StripLoops strips[kMaxStripSize + 1];
 };
 
 struct LevelLoops {

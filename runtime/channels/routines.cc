@@ -5,6 +5,7 @@
 // first has that product's epilogue and its arguments.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "runtime/call/call.h"
@@ -57,63 +58,91 @@ int64_t CountBlocks(Context* context, const Windows& windows,
 
 // A pass that writes each place of the first result from its taps in the first
 // operand.
-struct Slide {
-  Windows::Direction direction;
-  Loop* Loops::* loop;
-  bool is_product;
+class Slide {
+ public:
+  enum Kind { kPlain, kProduct };
+
+  Slide(const RoutineCall& call, Kind kind, Windows::Direction direction)
+      : windows_(direction, call.operands[0], call.results[0],
+                 call.parameters + (kind == kProduct ? 2 : 0), SplitsOf(call)),
+        loops_(LoopsFor(call.level, call.results[0])) {
+    if (kind == kPlain) return;
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    epilogue_ = reinterpret_cast<Kernel*>(call.parameters[0]);
+    arguments_ = reinterpret_cast<const int64_t*>(call.parameters[1]);
+    // NOLINTEND(performance-no-int-to-ptr)
+  }
+
+  Windows& windows() { return windows_; }
+  const Loops& loops() const { return loops_; }
+
+  void ForEachRun(Context* context, absl::FunctionRef<void(Run&)> visit) const {
+    // The epilogue finds this much of the result in cache.
+    constexpr int64_t kPieceBytes = 64 << 10;
+    const int64_t places = windows_.places();
+    if (places == 0 || windows_.channels() == 0) return;
+    const int64_t blocks =
+        std::min(CountBlocks(context, windows_, loops_), places);
+    const int64_t piece =
+        epilogue_ ? std::max<int64_t>(kPieceBytes / windows_.place_bytes(), 16)
+                  : places;
+    ReserveScratch(context, windows_.scratch_bytes());
+    ParallelFor(context, blocks, [&](int64_t block, int worker) {
+      const int64_t end = places * (block + 1) / blocks;
+      for (int64_t from = places * block / blocks; from < end; from += piece) {
+        const int64_t to = std::min(from + piece, end);
+        windows_.ForEachRun(from, to, Scratch(context, worker), visit);
+        if (epilogue_ == nullptr) continue;
+        epilogue_(arguments_, from, to, 0, windows_.channels(), nullptr);
+      }
+    });
+  }
+
+ private:
+  Windows windows_;
+  const Loops& loops_;
+  Kernel* epilogue_ = nullptr;
+  const int64_t* arguments_ = nullptr;
 };
 
-void RunSlide(Context* context, const RoutineCall& call, const Slide& slide,
-              absl::FunctionRef<void(const Windows&, Run&)> set_extra) {
-  // The epilogue finds this much of the result in cache.
-  constexpr int64_t kPieceBytes = 64 << 10;
-  const int64_t* parameters = call.parameters;
-  const Windows windows(slide.direction, call.operands[0], call.results[0],
-                        parameters + (slide.is_product ? 2 : 0),
-                        SplitsOf(call));
-  const int64_t places = windows.places();
-  if (places == 0 || windows.channels() == 0) return;
-  // NOLINTBEGIN(performance-no-int-to-ptr)
-  Kernel* const epilogue =
-      slide.is_product ? reinterpret_cast<Kernel*>(parameters[0]) : nullptr;
-  const auto* arguments =
-      epilogue ? reinterpret_cast<const int64_t*>(parameters[1]) : nullptr;
-  // NOLINTEND(performance-no-int-to-ptr)
-  const Loops& loops = LoopsFor(call.level, call.results[0]);
-  Loop* const loop = loops.*slide.loop;
-  const int64_t blocks = std::min(CountBlocks(context, windows, loops), places);
-  const int64_t piece =
-      epilogue ? std::max<int64_t>(kPieceBytes / windows.place_bytes(), 16)
-               : places;
-  ReserveScratch(context, windows.scratch_bytes());
-  ParallelFor(context, blocks, [&](int64_t block, int worker) {
-    const int64_t end = places * (block + 1) / blocks;
-    for (int64_t from = places * block / blocks; from < end; from += piece) {
-      const int64_t to = std::min(from + piece, end);
-      windows.ForEachRun(from, to, Scratch(context, worker), [&](Run& run) {
-        set_extra(windows, run);
-        loop(run);
-      });
-      if (epilogue) {
-        epilogue(arguments, from, to, 0, windows.channels(), nullptr);
-      }
-    }
-  });
+bool AreFinite(const float* values, int64_t count) {
+  // Only an exponent of all ones carries into the sign.
+  uint32_t signs = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    signs |= (std::bit_cast<uint32_t>(values[i]) & 0x7f80'0000) + 0x0080'0000;
+  }
+  return signs >> 31 == 0;
 }
 
 void Convolve(Context* context, const RoutineCall& call,
               Windows::Direction direction) {
-  RunSlide(context, call, {direction, &Loops::convolve, /*is_product=*/true},
-           [&](const Windows& windows, Run& run) {
-             run.extra = static_cast<char*>(call.operands[1].data);
-             run.extra_step = windows.place_bytes();
-           });
+  Slide slide(call, Slide::kProduct, direction);
+  Windows& windows = slide.windows();
+  void* const kernel = call.operands[1].data;
+  const bool forward = direction == Windows::kForward;
+  Loop* loop = slide.loops().strips[windows.StripSize()].convolve;
+  int64_t step = windows.place_bytes();
+  // Backward, nothing lies beyond the ends, which zeros cannot stand for if a
+  // weight would make NaN of them.
+  if (loop != nullptr &&
+      (forward || AreFinite(static_cast<const float*>(kernel),
+                            windows.taps() * windows.channels()))) {
+    windows.UseStrips();
+    if (!forward) step = -step;
+  } else {
+    loop = slide.loops().convolve;
+  }
+  slide.ForEachRun(context, [&](Run& run) {
+    run.extra = static_cast<char*>(kernel);
+    run.extra_step = step;
+    loop(run);
+  });
 }
 
 void Fold(Context* context, const RoutineCall& call,
           Windows::Direction direction, Loop* Loops::* loop) {
-  RunSlide(context, call, {direction, loop, /*is_product=*/false},
-           [](const Windows&, Run&) {});
+  const Slide slide(call, Slide::kPlain, direction);
+  slide.ForEachRun(context, slide.loops().*loop);
 }
 
 // The totals of a kernel's gradient, for fixed blocks of places.
@@ -160,23 +189,32 @@ void AddBlocks(Context* context, const Totals& totals, int64_t channels,
 
 void Correlate(Context* context, const RoutineCall& call) {
   const View& result = call.results[0];
-  const Windows windows(Windows::kForward, call.operands[0], call.operands[1],
-                        call.parameters, SplitsOf(call));
+  Windows windows(Windows::kForward, call.operands[0], call.operands[1],
+                  call.parameters, SplitsOf(call));
   const int64_t channels = windows.channels();
   if (channels == 0) return;
   const Loops& loops = LoopsFor(call.level, call.operands[1]);
+  Loop* loop = loops.strips[windows.StripSize()].correlate;
+  if (loop != nullptr) {
+    windows.UseStrips();
+  } else {
+    loop = loops.correlate;
+  }
   const int64_t element_bytes = windows.place_bytes() / channels;
   // Short sums, whose totals are small beside the operands.
-  const int64_t block_places = std::max<int64_t>(256, 8 * windows.taps());
+  const int64_t block_places =
+      std::max(std::min<int64_t>(DivideUp(windows.places(), 16), 256),
+               8 * windows.taps());
   Totals totals = {nullptr, DivideUp(windows.places(), block_places),
                    windows.taps(), RoundUp(channels, loops.lanes)};
   const int64_t row_bytes = totals.width * element_bytes;
   // Few blocks are also divided by channels, which changes no sum.
   constexpr int64_t kPartChannels = 32;
   const int64_t units = std::max<int64_t>(channels / kPartChannels, 1);
+  const int64_t wanted = std::min<int64_t>(CountBlocks(context, windows, loops),
+                                           3 * int64_t{WorkerCount(context)});
   const int64_t parts =
-      std::min(units, DivideUp(CountBlocks(context, windows, loops),
-                               std::max<int64_t>(totals.blocks, 1)));
+      std::min(units, DivideUp(wanted, std::max<int64_t>(totals.blocks, 1)));
   ReserveScratch(context, windows.scratch_bytes());
   totals.data = static_cast<char*>(
       Allocate(context, totals.blocks * totals.taps * row_bytes));
@@ -203,7 +241,7 @@ void Correlate(Context* context, const RoutineCall& call) {
                          if (parts > 1) run.source_rate = 0;
                          run.extra = own;
                          run.extra_step = row_bytes;
-                         loops.correlate(run);
+                         loop(run);
                        });
   });
   if (result.element == Element::kF32) {
@@ -245,21 +283,21 @@ LITHE_OPTIONAL_ROUTINE(max_pool) {
 
 // The second result has the number of the tap that each maximum came from.
 LITHE_OPTIONAL_ROUTINE(max_pool_choices) {
-  RunSlide(context, call,
-           {Windows::kForward, &Loops::choose, /*is_product=*/false},
-           [&](const Windows&, Run& run) {
-             run.extra = static_cast<char*>(call.results[1].data) +
-                         (run.target - static_cast<char*>(call.results->data));
-           });
+  const Slide slide(call, Slide::kPlain, Windows::kForward);
+  slide.ForEachRun(context, [&](Run& run) {
+    run.extra = static_cast<char*>(call.results[1].data) +
+                (run.target - static_cast<char*>(call.results[0].data));
+    slide.loops().choose(run);
+  });
 }
 
 // A product of the cotangent and those choices.
 LITHE_OPTIONAL_ROUTINE(max_pool_grad) {
-  RunSlide(context, call,
-           {Windows::kBackward, &Loops::route, /*is_product=*/true},
-           [&](const Windows&, Run& run) {
-             run.extra = static_cast<char*>(call.operands[1].data);
-           });
+  const Slide slide(call, Slide::kProduct, Windows::kBackward);
+  slide.ForEachRun(context, [&](Run& run) {
+    run.extra = static_cast<char*>(call.operands[1].data);
+    slide.loops().route(run);
+  });
 }
 
 }  // namespace lithe::core::channels

@@ -145,6 +145,39 @@ Run Windows::RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
       }
     }
   }
+  return RunOf(line, index, places, taps, real, taps_);
+}
+
+int64_t Windows::StripSize() const {
+  const Axis& axis = axes_[rank_ - 1];
+  return axis.stride == 1 && axis.dilation == 1 && axis.size <= kMaxStripSize
+             ? axis.size
+             : 0;
+}
+
+Run Windows::StripAt(const Line& line, int64_t index, int64_t places,
+                     Tap* taps) const {
+  const Axis& axis = line.axis;
+  const bool forward = direction_ == kForward;
+  const int64_t first =
+      index - (forward ? axis.before : axis.size - 1 - axis.before);
+  const int64_t lines = taps_ / axis.size;
+  int64_t real = 0;
+  int64_t padding = lines;
+  for (int64_t i = 0; i < lines; ++i) {
+    const int64_t number = forward ? i * axis.size : 1 - (i + 1) * axis.size;
+    taps[line.sources[i] == kOutside ? --padding : real++] = {
+        (line.sources[i] + first) * place_bytes_, number};
+  }
+  Run run = RunOf(line, index, places, taps, real, lines);
+  run.first_inside = -first;
+  run.end_inside = axis.source_length - first;
+  return run;
+}
+
+Run Windows::RunOf(const Line& line, int64_t index, int64_t places,
+                   const Tap* taps, int64_t real, int64_t all) const {
+  const Axis& axis = line.axis;
   const bool forward = direction_ == kForward;
   return {.places = places,
           .channels = channels_,
@@ -154,7 +187,9 @@ Run Windows::RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
           .target_step = (forward ? 1 : axis.stride) * place_bytes_,
           .taps = taps,
           .real_taps = real,
-          .all_taps = forward ? taps_ : real,
+          .all_taps = forward ? all : real,
+          .first_inside = 0,
+          .end_inside = 0,
           .extra = nullptr,
           .extra_step = 0,
           .source_ahead = 0,
@@ -171,13 +206,20 @@ void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
     const Axis& axis = line.axis;
     int64_t done = begin;
     auto run_at = [&](int64_t index, int64_t places) {
-      Run run = RunAt(line, index, places, taps, sources + taps_);
+      Run run = uses_strips_
+                    ? StripAt(line, index, places, taps)
+                    : RunAt(line, index, places, taps, sources + taps_);
       LookAhead(done, run);
       done += places;
       visit(run);
     };
     const int64_t first = begin - line.first_place;
     const int64_t last = std::min(end - line.first_place, axis.target_length);
+    begin = line.first_place + last;
+    if (uses_strips_) {
+      run_at(first, last - first);
+      continue;
+    }
     // From `low` to `high`, no tap passes an end of the line.
     const int64_t reach = (axis.size - 1) * axis.dilation - axis.before;
     int64_t low = reach;
@@ -195,7 +237,6 @@ void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
       run_at(index, (high - index + phases - 1) / phases);
     }
     for (int64_t index = high; index < last; ++index) run_at(index, 1);
-    begin = line.first_place + last;
   }
 }
 

@@ -33,6 +33,12 @@ class Windows {
     return 2 * taps_ * static_cast<int64_t>(sizeof(Tap));
   }
 
+  // The size of the window on the last axis if runs can be strips, else 0.
+  int64_t StripSize() const;
+  // Makes them strips. Backward, a line's taps come last first, so each is
+  // numbered by the negative of its number, and the padding is taken for zeros.
+  void UseStrips() { uses_strips_ = true; }
+
   // Visits runs that together have the places from `begin` to `end`. All but
   // their `extra` is set, and their order depends on shapes alone.
   void ForEachRun(int64_t begin, int64_t end, void* scratch,
@@ -64,8 +70,12 @@ class Windows {
   Line LineOf(int64_t place, int64_t* sources) const;
   Run RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
             int64_t* indices) const;
+  Run StripAt(const Line& line, int64_t index, int64_t places, Tap* taps) const;
+  Run RunOf(const Line& line, int64_t index, int64_t places, const Tap* taps,
+            int64_t real, int64_t all) const;
 
   Direction direction_;
+  bool uses_strips_ = false;
   bool same_;
   int64_t rank_;
   Axis axes_[kMaxInternalRank];

@@ -58,7 +58,8 @@ class Channels : public OnBackend {
     }
     auto body = [&](In in) {
       const Expr y = formula(in);
-      std::vector<Expr> all = Gradients(y * StopGradient(Cos(y) + y), in);
+      std::vector<Expr> all =
+          Gradients(y * StopGradient(Select(IsFinite(y), Cos(y) + y, 2)), in);
       all.push_back(y);
       return all;
     };
@@ -142,6 +143,7 @@ TEST_P(Channels, DepthwiseTakesAnyWindow) {
   const std::pair<Dims, ConvOptions> cases[] = {
       {{3, 3}, {.strides = {2, 2}, .explicit_padding = {{1, 1}, {1, 1}}}},
       {{5, 5}, {.strides = {2, 3}, .padding = Padding::kSame}},
+      {{2, 5}, {.strides = {2, 1}, .explicit_padding = {{3, 1}, {6, 1}}}},
       {{7, 7}, {.padding = Padding::kSame}},
       {{2, 3},
        {.strides = {3, 2},
@@ -159,6 +161,8 @@ TEST_P(Channels, DepthwiseTakesAnyWindow) {
             x, y,
             {.strides = {1, 2, 1}, .padding = Padding::kSame, .groups = 6})));
   for (Padding padding : {Padding::kSame, Padding::kCausal, Padding::kValid}) {
+    Check({RowsOf(20)}, {Steps({5, 1, 20}, 1)},
+          FORMULA(Conv(x, y, {.padding = padding, .groups = 20})));
     Check({RowsOf(20)}, {Steps({4, 1, 20}, 1)},
           FORMULA(
               Conv(x, y, {.strides = {2}, .padding = padding, .groups = 20})));

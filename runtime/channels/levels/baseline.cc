@@ -2,8 +2,8 @@
 
 namespace lithe::core::channels {
 
-constinit const LevelLoops kScalarLoops = {kLoopsOf<float, float>,
-                                           kLoopsOf<double, double>};
-constinit const LevelLoops kBaselineLoops = {kLoopsOf<float>, kLoopsOf<double>};
+constinit const LevelLoops kScalarLoops = {MakeLoops<float, float>(),
+                                           MakeLoops<double, double>()};
+constinit const LevelLoops kBaselineLoops = kThisLevel;
 
 }  // namespace lithe::core::channels

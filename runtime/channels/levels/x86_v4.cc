@@ -2,6 +2,6 @@
 
 namespace lithe::core::channels {
 
-constinit const LevelLoops kX86V4Loops = {kLoopsOf<float>, kLoopsOf<double>};
+constinit const LevelLoops kX86V4Loops = kThisLevel;
 
 }  // namespace lithe::core::channels
