@@ -304,8 +304,37 @@ class KernelEmitter {
                        emit_span);
   }
 
+  // The parts of one row that fall to this block are done as one span.
+  void EmitParts(llvm::ArrayRef<RowLoop> loops) {
+    using enum Arithmetic;
+    Value parts = values_->SizeOf(scheduling::PartsOfARow(loops));
+    Value last = builder_.Sub(row_end_, builder_.Int(1));
+    auto emit_row = [&](Value row) {
+      auto column_of = [&](Value part) {
+        return builder_.Mul(builder_.Sub(part, builder_.Mul(row, parts)),
+                            builder_.Int(scheduling::kPartColumns));
+      };
+      Value begin =
+          builder_.Compute(kMax, column_of(row_begin_), builder_.Int(0));
+      for (const RowLoop& loop : loops) {
+        Value end = builder_.Compute(kMin, column_of(row_end_),
+                                     values_->SizeOf(loop.width));
+        builder_.If(builder_.Compute(kUnsignedLess, begin, end), {},
+                    [&](const Values&) {
+                      EmitRowLoop(loop, {row, loop.width, begin, end});
+                      return Values();
+                    });
+      }
+    };
+    loops_->ForEachRow(builder_.Compute(kUnsignedDiv, row_begin_, parts),
+                       builder_.Add(builder_.Compute(kUnsignedDiv, last, parts),
+                                    builder_.Int(1)),
+                       emit_row);
+  }
+
   void EmitMap() {
     llvm::SmallVector<RowLoop> loops = scheduling::PlanRow(op_);
+    if (split_ == scheduling::Split::kParts) return EmitParts(loops);
     const Size& width = loops.front().width;
     if (split_ != scheduling::Split::kRows && width != 1) {
       return EmitRowLoop(loops.front(), PiecesOfTheRow(width));

@@ -33,6 +33,20 @@ KernelSchedule InPieces(kernel::FusedOp op, Split split, const Size& columns) {
            LoopCost(op, kPieceColumns)}};
 }
 
+// As a concat has at batch 1. A row with reductions is never cut, and the last
+// of three axes is taken to be short unless its dim says otherwise.
+bool MayHaveFewLongRows(kernel::FusedOp op, llvm::ArrayRef<RowLoop> loops,
+                        const Size& widest) {
+  constexpr int64_t kManyRows = 256;
+  return ir::ProveAtMost(kManyRows, op.getRows()) != ir::Truth::kTrue &&
+         ir::ProveAtMost(widest, 4 * kPartColumns) != ir::Truth::kTrue &&
+         (widest.IsStatic() || op.Find<ir::ConcatOp>() ||
+          ir::TypeOf(op.getResult(0)).Rank() < 3) &&
+         llvm::all_of(loops, [](const RowLoop& loop) {
+           return loop.reductions.empty() && loop.width != 1;
+         });
+}
+
 KernelSchedule SplitMap(kernel::FusedOp op) {
   if (IsFlat(op)) {
     return InPieces(op, Split::kElements,
@@ -46,8 +60,13 @@ KernelSchedule SplitMap(kernel::FusedOp op) {
   }
   Size widest = 8;
   for (const RowLoop& loop : loops) widest = Size::Max(widest, loop.width);
-  return {Split::kRows,
-          {op.getRows(), LoopCost(op, widest) + 8 * std::ssize(loops)}};
+  const int64_t overhead = 8 * std::ssize(loops);
+  if (MayHaveFewLongRows(op, loops, widest)) {
+    return {Split::kParts,
+            {op.getRows() * PartsOfARow(loops),
+             LoopCost(op, Size::Min(widest, kPartColumns)) + overhead}};
+  }
+  return {Split::kRows, {op.getRows(), LoopCost(op, widest) + overhead}};
 }
 
 // For a kernel that combines the rows of `input` into its own.

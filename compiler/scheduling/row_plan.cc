@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "compiler/scheduling/schedule.h"
 #include "compiler/target/costs.h"
 #include "dialects/kernel/route.h"
 
@@ -93,6 +94,12 @@ llvm::SmallVector<RowLoop> PlanRow(kernel::FusedOp op) {
   // Scratch memory can fail, and a kernel with no reduction must not.
   if (!stages.empty()) ChooseKeptValues(op, loops);
   return loops;
+}
+
+ir::Size PartsOfARow(llvm::ArrayRef<RowLoop> loops) {
+  ir::Size widest = 1;
+  for (const RowLoop& loop : loops) widest = ir::Size::Max(widest, loop.width);
+  return ir::Size::FloorDiv(widest + kPartColumns - 1, kPartColumns);
 }
 
 }  // namespace lithe::scheduling

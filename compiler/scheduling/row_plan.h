@@ -26,6 +26,9 @@ struct RowLoop {
 // reductions, and single numbers last, so a result may overwrite an input.
 llvm::SmallVector<RowLoop> PlanRow(kernel::FusedOp op);
 
+// For Split::kParts. Each loop has its own columns in every part.
+ir::Size PartsOfARow(llvm::ArrayRef<RowLoop> loops);
+
 }  // namespace lithe::scheduling
 
 #endif  // LITHE_COMPILER_SCHEDULING_ROW_PLAN_H_

@@ -8,7 +8,7 @@ using mlir::Operation;
 
 // In the order of Split.
 constexpr llvm::StringLiteral kSplitNames[] = {"rows", "columns", "elements",
-                                               "none"};
+                                               "none", "parts"};
 
 void SetSize(Operation* op, llvm::StringRef name, const Size& size) {
   op->setAttr(name, ir::SizeAttr::get(op->getContext(), size));

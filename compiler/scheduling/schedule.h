@@ -13,6 +13,7 @@
 namespace lithe::scheduling {
 
 inline constexpr int64_t kPieceColumns = 256;
+inline constexpr int64_t kPartColumns = 1024;
 
 // What the items of a kernel's work are.
 enum class Split {
@@ -20,6 +21,7 @@ enum class Split {
   kColumns,   // Pieces of kPieceColumns of its one row.
   kElements,  // The same, once all its values are seen as one row.
   kNone,      // There is one item.
+  kParts,     // Parts of kPartColumns of each of its rows, which may be few.
 };
 
 struct Work {

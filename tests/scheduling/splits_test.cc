@@ -165,6 +165,24 @@ TEST_F(Splits, TripsThatBranchAndLoop) {
       {Wave({300, 3, 32}), Wave({32, 32})});
 }
 
+TEST_F(Splits, FewLongRowsAreCutIntoParts) {
+  const std::function<Expr(Expr, Expr)> bodies[] = {
+      [](Expr x, Expr y) { return Concat({Tanh(x), y, x}, 1); },
+      [](Expr x, Expr y) {
+        return Concat({Reshape(y, {-1}), Reshape(x, {-1})});
+      },
+      [](Expr x, Expr y) { return Sin(x) * y[0][0] + x[0]; },
+  };
+  for (const Dim& width : {Dim("w"), Dim(70'001)}) {
+    for (const auto& body : bodies) {
+      SCOPED_TRACE(&body - bodies);
+      ExpectSameBits({TensorSpec(kFloat32, {"n", width}),
+                      TensorSpec(kFloat32, {"n", "v"})},
+                     body, {Wave({3, 70'001}), Wave({3, 2'050})});
+    }
+  }
+}
+
 TEST_F(Splits, KernelsOfEachKind) {
   const Signature signature = {TensorSpec("x", kFloat32, {"n", "w"}),
                                TensorSpec("ids", kInt64, {"n"})};
