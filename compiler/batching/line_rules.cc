@@ -24,18 +24,30 @@ bool BatchReduce(ir::ReduceOp op, Batcher& b) {
   ir::Emitter& emit = b.emit();
   const Dims shape = ShapeOf(op.getInput());
   llvm::SmallVector<int64_t> axes;
+  llvm::SmallVector<int64_t> varying;
   for (int64_t axis : op.getAxes()) {
-    if (!rows.Varies(shape[axis])) axes.push_back(rows.FlatAxis(shape, axis));
+    if (rows.Varies(shape[axis])) {
+      varying.push_back(axis);
+    } else {
+      axes.push_back(rows.FlatAxis(shape, axis));
+    }
   }
-  if (axes.size() == op.getAxes().size()) {
+  if (varying.empty()) {
     b.SetFlat(op, emit.Reduce(op.getKind(), b.Flat(op.getInput()), axes));
     return true;
   }
-  if (rows.Varies(ShapeOf(op)) || op.getKind() == Reduction::kProd) {
+  // The items of a segment follow each other.
+  if (rows.Varies(ShapeOf(op).drop_front(varying[0])) ||
+      op.getKind() == Reduction::kProd) {
     return false;
   }
   Value flat = b.Flat(op.getInput());
   Term splits = rows.Splits(shape);
+  if (rows.Varies(ShapeOf(op))) {
+    const Size length = ir::Product(rows.Varying(shape.drop_front(varying[0])));
+    splits = SplitsOf(
+        rows.ForItems(internal::AtLeast(rows.Lengths(length), 0), ShapeOf(op)));
+  }
   if (op.getKind() == Reduction::kSum) {
     flat = emit.Reduce(Reduction::kSum, flat, axes);
   } else if (!axes.empty()) {

@@ -110,7 +110,7 @@ Expr Classify(const Expr& image, const Expr& kernel) {
   const Expr x =
       Conv(ExpandDims(image, 0), kernel, {.padding = Padding::kSame});
   const Expr y = MaxPool(Relu(GroupNormalize(x, 2)), {.window = 2});
-  return ReduceMean(Tanh(y), {0, 1, 2});
+  return ReduceMean(ReduceMax(Tanh(y), 2), {0, 1});
 }
 
 TEST(Maps, ImagesOfDifferentSizesInAnArray) {
