@@ -9,6 +9,7 @@
 // and outputs is batched for a block of rows at a time.
 
 #include "compiler/batching/batcher.h"
+#include "compiler/batching/unit_axes.h"
 #include "compiler/passes.h"
 #include "compiler/transforms/counters.h"
 #include "compiler/transforms/trip_blocks.h"
@@ -183,6 +184,7 @@ struct BatchPass : NamedPass<BatchPass> {
         PrepareAndBatch(map, outside, namer, keeps_values);
       }
     });
+    DropUnitAxes(getOperation());
     mlir::OpPassManager passes(mlir::func::FuncOp::getOperationName());
     passes.addPass(CreateLowerRaggedPass());
     passes.addPass(CreateSimplifyPass());
