@@ -62,6 +62,7 @@ void CallState::BeginTrips(const CallState& parent) {
   }
   inputs = parent.inputs;
   variables = parent.variables;
+  steady_variables = parent.steady_variables;
   cancel_scope = parent.cancel_scope;
   observer = parent.observer;
   services = parent.services;

@@ -11,17 +11,29 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "lithe/settings.h"
 #include "runtime/call/observer.h"
 #include "runtime/call/undo_log.h"
 #include "runtime/contract/context.h"
 #include "runtime/memory/heap.h"
 
+namespace lithe::internal {
+struct VariableState;
+}
+
 namespace lithe::core {
 
 class Transaction;
 
 extern const Services kServices;
+
+// A variable that a call only reads, and of which it may keep copies.
+struct SteadyVariable {
+  internal::VariableState* state;
+  int64_t index;  // In Context::variables.
+  int64_t bytes;
+};
 
 // Aligned so that the states of two workers share no cache line.
 struct alignas(128) CallState : Context {
@@ -71,6 +83,7 @@ struct alignas(128) CallState : Context {
   int workers = 1;
   const CancelScope* cancel_scope = nullptr;
   Transaction* transaction = nullptr;
+  absl::Span<const SteadyVariable> steady_variables;
   Observer* observer = nullptr;
   Observer::Notes observed;
 

@@ -57,11 +57,29 @@ std::string CountOf(size_t count, const char* noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
+// A function that trains has none, so that frozen weights are not held twice.
+std::vector<SteadyVariable> SteadyVariables(
+    absl::Span<const VariableUse> uses) {
+  std::vector<SteadyVariable> steady;
+  for (int64_t index = 0; index < std::ssize(uses); ++index) {
+    const Variable& variable = uses[index].variable;
+    if (uses[index].trainable) return {};
+    if (uses[index].assigned || !IsFloat(variable.dtype()) ||
+        variable.size() < internal::KeptCopies::kMinElements) {
+      continue;
+    }
+    steady.push_back({&VariableState::Of(variable), index,
+                      variable.size() * SizeOf(variable.dtype())});
+  }
+  return steady;
+}
+
 }  // namespace
 
 Callee::Callee(Interface declared)
     : interface(std::move(declared)),
       signature(interface.signature),
+      steady_variables(SteadyVariables(interface.variables)),
       job_variable(FindJobVariable(interface.variables)) {
   for (const Spec& spec : interface.signature) {
     has_array_argument |= spec.kind() == Kind::kTensorArray;
@@ -351,6 +369,7 @@ absl::Status Transaction::Execute(absl::Span<Value> results) {
       }
       call_.inputs = binder_.leaves();
       call_.variables = variable_data_.data();
+      call_.steady_variables = callee.steady_variables;
       bool finished = call_.Try([this] {
         PrepareInputs();
         call_.Enter(Stage::kCode);

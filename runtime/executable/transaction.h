@@ -32,6 +32,7 @@ struct Callee {
   IndexedSignature signature;
   std::vector<ResultLeaf> result_leaves;
   std::vector<internal::LockRequest> locks;
+  std::vector<SteadyVariable> steady_variables;
   int64_t variable_bytes = 0;
   bool assigns = false;
   bool has_array_argument = false;

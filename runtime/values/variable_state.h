@@ -12,6 +12,7 @@
 
 #include "lithe/variable.h"
 #include "runtime/system/fork.h"
+#include "runtime/values/kept_copies.h"
 
 namespace lithe::internal {
 
@@ -40,6 +41,8 @@ struct VariableState {
   Tensor value;
   // A second buffer, for calls that cannot update in place. Made on first use.
   Tensor spare;
+  // Whoever takes the exclusive lock drops them.
+  KeptCopies copies;
 };
 
 struct LockRequest {
@@ -59,6 +62,7 @@ class VariableLocks {
       if (variable->generation != core::ForkGeneration()) variable->RenewLock();
       if (exclusive) {
         pthread_rwlock_wrlock(&variable->lock);
+        variable->copies.Drop();
       } else {
         pthread_rwlock_rdlock(&variable->lock);
       }
