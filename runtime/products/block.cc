@@ -1,235 +1,45 @@
 // The loops around the micro-kernel, from the outside in: columns, so that a
 // block of b fits L2; depth; bands of rows, after each of which the epilogue
-// runs; tiles. Steps of the depth keep the runs of terms as they are, so
-// none of these choices changes a bit of the result.
+// runs; tiles. Each band requests the memory of the one after it.
 
 #include "runtime/products/block.h"
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 
 #include "runtime/contract/context.h"
+#include "runtime/products/requests.h"
 #include "runtime/products/routines.h"
+#include "runtime/products/steps.h"
+#include "runtime/products/tile_grid.h"
+#include "runtime/system/caches.h"
 #include "runtime/system/cpu.h"
 
 namespace lithe::core::products {
 namespace {
 
-// A row of a in one step of the depth. Six of them stay in L1.
-constexpr int64_t kMaxDepthBytes = 2048;
-// A block of b. It stays in an L2 of 512 KiB while a and c pass through.
-constexpr int64_t kBlockBytes = 256 << 10;
-// A multiple of the width of the main tile, on every level.
-constexpr int64_t kColumnUnit = 64;
-constexpr int64_t kMaxColumnStep = 512;
-// A multiple of the usual tile heights. The last band takes a few rows more
-// rather than leave them to a band of their own.
-constexpr int64_t kBandRows = 48;
-constexpr int64_t kMaxBandRows = kBandRows + 12;
-// So few rows read b too seldom to repay a copy.
-constexpr int64_t kFewRows = 2 * kMainTileRows;
-// Rows this far apart have a page, and a few sets of L1, nearly to themselves.
-constexpr int64_t kWideRowBytes = 2048;
-// The rows of a wide b that the hardware can prefetch at once.
-constexpr int64_t kStreamedRows = 16;
-// An operand that spans no more than this is in L1 whatever its strides.
-constexpr int64_t kSmallOperandBytes = 16 << 10;
+// The next block of b is requested during so many bands. Any earlier, it would
+// crowd the cache for nothing.
+constexpr int64_t kBandsThatRequestB = 8;
 
-// Scratch holds a block of b, then a band of a.
-constexpr int64_t kBandOffset = kBlockBytes + (64 << 10);
-static_assert(kBandOffset + kMaxBandRows * (kMaxDepthBytes + kCacheLine) <=
-              kScratchBytes);
-
-// The least step that covers `size` in as few steps as `limit` does.
-int64_t EvenStep(int64_t size, int64_t limit) {
-  return size <= limit ? size : DivideUp(size, DivideUp(size, limit));
+bool KeepsC(const Problem& problem) {
+  return problem.adds || problem.subtracts;
 }
 
-int64_t DepthStep(const Problem& problem) {
-  const bool is_f32 = problem.routines->element_bytes == sizeof(float);
-  const int64_t limit = is_f32 ? kMaxDepthBytes / 4 : kMaxDepthBytes / 8;
-  // A transposed a is copied once for each step of the columns, so those are
-  // made wide, and the depth short. That also leaves room in L2 for the next
-  // blocks, which in a weight gradient come from memory.
-  const bool is_transposed =
-      problem.a.row_stride == problem.routines->element_bytes;
-  const int64_t step = is_transposed ? kRunTerms : EvenStep(problem.k, limit);
-  return std::min(RoundUp(step, kRunTerms), problem.k);
+Matrix ResultOf(const Problem& problem) {
+  return {problem.c, problem.c_row_stride, problem.routines->element_bytes};
 }
 
-int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
-  if (columns <= kMaxColumnStep &&
-      RoundUp(columns, kColumnUnit) * depth_bytes <= kBlockBytes) {
-    return columns;
-  }
-  const int64_t fitting = kBlockBytes / std::max<int64_t>(depth_bytes, 1);
-  const int64_t limit =
-      std::min(kMaxColumnStep, fitting / kColumnUnit * kColumnUnit);
-  return RoundUp(EvenStep(columns, limit), kColumnAlignment);
+Matrix From(const Matrix& matrix, int64_t row, int64_t column) {
+  return {matrix.At(row, column), matrix.row_stride, matrix.column_stride};
 }
 
-// A copy of b pays if enough rows of tiles read it, and it is scattered enough
-// to collide in the cache.
-bool ReadsBInPlace(const Problem& problem, int64_t rows, int64_t depth) {
-  if (problem.b.column_stride != problem.routines->element_bytes) return false;
-  return rows <= kFewRows ||
-         depth * std::abs(problem.b.row_stride) <= kSmallOperandBytes;
-}
-
-// Likewise for a. Only a transposed a is ever scattered.
-bool PacksA(const Problem& problem, int64_t depth, int64_t columns) {
-  if (problem.a.row_stride != problem.routines->element_bytes) return false;
-  const int64_t stride = std::abs(problem.a.column_stride);
-  // With such a stride, all columns compete for a few sets of the cache.
-  const bool collides = stride % kWideRowBytes == 0;
-  return depth * stride > 2 * kSmallOperandBytes &&
-         columns > (collides ? 8 : 32);
-}
-
-bool IsBeyondCache(const Problem& problem) {
-  const int64_t elements =
-      problem.m * (problem.k + problem.n) +
-      (problem.b_strip_stride != 0 ? 0 : problem.k * problem.n);
-  return elements * problem.routines->element_bytes > kBlockBytes;
-}
-
-// Requests for the next a and b made products 3% to 9% slower on Skylake.
-bool RequestingOperandsPays() { return !CpuIsIntel(); }
-
-// Covers the columns of `tiles` with tiles of one height: the widest that there
-// is, then one for the rest.
-void MultiplyRowsOfTiles(const Routines& routines, int64_t height,
-                         Tiles& tiles) {
-  const int64_t columns = tiles.columns;
-  const int64_t vectors = ((columns - 1) >> routines.lanes_log2) + 1;
-  const int64_t widest = routines.tile_vectors[height];
-  const auto* multiply = routines.multiply[height - 1];
-  if (vectors <= widest) return multiply[vectors - 1](tiles);
-  const int64_t rest =
-      static_cast<uint32_t>(vectors) % static_cast<uint32_t>(widest);
-  if (rest == 0) return multiply[widest - 1](tiles);
-
-  char* const b = tiles.b.data;
-  char* const c = tiles.c;
-  tiles.columns = (vectors - rest) << routines.lanes_log2;
-  multiply[widest - 1](tiles);
-  tiles.b.data += (vectors - rest) * tiles.b.strip_stride;
-  tiles.c += tiles.columns * routines.element_bytes;
-  tiles.columns = columns - tiles.columns;
-  multiply[rest - 1](tiles);
-  tiles.b.data = b;
-  tiles.c = c;
-  tiles.columns = columns;
-}
-
-// Covers `rows` with tiles whose heights differ by at most one, since a very
-// low tile has too few sums to hide the latency of the arithmetic.
-void MultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles) {
-  // A narrow block is one tile wide, and that tile is as high as it can be.
-  const int64_t vectors = ((tiles.columns - 1) >> routines.lanes_log2) + 1;
-  int64_t limit = kMainTileRows;
-  if (vectors <= routines.tile_vectors[kMaxTileRows]) {
-    limit = kMaxTileRows;
-  } else if (vectors == routines.tile_vectors[kMainTileRows] + 1) {
-    while (routines.tile_vectors[limit] < vectors) --limit;
-  }
-  int64_t count = 1;
-  int64_t height = rows;
-  if (rows > limit) {
-    count = DivideUp(rows, limit);
-    height = DivideUp(rows, count);
-  }
-  const int64_t lower = count * height - rows;
-  tiles.tile_rows = count - lower;
-  tiles.a_tile_stride = height * tiles.a.row_stride;
-  MultiplyRowsOfTiles(routines, height, tiles);
-  if (lower == 0) return;
-  tiles.a.data += tiles.tile_rows * tiles.a_tile_stride;
-  tiles.c += tiles.tile_rows * height * tiles.c_row_stride;
-  tiles.tile_rows = lower;
-  tiles.a_tile_stride -= tiles.a.row_stride;
-  MultiplyRowsOfTiles(routines, height - 1, tiles);
-}
-
-// The same, on a copy of a in `buffer` for all whole main tiles.
-void PackAndMultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles,
-                         char* buffer) {
-  const Matrix a = tiles.a;
-  const int64_t column_bytes = kMainTileRows * routines.element_bytes;
-  tiles.tile_rows = rows / kMainTileRows;
-  tiles.a_tile_stride =
-      RoundUp(tiles.depth * column_bytes, kCacheLine) | kCacheLine;
-  routines.pack_a(a, rows, tiles.depth, buffer, tiles.a_tile_stride);
-  tiles.a = {buffer, routines.element_bytes, column_bytes};
-  MultiplyRowsOfTiles(routines, kMainTileRows, tiles);
-
-  const int64_t done = tiles.tile_rows * kMainTileRows;
-  if (done == rows) return;
-  tiles.a = {a.data + done * a.row_stride, a.row_stride, a.column_stride};
-  tiles.c += done * tiles.c_row_stride;
-  MultiplyRows(routines, rows - done, tiles);
-}
-
-// A block of b, and the terms of c that come from it.
-struct Step {
-  Range columns;
-  Range depth;
-  bool in_place;
-};
-
-// Where the steps of a block fall.
-struct Schedule {
-  int64_t k;
-  int64_t depth_step;
-  int64_t column_step;
-  int64_t column_end;
-  // The columns of b from here on are read from a copy.
-  int64_t in_place_end;
-
-  Step StartingAt(int64_t column) const {
-    const bool in_place = column < in_place_end;
-    const int64_t end = in_place ? in_place_end : column_end;
-    return {{column, std::min(column + column_step, end)},
-            {0, depth_step},
-            in_place};
-  }
-
-  // After the last step comes one with no columns.
-  Step After(const Step& step) const {
-    if (step.depth.end == k) return StartingAt(step.columns.end);
-    return {step.columns,
-            {step.depth.end, std::min(step.depth.end + depth_step, k)},
-            step.in_place};
-  }
-};
-
-Schedule MakeSchedule(const Problem& problem, int64_t rows, Range columns) {
-  const Routines& routines = *problem.routines;
-  int64_t depth = DepthStep(problem);
-  // A partial vector cannot be read in place. A step of its own for the last
-  // columns pays only for a few rows.
-  int64_t in_place_end = columns.begin;
-  if (problem.b_strip_stride == 0 && !problem.subtracts &&
-      ReadsBInPlace(problem, rows, depth)) {
-    if ((columns.end & ((1 << routines.lanes_log2) - 1)) == 0) {
-      in_place_end = columns.end;
-    } else if (rows <= kFewRows) {
-      in_place_end = columns.end & -kColumnAlignment;
-    }
-    // Going far down a wide b would touch a page for each line.
-    const int64_t stride = std::abs(problem.b.row_stride);
-    if (stride >= kWideRowBytes && depth * stride > kBlockBytes) {
-      depth = std::min(depth, kStreamedRows);
-    }
-  }
-  return {
-      .k = problem.k,
-      .depth_step = depth,
-      .column_step = ColumnStep(columns.size(), depth * routines.element_bytes),
-      .column_end = columns.end,
-      .in_place_end = in_place_end};
+// The last two bands share their rows, if the last would have few.
+Range BandAt(int64_t row, Range rows) {
+  const int64_t left = rows.end - row;
+  if (left <= kBandRows) return {row, rows.end};
+  return {row, row + (left < kBandRows + kFewRows ? kBandRows / 2 : kBandRows)};
 }
 
 void Negate(const Routines& routines, const Strips& strips, const Step& step) {
@@ -274,30 +84,17 @@ Strips StripsOfB(const Problem& problem, const Step& step,
   return strips;
 }
 
-Matrix Moved(Matrix matrix, int64_t bytes) {
-  matrix.data += bytes;
-  return matrix;
-}
-
-bool KeepsC(const Problem& problem) {
-  return problem.adds || problem.subtracts;
-}
-
 // For a few rows, and a step of less than a run. A run that cannot be summed in
 // c is summed in scratch.
 void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
                        Workspace& workspace) {
   const Routines& routines = *problem.routines;
-  const Matrix& a = problem.a;
   const int64_t bytes = routines.element_bytes;
-  char* const c = problem.c + rows.begin * problem.c_row_stride +
-                  step.columns.begin * bytes;
+  char* const c = ResultOf(problem).At(rows.begin, step.columns.begin);
   char* const run = workspace.memory + kBandOffset;
   const int64_t run_stride = step.columns.size() * bytes;
   const bool in_c = step.depth.begin < kRunTerms && !KeepsC(problem);
-  Tiles tiles = {.a = {a.data + rows.begin * a.row_stride +
-                           step.depth.begin * a.column_stride,
-                       a.row_stride, a.column_stride},
+  Tiles tiles = {.a = From(problem.a, rows.begin, step.depth.begin),
                  .b = StripsOfB(problem, step, workspace),
                  .c = in_c ? c : run,
                  .c_row_stride = in_c ? problem.c_row_stride : run_stride,
@@ -317,15 +114,78 @@ void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
   if (is_last) RunEpilogue(problem, rows, step.columns);
 }
 
-Range BandAt(int64_t row, Range rows) {
-  return {row, rows.end - row <= kMaxBandRows ? rows.end : row + kBandRows};
+// The step that a thread is likely to take next. It may have no columns.
+struct NextStep {
+  Range rows;
+  Step step;
+  // Whether it belongs to the next product of the batch.
+  bool of_next_product = false;
+};
+
+// An Intel core with a small L1 has few buffers for lines on their way. Each
+// request takes one from the stream of b, which costs more than it saves.
+bool RequestingOperandsPays() {
+  return !CpuIsIntel() || HostCacheSizes().level1 > 32 << 10;
 }
 
+// Lists what the bands of a step request.
+class Lookahead {
+ public:
+  Lookahead(const Problem& problem, Range rows, const Step& step,
+            const NextStep& next)
+      : problem_(problem), rows_(rows), step_(step), next_(next) {
+    const bool is_at_hand = !next.of_next_product &&
+                            next.step.columns.begin == step.columns.begin &&
+                            next.step.depth.begin == step.depth.begin;
+    // The hardware follows a packed b, and one that few rows read in place.
+    if (is_at_hand || problem.b_strip_stride != 0 ||
+        (step.in_place && rows.size() <= kFewRows && !next.of_next_product)) {
+      return;
+    }
+    b_ = AreaOf(problem.b, next.step.depth, next.step.columns, bytes());
+    if (next.of_next_product) b_.row += problem.b_batch_stride;
+  }
+
+  // Returns the number of lines.
+  int64_t List(Range band, Requests& requests) {
+    const bool is_last = band.end == rows_.end;
+    const Step& step = is_last ? next_.step : step_;
+    const Range rows = is_last ? BandAt(next_.rows.begin, next_.rows)
+                               : BandAt(band.end, rows_);
+    Area a = AreaOf(problem_.a, rows, step.depth, bytes());
+    Area c = AreaOf(ResultOf(problem_), rows, step.columns, bytes());
+    if (is_last && next_.of_next_product) {
+      a.row += problem_.a_batch_stride;
+      c.row += problem_.c_batch_stride;
+    }
+    int64_t lines = Request(c, requests);
+    if (step.columns.size() == 0 || !RequestingOperandsPays()) return lines;
+    const int64_t bands = DivideUp(rows_.end - band.begin, kBandRows);
+    if (bands <= kBandsThatRequestB && b_.rows != 0) {
+      Area share = b_;
+      share.rows = DivideUp(b_.rows, bands);
+      b_.row += share.rows * b_.row_stride;
+      b_.rows -= share.rows;
+      lines += Request(share, requests);
+    }
+    return lines + Request(a, requests);
+  }
+
+ private:
+  int64_t bytes() const { return problem_.routines->element_bytes; }
+
+  const Problem& problem_;
+  Range rows_;
+  const Step& step_;
+  const NextStep& next_;
+  Area b_ = {};
+};
+
+// Requests nothing without `lookahead`.
 void MultiplyStep(const Problem& problem, Range rows, const Step& step,
-                  const Step& next, Workspace& workspace) {
+                  Lookahead* lookahead, Workspace& workspace) {
   const Routines& routines = *problem.routines;
   const int64_t bytes = routines.element_bytes;
-  const Matrix& a = problem.a;
   Tiles tiles;
   tiles.b = StripsOfB(problem, step, workspace);
   tiles.c_row_stride = problem.c_row_stride;
@@ -333,49 +193,80 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   tiles.columns = step.columns.size();
   tiles.start =
       step.depth.begin != 0 || KeepsC(problem) ? Start::kAdd : Start::kReplace;
-  const bool is_large = IsBeyondCache(problem);
-  const bool in_batch = (problem.a_batch_stride | problem.b_batch_stride) != 0;
-  tiles.prefetches_c = is_large || in_batch;
-  tiles.prefetches = nullptr;
-  Prefetch prefetches[2];
-  if (tiles.prefetches_c && RequestingOperandsPays()) {
-    tiles.prefetches = prefetches;
-    if (!is_large) {
-      // A small matrix is over before the hardware has found its stride.
-      prefetches[0] =
-          PrefetchOf(Moved(a, problem.a_batch_stride), rows, step.depth, bytes);
-      prefetches[1] = PrefetchOf(Moved(problem.b, problem.b_batch_stride),
-                                 step.depth, step.columns, bytes);
-    } else if (problem.b_strip_stride == 0) {
-      prefetches[1] = PrefetchOf(problem.b, next.depth, next.columns, bytes);
-    } else {
-      // The hardware follows the strips of a packed b by itself.
-      prefetches[1] = {};
-    }
-  }
-  const bool packs_a = PacksA(problem, tiles.depth, tiles.columns);
-
+  const bool packs_a = PacksA(problem, step);
   for (Range band = BandAt(rows.begin, rows); band.size() != 0;
        band = BandAt(band.end, rows)) {
-    if (is_large && tiles.prefetches != nullptr) {
-      prefetches[0] =
-          band.end < rows.end
-              ? PrefetchOf(a, BandAt(band.end, rows), step.depth, bytes)
-              : PrefetchOf(a, BandAt(rows.begin, rows), next.depth, bytes);
+    tiles.a = From(problem.a, band.begin, step.depth.begin);
+    tiles.c = ResultOf(problem).At(band.begin, step.columns.begin);
+    if (packs_a && band.size() > kMainTileRows) {
+      char* const copy = workspace.memory + kBandOffset;
+      routines.pack_a(tiles.a, band.size(), tiles.depth, copy);
+      tiles.a = {copy, bytes, kBandRows * bytes};
     }
-    tiles.a = {
-        a.data + band.begin * a.row_stride + step.depth.begin * a.column_stride,
-        a.row_stride, a.column_stride};
-    tiles.c = problem.c + band.begin * problem.c_row_stride +
-              step.columns.begin * bytes;
-    if (packs_a && band.size() >= kMainTileRows) {
-      PackAndMultiplyRows(routines, band.size(), tiles,
-                          workspace.memory + kBandOffset);
-    } else {
-      MultiplyRows(routines, band.size(), tiles);
-    }
+    tiles.requests.Clear();
+    MultiplyRows(routines, band.size(), tiles,
+                 lookahead ? lookahead->List(band, tiles.requests) : 0);
     if (step.depth.end == problem.k) RunEpilogue(problem, band, step.columns);
   }
+}
+
+void MultiplyBySteps(const Problem& problem, Block block, Block next_block,
+                     Workspace& workspace) {
+  const auto [rows, columns] = block;
+  const Steps steps(problem, rows.size(), columns);
+  // A small matrix of a batch is over before the hardware has found its stride.
+  const bool in_batch = problem.c_batch_stride != 0;
+  const bool looks_ahead =
+      in_batch || (!IsSmall(problem) && IsBeyondCache(problem));
+  for (Step step = steps.First(); step.columns.size() != 0;
+       step = steps.After(step)) {
+    if (steps.CutsRuns()) {
+      MultiplyPartOfRun(problem, rows, step, workspace);
+    } else if (!looks_ahead) {
+      MultiplyStep(problem, rows, step, nullptr, workspace);
+    } else {
+      NextStep next = {rows, steps.After(step)};
+      if (next.step.columns.size() == 0 && next_block.rows.size() != 0) {
+        next = {
+            next_block.rows,
+            Steps(problem, next_block.rows.size(), next_block.columns).First()};
+      } else if (next.step.columns.size() == 0 && in_batch) {
+        next = {rows, steps.First(), true};
+      }
+      Lookahead lookahead(problem, rows, step, next);
+      MultiplyStep(problem, rows, step, &lookahead, workspace);
+    }
+  }
+}
+
+// Whether the rows are so few that a copy of a transposed b would take longer
+// than their arithmetic.
+bool TransposesInRegisters(const Problem& problem, int64_t rows) {
+  const Routines& routines = *problem.routines;
+  const int64_t bytes = routines.element_bytes;
+  return rows <= routines.few_rows_at_once && problem.b.row_stride == bytes &&
+         problem.b.column_stride != bytes && problem.a.column_stride == bytes &&
+         problem.b_strip_stride == 0 && !problem.subtracts &&
+         problem.k >= int64_t{1} << routines.lanes_log2;
+}
+
+// For columns that fill whole vectors.
+void MultiplyFewRows(const Problem& problem, Range rows, Range columns) {
+  const int64_t stride = problem.b.column_stride;
+  const bool requests = stride == problem.k * problem.routines->element_bytes &&
+                        IsBeyondCache(problem) && RequestingOperandsPays();
+  problem.routines->multiply_few_rows[rows.size() - 1](
+      {.a = problem.a.At(rows.begin, 0),
+       .a_row_stride = problem.a.row_stride,
+       .b = problem.b.At(0, columns.begin),
+       .b_column_stride = stride,
+       .c = ResultOf(problem).At(rows.begin, columns.begin),
+       .c_row_stride = problem.c_row_stride,
+       .depth = problem.k,
+       .columns = columns.size(),
+       .adds = problem.adds,
+       .bytes_ahead = requests ? kColumnAlignment * stride : 0});
+  RunEpilogue(problem, rows, columns);
 }
 
 void ZeroBlock(const Problem& problem, Range rows, Range columns) {
@@ -389,40 +280,15 @@ void ZeroBlock(const Problem& problem, Range rows, Range columns) {
 
 }  // namespace
 
-Prefetch PrefetchOf(const Matrix& matrix, Range rows, Range columns,
-                    int64_t element_bytes) {
-  if (columns.size() == 0) return {};
-  const char* first = matrix.data + rows.begin * matrix.row_stride +
-                      columns.begin * matrix.column_stride;
-  if (matrix.column_stride == element_bytes) {
-    return {first, matrix.row_stride, columns.size() * element_bytes,
-            rows.size()};
-  }
-  if (matrix.row_stride == element_bytes) {
-    return {first, matrix.column_stride, rows.size() * element_bytes,
-            columns.size()};
-  }
-  return {};
-}
-
 int64_t StripStride(const Routines& routines, int64_t depth) {
   // An odd number of lines spreads the strips over the sets of the cache.
   const int64_t bytes = (depth * routines.element_bytes) << routines.lanes_log2;
   return RoundUp(bytes, kCacheLine) | kCacheLine;
 }
 
-int64_t ColumnStep(const Problem& problem) {
-  return RoundUp(ColumnStep(problem.n, DepthStep(problem) *
-                                           problem.routines->element_bytes),
-                 kColumnAlignment);
-}
-
-bool IsOneStep(const Problem& problem) {
-  return DepthStep(problem) == problem.k && ColumnStep(problem) >= problem.n;
-}
-
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
-                   Workspace& workspace) {
+                   Workspace& workspace, Block next) {
+  if (rows.size() == 0) return;
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
   if (problem.m == 1 && problem.n == 1 && !KeepsC(problem)) {
     problem.routines->dot(problem.a.data, problem.a.column_stride,
@@ -430,17 +296,19 @@ void MultiplyBlock(const Problem& problem, Range rows, Range columns,
                           problem.c);
     return RunEpilogue(problem, rows, columns);
   }
-  const Schedule schedule = MakeSchedule(problem, rows.size(), columns);
-  for (Step step = schedule.StartingAt(columns.begin);
-       step.columns.size() != 0;) {
-    const Step next = schedule.After(step);
-    if (schedule.depth_step < std::min(problem.k, kRunTerms)) {
-      MultiplyPartOfRun(problem, rows, step, workspace);
-    } else {
-      MultiplyStep(problem, rows, step, next, workspace);
-    }
-    step = next;
+  if (columns.size() >= kColumnAlignment &&
+      TransposesInRegisters(problem, rows.size())) {
+    const int64_t end = columns.end & -kColumnAlignment;
+    MultiplyFewRows(problem, rows, {columns.begin, end});
+    if (end == columns.end) return;
+    columns.begin = end;
   }
+  if (problem.b_strip_stride != 0 && IsSmall(problem)) {
+    // A recurrence makes one on every trip, and would notice the planning.
+    return MultiplyStep(problem, rows, {columns, {0, problem.k}}, nullptr,
+                        workspace);
+  }
+  MultiplyBySteps(problem, {rows, columns}, next, workspace);
 }
 
 void RunEpilogue(const Problem& problem, Range rows, Range columns) {

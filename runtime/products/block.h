@@ -33,9 +33,10 @@ inline Matrix Transposed(const Matrix& matrix) {
   return {matrix.data, matrix.column_stride, matrix.row_stride};
 }
 
-// Nothing, unless one axis of the matrix is contiguous.
-Prefetch PrefetchOf(const Matrix& matrix, Range rows, Range columns,
-                    int64_t element_bytes);
+struct Block {
+  Range rows;
+  Range columns;
+};
 
 // A product of two matrices, with strides in bytes.
 struct Problem {
@@ -53,9 +54,10 @@ struct Problem {
   const int64_t* epilogue_arguments;
   // Whether this is the transpose of the product that the epilogue knows.
   bool transposed;
-  // From these operands to those of the next product of a batch, or 0.
+  // From these matrices to those of the next product of a batch, or 0.
   int64_t a_batch_stride;
   int64_t b_batch_stride;
+  int64_t c_batch_stride;
   // Whether the product is taken from c, and does not replace it. Then k is not
   // 0, and b is not packed.
   bool subtracts;
@@ -78,17 +80,18 @@ struct Workspace {
 // The distance between the strips of a packed b of `depth` rows.
 int64_t StripStride(const Routines& routines, int64_t depth);
 
-// The columns that MultiplyBlock takes at a time. A split at a multiple of this
-// adds no work.
-int64_t ColumnStep(const Problem& problem);
-
-// Whether one copy of b serves all the rows.
-bool IsOneStep(const Problem& problem);
-
 // Computes a block of c, and runs the epilogue on it. The columns start at a
-// multiple of kColumnAlignment.
+// multiple of kColumnAlignment. `next` is the block that the thread is likely
+// to take after it, if any.
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
-                   Workspace& workspace);
+                   Workspace& workspace, Block next = {});
+
+// Whether all of a product fits any cache, and is no work for a second thread.
+inline bool IsSmall(const Problem& problem) {
+  return problem.m <= kBandRows && problem.n <= 256 && problem.k <= 256 &&
+         problem.n * problem.k <= 12 << 10 &&
+         problem.m * problem.n * problem.k <= 256 << 10;
+}
 
 void RunEpilogue(const Problem& problem, Range rows, Range columns);
 

@@ -1,4 +1,4 @@
-// Splits a product into blocks for threads.
+// Chooses how the sums of a product are taken.
 //
 // An element of c adds runs of kRunTerms terms, in order, wherever the blocks
 // fall. The exceptions depend on the shape alone: a small c with a great depth
@@ -9,38 +9,32 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <numeric>
 
-#include "lithe/settings.h"
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
 #include "runtime/products/block.h"
+#include "runtime/products/packed.h"
 #include "runtime/products/routines.h"
+#include "runtime/products/shares.h"
 #include "runtime/products/sparse.h"
 
 namespace lithe::core {
 namespace products {
 namespace {
 
-// A block with this many rows repays its own copy of b many times over.
-constexpr int64_t kAmpleRows = 480;
-// If a thread's blocks share one copy, they can be two bands high.
-constexpr int64_t kFewestRows = 96;
-// Spare blocks let a fast thread take over from a slow one.
-constexpr int64_t kBlocksPerThread = 4;
-
 constexpr int64_t kMinPartDepth = 512;
 constexpr int64_t kMaxParts = 64;
 // Of all the parts together, which should stay in L2.
 constexpr int64_t kMaxPartElements = 128 << 10;
 
-// A deeper float32 product adds up runs in float64.
-constexpr int64_t kMaxPlainDepth = 32 << 10;
-// Even equal terms, whose errors do not cancel, then keep to 1e-5.
-constexpr int64_t kRunDepth = 384;
+// A deeper float32 sum adds up stretches of its terms in float64. Even equal
+// terms, whose errors do not cancel, then keep to 1e-5.
+constexpr int64_t kMaxPlainDepth = 128 * kRunTerms;
+constexpr int64_t kStretchTerms = 32 * kRunTerms;
 
-bool SumsInRuns(const Product& product) {
-  return product.element == Element::kF32 && product.k > kMaxPlainDepth;
+bool NeedsWideTotals(const Problem& problem) {
+  return problem.routines->element_bytes == sizeof(float) &&
+         problem.k > kMaxPlainDepth;
 }
 
 const Routines& RoutinesOf(const Product& product) {
@@ -83,12 +77,15 @@ Problem MakeProblem(const Product& product) {
   if (const int64_t last = product.batch_rank - 1; last >= 0) {
     problem.a_batch_stride = product.a.batch_strides[last] * bytes;
     problem.b_batch_stride = product.b.batch_strides[last] * bytes;
+    problem.c_batch_stride = product.c.batch_strides[last] * bytes;
   }
-  if (product.b_is_packed != 0) {
-    problem.b.row_stride = bytes << routines.lanes_log2;
-    problem.b_strip_stride = StripStride(routines, product.k);
-  } else if (product.n == 1 && product.m > 1 && product.c.row_stride == 1) {
-    // A column of c would fill one lane of each vector. As a row it fills all.
+  return problem;
+}
+
+// A column of c would fill one lane of each vector. As a row it fills all.
+void TransposeIfColumn(Problem& problem) {
+  if (problem.n == 1 && problem.m > 1 &&
+      problem.c_row_stride == problem.routines->element_bytes) {
     const Matrix a = problem.a;
     problem.a = Transposed(problem.b);
     problem.b = Transposed(a);
@@ -96,7 +93,6 @@ Problem MakeProblem(const Product& product) {
     std::swap(problem.a_batch_stride, problem.b_batch_stride);
     problem.transposed = true;
   }
-  return problem;
 }
 
 Problem BatchItem(const Product& product, Problem problem, int64_t item) {
@@ -117,63 +113,6 @@ Problem BatchItem(const Product& product, Problem problem, int64_t item) {
   return problem;
 }
 
-// The threads that `count` such problems keep busy.
-int64_t UsefulThreads(Context* context, const Problem& problem, int64_t count) {
-  // Cycles, at two vector operations each; loading b bounds a low product.
-  const int64_t vectors = (problem.n >> problem.routines->lanes_log2) + 1;
-  const double cost = 0.5 * count * vectors * (problem.m + 2) * (problem.k + 2);
-  if (cost < kMinParallelCost) return 1;
-  return static_cast<int64_t>(
-      std::min<double>(WorkerCount(context), 2 * cost / kMinParallelCost));
-}
-
-// The size of the blocks that c is cut into.
-struct BlockShape {
-  int64_t rows;
-  int64_t columns;
-};
-
-BlockShape Cut(const Problem& problem, int64_t down, int64_t across) {
-  return {DivideUp(problem.m, down),
-          RoundUp(DivideUp(problem.n, across), kColumnAlignment)};
-}
-
-// Cuts c into `count` blocks so that the largest takes the least time.
-BlockShape CutEvenly(const Problem& problem, int64_t count) {
-  // Bringing a column of b to a core takes about as long as multiplying it by
-  // 12 rows, and a row of a as long as 6 columns.
-  const auto time = [&](BlockShape shape) {
-    return (shape.rows + 12) * (shape.columns + 6);
-  };
-  BlockShape best = Cut(problem, count, 1);
-  for (int64_t across = 2; across <= count; ++across) {
-    const BlockShape shape = Cut(problem, count / across, across);
-    if (time(shape) < time(best)) best = shape;
-  }
-  return best;
-}
-
-BlockShape ChooseBlocks(const Problem& problem, int64_t count,
-                        int64_t threads) {
-  const int64_t wanted = threads * kBlocksPerThread;
-  if (count >= wanted) return Cut(problem, 1, 1);
-  // Whole rows come first: the kernels before and after split by rows too, so
-  // each thread finds its part of a in its own cache.
-  const int64_t shares = threads / std::gcd(threads, count);
-  if (problem.m >= shares * kAmpleRows) {
-    const int64_t each =
-        count == 1 && IsOneStep(problem)
-            ? std::min(problem.m / (shares * kFewestRows), 4 * kBlocksPerThread)
-            : std::min(problem.m / (shares * kAmpleRows), kBlocksPerThread);
-    const int64_t rows = DivideUp(problem.m, shares * each);
-    return {RoundUp(rows, kMainTileRows), problem.n};
-  }
-  BlockShape shape = CutEvenly(problem, shares);
-  const int64_t step = ColumnStep(problem);
-  if (shape.columns % step == 0) shape.columns = step;
-  return shape;
-}
-
 // The terms of a product from `first` up to `end`, with no epilogue.
 Problem Terms(Problem problem, int64_t first, int64_t end) {
   problem.k = end - first;
@@ -184,7 +123,7 @@ Problem Terms(Problem problem, int64_t first, int64_t end) {
 }
 
 // MultiplyBlock for float32, with room in `totals` for every element of c.
-void MultiplyBlockInRuns(const Problem& problem, Range rows, Range columns,
+void MultiplyInStretches(const Problem& problem, Range rows, Range columns,
                          Workspace& workspace, double* totals) {
   const auto for_each_element = [&](auto visit) {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -196,64 +135,36 @@ void MultiplyBlockInRuns(const Problem& problem, Range rows, Range columns,
     }
   };
   for_each_element([](float&, double& total) { total = 0; });
-  for (int64_t first = 0; first < problem.k; first += kRunDepth) {
-    MultiplyBlock(Terms(problem, first, std::min(first + kRunDepth, problem.k)),
-                  rows, columns, workspace);
-    for_each_element([](float run, double& total) { total += run; });
+  for (int64_t first = 0; first < problem.k; first += kStretchTerms) {
+    MultiplyBlock(
+        Terms(problem, first, std::min(first + kStretchTerms, problem.k)), rows,
+        columns, workspace);
+    for_each_element([](float sum, double& total) { total += sum; });
   }
   for_each_element(
       [](float& c, double total) { c = static_cast<float>(total); });
   RunEpilogue(problem, rows, columns);
 }
 
-// Covers `count` results that have the shape of `problem` with calls of
-// multiply(index, rows, columns, workspace).
-template <typename Block>
-void ForEachBlock(Context* context, const Problem& problem, int64_t count,
-                  Block multiply) {
-  const int64_t threads = UsefulThreads(context, problem, count);
-  if (threads == 1) {
-    Workspace workspace = {static_cast<char*>(Scratch(context, 0))};
-    for (int64_t i = 0; i < count; ++i) {
-      multiply(i, {0, problem.m}, {0, problem.n}, workspace);
-    }
-    return;
-  }
-  const BlockShape shape = ChooseBlocks(problem, count, threads);
-  const int64_t across = DivideUp(problem.n, shape.columns);
-  const int64_t blocks = DivideUp(problem.m, shape.rows) * across;
-  // Each is written by a thread of its own, so it gets a line of its own.
-  struct alignas(kCacheLine) {
-    Workspace workspace;
-  } workers[kMaxThreads];
-  for (int worker = 0; worker < WorkerCount(context); ++worker) {
-    workers[worker].workspace = {static_cast<char*>(Scratch(context, worker))};
-  }
-  ParallelFor(context, count * blocks, [&](int64_t block, int worker) {
-    const int64_t row = block % blocks / across * shape.rows;
-    const int64_t column = block % across * shape.columns;
-    multiply(block / blocks, {row, std::min(row + shape.rows, problem.m)},
-             {column, std::min(column + shape.columns, problem.n)},
-             workers[worker].workspace);
-  });
-}
-
 // Computes item(0) to item(count - 1), which have the shape of `problem`.
 template <typename Item>
 void MultiplyAll(Context* context, const Problem& problem, int64_t count,
-                 bool in_runs, Item item) {
+                 Item item) {
+  const bool is_wide = NeedsWideTotals(problem);
   const int64_t size = problem.m * problem.n;
   auto* totals = static_cast<double*>(
-      in_runs ? Allocate(context, count * size * int64_t{sizeof(double)})
+      is_wide ? Allocate(context, count * size * int64_t{sizeof(double)})
               : nullptr);
   ForEachBlock(context, problem, count,
-               [&](int64_t i, Range rows, Range columns, Workspace& workspace) {
-                 if (!in_runs)
-                   return MultiplyBlock(item(i), rows, columns, workspace);
-                 MultiplyBlockInRuns(item(i), rows, columns, workspace,
+               [&](int64_t i, Block block, Block next, Workspace& workspace) {
+                 const auto [rows, columns] = block;
+                 if (!is_wide)
+                   return MultiplyBlock(item(i), rows, columns, workspace,
+                                        next);
+                 MultiplyInStretches(item(i), rows, columns, workspace,
                                      totals + i * size);
                });
-  if (in_runs) Release(context, totals);
+  if (is_wide) Release(context, totals);
 }
 
 // A power of two, so that the parts divide evenly among most thread counts.
@@ -266,8 +177,7 @@ int64_t DepthParts(const Product& product) {
   return parts;
 }
 
-void MultiplyInParts(Context* context, const Problem& problem, int64_t parts,
-                     bool in_runs) {
+void MultiplyInParts(Context* context, const Problem& problem, int64_t parts) {
   const Routines& routines = *problem.routines;
   const int64_t row_bytes = problem.n * routines.element_bytes;
   // Threads share no cache line, and parts no cache set.
@@ -277,7 +187,10 @@ void MultiplyInParts(Context* context, const Problem& problem, int64_t parts,
   Problem shape = problem;
   shape.k = problem.k / parts;
   shape.c_row_stride = row_bytes;
-  MultiplyAll(context, shape, parts, in_runs, [&](int64_t index) {
+  shape.a_batch_stride = shape.k * problem.a.column_stride;
+  shape.b_batch_stride = shape.k * problem.b.row_stride;
+  shape.c_batch_stride = part_bytes;
+  MultiplyAll(context, shape, parts, [&](int64_t index) {
     Problem part = Terms(shape, problem.k * index / parts,
                          problem.k * (index + 1) / parts);
     part.c = sums + index * part_bytes;
@@ -309,50 +222,42 @@ void Multiply(Context* context, const Product* product) {
   }
   if (items == 0 || product->m == 0 || product->n == 0) return;
   ReserveScratch(context, products::kScratchBytes);
-  const products::Problem first = products::MakeProblem(*product);
-  const bool in_runs = products::SumsInRuns(*product);
+  products::Problem first = products::MakeProblem(*product);
+  if (product->b_is_packed != 0) {
+    products::ReadPacked(product->b.data, first);
+  } else {
+    products::TransposeIfColumn(first);
+  }
+  if (items == 1 && products::IsSmall(first)) {
+    products::Workspace workspace = {static_cast<char*>(Scratch(context, 0))};
+    return products::MultiplyBlock(first, {0, first.m}, {0, first.n},
+                                   workspace);
+  }
+  if (items == 1 && product->b_is_packed == 0) {
+    products::ReadKeptCopyIfAny(context, first);
+  }
   if (items > 1) {
-    products::MultiplyAll(context, first, items, in_runs, [&](int64_t item) {
+    products::MultiplyAll(context, first, items, [&](int64_t item) {
       return products::BatchItem(*product, first, item);
     });
   } else if (const int64_t parts = products::DepthParts(*product); parts > 1) {
-    products::MultiplyInParts(context, first, parts, in_runs);
-  } else if (in_runs || !products::MultiplyIfSparse(context, first)) {
+    products::MultiplyInParts(context, first, parts);
+  } else if (products::NeedsWideTotals(first) ||
+             !products::MultiplyIfSparse(context, first)) {
     products::MultiplyAll(
-        context, first, 1, in_runs,
+        context, first, 1,
         [&](int64_t) -> const products::Problem& { return first; });
   }
 }
 
 void* Pack(Context* context, const Product* product) {
   const products::Routines& routines = products::RoutinesOf(*product);
-  const int64_t n = product->n;
-  const int64_t k = product->k;
-  const int64_t lanes = int64_t{1} << routines.lanes_log2;
-  const int64_t strip_stride = products::StripStride(routines, k);
-  char* packed = static_cast<char*>(Allocate(
-      context, k == 0 ? 0 : products::DivideUp(n, lanes) * strip_stride));
-  if (n == 0 || k == 0) return packed;
-
-  // A thread packs the columns that it will multiply by.
-  const products::Matrix b =
-      products::InBytes(product->b, n, routines.element_bytes);
-  constexpr int64_t kColumns = 128;
-  const auto pack = [&](int64_t block, int) {
-    const int64_t first = block * kColumns;
-    routines.pack_b(
-        {b.data + first * b.column_stride, b.row_stride, b.column_stride}, k,
-        std::min(kColumns, n - first),
-        {packed + first / lanes * strip_stride, lanes * routines.element_bytes,
-         strip_stride});
-  };
-  const int64_t blocks = products::DivideUp(n, kColumns);
-  if (n * k / 2 >= kMinParallelCost) {
-    ParallelFor(context, blocks, pack);
-  } else {
-    for (int64_t block = 0; block < blocks; ++block) pack(block, 0);
-  }
-  return packed;
+  return products::PackForLoop(
+      context,
+      {.routines = &routines,
+       .n = product->n,
+       .k = product->k,
+       .b = products::InBytes(product->b, product->n, routines.element_bytes)});
 }
 
 }  // namespace lithe::core

@@ -17,6 +17,10 @@ inline constexpr int kMaxTileVectors = 8;
 // The height of the tile that large products use, on every level.
 inline constexpr int kMainTileRows = 6;
 
+// The most rows that pass a block of b together. It is a multiple of the usual
+// heights of tiles, and of the lanes of a vector.
+inline constexpr int64_t kBandRows = 48;
+
 // An element of c is the sum of runs of so many terms. Each run starts at zero,
 // which keeps its rounding errors small.
 inline constexpr int64_t kRunTerms = 128;
@@ -28,6 +32,10 @@ inline constexpr int kWidePanelVectors = 12;
 inline constexpr int64_t kCacheLine = 64;
 
 struct Matrix {
+  char* At(int64_t row, int64_t column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+
   char* data;
   int64_t row_stride;
   int64_t column_stride;
@@ -40,15 +48,31 @@ struct Strips {
   int64_t strip_stride;
 };
 
-// Rows of memory that will be needed soon. A tile requests a line every few
-// terms, which hides their latency; in a burst they would stall it.
-struct Prefetch {
+// Rows of memory.
+struct Area {
   const char* row;
   int64_t row_stride;
   int64_t row_bytes;
   int64_t rows;
-  int64_t offset;  // Of the next line in `row`.
 };
+
+// Memory that will be needed soon. A tile requests a few lines for each turn of
+// kTurnTerms terms, which hides their latency; in a burst they would stall it.
+struct Requests {
+  void Clear() {
+    line = row_end = nullptr;
+    lines_per_turn = area_count = 0;
+  }
+
+  // What is left of the current row.
+  const char* line;
+  const char* row_end;
+  int64_t lines_per_turn;
+  // None is empty, and the last goes first.
+  int64_t area_count;
+  Area areas[3];
+};
+inline constexpr int kTurnTerms = 8;
 
 // What a tile does with the values that c holds.
 enum class Start {
@@ -60,7 +84,6 @@ enum class Start {
 // A grid of equal register tiles of c.
 struct Tiles {
   Matrix a;
-  int64_t a_tile_stride;  // From one row of tiles to the next.
   Strips b;
   char* c;
   int64_t c_row_stride;
@@ -69,10 +92,22 @@ struct Tiles {
   // Ends in the last vector of a tile. Lanes past the end are not stored.
   int64_t columns;
   Start start;
-  // Whether a tile requests the lines of c that the tile below it will write.
-  bool prefetches_c;
-  // Null, or one for a and one for b. They advance as tiles are done.
-  Prefetch* prefetches;
+  Requests requests;
+};
+
+// A few contiguous rows of a, times contiguous columns of b.
+struct FewRows {
+  const char* a;
+  int64_t a_row_stride;
+  const char* b;
+  int64_t b_column_stride;
+  char* c;
+  int64_t c_row_stride;
+  int64_t depth;    // At least the lanes of a vector.
+  int64_t columns;  // A multiple of kColumnAlignment.
+  bool adds;
+  // If not 0, the columns are adjacent, and b is requested so far ahead.
+  int64_t bytes_ahead;
 };
 
 // Contiguous rows of a, times a panel of b.
@@ -89,8 +124,7 @@ struct SparseRows {
   const char* run;
   const char* totals;
   char* to;
-  Prefetch prefetch;
-  int64_t prefetches_per_row;
+  Requests requests;  // A turn is a row.
 };
 
 struct Routines {
@@ -99,14 +133,15 @@ struct Routines {
   // The widest tile of each height, in vectors.
   int64_t tile_vectors[kMaxTileRows + 1];
   // By rows - 1 and vectors - 1. Each adds the terms of a run in order.
-  void (*multiply[kMaxTileRows][kMaxTileVectors])(const Tiles& tiles);
+  void (*multiply[kMaxTileRows][kMaxTileVectors])(Tiles& tiles);
+  // By rows - 1.
+  int64_t few_rows_at_once;
+  void (*multiply_few_rows[kMaxTileRows])(const FewRows& rows);
   // Copies b, of any strides, to `to`, whose rows are one vector apart.
   void (*pack_b)(const Matrix& b, int64_t depth, int64_t columns,
                  const Strips& to);
-  // Copies a, whose columns are contiguous, to [tile][depth][kMainTileRows].
-  // Tiles are `tile_stride` apart. Rows that do not fill one are left out.
-  void (*pack_a)(const Matrix& a, int64_t rows, int64_t depth, char* to,
-                 int64_t tile_stride);
+  // Copies a band of a, whose columns are contiguous, to [depth][kBandRows].
+  void (*pack_a)(const Matrix& a, int64_t rows, int64_t depth, char* to);
   // One element of c, summed across the lanes of several vectors.
   void (*dot)(const char* a, int64_t a_stride, const char* b, int64_t b_stride,
               int64_t depth, char* c);
@@ -126,8 +161,8 @@ struct Routines {
                         int64_t mask_stride);
   // These skip no term if b holds an infinity or a NaN, since zero times it is
   // NaN.
-  void (*multiply_narrow_panel)(const SparseRows& rows);
-  void (*multiply_wide_panel)(const SparseRows& rows);
+  void (*multiply_narrow_panel)(SparseRows& rows);
+  void (*multiply_wide_panel)(SparseRows& rows);
 };
 
 struct LevelRoutines {

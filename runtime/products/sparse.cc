@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "runtime/call/call.h"
+#include "runtime/products/requests.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {
@@ -187,12 +188,12 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
     work.run = depth.begin % kRunTerms != 0 ? run : nullptr;
     work.totals = ends_run && !is_first_run ? totals : nullptr;
     work.to = ends_run ? totals : run;
-    work.prefetch = depth.end < problem.k
-                        ? PrefetchOf(b, depth_from(depth.end), columns, bytes)
-                        : PrefetchOf(ResultOf(problem), rows, columns, bytes);
-    work.prefetches_per_row = DivideUp(
-        work.prefetch.rows * DivideUp(work.prefetch.row_bytes, kCacheLine),
-        rows.size());
+    const Area next = depth.end < problem.k
+                          ? AreaOf(b, depth_from(depth.end), columns, bytes)
+                          : AreaOf(ResultOf(problem), rows, columns, bytes);
+    work.requests.Clear();
+    work.requests.lines_per_turn =
+        DivideUp(Request(next, work.requests), rows.size());
     (is_wide ? routines.multiply_wide_panel
              : routines.multiply_narrow_panel)(work);
     work.masks += problem.m;

@@ -176,6 +176,19 @@ void Layer(Builder& b) {
   b.Add(b.random().OneIn(2) ? Tanh(y) : y);
 }
 
+// Its second product has several runs of terms, and a weight of either layout.
+void WideLayers(Builder& b) {
+  const Expr x = b.Features();
+  const int64_t depth = *x.dim(-1).static_value();
+  const int64_t hidden = 120 + 7 * b.random().Width();
+  const int64_t width = 16 + b.random().Width();
+  if (!b.Affords(x, hidden / std::max<int64_t>(depth, 1) + 1)) return;
+  const Expr wide = Tanh(Matmul(x, b.Weight({depth, hidden})));
+  b.Add(Tanh(b.random().OneIn(2) ? Matmul(wide, b.Weight({width, hidden}),
+                                          {.transpose_b = true})
+                                 : Matmul(wide, b.Weight({hidden, width}))));
+}
+
 void Product(Builder& b) {
   const Expr x = b.Dense(2);
   const Expr y = BroadcastLike(b.Partner(x), x);
@@ -363,6 +376,7 @@ std::vector<Rule> DenseRules() {
           {"Order", Order},
           {"CrossEntropy", CrossEntropy},
           {"Layer", Layer, 5},
+          {"WideLayers", WideLayers},
           {"Product", Product, 3},
           {"Permute", Permute, 2},
           {"Regroup", Regroup, 2},

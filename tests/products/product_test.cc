@@ -17,6 +17,7 @@
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
 #include "runtime/products/transpose.h"
+#include "runtime/system/caches.h"
 #include "runtime/system/cpu.h"
 
 namespace lithe::core {
@@ -140,6 +141,7 @@ struct Variant {
   bool pack = false;
   bool epilogue = false;
   int threads = 1;
+  CacheSizes caches = {};
 };
 
 template <typename T>
@@ -187,7 +189,9 @@ class ProductTest : public testing::Test {
                        .c = c.AsMatrices(inner)};
     product.epilogue_arguments = reinterpret_cast<const int64_t*>(&product);
     EXPECT_TRUE(SetThreadCount(variant.threads).ok());
+    AssumeCacheSizes(variant.caches);
     RunProduct(product, variant.pack);
+    AssumeCacheSizes({});
     std::vector<T> values = c.Read();
     EXPECT_EQ(c.CountNumbers(),
               std::ranges::count_if(values, [](T x) { return x == x; }));
@@ -235,7 +239,8 @@ class ProductTest : public testing::Test {
             .at_end = Draw(0, 2) != 0,
             .pack = shape.items() == 1 && Draw(0, 3) == 0,
             .epilogue = shape.items() == 1 && Draw(0, 1) == 0,
-            .threads = static_cast<int>(Draw(1, max_threads))};
+            .threads = static_cast<int>(Draw(1, max_threads)),
+            .caches = {Draw(1, 8) << 14, int64_t{128} << Draw(10, 15)}};
         std::vector<T> expected = plain;
         if (variant.epilogue) {
           for (T& value : expected) value = Finish(value);
@@ -243,7 +248,8 @@ class ProductTest : public testing::Test {
         ASSERT_TRUE(Compute(level, shape, variant) == expected)
             << "layouts " << variant.a << variant.b << variant.c << ", pack "
             << variant.pack << ", epilogue " << variant.epilogue << ", threads "
-            << variant.threads;
+            << variant.threads << ", caches " << variant.caches.level1
+            << " and " << variant.caches.level2;
       }
     }
   }
@@ -322,9 +328,25 @@ TYPED_TEST(ProductTest, SeveralStepsOfEachLoop) {
   }
 }
 
+TYPED_TEST(ProductTest, FewRowsInEveryLayout) {
+  for (int64_t m = 1; m <= 17; ++m) {
+    const Shape shape = {m, this->Draw(16, 70), this->Draw(2, 300)};
+    this->Check(shape, 0);
+    for (CpuLevel level : this->levels_) {
+      const auto plain = this->Compute(level, shape, {});
+      for (Layout b : {kColumns, kSlicedColumns}) {
+        EXPECT_TRUE(this->Compute(level, shape, {.b = b}) == plain)
+            << m << "x" << shape.n << "x" << shape.k << " on "
+            << CpuLevelName(level);
+      }
+    }
+  }
+}
+
 TYPED_TEST(ProductTest, MillionsOfEqualTermsKeepTheirDigits) {
-  for (const Shape& shape : {Shape{1, 1, 4'000'000}, Shape{2, 3, 1'000'003},
-                             Shape{3, 2, 300'000, 1, 2}}) {
+  for (const Shape& shape :
+       {Shape{1, 1, 4'000'000}, Shape{2, 3, 1'000'003},
+        Shape{3, 2, 300'000, 1, 2}, Shape{2, 2, 16'384, 1, 2}}) {
     this->a_.assign(shape.items() * shape.m * shape.k, 0.1f);
     this->b_.assign(shape.items() * shape.k * shape.n, 1);
     for (CpuLevel level : this->levels_) {
@@ -364,8 +386,8 @@ TYPED_TEST(ProductTest, ErrorStaysThatOfAShortSum) {
 }
 
 TYPED_TEST(ProductTest, RunsOfAVeryGreatDepth) {
-  for (const Shape& shape :
-       {Shape{7, 19, 33'001}, Shape{9, 1, 40'000}, Shape{2, 5, 33'000, 1, 3}}) {
+  for (const Shape& shape : {Shape{7, 19, 33'001}, Shape{9, 1, 40'000, 1, 2},
+                             Shape{3, 17, 17'000, 1, 2}}) {
     this->Check(shape, 4, 5);
   }
 }

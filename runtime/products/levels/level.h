@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "runtime/products/levels/few_rows.h"
 #include "runtime/products/levels/packing.h"
 #include "runtime/products/levels/sparse_rows.h"
 #include "runtime/products/levels/sums.h"
@@ -27,6 +28,13 @@ constexpr void ListTiles(Routines& routines) {
   }
 }
 
+template <typename T, int kRows = 1>
+constexpr void ListFewRows(Routines& routines) {
+  routines.few_rows_at_once = kRows;
+  routines.multiply_few_rows[kRows - 1] = MultiplyFewRows<T, kRows>;
+  if constexpr (kRows < kFewRowsAtOnce) ListFewRows<T, kRows + 1>(routines);
+}
+
 template <typename T>
 constexpr Routines MakeRoutines() {
   Routines routines = {
@@ -44,6 +52,7 @@ constexpr Routines MakeRoutines() {
       .multiply_narrow_panel = MultiplySparseRows<T, kNarrowPanelVectors>,
       .multiply_wide_panel = MultiplySparseRows<T, kWidePanelVectors>};
   ListTiles<T>(routines);
+  ListFewRows<T>(routines);
   return routines;
 }
 

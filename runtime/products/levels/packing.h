@@ -4,91 +4,42 @@
 #define LITHE_RUNTIME_PRODUCTS_LEVELS_PACKING_H_
 
 #include <cstdint>
-#include <utility>
 
+#include "runtime/products/levels/shuffles.h"
 #include "runtime/products/levels/vector.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {
 namespace {
 
-// Shuffles are cheapest within a segment of 16 bytes.
-constexpr int kSegmentBytes = 16;
-template <typename T>
-constexpr int kSegmentLanes = kSegmentBytes / sizeof(T);
-
-template <typename V, int... kLane>
-[[gnu::always_inline]] inline auto Join(V low, V high,
-                                        std::integer_sequence<int, kLane...>) {
-  return __builtin_shufflevector(low, high, kLane...);
-}
-
-// A vector whose segment s is loaded from from[s * kSegmentLanes] + offset.
-template <typename T, int kBytes = kVectorBytes>
-[[gnu::always_inline]] inline Vector<T, kBytes> LoadSegments(
-    const char* const* from, int64_t offset) {
-  if constexpr (kBytes == kSegmentBytes) {
-    return Load<Vector<T, kBytes>>(*from + offset);
-  } else {
-    constexpr int kCount = kBytes / sizeof(T);
-    return Join(LoadSegments<T, kBytes / 2>(from, offset),
-                LoadSegments<T, kBytes / 2>(from + kCount / 2, offset),
-                std::make_integer_sequence<int, kCount>());
-  }
-}
-
-// In each segment, alternates the lanes of one half of x and of y.
-template <typename T, int kHalf, int... kLane>
-[[gnu::always_inline]] inline Vector<T> Interleave(
-    Vector<T> x, Vector<T> y, std::integer_sequence<int, kLane...>) {
-  constexpr int kSize = kSegmentLanes<T>;
-  return __builtin_shufflevector(
-      x, y,
-      (kLane % 2 * kLanes<T> + kLane / kSize * kSize + kHalf * kSize / 2 +
-       kLane % kSize / 2)...);
-}
-
-// Writes rows [row, row + kSegmentLanes) of the strip of the given columns.
-template <typename T>
-[[gnu::always_inline]] inline void TransposeRows(
-    const char* const* columns, int64_t row, char* strip,
-    int64_t stride = kVectorBytes) {
-  constexpr int kSize = kSegmentLanes<T>;
-  constexpr auto kAll = std::make_integer_sequence<int, kLanes<T>>();
-  Vector<T> v[kSize];
-  LITHE_UNROLL for (int i = 0; i < kSize; ++i) {
-    v[i] = LoadSegments<T>(columns + i, row * sizeof(T));
-  }
-  // A transpose is log2(size) perfect shuffles.
-  LITHE_UNROLL for (int round = 1; round < kSize; round *= 2) {
-    Vector<T> next[kSize];
-    LITHE_UNROLL for (int i = 0; i < kSize / 2; ++i) {
-      next[2 * i] = Interleave<T, 0>(v[i], v[i + kSize / 2], kAll);
-      next[2 * i + 1] = Interleave<T, 1>(v[i], v[i + kSize / 2], kAll);
-    }
-    LITHE_UNROLL for (int i = 0; i < kSize; ++i) v[i] = next[i];
-  }
-  LITHE_UNROLL for (int i = 0; i < kSize; ++i) {
-    Store(strip + (row + i) * stride, v[i]);
-  }
-}
-
 // For contiguous columns of at least kSegmentLanes elements.
 template <typename T>
 void PackColumns(Matrix b, int64_t depth, int64_t columns, Strips to) {
   constexpr int kSize = kSegmentLanes<T>;
-  for (int64_t first = 0; first < columns; first += kLanes<T>) {
+  for (int64_t first = 0; first < columns;
+       first += kLanes<T>, to.data += to.strip_stride) {
+    int64_t row = 0;
+    if (first + kLanes<T> <= columns) {
+      for (; row + kLanes<T> <= depth; row += kLanes<T>) {
+        Vector<T> square[kLanes<T>];
+        LoadTransposed<T>(b.data + first * b.column_stride + row * sizeof(T),
+                          b.column_stride, square);
+        LITHE_UNROLL for (int i = 0; i < kLanes<T>; ++i) {
+          Store(to.data + (row + i) * kVectorBytes, square[i]);
+        }
+      }
+      if (row == depth) continue;
+    }
     // Spare lanes repeat the last column.
     const char* from[kLanes<T>];
     from[0] = b.data + first * b.column_stride;
     LITHE_UNROLL for (int j = 1; j < kLanes<T>; ++j) {
       from[j] = from[j - 1] + (first + j < columns ? b.column_stride : 0);
     }
-    for (int64_t row = 0; row < depth - kSize; row += kSize) {
+    for (; row < depth - kSize; row += kSize) {
       TransposeRows<T>(from, row, to.data);
     }
     TransposeRows<T>(from, depth - kSize, to.data);
-    to.data += to.strip_stride;
   }
 }
 
@@ -195,38 +146,22 @@ void PackB(const Matrix& b, int64_t depth, int64_t columns, const Strips& to) {
   }
 }
 
-template <typename T, int kColumns>
-[[gnu::always_inline]] inline void PackColumnsOfA(const char* from,
-                                                  int64_t column_stride,
-                                                  int64_t tiles, char* to,
-                                                  int64_t tile_stride) {
-  constexpr int kTileBytes = kMainTileRows * sizeof(T);
-  _Pragma("GCC unroll 1") for (; tiles > 0; --tiles) {
-    LITHE_UNROLL for (int i = 0; i < kColumns; ++i) {
-      __builtin_memcpy(to + i * kTileBytes, from + i * column_stride,
-                       kTileBytes);
-    }
-    from += kTileBytes;
-    to += tile_stride;
-  }
-}
-
 template <typename T>
-void PackA(const Matrix& a, int64_t rows, int64_t depth, char* to,
-           int64_t tile_stride) {
-  // Several columns at a time, so that each tile gets whole cache lines.
-  constexpr int kColumns = 8;
-  constexpr int kTileBytes = kMainTileRows * sizeof(T);
-  const int64_t tiles = rows / kMainTileRows;
+void PackA(const Matrix& a, int64_t rows, int64_t depth, char* to) {
+  constexpr int64_t kStride = kBandRows * sizeof(T);
+  const int64_t bytes = rows * sizeof(T);
   const int64_t stride = a.column_stride;
-  int64_t column = 0;
-  for (; column + kColumns <= depth; column += kColumns) {
-    PackColumnsOfA<T, kColumns>(a.data + column * stride, stride, tiles,
-                                to + column * kTileBytes, tile_stride);
+  const char* from = a.data;
+  if (bytes < kVectorBytes) {
+    return CopyShortRows(to, kStride, from, stride, depth, bytes);
   }
-  for (; column < depth; ++column) {
-    PackColumnsOfA<T, 1>(a.data + column * stride, stride, tiles,
-                         to + column * kTileBytes, tile_stride);
+  // The last vectors of a short column overlap.
+  const int64_t last = bytes - kVectorBytes;
+  for (; depth > 0; --depth, from += stride, to += kStride) {
+    LITHE_UNROLL for (int64_t i = 0; i < kStride; i += kVectorBytes) {
+      const int64_t at = i < last ? i : last;
+      Store(to + at, Load<Vector<T>>(from + at));
+    }
   }
 }
 

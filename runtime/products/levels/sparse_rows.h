@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "runtime/products/levels/tiles.h"
+#include "runtime/products/levels/prefetch.h"
 #include "runtime/products/levels/vector.h"
 #include "runtime/products/routines.h"
 
@@ -72,7 +72,7 @@ bool IsPanelFinite(const char* b, int64_t depth) {
 }
 
 template <typename T, int kVectors>
-void MultiplySparseRows(const SparseRows& work) {
+void MultiplySparseRows(SparseRows& work) {
   constexpr int kRowsAhead = 4;
   const uint64_t forced = IsPanelFinite<T, kVectors>(work.b, work.depth)
                               ? 0
@@ -84,10 +84,11 @@ void MultiplySparseRows(const SparseRows& work) {
   const int64_t stride = work.a_row_stride;
   const char* a = work.a;
   int64_t at = 0;
-  Prefetch prefetch = work.prefetch;
   for (int64_t row = 0; row < work.rows; ++row) {
-    PrefetchTile<1, kPanelDepth * sizeof(T)>(a + kRowsAhead * stride, 0);
-    for (int64_t i = 0; i < work.prefetches_per_row; ++i) RequestLine(prefetch);
+    LITHE_UNROLL for (int i = 0; i < kPanelDepth; i += kCacheLine / sizeof(T)) {
+      PrefetchToL2(a + kRowsAhead * stride + i * sizeof(T));
+    }
+    RequestLines(work.requests, work.requests.lines_per_turn);
     Vector<T> sums[kVectors];
     LITHE_UNROLL for (int j = 0; j < kVectors; ++j) { sums[j] = Vector<T>{}; }
     if (run != nullptr) {

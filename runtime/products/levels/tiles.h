@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "runtime/products/levels/prefetch.h"
 #include "runtime/products/levels/vector.h"
 #include "runtime/products/routines.h"
 
@@ -27,30 +28,6 @@ constexpr int TileVectors(int rows) {
                                      const char* from, int64_t from_stride,
                                      int64_t rows, int64_t bytes) {
   CopyShortRows(to, to_stride, from, from_stride, rows, bytes);
-}
-
-[[gnu::always_inline]] inline void PrefetchToL2(const char* address) {
-  __builtin_prefetch(address, /*rw=*/0, /*locality=*/2);
-}
-
-template <int kRows, int kBytes>
-[[gnu::always_inline]] inline void PrefetchTile(const char* c, int64_t stride) {
-  LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
-    LITHE_UNROLL for (int at = 0; at < kBytes; at += kCacheLine) {
-      PrefetchToL2(c + i * stride + at);
-    }
-  }
-}
-
-[[gnu::always_inline]] inline void RequestLine(Prefetch& from) {
-  if (from.rows == 0) return;
-  PrefetchToL2(from.row + from.offset);
-  from.offset += kCacheLine;
-  if (__builtin_expect(from.offset >= from.row_bytes, 0)) {
-    from.offset = 0;
-    from.row += from.row_stride;
-    --from.rows;
-  }
 }
 
 // The multiples of a stride, each in a register of its own. If the compiler can
@@ -139,21 +116,15 @@ template <typename T, int kCount, int kRows, int kVectors, typename Steps>
   terms.count -= kCount;
 }
 
-// Adds all but the last few terms, in unrolled groups.
+// Adds all but the last few terms, in unrolled turns.
 template <typename T, int kRows, int kVectors, typename Steps>
-[[gnu::always_inline]] inline void AddGroups(
+[[gnu::always_inline]] inline void AddTurns(
     Terms& terms, Steps steps, const Offsets<kRows>& rows,
-    const Offsets<kVectors>& strips, Prefetch* prefetches,
+    const Offsets<kVectors>& strips, Requests& requests,
     Vector<T> (&sums)[kRows][kVectors]) {
-  constexpr int kGroup = 4;
-  while (prefetches != nullptr && terms.count >= 2 * kGroup) {
-    RequestLine(prefetches[0]);
-    AddTerms<T, kGroup>(terms, steps, rows, strips, sums);
-    RequestLine(prefetches[1]);
-    AddTerms<T, kGroup>(terms, steps, rows, strips, sums);
-  }
-  _Pragma("GCC unroll 1") while (terms.count >= kGroup) {
-    AddTerms<T, kGroup>(terms, steps, rows, strips, sums);
+  _Pragma("GCC unroll 1") while (terms.count >= kTurnTerms) {
+    RequestLines(requests, requests.lines_per_turn);
+    AddTerms<T, kTurnTerms>(terms, steps, rows, strips, sums);
   }
 }
 
@@ -186,28 +157,30 @@ template <typename T, int kRows, int kVectors, typename Visit>
   }
 }
 
-// Only the tiles that do the bulk of a large product unroll and prefetch.
+// Only the tiles that do the bulk of a large product are unrolled, and spread
+// their requests over a run.
 template <int kRows, int kVectors>
-constexpr bool kIsBulk = kRows >= 4 && kVectors == TileVectors(kRows);
+constexpr bool kIsBulk =
+    kRows == kMaxTileRows || (kRows >= 4 && kVectors == TileVectors(kRows));
 
 template <typename T, int kRows, int kVectors>
 [[gnu::always_inline]] inline void AddRun(Terms& terms, AnySteps steps,
                                           const Offsets<kRows>& rows,
                                           const Offsets<kVectors>& strips,
-                                          Prefetch* prefetches,
+                                          Requests& requests,
                                           Vector<T> (&sums)[kRows][kVectors]) {
-  constexpr int64_t kPackedAStep = kMainTileRows * sizeof(T);
+  constexpr int64_t kPackedAStep = kBandRows * sizeof(T);
   if constexpr (kIsBulk<kRows, kVectors>) {
-    const auto add_groups = [&](auto steps) __attribute__((always_inline)) {
-      AddGroups<T>(terms, steps, rows, strips, prefetches, sums);
+    const auto add_turns = [&](auto steps) __attribute__((always_inline)) {
+      AddTurns<T>(terms, steps, rows, strips, requests, sums);
     };
     if (steps.b == kVectorBytes && steps.a == sizeof(T)) {
-      add_groups(StepsOnCopyOfB<sizeof(T)>());
+      add_turns(StepsOnCopyOfB<sizeof(T)>());
     } else if (kRows == kMainTileRows && steps.b == kVectorBytes &&
                steps.a == kPackedAStep) {
-      add_groups(StepsOnCopyOfB<kPackedAStep>());
+      add_turns(StepsOnCopyOfB<kPackedAStep>());
     } else {
-      add_groups(steps);
+      add_turns(steps);
     }
   }
   _Pragma("GCC unroll 1") while (terms.count > 0) {
@@ -217,7 +190,7 @@ template <typename T, int kRows, int kVectors>
 
 // Goes along rows of tiles, so that a stays in L1 while b streams from L2.
 template <typename T, int kRows, int kVectors>
-void MultiplyTiles(const Tiles& tiles) {
+void MultiplyTiles(Tiles& tiles) {
   using V = Vector<T>;
   constexpr int64_t kTileBytes = kVectors * kVectorBytes;
   constexpr int64_t kLastOffset = kTileBytes - kVectorBytes;
@@ -228,7 +201,8 @@ void MultiplyTiles(const Tiles& tiles) {
   alignas(kVectorBytes) char partial[kRows * kVectorBytes];
 
   for (int64_t tile_row = 0; tile_row < tiles.tile_rows; ++tile_row) {
-    const char* const first_a = tiles.a.data + tile_row * tiles.a_tile_stride;
+    const char* const first_a =
+        tiles.a.data + tile_row * kRows * tiles.a.row_stride;
     const char* first_b = tiles.b.data;
     Rows c = {tiles.c + tile_row * kRows * tiles.c_row_stride,
               tiles.c_row_stride};
@@ -244,13 +218,16 @@ void MultiplyTiles(const Tiles& tiles) {
         }
         edge = {partial, kVectorBytes};
       }
-      if (kIsBulk<kRows, kVectors> && tiles.prefetches_c) {
-        PrefetchTile<kRows, kTileBytes>(c.data + kRows * c.stride, c.stride);
-      }
 
       Terms terms = {first_a, first_b};
       int64_t depth = tiles.depth;
       do {
+        terms.count = depth < kRunTerms ? depth : kRunTerms;
+        depth -= terms.count;
+        if (tiles.requests.lines_per_turn != 0 &&
+            (!kIsBulk<kRows, kVectors> || tiles.depth < kTurnTerms)) {
+          RequestForTerms(tiles.requests, terms.count);
+        }
         V sums[kRows][kVectors];
         const auto for_each = [&](auto visit) __attribute__((always_inline)) {
           VisitTile<T>(sums, c, edge, visit);
@@ -260,9 +237,7 @@ void MultiplyTiles(const Tiles& tiles) {
         } else {
           ForEachSum<T>(sums, [](V& sum) { sum = V{}; });
         }
-        terms.count = depth < kRunTerms ? depth : kRunTerms;
-        depth -= terms.count;
-        AddRun<T>(terms, steps, rows, strips, tiles.prefetches, sums);
+        AddRun<T>(terms, steps, rows, strips, tiles.requests, sums);
         if (start == Start::kAdd) {
           for_each([](V& sum, char* at) { sum += Load<V>(at); });
         }

@@ -1,0 +1,123 @@
+#include "runtime/products/shares.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "lithe/settings.h"
+#include "runtime/call/call.h"
+#include "runtime/products/steps.h"
+
+namespace lithe::core::products {
+namespace {
+
+// A block with this many rows repays its own copy of b many times over.
+constexpr int64_t kAmpleRows = 480;
+// If a thread's blocks share one copy, they can be two bands high.
+constexpr int64_t kFewestRows = 96;
+// Spare blocks let a fast thread take over from a slow one.
+constexpr int64_t kBlocksPerThread = 4;
+
+// The threads that `count` such problems keep busy.
+int64_t UsefulThreads(Context* context, const Problem& problem, int64_t count) {
+  // Cycles, at two vector operations each. A low product waits for b, which
+  // is seldom in the nearest caches.
+  const int64_t vectors = (problem.n >> problem.routines->lanes_log2) + 1;
+  const int64_t vector_bytes = problem.routines->element_bytes
+                               << problem.routines->lanes_log2;
+  const double cost =
+      0.5 * count * vectors * (problem.k + 2) *
+      std::max(problem.m + 2, count == 1 ? vector_bytes / 4 : 0);
+  if (cost < kMinParallelCost) return 1;
+  return static_cast<int64_t>(
+      std::min<double>(WorkerCount(context), 2 * cost / kMinParallelCost));
+}
+
+// The size of the blocks that c is cut into.
+struct BlockShape {
+  int64_t rows;
+  int64_t columns;
+};
+
+BlockShape Cut(const Problem& problem, int64_t down, int64_t across) {
+  return {DivideUp(problem.m, down),
+          RoundUp(DivideUp(problem.n, across), kColumnAlignment)};
+}
+
+// Cuts c into `count` blocks so that the largest takes the least time.
+BlockShape CutEvenly(const Problem& problem, int64_t count) {
+  // Bringing a column of b to a core takes about as long as multiplying it by
+  // 12 rows, and a row of a as long as 6 columns.
+  const auto time = [&](BlockShape shape) {
+    return (shape.rows + 12) * (shape.columns + 6);
+  };
+  BlockShape best = Cut(problem, count, 1);
+  for (int64_t across = 2; across <= count; ++across) {
+    const BlockShape shape = Cut(problem, count / across, across);
+    if (time(shape) < time(best)) best = shape;
+  }
+  return best;
+}
+
+BlockShape ChooseBlocks(const Problem& problem, int64_t count,
+                        int64_t threads) {
+  const int64_t wanted = threads * kBlocksPerThread;
+  if (count >= wanted) return Cut(problem, 1, 1);
+  // Whole rows come first: the kernels before and after split by rows too, so
+  // each thread finds its part of a in its own cache.
+  const int64_t shares = threads / std::gcd(threads, count);
+  if (problem.m >= shares * kAmpleRows) {
+    const int64_t each =
+        count == 1 && IsOneStep(problem)
+            ? std::min(problem.m / (shares * kFewestRows), 4 * kBlocksPerThread)
+            : std::min(problem.m / (shares * kAmpleRows), kBlocksPerThread);
+    const int64_t rows = DivideUp(problem.m, shares * each);
+    return {RoundUp(rows, kMainTileRows), problem.n};
+  }
+  BlockShape shape = CutEvenly(problem, shares);
+  const int64_t step = ColumnStep(problem);
+  if (shape.columns % step == 0) shape.columns = step;
+  return shape;
+}
+
+}  // namespace
+
+void ForEachBlock(Context* context, const Problem& problem, int64_t count,
+                  BlockWork work) {
+  const int64_t threads = UsefulThreads(context, problem, count);
+  if (threads == 1) {
+    Workspace workspace = {static_cast<char*>(Scratch(context, 0))};
+    for (int64_t i = 0; i < count; ++i) {
+      work(i, {{0, problem.m}, {0, problem.n}}, {}, workspace);
+    }
+    return;
+  }
+  const BlockShape shape = ChooseBlocks(problem, count, threads);
+  const int64_t across = DivideUp(problem.n, shape.columns);
+  const int64_t blocks = DivideUp(problem.m, shape.rows) * across;
+  // Each is written by a thread of its own, so it gets a line of its own.
+  struct alignas(kCacheLine) {
+    Workspace workspace;
+  } workers[kMaxThreads];
+  for (int worker = 0; worker < WorkerCount(context); ++worker) {
+    workers[worker].workspace = {static_cast<char*>(Scratch(context, worker))};
+  }
+  const auto block_at = [&](int64_t index) -> Block {
+    if (index == blocks) return {};
+    const int64_t row = index / across * shape.rows;
+    const int64_t column = index % across * shape.columns;
+    return {{row, std::min(row + shape.rows, problem.m)},
+            {column, std::min(column + shape.columns, problem.n)}};
+  };
+  ParallelFor(context, count * blocks, [&](int64_t task, int worker) {
+    const int64_t index = task % blocks;
+    // The block after a thread's share is another's, and best left alone.
+    const int64_t share_end =
+        count * blocks * (worker + 1) / WorkerCount(context);
+    const bool goes_on =
+        count * blocks > WorkerCount(context) && task + 1 < share_end;
+    work(task / blocks, block_at(index),
+         goes_on ? block_at(index + 1) : Block{}, workers[worker].workspace);
+  });
+}
+
+}  // namespace lithe::core::products
