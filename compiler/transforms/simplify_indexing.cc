@@ -128,7 +128,34 @@ Value Simplify(ir::ConcatOp op, Rewriter& rewriter) {
   return rewriter.Concat(inputs, op.getAxis());
 }
 
+// What `value` is a slice or reshape of, if each row comes from that row.
+Value RowsBehind(Value value, Rewriter& rewriter) {
+  auto slice = rewriter.Producer<ir::SliceOp>(value);
+  if (slice && slice.getAxis() > 0) return slice.getInput();
+  auto reshape = rewriter.Producer<ir::ReshapeOp>(value);
+  return reshape && TypeOf(reshape.getInput()).Rank() > 0 &&
+                 ShapeOf(reshape.getInput())[0] == ShapeOf(reshape)[0]
+             ? reshape.getInput()
+             : Value();
+}
+
+// A lookup in a part of each row of a variable takes the rows first, so that
+// its gradient is a scatter into the variable's own.
+Value LookUpFirst(ir::GatherOp op, Rewriter& rewriter) {
+  const Value behind = RowsBehind(op.getInput(), rewriter);
+  if (!behind) return nullptr;
+  Value table = behind;
+  while (Value next = RowsBehind(table, rewriter)) table = next;
+  if (!table.getDefiningOp<ir::ReadVariableOp>()) return nullptr;
+  const Value rows = rewriter.Gather(behind, op.getIndices());
+  auto slice = op.getInput().getDefiningOp<ir::SliceOp>();
+  return slice ? rewriter.Slice(rows, slice.getAxis(), slice.getStart(),
+                                ShapeOf(op)[slice.getAxis()], slice.getStep())
+               : rewriter.Reshape(rows, ShapeOf(op));
+}
+
 Value Simplify(ir::GatherOp op, Rewriter& rewriter) {
+  if (const Value reordered = LookUpFirst(op, rewriter)) return reordered;
   auto inner = rewriter.Producer<ir::GatherOp>(op.getInput());
   if (!inner) return AlongStretchedAxis(op, 0, rewriter);
   if (ir::InverseOrder(op.getIndices()) == inner.getIndices() &&

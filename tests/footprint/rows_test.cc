@@ -124,6 +124,16 @@ TEST(Rows, OfDescentFromPlainOpsOnSeveralLookups) {
   });
 }
 
+TEST(Rows, OfDescentOnLookupsInPartsOfTheRows) {
+  ExpectToFollowTheRows([](const Variable& table, In in) {
+    const Expr pairs = Reshape(table, {kRows, 4, 2});
+    const Expr firsts = Gather(Reverse(pairs, 1), in[0]);
+    const Expr loss = LookupLoss(table, in) + ReduceSum(Square(firsts));
+    AssignSub(table, 0.25 * Gradient(loss, table));
+    return Exprs{loss};
+  });
+}
+
 TEST(Rows, OfDescentThatIsClippedAndSkippedUnlessFinite) {
   ExpectToFollowTheRows([](const Variable& table, In in) {
     const Expr g = Gradient(LookupLoss(table, in), table);
