@@ -130,6 +130,26 @@ class ConvertedModule(nn.Module):
             raise ConversionError(_listing(type(source.module).__name__, context.problems))
         return results
 
+    def ragged(self, *args: Any, **kwargs: Any) -> Any:
+        """Calls the module on each row of the traced arguments, as a batch of one, with no padding and no mask.
+
+        The arguments are ragged or dense, with a row for each example. The result has the module's structure, and each
+        of its tensors has the rows in place of a first axis of 1. A scalar, such as a loss, becomes one for each row.
+        """
+        inputs, template = structures.flatten((args, kwargs), lithe.Expr)
+        if not inputs:
+            raise lithe_errors.ArgumentTypeError("ragged takes the traced values of a batch, inside a lithe.function")
+        results_template = None
+
+        def on_row(row: Sequence[lithe.Expr]) -> list[lithe.Expr]:
+            nonlocal results_template
+            row_args, row_kwargs = structures.unflatten(template, [x[None] for x in row])
+            results, results_template = structures.flatten(self(*row_args, **row_kwargs), lithe.Expr)
+            return [x[0] if x.rank > 0 and lithe.provably_equal(x.shape[0], 1) else x for x in results]
+
+        stacked = lithe.map(inputs, lambda *row: on_row(row))
+        return structures.unflatten(results_template, stacked)
+
     def set_trainable(self, trainable: bool) -> None:
         """As `requires_grad_` does in PyTorch. It reaches the traces that are made afterwards."""
         super().set_trainable(trainable)
@@ -230,8 +250,8 @@ def _traced(leaf: Any) -> lithe.Expr:
     value = lithe.Expr(leaf.numpy(force=True) if isinstance(leaf, torch.Tensor) else leaf)
     if value.is_ragged:
         lithe.fail_trace(
-            f"a PyTorch module takes dense tensors, but got {value.type_string()}. Call it on each row, as in "
-            "lithe.map(rows, lambda x: model(x[None])[0]), or use lithe.to_padded"
+            f"a PyTorch module takes dense tensors, but got {value.type_string()}. Call it on each row, as "
+            "model.ragged(rows) and lithe.map(rows, lambda x: model(x[None])[0]) do, or use lithe.to_padded"
         )
     if value.mask is not None:
         lithe.fail_trace(
