@@ -45,6 +45,7 @@ class BlockFuser {
       }
       if (!kernel::IsFusable(&op) && !mlir::isa<ir::ConstantOp>(op)) {
         neighbours_.clear();
+        run_end_ = position;
       }
     }
     llvm::SmallVector<std::pair<Value, Value>> replacements;
@@ -118,7 +119,13 @@ class BlockFuser {
     });
     int needed = first_needed_.lookup_or(result, kNever);
     bool free = kernel::IsFree(op) || generated_costs_.contains(result);
-    if (!free) Repeat(op, position, needed, readers);
+    if (!free && needed == kNever && readers.size() == 1 &&
+        readers.front()->position() > run_end_ &&
+        recomputation_.ReplacesProduct(op, *readers.front())) {
+      needed = run_end_;
+    } else if (!free) {
+      Repeat(op, position, needed, readers);
+    }
     for (Group* reader : readers) {
       bool stored = !free && (needed != kNever || readers.size() > 1);
       if ((free || reader->position() < needed) &&
@@ -181,6 +188,8 @@ class BlockFuser {
   std::deque<Group> groups_;
   // Groups with nothing but fusable ops between them and the current op.
   llvm::SmallVector<Group*> neighbours_;
+  // The position of the op that follows those.
+  int run_end_ = kNever;
   llvm::DenseMap<Value, llvm::SmallVector<Group*, 2>> readers_;
   // The position of the first op that needs a value in memory.
   llvm::DenseMap<Value, int> first_needed_;

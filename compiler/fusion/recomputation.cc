@@ -2,6 +2,7 @@
 
 #include "compiler/target/costs.h"
 #include "dialects/kernel/fusable.h"
+#include "dialects/kernel/route.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace lithe::fusion {
@@ -9,6 +10,7 @@ namespace {
 
 using mlir::Operation;
 using mlir::Value;
+using Operations = llvm::SmallSetVector<Operation*, 16>;
 
 // For 8 lanes of 4 bytes, in the units of target::ElementwiseCost. A value that
 // is held from a forward pass to its backward pass counts as one more transfer.
@@ -23,6 +25,8 @@ constexpr int kKeepProduct = 4;
 constexpr int64_t kMostCachedElements = 32 << 10;
 constexpr int kCacheSpeedUp = 6;
 
+constexpr int kWorthSharing = 9;
+
 constexpr int kMaxVisits = 64;
 constexpr int kUnaffordable = 1 << 20;
 
@@ -35,6 +39,29 @@ bool IsInCache(Operation* op) {
   const ir::Size count = ir::TypeOf(op->getResult(0)).Count();
   return op->getParentOfType<ir::Loop>() ||
          (count.IsStatic() && count.constant() <= kMostCachedElements);
+}
+
+// If `op` is elementwise in one product, and else only in broadcasts, returns
+// that product. `sources` get it and the ops between.
+Operation* FindSources(Operation* op, Operations& sources) {
+  Operation* product = nullptr;
+  for (llvm::SmallVector<Value> work(op->getOperands()); !work.empty();) {
+    Operation* source = work.pop_back_val().getDefiningOp();
+    if (mlir::isa_and_present<ir::FillOp, ir::BroadcastOp>(source)) continue;
+    if (source == nullptr || source->getBlock() != op->getBlock() ||
+        sources.size() == kMaxVisits) {
+      return nullptr;
+    }
+    if (!sources.insert(source)) continue;
+    if (kernel::KeepsPosition(source)) {
+      llvm::append_range(work, source->getOperands());
+    } else if (product == nullptr && mlir::isa<kernel::ProductOp>(source)) {
+      product = source;
+    } else {
+      return nullptr;
+    }
+  }
+  return product;
 }
 
 }  // namespace
@@ -138,6 +165,41 @@ bool Recomputation::Pays(Operation* op, int position,
          ir::TypeOf(op->getResult(0)).Count() != 1 &&
          reader.CanAbsorb(op, /*stored=*/false, /*free=*/false) &&
          Estimate(*this, op, position, reader).ComputingIsCheaper();
+}
+
+bool Recomputation::ReplacesProduct(Operation* op, const Group& reader) const {
+  if (!op->hasTrait<ir::Elementwise>() || IsInCache(op)) return false;
+  Operations sources;
+  Operation* product = FindSources(op, sources);
+  if (product == nullptr) return false;
+  // Nothing else may keep the product, or a value on the way from it.
+  Operations derived;
+  derived.insert(product);
+  for (size_t next = 0; next < derived.size(); ++next) {
+    const Value value = derived[next]->getResult(0);
+    if (next == kMaxVisits || reader.Reads(value) ||
+        (sources.contains(derived[next]) && last_reads_.contains(value))) {
+      return false;
+    }
+    for (Operation* user : value.getUsers()) {
+      if (user != op && kernel::KeepsPosition(user)) derived.insert(user);
+    }
+  }
+  // What leads to other values too is computed here in any case.
+  Operations shared;
+  for (Operation* other : derived) {
+    if (!sources.contains(other)) shared.insert(other);
+  }
+  int saved = 0;
+  for (size_t next = 0; next < shared.size(); ++next) {
+    for (Value operand : shared[next]->getOperands()) {
+      Operation* source = operand.getDefiningOp();
+      if (sources.contains(source) && shared.insert(source)) {
+        saved += target::OpCost(source);
+      }
+    }
+  }
+  return saved >= kWorthSharing;
 }
 
 }  // namespace lithe::fusion

@@ -22,6 +22,11 @@ class Recomputation {
   // Whether `reader` should compute `op`, which stands at `position`.
   bool Pays(mlir::Operation* op, int position, const Group& reader) const;
 
+  // Whether `op`, which only the later `reader` needs, should stay with the ops
+  // around it: it shares costly work with them, and can take the place of the
+  // one product that it comes from. So it is with the slope of an activation.
+  bool ReplacesProduct(mlir::Operation* op, const Group& reader) const;
+
  private:
   class Estimate;
 

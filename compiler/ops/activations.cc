@@ -83,11 +83,22 @@ Expr Gelu(const Operand& x, const GeluOptions& options) {
   return MapElements("Gelu", x, Elements::kFloats, [&](Term input) {
     using std::numbers::sqrt2;
     constexpr double kSlope = sqrt2 * std::numbers::inv_sqrtpi;
-    Term odd = options.approximate
-                   ? (input * (input * input * (kSlope * 0.044715) + kSlope))
-                         .Apply(UnaryKind::kTanh)
-                   : (input * (1 / sqrt2)).Apply(UnaryKind::kErf);
-    return input * (odd * 0.5 + 0.5);
+    constexpr double kCubic = kSlope * 0.044715;
+    const Term odd = options.approximate
+                         ? (input * (input * input * kCubic + kSlope))
+                               .Apply(UnaryKind::kTanh)
+                         : (input * (1 / sqrt2)).Apply(UnaryKind::kErf);
+    const Term gate = odd * 0.5 + 0.5;
+    // One factor, which the forward pass can leave in place of the input.
+    return WithGradient({input}, input * gate, [&](Term g) -> ValueList {
+      const Term square = input * input;
+      const Term bell =
+          options.approximate
+              ? (odd.Like(1) - odd * odd) *
+                    (square * (1.5 * kCubic) + kSlope / 2)
+              : (square * -0.5).Apply(UnaryKind::kExp) * (kSlope / 2);
+      return {g * (input * bell + gate)};
+    });
   });
 }
 

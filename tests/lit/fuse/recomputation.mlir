@@ -45,3 +45,20 @@ func.func @one_value_is_loaded_in_place_of_two(%a: !x, %b: !x, %w: !w) -> !x {
   %z = lithe.binary mul %g, %y : !x
   return %z : !x
 }
+
+// CHECK-LABEL: func @a_slope_takes_the_place_of_its_product
+// CHECK:         kernel.fused(%arg0, %arg1) rows <n> widths <[8, 8, 8]>
+// CHECK:           lithe.unary erf
+// CHECK:           lithe.unary exp
+// CHECK:         kernel.fused
+// CHECK-NOT:       lithe.unary
+func.func @a_slope_takes_the_place_of_its_product(%x: !x, %w: !w) -> !x {
+  %p = lithe.matmul %x, %w : (!x, !w) -> !x
+  %gate = lithe.unary erf %p : !x
+  %y = lithe.binary mul %p, %gate : !x
+  %g = lithe.matmul %y, %w : (!x, !w) -> !x
+  %bell = lithe.unary exp %p : !x
+  %slope = lithe.binary add %bell, %gate : !x
+  %z = lithe.binary mul %g, %slope : !x
+  return %z : !x
+}
