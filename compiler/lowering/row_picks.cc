@@ -53,8 +53,11 @@ bool CountsUp(Value value) {
   }
   // As an index that may count from the end.
   if (auto select = value.getDefiningOp<ir::SelectOp>()) {
-    return Compares(select.getCondition(), Predicate::kLt, select.getOnFalse(),
-                    0) &&
+    Value test = select.getCondition();
+    if (ir::IsBinary(test.getDefiningOp(), BinaryKind::kAnd)) {
+      test = test.getDefiningOp()->getOperand(0);
+    }
+    return Compares(test, Predicate::kLt, select.getOnFalse(), 0) &&
            CountsUp(select.getOnFalse());
   }
   auto iota = value.getDefiningOp<ir::IotaOp>();

@@ -7,17 +7,21 @@ namespace {
 
 constexpr int64_t kClasses = 2049;
 constexpr int64_t kRowsOfTwoBlocks = 1024;
+constexpr int64_t kManyRows = 100;
 
 void Vocabulary(Builder& b) {
   const Expr x = b.Features(2);
   if (x.is_ragged() || !b.Affords(x, 16)) return;
   const int64_t width = *x.dim(-1).static_value();
-  Expr rows = Reshape(x, {-1, width});
-  // The interpreter is slow on so many, so they are rare, and in no long loop.
-  if (width <= 8 && b.Affords(Zeros({kRowsOfTwoBlocks}), 64) &&
-      b.random().OneIn(4)) {
+  const Expr all = Reshape(x, {-1, width});
+  Expr rows = all[Slice(0, 5)];
+  // The interpreter is slow on two blocks, so only a program's largest calls
+  // have them, rarely, and in no long loop.
+  if (width <= 8 && !all.dim(0).static_value() &&
+      b.Affords(Zeros({kRowsOfTwoBlocks}), 64) && b.random().OneIn(4)) {
     const Expr steps = Cast(Range(kRowsOfTwoBlocks * width), b.dtype());
-    rows = Concat({rows, Reshape(Sin(steps), {-1, width})}, 0);
+    const SizeExpr more = all.dim(0) / kManyRows * kRowsOfTwoBlocks;
+    rows = Concat({rows, Reshape(Sin(steps), {-1, width})[Slice(0, more)]}, 0);
   }
   Expr logits = Matmul(rows, b.Weight({width, kClasses}));
   if (b.random().OneIn(2)) logits = logits + b.Weight({kClasses});
