@@ -8,6 +8,7 @@
 
 #include "compiler/formulas/expand.h"
 #include "compiler/lowering/channel_windows.h"
+#include "compiler/lowering/convolutions.h"
 #include "compiler/passes.h"
 #include "dialects/kernel/ops.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -17,13 +18,14 @@ namespace {
 
 void Lower(mlir::Operation* op) {
   if (lowering::LowerChannelWindows(op)) return;
+  if (lowering::LowerConvolution(op)) return;
   llvm::TypeSwitch<mlir::Operation*>(op)
-      .Case<ir::ConvOp, ir::ConvGradOp, ir::AttentionOp, ir::AttentionGradOp,
-            ir::NormOp, ir::NormGradOp>([](auto composite) {
-        ir::Emitter emit(composite);
-        composite->replaceAllUsesWith(formulas::Expand(emit, composite));
-        composite->erase();
-      });
+      .Case<ir::AttentionOp, ir::AttentionGradOp, ir::NormOp, ir::NormGradOp>(
+          [](auto composite) {
+            ir::Emitter emit(composite);
+            composite->replaceAllUsesWith(formulas::Expand(emit, composite));
+            composite->erase();
+          });
 }
 
 struct LowerCompositesPass : NamedPass<LowerCompositesPass> {

@@ -3,8 +3,10 @@
 // Expects: gradients expanded.
 // Ensures: transposes, slices and broadcasts of an operand, and a transpose of
 // the result, are strides. A matrix that a loop multiplies by on every trip is
-// packed once, before the loop.
+// packed once, before the loop. Transposes of a convolution's kernel, and of
+// its gradient, are strides too.
 
+#include "compiler/lowering/convolutions.h"
 #include "compiler/lowering/large_trips.h"
 #include "compiler/lowering/strided_view.h"
 #include "compiler/passes.h"
@@ -86,6 +88,7 @@ struct LowerProductsPass : NamedPass<LowerProductsPass> {
   }
 
   void runOnOperation() override {
+    lowering::FoldKernelViews(getOperation());
     llvm::SmallVector<ir::MatmulOp> matmuls;
     getOperation().walk([&](ir::MatmulOp op) { matmuls.push_back(op); });
     llvm::for_each(matmuls, Lower);

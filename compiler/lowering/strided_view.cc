@@ -25,27 +25,26 @@ llvm::SmallVector<Run> RunsOf(const StridedView& view) {
   return runs;
 }
 
-// Fails, changing nothing, if a new axis would span two runs.
-bool Reshape(StridedView& view, llvm::ArrayRef<ir::Size> shape) {
-  llvm::SmallVector<Run> runs = RunsOf(view);
-  ir::Shape strides(shape.size());
+}  // namespace
+
+bool StridedView::Reshape(llvm::ArrayRef<ir::Size> to) {
+  llvm::SmallVector<Run> runs = RunsOf(*this);
+  ir::Shape steps(to.size());
   size_t run = 0;
   ir::Size covered = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
+  for (size_t axis = to.size(); axis-- > 0;) {
     if (covered == runs[run].length && run + 1 < runs.size()) {
       ++run;
       covered = 1;
     }
-    strides[axis] = runs[run].stride * covered;
-    covered = covered * shape[axis];
+    steps[axis] = runs[run].stride * covered;
+    covered = covered * to[axis];
   }
   if (run + 1 < runs.size()) return false;
-  view.shape.assign(shape.begin(), shape.end());
-  view.strides = std::move(strides);
+  shape.assign(to.begin(), to.end());
+  strides = std::move(steps);
   return true;
 }
-
-}  // namespace
 
 StridedView StridedView::Whole(mlir::Value value) {
   StridedView view{value, 0, ir::Shape(ir::ShapeOf(value)), {}};
@@ -72,7 +71,7 @@ StridedView StridedView::Trace(mlir::Value value) {
     llvm::ArrayRef<ir::Size> shape = ir::ShapeOf(op->getResult(0));
     if (auto strided = mlir::dyn_cast<ir::Strided>(op)) {
       strided.Restride(view.offset, view.strides);
-    } else if (!Reshape(view, shape)) {
+    } else if (!view.Reshape(shape)) {
       view = Whole(op->getResult(0));
       view.base = op->getOperand(0);
     }

@@ -16,6 +16,8 @@ struct StridedView {
   static bool CanTrace(mlir::Value value);
 
   void Permute(llvm::ArrayRef<int64_t> permutation);
+  // Fails, changing nothing, if a new axis would not be evenly spaced.
+  bool Reshape(llvm::ArrayRef<ir::Size> to);
   bool IsContiguous() const;
   // The offset, then the strides.
   ir::Shape Layout() const;

@@ -24,7 +24,10 @@
   X(depthwise_kernel_grad)        \
   X(window_sum)                   \
   X(window_sum_grad) X(max_pool) X(max_pool_choices) X(max_pool_grad)
+#define LITHE_CONVOLUTION_ROUTINES(X) \
+  X(conv) X(conv_input_grad) X(conv_kernel_grad)
 #define LITHE_OPTIONAL_ROUTINES(X) \
+  LITHE_CONVOLUTION_ROUTINES(X)    \
   LITHE_CHANNEL_ROUTINES(X) LITHE_LINALG_ROUTINES(X) LITHE_SIGNAL_ROUTINES(X)
 
 // The head of the definition of one, with the parameters `context` and `call`.
@@ -45,6 +48,7 @@ constexpr bool IsOptional(std::string_view wanted) {
 
 // These do nothing. A program that calls one has those routines.
 void LinkChannels();
+void LinkConvolutions();
 void LinkLinalg();
 void LinkSignals();
 

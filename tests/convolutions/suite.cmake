@@ -1,0 +1,1 @@
+lithe_test(convolutions lithe_runtime)
