@@ -191,7 +191,12 @@ def pad(x: Expr, amounts: Sequence[Any], mode: str, value: Any) -> Expr:
     source, order = layout.stored(x)
     pairs = [pairs[axis] for axis in layout.inverse(order)]
     added = [tuple(_positive_part(amount) for amount in pair) for pair in pairs]
-    filling = cast(0 if value is None else value, x.dtype) if mode == "constant" else mode
+    filling: Any = mode
+    if mode == "constant":
+        # Only a plain zero spares the pad a test of each position.
+        value = 0 if value is None else value
+        is_zero = isinstance(value, int | float) and value == 0 and x.dtype.kind == "f"
+        filling = float(value) if is_zero else cast(value, x.dtype)
     if mode == "circular":
         # What is cut off does not come round.
         return layout.permute(lithe.pad(_cut(source, pairs), added, filling), order)
