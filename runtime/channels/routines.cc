@@ -160,9 +160,10 @@ void AddBlocks(Context* context, const Totals& totals, int64_t channels,
   constexpr int64_t kColumns = 256;
   const int64_t pieces = DivideUp(totals.width, kColumns);
   const int64_t items = totals.taps * pieces;
-  const int64_t blocks = std::clamp<int64_t>(
-      totals.blocks * totals.taps * totals.width / (kMinParallelCost / 2), 1,
-      items);
+  // Most totals come from the cache of another core.
+  const int64_t cost = 4 * totals.blocks * totals.taps * totals.width;
+  const int64_t blocks =
+      std::clamp<int64_t>(cost / (kMinParallelCost / 2), 1, items);
   const int64_t overlap = totals.width - channels;
   ParallelFor(context, blocks, [&](int64_t block, int) {
     for (int64_t item = block; item < items; item += blocks) {
