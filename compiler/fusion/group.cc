@@ -22,6 +22,45 @@ constexpr size_t kMaxBuffers = 48;
 constexpr int kCheapCost = 2;
 constexpr size_t kMaxCheapAccesses = 4;
 
+// Whether `op` is a small elementwise formula whose broadcasts, of which it has
+// some, all give whole rows of `width`.
+bool TakesWholeRows(Operation* op, const Size& width) {
+  constexpr size_t kMaxOps = 32;
+  llvm::SetVector<Operation*> formula;
+  formula.insert(op);
+  bool broadcasts = false;
+  for (size_t i = 0; i < formula.size(); ++i) {
+    Operation* next = formula[i];
+    if (i == kMaxOps) return broadcasts;
+    if (next->hasTrait<ir::Elementwise>()) {
+      for (Value operand : next->getOperands()) {
+        if (Operation* it = operand.getDefiningOp()) formula.insert(it);
+      }
+    } else if (kernel::IsFree(next) && !kernel::KeepsPosition(next) &&
+               ir::TypeOf(next->getResult(0)).Count() != 1) {
+      if (!mlir::isa<ir::BroadcastOp>(next)) return false;
+      const Route route = kernel::RouteOf(next, width);
+      if (route != Route::kWholeRow && route != Route::kOneElement)
+        return false;
+      broadcasts |= route == Route::kWholeRow;
+    }
+  }
+  return broadcasts;
+}
+
+// The first axis of a row of a map. A last one too short to fill a vector, as
+// the channels of one group may be, takes the one before with it if it can.
+size_t FirstAxisOfRow(Operation* op) {
+  llvm::ArrayRef<Size> shape = ir::ShapeOf(op->getResult(0));
+  const Size width = kernel::NaturalWidth(shape);
+  const size_t axis = *kernel::FirstColumnAxis(shape, width);
+  const bool widens = axis > 1 && width.IsStatic() && width.constant() < 16 &&
+                      shape[axis - 1].IsStatic() && shape[axis - 1] != 1 &&
+                      op->hasTrait<ir::Elementwise>() &&
+                      TakesWholeRows(op, width * shape[axis - 1]);
+  return widens ? axis - 1 : axis;
+}
+
 // The rows and the width of a kernel that has `op` as its root.
 std::pair<Size, Size> DomainOf(Operation* op) {
   llvm::ArrayRef<Size> shape = ir::ShapeOf(op->getResult(0));
@@ -31,7 +70,7 @@ std::pair<Size, Size> DomainOf(Operation* op) {
   } else if (mlir::isa<ir::ReduceOp>(op)) {
     axis = shape.size();
   } else if (!kernel::CombinesRows(op)) {
-    axis = *kernel::FirstColumnAxis(shape, kernel::NaturalWidth(shape));
+    axis = FirstAxisOfRow(op);
   }
   return {ir::Product(shape.take_front(axis)),
           ir::Product(shape.drop_front(axis))};

@@ -4,6 +4,8 @@
 // Ensures:
 // - Size checks no longer pass a value through, and guard by position instead.
 // - No fusable op has a result, or reads an operand, that is statically empty.
+// - A broadcast along a last axis and an earlier one, around one that it keeps,
+//   is two. The second gives whole rows of those last two axes.
 // - A free op is in the block of each kernel that reads it.
 // - An op that reads memory gets a view where a reshape or slice needs no copy.
 // - Fusable ops and checks come as early as their operands allow, so that the
@@ -64,6 +66,19 @@ void RemoveEmptyWork(Operation* op) {
         concat.getInputsMutable().assign(inputs);
       })
       .Default([&](Operation*) { Replace(op, emit.Fill(type, 0)); });
+}
+
+void SplitBroadcast(ir::BroadcastOp op) {
+  const llvm::ArrayRef<ir::Size> from = ir::ShapeOf(op.getInput());
+  const llvm::ArrayRef<ir::Size> to = ir::ShapeOf(op);
+  if (to.size() < 3 || from.back() == to.back() || !to.back().IsStatic() ||
+      from.end()[-2] == 1 || !from.end()[-2].IsStatic() ||
+      from.drop_back() == to.drop_back()) {
+    return;
+  }
+  ir::Shape rows(from);
+  rows.back() = to.back();
+  op.getInputMutable().assign(ir::Emitter(op).Broadcast(op.getInput(), rows));
 }
 
 void RepeatFreeOperands(Operation* user) {
@@ -168,6 +183,7 @@ struct PrepareFusionPass : NamedPass<PrepareFusionPass> {
     mlir::func::FuncOp function = getOperation();
     function.walk(DetachSizeCheck);
     function.walk(RemoveEmptyWork);
+    function.walk(SplitBroadcast);
     function.walk([](Operation* op) {
       kernel::IsFusable(op) ? RepeatFreeOperands(op) : ViewOperands(op);
     });
