@@ -9,7 +9,7 @@ lithe_list_files(lithe_transforms batching_rules.inc batching _rules.cc)
 lithe_list_files(lithe_transforms gradient_rules.inc autodiff _rules.cc)
 lithe_stage(lithe_interpreter FOLDERS interpreter PUBLIC lithe_runtime)
 lithe_list_files(lithe_interpreter interpreter_ops.inc interpreter _ops.cc)
-lithe_library(lithe_backend FOLDERS . target lowering fusion scheduling planning codegen jit
+lithe_library(lithe_backend FOLDERS . target lowering attention fusion scheduling planning codegen jit
               PUBLIC lithe_transforms lithe_runtime)
 lithe_use_mlir(lithe_backend PRECOMPILE codegen/precompiled.h)
 lithe_stage(lithe_compiler FOLDERS tracer function masks ops
@@ -19,7 +19,8 @@ lithe_stage(lithe_compiler FOLDERS tracer function masks ops
 lithe_add_digest(
   lithe_backend kCompilerDigest ../dialects/* element_types.h pipeline.*
   autodiff/* formulas/* transforms/* target/* lowering/* fusion/* scheduling/*
-  batching/* row_gradients/* planning/* codegen/* jit/* ../runtime/contract/*)
+  batching/* row_gradients/* planning/* codegen/* jit/* ../runtime/contract/*
+  attention/* ../runtime/attention/arguments.h)
 
 lithe_stage(lithe_aot FOLDERS aot
             PUBLIC lithe_compiler PRIVATE lithe_backend lithe_schemas)

@@ -1,6 +1,7 @@
 // Gradient rules of the ops of composite_ops.td.
 
 #include "compiler/autodiff/rule.h"
+#include "compiler/formulas/attention.h"
 #include "compiler/formulas/expand.h"
 
 namespace lithe::autodiff {
@@ -59,6 +60,32 @@ void PullConvGrad(ir::ConvGradOp op, Pullback& p) {
   }
 }
 
+template <typename Op>
+Values Formula(ir::Emitter& emit, Op op, Pullback& /*outer*/) {
+  return formulas::Expand(emit, op);
+}
+
+// The gradient of attention's own formula. `emit` is in an empty block.
+Values Formula(ir::Emitter& emit, ir::AttentionGradOp op, Pullback& outer) {
+  mlir::OwningOpRef<ir::AttentionGradOp> twin = op.clone();
+  llvm::SmallVector<Seed> sources;
+  for (mlir::OpOperand& use : twin.get()->getOpOperands().drop_front()) {
+    if (!IsDifferentiable(use.get().getType())) continue;
+    // One value may be several operands, and has a cotangent as each.
+    use.set(ir::ReshapeOp::create(emit, use.get().getType(), use.get()));
+    sources.push_back({use.get(), nullptr});
+  }
+  const Value result = formulas::AttentionFormula(emit, *twin);
+  Pullback pullback(emit, outer.namer(), &outer);
+  for (mlir::Operation& made : *emit.getInsertionBlock())
+    pullback.Append(&made);
+  Values cotangents = pullback.Run({{result, op.getCotangent()}}, sources);
+  for (auto [cotangent, source] : llvm::zip(cotangents, sources)) {
+    if (!cotangent) cotangent = Zeros(emit, source.value.getType());
+  }
+  return cotangents;
+}
+
 // Differentiates a copy of the op that is made of primitives.
 template <typename Op>
 void PullFormula(Op op, Pullback& p) {
@@ -67,7 +94,7 @@ void PullFormula(Op op, Pullback& p) {
   emit.setInsertionPointToEnd(&copy);
   llvm::SmallVector<Seed> outputs, sources;
   for (auto [value, result] :
-       llvm::zip_equal(formulas::Expand(emit, op), op.getResults())) {
+       llvm::zip_equal(Formula(emit, op, p), op.getResults())) {
     outputs.push_back({value, p.Of(result)});
   }
   for (Value operand :

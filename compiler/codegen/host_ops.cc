@@ -130,6 +130,10 @@ void HostEmitter::RunRoutine(llvm::StringRef name, mlir::ValueRange operands,
 }
 
 bool HostEmitter::EmitAlgorithm(Operation* op) {
+  if (auto attend = mlir::dyn_cast<kernel::AttendOp>(op)) {
+    EmitAttend(attend);
+    return true;
+  }
   auto rows = [&](Value splits) {
     return SizeOf(ir::ShapeOf(splits).front() - 1);
   };

@@ -17,8 +17,6 @@ using internal::ValueList;
 // Each emits what the op computes, and returns a value for each result.
 ValueList Expand(ir::Emitter& emit, ir::PoolOp op);
 ValueList Expand(ir::Emitter& emit, ir::PoolGradOp op);
-ValueList Expand(ir::Emitter& emit, ir::AttentionOp op);
-ValueList Expand(ir::Emitter& emit, ir::AttentionGradOp op);
 ValueList Expand(ir::Emitter& emit, ir::NormOp op);
 ValueList Expand(ir::Emitter& emit, ir::NormGradOp op);
 

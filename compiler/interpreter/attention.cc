@@ -45,16 +45,38 @@ void Softmax(std::vector<Link>& links) {
   for (Link& link : links) link.weight /= sum;
 }
 
-double DropoutFactor(const Tensor* seed, double rate, int64_t position) {
-  if (seed == nullptr) return 1;
-  const int64_t rank = int64_t{RandomBitsAt(seed->scalar(), position)} -
+double DropoutFactor(int64_t seed, double rate, int64_t position) {
+  const int64_t rank = int64_t{RandomBitsAt(seed, position)} -
                        std::numeric_limits<int32_t>::min();
   return rank < static_cast<int64_t>(std::ldexp(rate, 32)) ? 0 : 1 / (1 - rate);
+}
+
+// The queries or the keys of one row.
+struct Steps {
+  int64_t first;
+  int64_t count;
+};
+
+// Without `splits` there is one row. Empty if they are not valid.
+std::optional<std::vector<Steps>> RowsOf(const Tensor* splits, int64_t total) {
+  if (splits == nullptr) return std::vector{Steps{0, total}};
+  std::vector<Steps> rows;
+  int64_t first = 0;
+  for (int64_t i = 1; i < splits->dims[0]; ++i) {
+    const int64_t end = splits->cells()[i].integer;
+    if (end < first) return std::nullopt;
+    rows.push_back({first, end - first});
+    first = end;
+  }
+  return first == total ? std::optional(rows) : std::nullopt;
 }
 
 // Calls `visit(row, links)` for each row of the query.
 template <typename Op, typename Visit>
 const char* ForEachQuery(Op op, const Frame& frame, Visit visit) {
+  if (op.getChange() || op.getReweight() || op.getNanIfBlind()) {
+    return "only compiled code runs an attention that was raised";
+  }
   const Tensor& query = frame[op.getQuery()];
   const Tensor& key = frame[op.getKey()];
   const Tensor* bias = frame.Find(op.getBias());
@@ -69,27 +91,45 @@ const char* ForEachQuery(Op op, const Frame& frame, Visit visit) {
   if (heads > 0 && (key_heads == 0 || heads % key_heads != 0)) {
     return "the key heads do not divide the heads";
   }
-  const int64_t lead = op.getCausal() == ir::Causal::kStart ? 0
-                       : op.getCausal() == ir::Causal::kEnd ? keys - queries
-                                                            : keys;
+  const bool is_ragged = !op.getSplits().empty();
+  auto rows_of = [&](int side, int64_t total) {
+    return RowsOf(is_ragged ? &frame[op.getSplits()[side]] : nullptr, total);
+  };
+  const auto query_rows = rows_of(0, queries), key_rows = rows_of(1, keys);
+  if (!query_rows || !key_rows) return "the splits do not divide the steps";
   const int64_t ahead = op.getAhead().value_or(0);
   const std::optional<int64_t> behind = op.getBehind();
   Dims weights(llvm::ArrayRef(query.dims).drop_back(3));
-  const int64_t rows = Count(weights) * queries * heads;
+  const int64_t batches = Count(weights);
   weights.append({heads, queries, keys});
 
   std::vector<Link> links;
-  for (int64_t row : llvm::seq(rows)) {
-    const int64_t head = row % heads;
-    const int64_t i = row / heads % queries;
-    const int64_t batch = row / heads / queries;
-    links.resize(keys);
-    for (int64_t j : llvm::seq(keys)) {
-      const int64_t at = ((batch * heads + head) * queries + i) * keys + j;
+  // `i` counts within the row, and `matrix` over batches and heads.
+  auto attend = [&](int64_t segment, int64_t matrix, int64_t i) {
+    const Steps own = (*query_rows)[segment], seen = (*key_rows)[segment];
+    const int64_t batch = matrix / heads, head = matrix % heads;
+    const int64_t row = (batch * queries + own.first + i) * heads + head;
+    const int64_t lead = op.getCausal() == ir::Causal::kStart ? 0
+                         : op.getCausal() == ir::Causal::kEnd
+                             ? seen.count - own.count
+                             : seen.count;
+    auto dropout_factor = [&](int64_t j, int64_t at) {
+      if (is_ragged && !seed->dims.empty()) {
+        return DropoutFactor(seed->cells()[segment].integer, rate,
+                             (matrix * own.count + i) * seen.count + j);
+      }
+      const int64_t each = Count(weights) / Count(seed->dims);
+      return DropoutFactor(seed->cells()[at / each].integer, rate, at % each);
+    };
+    links.resize(seen.count);
+    for (int64_t j : llvm::seq(seen.count)) {
+      const int64_t at =
+          (matrix * queries + own.first + i) * keys + seen.first + j;
       Link& link = links[j];
-      link.row = (batch * keys + j) * key_heads + head / (heads / key_heads);
+      link.row = (batch * keys + seen.first + j) * key_heads +
+                 head / (heads / key_heads);
       link.weight = scale * Dot(query, row, key, link.row);
-      link.dropout_factor = DropoutFactor(seed, rate, at);
+      link.dropout_factor = seed == nullptr ? 1 : dropout_factor(j, at);
       if (bias != nullptr) {
         link.bias_position = StretchedFrom(*bias, weights, at);
         link.weight += Real(*bias, link.bias_position);
@@ -102,6 +142,11 @@ const char* ForEachQuery(Op op, const Frame& frame, Visit visit) {
     }
     Softmax(links);
     visit(row, links);
+  };
+  for (auto [segment, own] : llvm::enumerate(*query_rows)) {
+    for (int64_t matrix : llvm::seq(batches * heads)) {
+      for (int64_t i : llvm::seq(own.count)) attend(segment, matrix, i);
+    }
   }
   return nullptr;
 }

@@ -1,6 +1,6 @@
-// Lowers convolution, pooling, attention and the norm to primitives.
+// Lowers convolution, pooling and the norm to primitives.
 //
-// Expects: gradients expanded.
+// Expects: gradients expanded, and attention lowered.
 // Ensures: no op of composite_ops.td is left.
 //
 // A gradient op repeats the forward work that it needs, and computes every
@@ -19,19 +19,18 @@ namespace {
 void Lower(mlir::Operation* op) {
   if (lowering::LowerChannelWindows(op)) return;
   if (lowering::LowerConvolution(op)) return;
-  llvm::TypeSwitch<mlir::Operation*>(op)
-      .Case<ir::AttentionOp, ir::AttentionGradOp, ir::NormOp, ir::NormGradOp>(
-          [](auto composite) {
-            ir::Emitter emit(composite);
-            composite->replaceAllUsesWith(formulas::Expand(emit, composite));
-            composite->erase();
-          });
+  llvm::TypeSwitch<mlir::Operation*>(op).Case<ir::NormOp, ir::NormGradOp>(
+      [](auto composite) {
+        ir::Emitter emit(composite);
+        composite->replaceAllUsesWith(formulas::Expand(emit, composite));
+        composite->erase();
+      });
 }
 
 struct LowerCompositesPass : NamedPass<LowerCompositesPass> {
   static constexpr char kName[] = "lithe-lower-composites";
   static constexpr char kSummary[] =
-      "Lowers convolution, pooling, attention and norms to primitives";
+      "Lowers convolution, pooling and norms to primitives";
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<kernel::KernelDialect>();

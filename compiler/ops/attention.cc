@@ -1,10 +1,9 @@
-// Attention. The op is dense: ragged rows go through it one by one or, where a
-// mask or a bias covers the whole batch, padded.
+// Attention. Ragged rows go through the op by their splits or, where a mask or
+// a bias covers the whole batch, padded.
 
 #include "compiler/formulas/attention.h"
 
 #include <cmath>
-#include <tuple>
 
 #include "compiler/ops/attention_steps.h"
 #include "compiler/ops/broadcast.h"
@@ -276,7 +275,8 @@ std::optional<Fitted> Fit(OpContext& op, const Steps& dense,
 }
 
 Expr AttendDense(OpContext& op, const Steps& dense,
-                 const AttentionOptions& options) {
+                 const AttentionOptions& options,
+                 mlir::ValueRange splits = {}) {
   const std::optional<Fitted> fitted = Fit(op, dense, options);
   Value seed;
   if (options.dropout > 0) {
@@ -292,11 +292,40 @@ Expr AttendDense(OpContext& op, const Steps& dense,
   const ir::TensorType type = ir::TypeOf(query);
   return op.Result(Value(ir::AttentionOp::create(
       op.emit(), type.WithDim(type.Rank() - 1, ShapeOf(fitted->value).back()),
-      query, key, fitted->value, bias, allowed, seed,
-      /*splits=*/mlir::ValueRange(), /*extras=*/mlir::ValueRange(),
-      llvm::APFloat(scale), causal, llvm::APFloat(options.dropout),
-      attribute(behind), attribute(ahead), /*change=*/nullptr,
+      query, key, fitted->value, bias, allowed, seed, splits,
+      /*extras=*/mlir::ValueRange(), llvm::APFloat(scale), causal,
+      llvm::APFloat(options.dropout), attribute(behind), attribute(ahead),
+      /*change=*/nullptr,
       /*reweight=*/nullptr)));
+}
+
+// At least one of the steps is ragged.
+Expr AttendByRow(OpContext& op, const Steps& steps,
+                 const AttentionOptions& options) {
+  ir::Emitter& emit = op.emit();
+  auto with_rows = [&](const Expr& x) {
+    return MakeRagged(emit, op.Get(x), {false, true, false, false});
+  };
+  const internal::Traced query = with_rows(steps.query);
+  const internal::Traced key = with_rows(steps.key);
+  const internal::Traced value =
+      op.MatchRows(with_rows(steps.value), key.ragged, "key and value");
+  const Value splits = query.ragged[0].splits;
+  const Size rows = query.ragged[0].rows(), key_rows = key.ragged[0].rows();
+  const Value key_splits =
+      op.CheckSizes(key.ragged[0].splits, key_rows, ir::Predicate::kEq, rows,
+                    "key has {s0} rows and query {s1}", {}, ShapeOf(splits));
+  if (!op.ok()) return {};
+  const Expr flat = AttendDense(
+      op,
+      {op.Result(query.values), op.Result(key.values), op.Result(value.values)},
+      options, {splits, key_splits});
+  if (!op.ok()) return {};
+  if (steps.query.is_ragged()) {
+    return op.Result(query.WithValues(op.Get(flat).values));
+  }
+  return Reshape(
+      flat, {steps.query.dim(0), steps.query.dim(1), flat.dim(1), flat.dim(2)});
 }
 
 }  // namespace
@@ -315,13 +344,7 @@ Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
       options.mask.empty() && options.bias.empty() && steps.real_keys.empty() &&
       options.query_offset.empty() &&
       (!HasBand(options) || steps.real_queries.empty());
-  if (by_row) {
-    return Map(std::tuple(steps.query, steps.key, steps.value),
-               [&](Expr q, Expr k, Expr v) {
-                 return AttendDense(op, {q, k, v}, options);
-               })
-        .WithMask(query.mask());
-  }
+  if (by_row) return AttendByRow(op, steps, options).WithMask(query.mask());
   AttentionOptions dense_options = options;
   const Steps dense = Padded(op, steps, Unseen::kDropped, dense_options);
   return internal::Unpadded(AttendDense(op, dense, dense_options), query);

@@ -28,6 +28,7 @@
   X(conv) X(conv_input_grad) X(conv_kernel_grad)
 #define LITHE_OPTIONAL_ROUTINES(X) \
   LITHE_CONVOLUTION_ROUTINES(X)    \
+  X(attention)                     \
   LITHE_CHANNEL_ROUTINES(X) LITHE_LINALG_ROUTINES(X) LITHE_SIGNAL_ROUTINES(X)
 
 // The head of the definition of one, with the parameters `context` and `call`.
@@ -49,6 +50,7 @@ constexpr bool IsOptional(std::string_view wanted) {
 // These do nothing. A program that calls one has those routines.
 void LinkChannels();
 void LinkConvolutions();
+void LinkAttention();
 void LinkLinalg();
 void LinkSignals();
 

@@ -103,7 +103,7 @@ template <int kRows>
 }
 
 // For contiguous rows of `row_bytes`.
-void PackRows(Matrix b, int64_t depth, int64_t row_bytes, Strips to) {
+inline void PackRows(Matrix b, int64_t depth, int64_t row_bytes, Strips to) {
   // Several rows at a time, so that each strip gets whole cache lines.
   constexpr int kRows = 8;
   const int64_t strips = row_bytes / kVectorBytes;

@@ -1,25 +1,6 @@
 // RUN: lithe-opt %s --lithe-autodiff | FileCheck %s --check-prefix=WHOLE
 // RUN: lithe-opt %s --lithe-autodiff --lithe-lower-composites --lithe-simplify | FileCheck %s
 
-!q = !lithe.tensor<[q, 2, 8], f32>
-!k = !lithe.tensor<[k, 2, 8], f32>
-
-// WHOLE-LABEL: func @the_gradient_shares_the_weights
-// WHOLE-NEXT:    lithe.attention %
-// WHOLE-NEXT:    lithe.attention_grad %
-// WHOLE-NEXT:    return
-// CHECK-LABEL: func @the_gradient_shares_the_weights
-// CHECK:         lithe.matmul
-// CHECK:         lithe.unary exp
-// CHECK-NOT:     lithe.unary exp
-// CHECK-COUNT-5: lithe.matmul
-// CHECK-NOT:     lithe.{{matmul|unary exp}}
-func.func @the_gradient_shares_the_weights(%q: !q, %k: !k, %v: !k, %g: !q) -> (!q, !q, !k, !k) {
-  %y = lithe.attention %q, %k, %v causal end {scale = 0.5, dropout = 0.0} : (!q, !k, !k) -> !q
-  %d:3 = lithe.gradient of(%y) times(%g) for(%q, %k, %v) [] : (!q, !q, !q, !k, !k) -> (!q, !k, !k)
-  return %y, %d#0, %d#1, %d#2 : !q, !q, !k, !k
-}
-
 !x = !lithe.tensor<[n, 8], f32>
 !row = !lithe.tensor<[1, 8], f32>
 

@@ -1,0 +1,108 @@
+// The products of one block.
+
+#ifndef LITHE_RUNTIME_ATTENTION_LEVELS_PRODUCTS_H_
+#define LITHE_RUNTIME_ATTENTION_LEVELS_PRODUCTS_H_
+
+#include "runtime/attention/levels/lanes.h"
+
+namespace lithe::core::attention {
+namespace {
+
+constexpr int kWidestStrip = kRegisters == 32 ? 4 : 2;
+
+// Rows from `row` on, `kRows` at a time, of the strip that starts at `column`.
+template <typename T, int kRows, int kVectors>
+void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
+  using V = Vector<T>;
+  const int64_t a_row = m.a.row_stride, a_step = m.a.column_stride;
+  const int64_t b_step = m.b_stride, c_row = m.c_stride;
+  for (; row + kRows <= m.rows; row += kRows) {
+    V sums[kRows][kVectors] = {};
+    const char* a = m.a.data + row * a_row;
+    const char* b = m.b + column;
+    _Pragma("GCC unroll 1") for (int64_t left = m.depth; left > 0; --left) {
+      V terms[kVectors];
+      LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        terms[v] = Load<V>(b + v * kVectorBytes);
+      }
+      LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+        const V factor = Broadcast<T>(a + r * a_row);
+        LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] = MultiplyAdd<T>(factor, terms[v], sums[r][v]);
+        }
+      }
+      a += a_step;
+      b += b_step;
+    }
+    char* c = m.c + row * c_row + column;
+    if (m.adds) {
+      LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+        LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] += Load<V>(c + r * c_row + v * kVectorBytes);
+        }
+      }
+    }
+    LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+      LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        Store(c + r * c_row + v * kVectorBytes, sums[r][v]);
+      }
+    }
+  }
+  if constexpr (kRows > 1) {
+    constexpr int kFewer = kRows > 4 ? 4 : kRows / 2;
+    if (row < m.rows) MultiplyRows<T, kFewer, kVectors>(m, row, column);
+  }
+}
+
+template <typename T, int kVectors = kWidestStrip>
+void MultiplyStrips(const Multiplication& m, int64_t vector) {
+  constexpr int kRows = kVectors == kWidestStrip ? 6 : 8;
+  for (; vector + kVectors <= m.vectors; vector += kVectors) {
+    // A last strip of one vector would wait for its loads.
+    if (kVectors == 4 && m.vectors - vector == 5) break;
+    MultiplyRows<T, kRows, kVectors>(m, 0, vector * kVectorBytes);
+  }
+  if constexpr (kVectors > 1) {
+    if (vector < m.vectors) MultiplyStrips<T, kVectors - 1>(m, vector);
+  }
+}
+
+template <typename T>
+void Multiply(const Multiplication& m) {
+  MultiplyStrips<T>(m, 0);
+}
+
+template <typename T>
+void Dots(const Matrix& keys, int64_t count, const char* row, int64_t vectors,
+          double factor, char* panel) {
+  using V = Vector<T>;
+  for (int64_t i = 0; i < count; ++i) {
+    const char* key = keys.data + i * keys.row_stride;
+    V sum = {};
+    _Pragma("GCC unroll 1") for (int64_t v = 0; v < vectors; ++v) {
+      sum = MultiplyAdd<T>(Load<V>(key + v * kVectorBytes),
+                           Load<V>(row + v * kVectorBytes), sum);
+    }
+    const T total = Fold(sum, [](auto a, auto b) { return a + b; });
+    Store(panel + i * kPanelStride, total * static_cast<T>(factor));
+  }
+}
+
+template <typename T>
+void LaneDots(const char* a, const char* b, int64_t rows, int64_t vectors,
+              char* to) {
+  using V = Vector<T>;
+  for (int64_t at = 0; at < vectors * kVectorBytes; at += kVectorBytes) {
+    V sum = {};
+    _Pragma("GCC unroll 1") for (int64_t i = 0; i < rows; ++i) {
+      sum = MultiplyAdd<T>(Load<V>(a + i * kPanelStride + at),
+                           Load<V>(b + i * kPanelStride + at), sum);
+    }
+    Store(to + at, sum);
+  }
+}
+
+}  // namespace
+}  // namespace lithe::core::attention
+
+#endif  // LITHE_RUNTIME_ATTENTION_LEVELS_PRODUCTS_H_

@@ -1,0 +1,78 @@
+// What a thread holds for the tiles of either direction.
+
+#ifndef LITHE_RUNTIME_ATTENTION_PASS_H_
+#define LITHE_RUNTIME_ATTENTION_PASS_H_
+
+#include "runtime/attention/schedule.h"
+#include "runtime/attention/stage.h"
+#include "runtime/attention/survey.h"
+
+namespace lithe::core::attention {
+
+class Pass {
+ protected:
+  Pass(const Request& request, const Survey& survey, Arena& arena);
+
+  // Follows Tile::MoveTo. The rows of the queries are read if `wanted`.
+  void BeginTile(bool wanted);
+  // Leaves the scaled products in `products`, and returns the panel that has
+  // the scores: that one if it can, else `changed`. They may be the same.
+  char* Score(const Visit& visit, char* products, char* changed);
+  bool Changes(const Visit& visit) const {
+    return request_.functions.change != nullptr && !visit.is_clear;
+  }
+
+  const Request& request_;
+  const Routines& loops_;
+  const Survey& survey_;
+  Tile tile_;
+  Stage change_;
+  Stage reweight_;
+  const LaneVectors queries_;
+  // The scale in each lane.
+  char* const scales_;
+  // As the `running` of Routines::exponentiate.
+  char* const statistics_;
+  char* const weights_;
+  Matrix keys_ = {};
+  Matrix values_ = {};
+};
+
+class Forward : Pass {
+ public:
+  Forward(const Request& request, const Survey& survey, Arena& arena);
+  void Run(Task& task);
+
+ private:
+  // Returns the highest score that it may have left out.
+  double Accumulate(double floor);
+
+  const LaneVectors sums_;
+};
+
+// Computes the weights again, block by block.
+class Backward : Pass {
+ public:
+  Backward(const Request& request, const Survey& survey, Arena& arena);
+  void Run(Task& task);
+
+ private:
+  void ReadCotangents();
+  void Pull(const Visit& visit, bool adds, Turn& turn);
+  void ClearKeys(int64_t begin, int64_t end);
+
+  const LaneVectors cotangents_;
+  const LaneVectors results_;
+  const LaneVectors of_queries_;
+  // Each query's mean cotangent of a weight.
+  char* const means_;
+  char* const products_;
+  char* const reweighted_;
+  char* const of_weights_;
+  char* const of_keys_;
+  char* const of_values_;
+};
+
+}  // namespace lithe::core::attention
+
+#endif  // LITHE_RUNTIME_ATTENTION_PASS_H_

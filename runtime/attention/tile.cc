@@ -1,0 +1,214 @@
+#include "runtime/attention/tile.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace lithe::core::attention {
+
+static_assert(kBlockKeys <= kMaxTileRows);
+
+Tile::Tile(const Request& request, Arena& arena)
+    : request_(request),
+      loops_(request.loops),
+      panel_stride_(request.panel_stride()),
+      key_copy_(arena.Take(
+          kBlockKeys *
+          request.PaddedBytes(std::max(request.width, request.value_width)))) {}
+
+int64_t Tile::CountIn(const Request& request, int64_t queries, int64_t heads) {
+  return DivideUp(queries * heads, request.tile_rows());
+}
+
+void Tile::MoveTo(const Problem& problem, int64_t index) {
+  problem_ = problem;
+  const int64_t group = problem.heads.count, keys = problem.keys.count;
+  const int64_t first = index * request_.tile_rows();
+  count_ =
+      std::min(request_.tile_rows(), problem.queries.count * group - first);
+  if (count_ == 0) return;
+  vectors_ = DivideUp(count_, loops_.lanes);
+  const int64_t most_lanes = request_.level.f32.lanes;
+  padded_count_ = (count_ + most_lanes - 1) & -most_lanes;
+  const int64_t lead =
+      request_.aligns_ends != 0 ? keys - problem.queries.count : 0;
+  const int64_t before = lead - request_.behind;
+  const int64_t after = lead + request_.ahead + 1;
+  int64_t query = first / group, head = first % group;
+  for (int64_t lane = 0, count = count_, padded = padded_count_; lane < padded;
+       ++lane) {
+    queries_[lane] = query;
+    heads_[lane] = head;
+    begins_[lane] = std::clamp<int64_t>(query + before, 0, keys);
+    ends_[lane] = std::clamp<int64_t>(query + after, 0, keys);
+    if (lane + 1 < count && ++head == group) {
+      head = 0;
+      ++query;
+    }
+  }
+}
+
+LaneVectors Tile::NewVectors(Arena& arena, int64_t length) const {
+  const int64_t stride = request_.PaddedBytes(length);
+  char* const panel = NewPanel(arena, length);
+  return {length, panel, arena.Take(request_.tile_rows() * stride), stride};
+}
+
+char* Tile::NewPanel(Arena& arena, int64_t rows) const {
+  return arena.Take(rows * panel_stride_);
+}
+
+Rows Tile::RowsOf(const Strided& x, int64_t length, int64_t column) {
+  const int64_t step_stride = x.step_stride, head_stride = x.head_stride;
+  char* const start =
+      request_.Start(x, problem_.batch) + problem_.queries.first * step_stride +
+      problem_.heads.first * head_stride + column * x.column_stride;
+  for (int64_t lane = 0; lane < padded_count_; ++lane) {
+    starts_[lane] =
+        start + queries_[lane] * step_stride + heads_[lane] * head_stride;
+  }
+  return {starts_, count_, length, x.column_stride};
+}
+
+void Tile::Read(const Strided& x, const LaneVectors& to, bool wanted) {
+  const Rows rows = RowsOf(x, to.length);
+  if (wanted || is_narrow()) loops_.copy_rows(rows, to.rows, to.row_stride);
+  if (!is_narrow()) loops_.to_lanes(rows, to.panel, panel_stride_);
+}
+
+void Tile::Write(const LaneVectors& from, const char* factors,
+                 const Strided& x) {
+  Scale(from, factors);
+  const Rows rows = RowsOf(x, from.length);
+  if (!is_narrow()) return loops_.from_lanes(from.panel, rows);
+  for (int64_t lane = 0; lane < count_; ++lane) {
+    std::memcpy(rows.starts[lane], from.rows + lane * from.row_stride,
+                from.length * loops_.element_bytes);
+  }
+}
+
+void Tile::Scale(const LaneVectors& x, const char* factors) const {
+  if (!is_narrow()) {
+    return loops_.scale_lanes(x.panel, x.length, vectors_, factors);
+  }
+  for (int64_t lane = 0; lane < count_; ++lane) {
+    char* const row = x.rows + lane * x.row_stride;
+    loops_.put_rows({row}, 1, x.length, At(factors, lane), /*adds=*/false, row,
+                    0);
+  }
+}
+
+void Tile::Clear(const LaneVectors& x) const {
+  if (is_narrow()) {
+    std::memset(x.rows, 0, count_ * x.row_stride);
+  } else {
+    std::memset(x.panel, 0, x.length * panel_stride_);
+  }
+}
+
+void Tile::Fill(char* lanes, double value) const {
+  const auto single = static_cast<float>(value);
+  request_.level.repeat(loops_.element_bytes == sizeof(float)
+                            ? reinterpret_cast<const char*>(&single)
+                            : reinterpret_cast<const char*>(&value),
+                        0, loops_.element_bytes, 1, panel_stride_, lanes);
+}
+
+double Tile::At(const char* lanes, int64_t lane) const {
+  return loops_.element_bytes == sizeof(float)
+             ? reinterpret_cast<const float*>(lanes)[lane]
+             : reinterpret_cast<const double*>(lanes)[lane];
+}
+
+Matrix Tile::KeyRows(const Strided& x) const {
+  return {request_.Start(x, problem_.batch) +
+              problem_.keys.first * x.step_stride +
+              problem_.key_head * x.head_stride,
+          x.step_stride, x.column_stride};
+}
+
+Matrix Tile::Padded(const Matrix& keys, Span block, int64_t length) {
+  char* const first =
+      const_cast<char*>(keys.data) + block.first * keys.row_stride;
+  if (keys.column_stride == loops_.element_bytes &&
+      length % loops_.lanes == 0) {
+    return {first, keys.row_stride, keys.column_stride};
+  }
+  for (int64_t i = 0; i < block.count; ++i) {
+    starts_[i] = first + i * keys.row_stride;
+  }
+  const int64_t stride = request_.PaddedBytes(length);
+  loops_.copy_rows({starts_, block.count, length, keys.column_stride},
+                   key_copy_, stride);
+  return {key_copy_, stride, loops_.element_bytes};
+}
+
+void Tile::Scores(const Matrix& keys, Span block, const LaneVectors& x,
+                  double factor, char* scores) {
+  if (!is_narrow()) {
+    return loops_.multiply({.a = {keys.data + block.first * keys.row_stride,
+                                  keys.row_stride, keys.column_stride},
+                            .b = x.panel,
+                            .b_stride = panel_stride_,
+                            .c = scores,
+                            .c_stride = panel_stride_,
+                            .rows = block.count,
+                            .depth = x.length,
+                            .vectors = vectors_,
+                            .adds = false});
+  }
+  const Matrix padded = Padded(keys, block, x.length);
+  for (int64_t lane = 0; lane < count_; ++lane) {
+    loops_.dots(padded, block.count, x.rows + lane * x.row_stride,
+                DivideUp(x.length, loops_.lanes), factor,
+                scores + lane * loops_.element_bytes);
+  }
+}
+
+void Tile::Combine(const char* weights, const Matrix& keys, Span block,
+                   const LaneVectors& to, bool adds) {
+  if (!is_narrow()) {
+    return loops_.multiply({.a = {keys.data + block.first * keys.row_stride,
+                                  keys.column_stride, keys.row_stride},
+                            .b = weights,
+                            .b_stride = panel_stride_,
+                            .c = to.panel,
+                            .c_stride = panel_stride_,
+                            .rows = to.length,
+                            .depth = block.count,
+                            .vectors = vectors_,
+                            .adds = adds});
+  }
+  const Matrix padded = Padded(keys, block, to.length);
+  loops_.multiply({.a = {weights, loops_.element_bytes, panel_stride_},
+                   .b = padded.data,
+                   .b_stride = padded.row_stride,
+                   .c = to.rows,
+                   .c_stride = to.row_stride,
+                   .rows = count_,
+                   .depth = block.count,
+                   .vectors = DivideUp(to.length, loops_.lanes),
+                   .adds = adds});
+}
+
+void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
+                  char* to) const {
+  loops_.multiply({.a = {weights, panel_stride_, loops_.element_bytes},
+                   .b = x.rows,
+                   .b_stride = x.row_stride,
+                   .c = to,
+                   .c_stride = x.row_stride,
+                   .rows = keys,
+                   .depth = count_,
+                   .vectors = DivideUp(x.length, loops_.lanes),
+                   .adds = false});
+}
+
+void Tile::HideOutsideBand(char* scores, Span block) const {
+  if (block.first >= begins_[count_ - 1] &&
+      block.first + block.count <= ends_[0]) {
+    return;
+  }
+  loops_.hide(scores, block.count, vectors_, block.first, begins_, ends_);
+}
+
+}  // namespace lithe::core::attention

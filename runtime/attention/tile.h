@@ -1,0 +1,114 @@
+// A tile of queries, and its products with a block of keys.
+//
+// The lanes run over the heads of a problem first, and then over its queries.
+// So heads that share keys read them once, and their cotangents sum by
+// themselves.
+
+#ifndef LITHE_RUNTIME_ATTENTION_TILE_H_
+#define LITHE_RUNTIME_ATTENTION_TILE_H_
+
+#include "runtime/attention/request.h"
+
+namespace lithe::core::attention {
+
+// Hands out a worker's scratch. Without any, it only counts.
+class Arena {
+ public:
+  explicit Arena(void* memory = nullptr)
+      : memory_(static_cast<char*>(memory)) {}
+
+  char* Take(int64_t bytes) {
+    char* const taken = memory_ == nullptr ? nullptr : memory_ + used_;
+    used_ += DivideUp(bytes, 64) * 64;
+    return taken;
+  }
+  int64_t used() const { return used_; }
+
+ private:
+  char* memory_;
+  int64_t used_ = 0;
+};
+
+// A vector of `length` elements for each lane, in either form or in both.
+struct LaneVectors {
+  int64_t length;
+  char* panel;
+  // Each is padded to whole vectors.
+  char* rows;
+  int64_t row_stride;
+};
+
+class Tile {
+ public:
+  Tile(const Request& request, Arena& arena);
+
+  static int64_t CountIn(const Request& request, int64_t queries,
+                         int64_t heads);
+  void MoveTo(const Problem& problem, int64_t index);
+
+  const Problem& problem() const { return problem_; }
+  int64_t count() const { return count_; }
+  int64_t vectors() const { return vectors_; }
+  // The lanes for which there are a query and a head. Spare ones repeat the
+  // last.
+  int64_t padded_count() const { return padded_count_; }
+  // Within the problem.
+  int64_t query(int64_t lane) const { return queries_[lane]; }
+  int64_t head(int64_t lane) const { return heads_[lane]; }
+  // The keys in the band of any lane.
+  int64_t band_begin() const { return begins_[0]; }
+  int64_t band_end() const { return ends_[count_ - 1]; }
+  // With so few lanes, products run along the width, and work on rows.
+  bool is_narrow() const { return count_ <= loops_.lanes / 4; }
+
+  LaneVectors NewVectors(Arena& arena, int64_t length) const;
+  char* NewPanel(Arena& arena, int64_t rows = kBlockKeys) const;
+
+  // The row of `x` for each lane, from a column on. Valid until the next call.
+  Rows RowsOf(const Strided& x, int64_t length, int64_t column = 0);
+  // Reads the form that Scores needs, and the rows too if they are `wanted`.
+  void Read(const Strided& x, const LaneVectors& to, bool wanted = false);
+  // Writes the form that Combine leaves, times a factor for each lane.
+  void Write(const LaneVectors& from, const char* factors, const Strided& x);
+  void Scale(const LaneVectors& x, const char* factors) const;
+  void Clear(const LaneVectors& x) const;
+  // A vector for each lane of the tile, all `value`.
+  void Fill(char* lanes, double value) const;
+  double At(const char* lanes, int64_t lane) const;
+
+  // The problem's rows of keys, of values, or of their cotangents.
+  Matrix KeyRows(const Strided& x) const;
+  // scores[key][lane] = factor * (keys[key] . x[lane]). A panel of `x` has been
+  // scaled already.
+  void Scores(const Matrix& keys, Span block, const LaneVectors& x,
+              double factor, char* scores);
+  // to[lane] = the sum over keys of weights[key][lane] * keys[key].
+  void Combine(const char* weights, const Matrix& keys, Span block,
+               const LaneVectors& to, bool adds);
+  // Row `key` of `to` is the sum over lanes of weights[key][lane] * x[lane].
+  void Spread(const char* weights, int64_t keys, const LaneVectors& x,
+              char* to) const;
+  void HideOutsideBand(char* scores, Span block) const;
+
+ private:
+  // The block's rows, contiguous and in whole vectors.
+  Matrix Padded(const Matrix& keys, Span block, int64_t length);
+
+  const Request& request_;
+  const Routines& loops_;
+  const int64_t panel_stride_;
+  char* const key_copy_;
+  Problem problem_;
+  int64_t count_;
+  int64_t padded_count_;
+  int64_t vectors_;
+  int64_t queries_[kMaxTileRows];
+  int64_t heads_[kMaxTileRows];
+  int64_t begins_[kMaxTileRows];
+  int64_t ends_[kMaxTileRows];
+  char* starts_[kMaxTileRows];
+};
+
+}  // namespace lithe::core::attention
+
+#endif  // LITHE_RUNTIME_ATTENTION_TILE_H_
