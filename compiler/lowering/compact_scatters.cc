@@ -103,31 +103,20 @@ Value ReduceAll(ir::ReduceOp reduce, const SparseTable& table) {
       ShapeOf(reduce));
 }
 
-// The other rows stay as they are only if the term is zero there. That is known
-// at run time: a rate or a scale of NaN reaches every row.
-Value UpdateRows(mlir::OpOperand& use, const SparseTable& table) {
+Value UpdateRows(mlir::OpOperand& use, const SparseTable& table,
+                 ir::SymbolNamer& namer) {
   auto op = mlir::cast<ir::BinaryOp>(use.getOwner());
-  Value term = use.get();
   Value stored = op->getOperand(1 - use.getOperandNumber());
   ir::Emitter emit(op);
-  Value rest = table.Elsewhere(emit, term);
-  auto branch = ir::CondOp::create(
-      emit, mlir::TypeRange(op.getType()),
-      emit.Compare(ir::Predicate::kEq, rest, emit.FillLike(rest, 0)));
-  emit.createBlock(&branch.getThenRegion());
-  Value named = table.Named(emit, term);
+  auto [rows, terms] = table.NonzeroRows(emit, use.get(), namer);
   if (op.getKind() == BinaryKind::kSub) {
-    named = emit.Unary(ir::UnaryKind::kNeg, named);
+    terms = emit.Unary(ir::UnaryKind::kNeg, terms);
   }
-  Value updated = emit.Scatter(Reduction::kSum,
-                               emit.Reshape(stored, table.type().getShape()),
-                               table.rows(), named);
-  kernel::Marked(updated, kernel::kDistinctAttribute);
-  ir::YieldOp::create(emit, emit.Reshape(updated, ShapeOf(stored)));
-  emit.createBlock(&branch.getElseRegion());
-  ir::YieldOp::create(
-      emit, emit.Binary(op.getKind(), stored, table.Whole(emit, term)));
-  return branch.getResult(0);
+  Value updated =
+      emit.Scatter(Reduction::kSum,
+                   emit.Reshape(stored, table.type().getShape()), rows, terms);
+  return emit.Reshape(kernel::Marked(updated, kernel::kDistinctAttribute),
+                      ShapeOf(stored));
 }
 
 bool IsWorthGathering(Value table) {
@@ -169,8 +158,8 @@ void Compact(llvm::ArrayRef<ir::ScatterOp> chain, ir::SymbolNamer& namer) {
   for (mlir::OpOperand* use : sparse_uses) {
     Operation* user = use->getOwner();
     auto reduce = mlir::dyn_cast<ir::ReduceOp>(user);
-    user->getResult(0).replaceAllUsesWith(reduce ? ReduceAll(reduce, table)
-                                                 : UpdateRows(*use, table));
+    user->getResult(0).replaceAllUsesWith(
+        reduce ? ReduceAll(reduce, table) : UpdateRows(*use, table, namer));
     user->erase();
   }
   if (gathers) {

@@ -98,6 +98,28 @@ Value SparseTable::Whole(ir::Emitter& emit, Value member) const {
                       ShapeOf(member));
 }
 
+std::pair<Value, Value> SparseTable::NonzeroRows(ir::Emitter& emit,
+                                                 Value member,
+                                                 ir::SymbolNamer& namer) const {
+  const Value table = members_.front();
+  if (member == table) return {rows_, Named(emit, table)};
+  const Value rest = Elsewhere(emit, member);
+  const Size count = namer.Fresh("changed");
+  const llvm::SmallVector<mlir::Type> types = {TypeOf(rows_).WithDim(0, count),
+                                               type().WithDim(0, count)};
+  auto branch = ir::CondOp::create(
+      emit, types,
+      emit.Compare(ir::Predicate::kEq, rest, emit.FillLike(rest, 0)));
+  emit.createBlock(&branch.getThenRegion());
+  ir::YieldOp::create(emit, mlir::ValueRange{rows_, Named(emit, table)});
+  emit.createBlock(&branch.getElseRegion());
+  ir::YieldOp::create(
+      emit, mlir::ValueRange{emit.Iota({type().getShape().front()}, 0),
+                             Whole(emit, table)});
+  emit.setInsertionPointAfter(branch);
+  return {branch.getResult(0), Evaluate(emit, member, branch.getResult(1))};
+}
+
 Value SparseTable::Evaluate(ir::Emitter& emit, Value member,
                             Value elements) const {
   llvm::DenseSet<Value> needed = {member};

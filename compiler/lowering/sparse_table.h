@@ -26,12 +26,16 @@ class SparseTable {
   // Emits the sums for the named rows, which all that follows needs.
   void Compact(ir::SymbolNamer& namer);
 
-  // Each row that is named, once.
-  mlir::Value rows() const { return rows_; }
   // A member's elements: in those rows, in any other (a scalar), and in all.
   mlir::Value Named(ir::Emitter& emit, mlir::Value member) const;
   mlir::Value Elsewhere(ir::Emitter& emit, mlir::Value member) const;
   mlir::Value Whole(ir::Emitter& emit, mlir::Value member) const;
+  // The rows in which a member may not be zero, and its elements there. Whether
+  // that is only those named is known at run time: a rate or a scale of NaN
+  // reaches every row.
+  std::pair<mlir::Value, mlir::Value> NonzeroRows(ir::Emitter& emit,
+                                                  mlir::Value member,
+                                                  ir::SymbolNamer& namer) const;
 
   // Erases the members and scatters that nothing uses any more.
   void EraseUnused();
@@ -43,6 +47,7 @@ class SparseTable {
 
   llvm::SmallVector<ir::ScatterOp> scatters_;
   llvm::SetVector<mlir::Value> members_;
+  // Each row that is named, once.
   mlir::Value rows_;
   // A row for each of `rows_`, and then one of zeros.
   mlir::Value sums_;

@@ -92,10 +92,20 @@ mlir::OpOperand* ScatterBase(kernel::FusedOp fused) {
                                   : nullptr;
 }
 
+Value PreparedBuffer(kernel::FusedOp fused) {
+  mlir::OpOperand* base = ScatterBase(fused);
+  auto contents =
+      base ? base->get().getDefiningOp<kernel::ContentsOp>() : nullptr;
+  return contents && contents->hasOneUse() &&
+                 contents->getBlock() == fused->getBlock() &&
+                 contents.getBuffer().hasOneUse()
+             ? contents.getBuffer()
+             : Value();
+}
+
 bool CannotFail(kernel::FusedOp fused) {
   return llvm::none_of(fused.getBody().front(), [](Operation& op) {
-    return kernel::CombinesRows(&op) || mlir::isa<ir::Reduces>(op) ||
-           mlir::isa<kernel::ProductOp>(op);
+    return mlir::isa<ir::Reduces, kernel::ProductOp>(op);
   });
 }
 

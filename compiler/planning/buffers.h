@@ -31,6 +31,8 @@ bool MayOverwrite(kernel::FusedOp fused, size_t input, size_t result);
 
 // The input that is the base of the kernel's scatter and nothing else, or null.
 mlir::OpOperand* ScatterBase(kernel::FusedOp fused);
+// The buffer that lithe-update-in-place has put a scatter's base in, or null.
+mlir::Value PreparedBuffer(kernel::FusedOp fused);
 
 // Whether the kernel is sure to ask for no scratch memory.
 bool CannotFail(kernel::FusedOp fused);

@@ -10,6 +10,7 @@
 
 #include "compiler/passes.h"
 #include "compiler/planning/buffers.h"
+#include "compiler/planning/late_scatters.h"
 #include "dialects/lithe/emitter.h"
 #include "dialects/lithe/symbols.h"
 
@@ -32,18 +33,6 @@ ir::AssignVariableOp OnlyAssignOf(Value value) {
   return mlir::dyn_cast<ir::AssignVariableOp>(*value.user_begin());
 }
 
-// The buffer that lithe-update-in-place has put a scatter's base in, or null.
-Value PreparedBuffer(kernel::FusedOp fused) {
-  mlir::OpOperand* base = ScatterBase(fused);
-  auto contents =
-      base ? base->get().getDefiningOp<kernel::ContentsOp>() : nullptr;
-  return contents && contents->hasOneUse() &&
-                 contents->getBlock() == fused->getBlock() &&
-                 contents.getBuffer().hasOneUse()
-             ? contents.getBuffer()
-             : Value();
-}
-
 class Planner {
  public:
   explicit Planner(mlir::func::FuncOp function)
@@ -63,7 +52,7 @@ class Planner {
   // them in a way that lets it be overwritten.
   bool CanRunInCommit(kernel::FusedOp fused,
                       const llvm::DenseMap<int64_t, Value>& reads) const {
-    if (!CannotFail(fused)) return false;
+    if (!CannotFail(fused) || fused.Find<ir::ScatterOp>()) return false;
     for (mlir::OpResult result : fused.getResults()) {
       ir::AssignVariableOp assign = OnlyAssignOf(result);
       if (!assign) return false;
@@ -93,8 +82,18 @@ class Planner {
       for (Value input : fused.getInputs())
         readers[RootOf(input)].insert(fused);
     }
+    llvm::SmallVector<LateScatter> scatters =
+        FindLateScatters(function_, shared_);
+    llvm::erase_if(scatters,
+                   [&](LateScatter it) { return readers.contains(it.lend); });
     ir::Emitter emit(block.getTerminator());
     commit_ = kernel::CommitOp::create(emit);
+    for (LateScatter late : scatters) {
+      shared_.erase(late.lend);
+      MoveIntoCommit(late, block.getTerminator());
+      for (Value input : late.fused.getInputs())
+        readers[RootOf(input)].insert(late.fused);
+    }
     for (kernel::FusedOp fused : updates) {
       auto assigns = llvm::map_to_vector(fused.getResults(), OnlyAssignOf);
       // Another update that needs the old value must not find the new one.

@@ -205,6 +205,31 @@ TEST(OldValue, ThatAnotherVariableTakesStaysRight) {
   }
 }
 
+TEST(OldValue, IsWhatOtherUpdatesAfterTheCommitRead) {
+  const auto after_two_steps = [](Backend backend) {
+    const Variable a("a", Pattern({40, kWidth}));
+    const Variable b("b", Pattern({40, kWidth}, 5));
+    const Variable mean("mean", Pattern({40, kWidth}, 9));
+    const Variable rate("rate", Pattern({kWidth}, 2));
+    const Function step = Must(Trace(
+        {TensorSpec(kInt32, {"n"})},
+        [&](Expr ids) {
+          const Expr old_a = a, old_b = b, old_rate = rate;
+          Assign(rate, old_rate * 2);
+          Assign(a, ScatterAdd(old_a, ids, Gather(old_b, ids) * old_rate));
+          Assign(b, ScatterAdd(old_b, ids, Gather(old_a, Reverse(ids, 0))));
+          AssignAdd(mean, old_b);
+        },
+        {.backend = backend}));
+    for (int i = 0; i < 2; ++i) {
+      EXPECT_EQ(step.Call(I32({3, 39, 3, 0})), absl::OkStatus());
+    }
+    return std::vector<Value>{a.Read(), b.Read(), mean.Read(), rate.Read()};
+  };
+  ExpectClose(after_two_steps(Backend::kJit),
+              after_two_steps(Backend::kInterpreter));
+}
+
 TEST(OldValue, IsKeptIfTheUpdateIsNotTheOneAssigned) {
   const TwinSteps twins = OnTable([](const Variable& table, In in) {
     const Expr trial = ScatterAdd(table, in[0], in[1]);

@@ -27,11 +27,12 @@ func.func @a_table_that_is_needed_whole_stays(%ids: !ids, %rows: !rows) -> !tabl
 // CHECK-LABEL: func @a_scaled_table_updates_its_rows_if_the_rest_is_zero
 // CHECK:         kernel.distinct_rows %arg1
 // CHECK-NOT:     30000
-// CHECK:         lithe.cond
+// CHECK:         %[[CHANGED:.+]]:2 = lithe.cond
 // CHECK-NOT:       30000
-// CHECK:           lithe.scatter sum %arg0, {{.*}} {distinct}
 // CHECK:         } else {
-// CHECK:           lithe.binary sub %arg0
+// CHECK:           lithe.iota
+// CHECK:         lithe.binary mul {{.*}}, %[[CHANGED]]#1
+// CHECK:         lithe.scatter sum %arg0, %[[CHANGED]]#0, {{.*}} {distinct}
 func.func @a_scaled_table_updates_its_rows_if_the_rest_is_zero(%w: !table, %ids: !ids, %rows: !rows) -> !table {
   %zeros = lithe.fill 0.0 : f32 -> !table
   %rate = lithe.fill 0.1 : f32 -> !table

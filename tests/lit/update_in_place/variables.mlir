@@ -26,10 +26,13 @@ func.func @a_branch_takes_over_the_loan(%ids: !ids, %rows: !rows, %flag: !flag) 
   return
 }
 
-// CHECK-LABEL: func @old_rows_are_read_first
+// CHECK-LABEL: func @old_rows_are_read_first_and_written_after_the_commit
+// CHECK-NOT:     kernel.lend
 // CHECK:         lithe.gather
-// CHECK:         kernel.writable
-func.func @old_rows_are_read_first(%ids: !ids) {
+// CHECK:         kernel.commit
+// CHECK-NEXT:    %[[PLACE:.+]] = kernel.variable 0
+// CHECK-NEXT:    kernel.fused({{.*}}) into(%[[PLACE]])
+func.func @old_rows_are_read_first_and_written_after_the_commit(%ids: !ids) {
   %old = lithe.read_variable 0 : !table
   %rows = lithe.gather %old, %ids : (!table, !ids) -> !rows
   %new = lithe.scatter sum %old, %ids, %rows : (!table, !ids, !rows) -> !table
