@@ -8,12 +8,12 @@ namespace lithe::codegen {
 namespace {
 
 // A larger update keeps 32 threads busy by itself.
-constexpr int64_t kMaxSmallCycles = 512'000;
+constexpr int64_t kMaxSmallCycles = 2'000'000;
 
 bool IsSmallUpdate(mlir::Operation& op) {
   auto fused = mlir::dyn_cast<kernel::FusedOp>(op);
   const auto schedule = fused ? scheduling::ScheduleOf(fused) : std::nullopt;
-  if (!schedule || schedule->split != scheduling::Split::kElements) {
+  if (!schedule || fused.Find<ir::ScatterOp>()) {
     return false;
   }
   const ir::Size cycles = schedule->work.items * schedule->work.cycles_per_item;

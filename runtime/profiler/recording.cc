@@ -79,11 +79,21 @@ Recording::Recording(int threads, const LaunchCosts& costs)
   TimeServices<kAllocate, &S::allocate, &S::allocate_result,
                &S::stage_variable>();
   TimeServices<kCommit, &S::begin_commit>();
+  if (threads == 0) return;
+  constexpr int kReadings = 64;
+  double least = 1;
+  for (int round = 0; round < 4; ++round) {
+    const double start = Now();
+    for (int i = 1; i < kReadings; ++i) Now();
+    least = std::min(least, (Now() - start) / kReadings);
+  }
+  reading_seconds_ = least;
 }
 
 Recording::~Recording() { current_observer = outer_; }
 
-double Recording::Now() const {
+double Recording::Now() {
+  if (pretended_threads > 0) saved_ += reading_seconds_;
   return std::chrono::duration<double>(Clock::now() - origin_).count() - saved_;
 }
 

@@ -53,14 +53,16 @@ class Recording final : public Observer {
   template <const char* Site, auto... Service>
   void TimeServices();
 
-  double Now() const;
+  double Now();
   // Gives `site` the time since `start` that nothing else has been given.
   void Add(CallState& call, std::string_view site, const Mark& start);
 
   Observer* const outer_;
   const Clock::time_point origin_ = Clock::now();
-  // What pretended threads have saved, by which Now() lags behind the clock.
+  // With pretended threads, Now() lags behind the clock by what they have
+  // saved, and by the cost of each reading.
   double saved_ = 0;
+  double reading_seconds_ = 0;
   Replay replay_;
   std::vector<double> block_seconds_;
 

@@ -91,8 +91,9 @@ int64_t NumberRows(Context* context, const View indices, int64_t* rows,
   // stays in L2 is kept emptier.
   constexpr int64_t kFewIndices = 32 << 10;
   const int64_t length = indices.dims[0];
-  const int bits = std::bit_width(static_cast<uint64_t>(length)) +
-                   (length <= kFewIndices ? 2 : 1);
+  const int bits =
+      std::bit_width(static_cast<uint64_t>(std::max<int64_t>(length - 1, 0))) +
+      (length <= kFewIndices ? 2 : 1);
   const int64_t slots = int64_t{1} << bits;
   auto* table =
       static_cast<Place*>(Allocate(context, slots * int64_t{sizeof(Place)}));

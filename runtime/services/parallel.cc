@@ -213,27 +213,17 @@ void Launch(Context* context, Kernel* kernel, const int64_t* arguments,
 }
 
 void LaunchAll(Context* context, const KernelRun* runs, int64_t count) {
-  const CallState& call = CallState::Of(context);
-  // A run that has work for every thread goes alone, so that each meets the
-  // same part of it in every call. The others are laid end to end.
-  const auto shared_cost = [&](const KernelRun& run) -> int64_t {
-    const int64_t cost = TotalCost(run.rows, run.cost_per_row);
-    return run.rows > 0 && UsefulWorkers(call, run.rows, cost) < call.workers
-               ? std::min(cost, kLongTripCost) + kCostOfColdStart
-               : 0;
+  // The runs are laid end to end, each as long as it costs.
+  const auto length_of = [](const KernelRun& run) {
+    return std::min(TotalCost(run.rows, run.cost_per_row), kLongTripCost) +
+           kCostOfColdStart;
   };
   int64_t total = 0;
-  for (const KernelRun& run : std::span(runs, count)) {
-    const int64_t cost = shared_cost(run);
-    total += cost;
-    if (cost != 0) continue;
-    Launch(context, run.kernel, run.arguments, run.rows, run.cost_per_row, 0,
-           kUsualBlocksPerThread);
-  }
+  for (const KernelRun& run : std::span(runs, count)) total += length_of(run);
   ParallelRanges(context, total, 1, [&](int64_t begin, int64_t end) {
     for (const KernelRun* run = runs; end > 0; ++run) {
-      const int64_t cost = shared_cost(*run);
-      if (cost != 0 && begin < cost) {
+      const int64_t cost = length_of(*run);
+      if (begin < cost) {
         const int64_t first = std::max<int64_t>(begin, 0) * run->rows / cost;
         const int64_t last = std::min(end, cost) * run->rows / cost;
         if (first < last)
