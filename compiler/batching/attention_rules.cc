@@ -218,7 +218,7 @@ bool BatchAttention(Op op, Batcher& b) {
   const bool gives_more = llvm::any_of(
       llvm::drop_begin(op->getResults(), attention.StepResults().size()),
       [](Value result) { return !result.use_empty(); });
-  if (is_ragged || op.getSeed() || !op.getSplits().empty() ||
+  if (!op.getSplits().empty() ||
       (gives_more && rows.Varies(attention.weights)) ||
       llvm::any_of(op.getExtras(), IsSeed) ||
       llvm::any_of(attention.Steps(), [&](Value steps) {

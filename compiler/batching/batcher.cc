@@ -52,10 +52,11 @@ mlir::ValueRange IfAnyRows(Rows& rows, Operation* op) {
   op->moveBefore(block, block->end());
   ir::YieldOp::create(emit, op->getResults());
   emit.createBlock(&cond.getElseRegion());
-  ir::YieldOp::create(emit,
-                      llvm::map_to_vector(op->getResults(), [&](Value result) {
-                        return emit.FillLike(result, 0);
-                      }));
+  ir::YieldOp::create(
+      emit, llvm::map_to_vector(op->getResults(), [&](Value result) {
+        // A float of 1 gives later ops a finite slope.
+        return emit.FillLike(result, ir::TypeOf(result).IsFloat() ? 1 : 0);
+      }));
   return cond.getResults();
 }
 

@@ -6,6 +6,13 @@ namespace lithe::harness {
 namespace {
 
 Expr Places(const SizeExpr& count) { return Cast(Range(count), kFloat64); }
+Expr Heads(const Expr& x) { return Reshape(x, {1, x.dim(0), 2, 2}); }
+Expr Attend(const Expr& queries, const Expr& keys,
+            const AttentionOptions& options = {}) {
+  return Reshape(ScaledDotProductAttention(Heads(queries), Heads(keys),
+                                           Heads(Sin(keys)), options),
+                 queries.shape());
+}
 
 TEST(Rules, WorkOnEachToken) {
   ExpectBatched(ROW(Gelu(Matmul(ExpandDims(x, 0), Exp(w)) + w[0])[0]));
@@ -74,6 +81,19 @@ TEST(Rules, Windows) {
           MaxPool(Conv(ExpandDims(x, 0), Reshape(w, {2, 4, 2})), {.window = 2}),
           1)),
       {.shortest_row = 3});
+}
+
+TEST(Rules, Attention) {
+  ExpectBatched(ROW(Attend(Matmul(x, w), x, {.causal = true})));
+  ExpectBatched(ROW(Attend(x, y) + Attend(x, w)));
+  ExpectBatched(ROW(Attend(w, x, {.bias = ReduceSum(x, 1)})));
+  ExpectBatched(ROW(Attend(
+      x, y,
+      {.bias = Abs(ExpandDims(Places(n), 1) - Places(m)),
+       .mask = ExpandDims(Range(n), 1) >= Range(m) && ReduceSum(y, 1) > -1})));
+  // A learned value for each pair is in memory for one row at a time.
+  ExpectBatched(ROW(Attend(x, x, {.bias = Matmul(x, Transpose(Sin(x)))})),
+                {.ragged_loops = 1});
 }
 
 TEST(Rules, SquareValuesStayInOneLoop) {
