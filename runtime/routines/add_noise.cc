@@ -57,9 +57,9 @@ LITHE_INLINE void Encrypt(const Key& key, uint64_t chunk, Stream& stream) {
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
   for (int block = 0; block < kBlocks; block += kLanes) {
     start[12] = counter + block;
-    Words x[kWords];
+    Words x[kWords] = {};
 #pragma GCC unroll 16
-    for (int i = 0; i < kWords; ++i) x[i] = Words{} + start[i];
+    for (int i = 0; i < kWords; ++i) x[i] += start[i];
     x[12] += lanes;
     for (int round = 0; round < 20; round += 2) {
 #pragma GCC unroll 4
