@@ -9,6 +9,7 @@
 // Sums are reassociated, and an infinity among their terms may become NaN.
 
 #include "compiler/passes.h"
+#include "compiler/row_gradients/plain_forms.h"
 #include "compiler/row_gradients/squares.h"
 #include "compiler/row_gradients/sums.h"
 #include "compiler/transforms/simplify.h"
@@ -124,6 +125,8 @@ struct FoldRowGradientsPass : NamedPass<FoldRowGradientsPass> {
   // One map at a time, inner ones first: the sums of one may be the sources of
   // the map around it, once what they replace is gone.
   void runOnOperation() override {
+    UsePlainForms(getOperation());
+    RemoveDeadCode(getOperation());
     ir::SymbolNamer namer(getOperation());
     for (bool folded = true; folded;) {
       folded = false;

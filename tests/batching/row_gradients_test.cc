@@ -30,7 +30,17 @@ std::vector<Expr> ClipOutside(const Expr& rows, OfRow gradient) {
 std::vector<Expr> ClipByProducts(const Expr& rows, OfRow gradient) {
   const Expr all = Map(rows, gradient);
   const Expr norms = Sqrt(Einsum("bij,bij->b", {all, all}));
-  return {norms, Einsum("b,bij->ij", {1 / (norms + 1), all})};
+  return {Einsum("bij,b->ij", {all, norms}),
+          Einsum("b,bij->ij", {1 / (norms + 1), all})};
+}
+
+std::vector<Expr> ClipInABranch(const Expr& rows, OfRow gradient) {
+  const auto clip = [&](Expr x) {
+    const Expr g = gradient(x);
+    const Expr norm = Sqrt(ReduceSum(Square(g)));
+    return Cond(norm > 3, [&] { return g * 3 / norm; }, [&] { return g; });
+  };
+  return {ReduceSum(Map(rows, clip), 0)};
 }
 
 std::vector<Expr> ClipInASecondMap(const Expr& rows, OfRow gradient) {
@@ -80,8 +90,8 @@ void ExpectUnstored(const Loss& loss, Clipper clip = ClipInside,
 Expr Ids(const Expr& x) { return Cast(Abs(x[{Slice(), 0}]) * 9, kInt64); }
 
 TEST(RowGradients, HoweverTheClippingIsWritten) {
-  for (Clipper clip :
-       {ClipInside, ClipOutside, ClipByProducts, ClipInASecondMap}) {
+  for (Clipper clip : {ClipInside, ClipOutside, ClipByProducts, ClipInABranch,
+                       ClipInASecondMap}) {
     ExpectUnstored(LOSS(Matmul(x, w)), clip);
   }
 }

@@ -1,0 +1,69 @@
+#include "compiler/row_gradients/plain_forms.h"
+
+#include "compiler/formulas/term.h"
+#include "compiler/transforms/regions.h"
+#include "dialects/lithe/queries.h"
+
+namespace lithe::row_gradients {
+namespace {
+
+using ir::ShapeOf;
+using mlir::Operation;
+using mlir::Value;
+
+bool IsArithmetic(mlir::Region& region, mlir::TypeRange results) {
+  return llvm::equal(ir::Yielded(region).getTypes(), results) &&
+         llvm::all_of(results, llvm::IsaPred<ir::TensorType>) &&
+         llvm::all_of(region.front().without_terminator(), [](Operation& op) {
+           return ir::CanRunAnywhere(&op) && (op.hasTrait<ir::Elementwise>() ||
+                                              op.hasTrait<ir::Indexing>());
+         });
+}
+
+void BranchToSelect(ir::CondOp op) {
+  auto map = mlir::dyn_cast<ir::ScanOp>(op->getParentOp());
+  if (!map || !map.getMap() ||
+      !IsArithmetic(op.getThenRegion(), op.getResultTypes()) ||
+      !IsArithmetic(op.getElseRegion(), op.getResultTypes())) {
+    return;
+  }
+  const auto on_true = Unwrap(op.getThenRegion());
+  const auto on_false = Unwrap(op.getElseRegion());
+  ir::Emitter emit(op);
+  for (auto [result, a, b] : llvm::zip(op.getResults(), on_true, on_false)) {
+    result.replaceAllUsesWith(
+        internal::Where({emit, op.getCondition()}, {emit, a}, b));
+  }
+  op.erase();
+}
+
+void WeighFromTheLeft(ir::MatmulOp op) {
+  auto moved = ir::BeforeReshapes(op.getLhs()).getDefiningOp<ir::TransposeOp>();
+  if (!moved || op.getType().Rank() != 2 || ShapeOf(op)[1] != 1) return;
+  const ir::Size count = ShapeOf(op.getRhs())[0];
+  if (moved.getPermutation().back() != 0 ||
+      !llvm::is_sorted(moved.getPermutation().drop_back()) ||
+      ShapeOf(moved).back() != count) {
+    return;
+  }
+  ir::Emitter emit(op);
+  const Value weights = emit.Reshape(op.getRhs(), {1, count});
+  const Value slices = emit.Reshape(moved.getInput(), {count, ShapeOf(op)[0]});
+  op.replaceAllUsesWith(
+      emit.Reshape(emit.Matmul(weights, slices), ShapeOf(op)));
+  op.erase();
+}
+
+}  // namespace
+
+void UsePlainForms(Operation* root) {
+  root->walk([](Operation* op) {
+    if (auto cond = mlir::dyn_cast<ir::CondOp>(op)) return BranchToSelect(cond);
+    if (auto product = mlir::dyn_cast<ir::MatmulOp>(op);
+        product && !op->getParentOfType<ir::Loop>()) {
+      WeighFromTheLeft(product);
+    }
+  });
+}
+
+}  // namespace lithe::row_gradients

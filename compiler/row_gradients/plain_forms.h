@@ -1,0 +1,17 @@
+// Rewrites other ways to clip and to sum into those that Unstored knows.
+
+#ifndef LITHE_COMPILER_ROW_GRADIENTS_PLAIN_FORMS_H_
+#define LITHE_COMPILER_ROW_GRADIENTS_PLAIN_FORMS_H_
+
+#include "mlir/IR/Operation.h"
+
+namespace lithe::row_gradients {
+
+// A cond of a map that only does arithmetic becomes a select, which is sound
+// once gradients are expanded. A product that weighs the slices along a
+// tensor's first axis gets that tensor on its right, untransposed.
+void UsePlainForms(mlir::Operation* root);
+
+}  // namespace lithe::row_gradients
+
+#endif  // LITHE_COMPILER_ROW_GRADIENTS_PLAIN_FORMS_H_
