@@ -2,8 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace lithe::core::channels {
+namespace {
+
+// On short lines, real divisions would take as long as the windows.
+int64_t OverStride(int64_t length, int64_t stride) {
+  return stride == 1 ? length : stride == 2 ? length / 2 : length / stride;
+}
+
+}  // namespace
 
 Windows::Windows(Direction direction, const View& source, const View& target,
                  const int64_t* geometry, const View* splits)
@@ -24,7 +33,14 @@ Windows::Windows(Direction direction, const View& source, const View& target,
     }
   }
   SetPace(source);
-  if (splits == nullptr) return;
+  if (splits == nullptr) {
+    source_image_ = target_image_ = 1;
+    for (int64_t i = 0; i < rank_; ++i) {
+      source_image_ *= axes_[i].source_length;
+      target_image_ *= axes_[i].target_length;
+    }
+    return;
+  }
   const int of_source = direction == kForward ? 0 : 1;
   source_splits_ = static_cast<const int64_t*>(splits[of_source].data);
   target_splits_ = static_cast<const int64_t*>(splits[1 - of_source].data);
@@ -34,13 +50,15 @@ Windows::Windows(Direction direction, const View& source, const View& target,
 // The lead is a line beyond those that a line reads, or a few places along the
 // only one.
 void Windows::SetPace(const View& source) {
-  if (places_ == 0 || place_bytes_ == 0) return;
+  constexpr int64_t kLikelyInCache = 64 << 10;
+  if (places_ * place_bytes_ < kLikelyInCache) return;
   pace_ = 1 / static_cast<double>(places_);
   for (int64_t i = 0; i + 1 < source.rank; ++i) {
     pace_ *= static_cast<double>(source.dims[i]);
   }
   // Windows far apart skip most of the source, and large ones read it in order.
   if (pace_ > std::min(2.0 * static_cast<double>(taps_), 16.0)) pace_ = 0;
+  source_rate_ = static_cast<int64_t>(std::ceil(pace_ * kRateUnit - 0.01));
   const Axis& axis = axes_[std::max<int64_t>(rank_ - 2, 0)];
   const int64_t reach =
       direction_ == kForward
@@ -61,7 +79,7 @@ void Windows::LookAhead(int64_t place, Run& run) const {
                      (level + source_lead_) * place_bytes_;
   run.target_ahead = reinterpret_cast<uintptr_t>(target_) +
                      (place + target_lead_) * place_bytes_;
-  run.source_rate = static_cast<int64_t>(std::ceil(pace_ * kRateUnit - 0.01));
+  run.source_rate = source_rate_;
 }
 
 void Windows::SetLengths(Axis& axis, int64_t source, int64_t target) const {
@@ -80,40 +98,58 @@ int64_t Windows::SourceOf(const Axis& axis, int64_t index, int64_t tap) const {
   int64_t source = index - shift;
   if (direction_ == kForward) {
     source = index * axis.stride + shift;
-  } else if (axis.stride != 1) {
-    source = source % axis.stride == 0 ? source / axis.stride : kOutside;
+  } else {
+    const int64_t window = OverStride(source, axis.stride);
+    source = window * axis.stride == source ? window : kOutside;
   }
   return source >= 0 && source < axis.source_length ? source : kOutside;
 }
 
-Windows::Line Windows::LineOf(int64_t place, int64_t* sources) const {
-  Line line = {axes_[rank_ - 1], 0, sources};
+void Windows::Seek(int64_t place, Line& line) const {
+  line.axis = axes_[rank_ - 1];
   if (target_splits_ != nullptr) {
-    const int64_t row =
+    line.indices[0] =
         std::upper_bound(target_splits_, target_splits_ + rows_, place) -
         target_splits_ - 1;
-    line.first_place = target_splits_[row];
-    sources[0] = source_splits_[row];
-    SetLengths(line.axis, source_splits_[row + 1] - sources[0],
-               target_splits_[row + 1] - line.first_place);
-    return line;
+    line.first_place = target_splits_[line.indices[0]];
+    return;
   }
   int64_t rest = place / line.axis.target_length;
   line.first_place = rest * line.axis.target_length;
-  int64_t indices[kMaxInternalRank];
-  for (int64_t i = rank_ - 2; i >= 0; --i) {
-    indices[i] = rest % axes_[i].target_length;
-    rest /= axes_[i].target_length;
+  for (int64_t i = rank_ - 1; i > 0; --i) {
+    line.indices[i] = rest % axes_[i - 1].target_length;
+    rest /= axes_[i - 1].target_length;
+  }
+  line.indices[0] = rest;
+}
+
+void Windows::Advance(Line& line) const {
+  line.first_place += line.axis.target_length;
+  int64_t i = rank_ - 1;
+  for (; i > 0 && line.indices[i] + 1 == axes_[i - 1].target_length; --i) {
+    line.indices[i] = 0;
+  }
+  ++line.indices[i];
+}
+
+void Windows::FindSources(Line& line) const {
+  int64_t* const sources = line.sources;
+  const int64_t row = line.indices[0];
+  if (target_splits_ != nullptr) {
+    sources[0] = source_splits_[row];
+    SetLengths(line.axis, source_splits_[row + 1] - sources[0],
+               target_splits_[row + 1] - line.first_place);
+    return;
   }
   // Each axis turns every entry into one for each of its taps.
-  sources[0] = rest;
+  sources[0] = row;
   int64_t count = 1;
   for (int64_t i = 0; i + 1 < rank_; count *= axes_[i++].size) {
     const Axis& axis = axes_[i];
     for (int64_t entry = count - 1; entry >= 0; --entry) {
       const int64_t outer = sources[entry];
       for (int64_t tap = 0; tap < axis.size; ++tap) {
-        const int64_t inner = SourceOf(axis, indices[i], tap);
+        const int64_t inner = SourceOf(axis, line.indices[i + 1], tap);
         sources[entry * axis.size + tap] =
             outer == kOutside || inner == kOutside
                 ? kOutside
@@ -124,11 +160,11 @@ Windows::Line Windows::LineOf(int64_t place, int64_t* sources) const {
   for (int64_t* it = sources; it < sources + count; ++it) {
     if (*it != kOutside) *it *= line.axis.source_length;
   }
-  return line;
 }
 
-Run Windows::RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
-                   int64_t* indices) const {
+Run Windows::RunAt(const Line& line, int64_t index, int64_t places,
+                   Tap* taps) const {
+  int64_t* const indices = line.sources + taps_;
   const Axis& axis = line.axis;
   for (int64_t tap = 0; tap < axis.size; ++tap) {
     indices[tap] = SourceOf(axis, index, tap);
@@ -197,46 +233,86 @@ Run Windows::RunOf(const Line& line, int64_t index, int64_t places,
           .source_rate = 0};
 }
 
+// Lines of a few places do not repay the work of finding their taps. Returns
+// how many whole images of those to take together from `begin` on, or 0.
+int64_t Windows::SmallImagesAt(int64_t begin, int64_t end) const {
+  constexpr int64_t kMostPlaces = 64;
+  constexpr int64_t kLeastImages = 4;
+  constexpr int64_t kBytesAtOnce = 128 << 10;
+  if (uses_strips_ || target_image_ == 0 || target_image_ > kMostPlaces ||
+      end - begin < kLeastImages * target_image_ ||
+      begin % target_image_ != 0) {
+    return 0;
+  }
+  const int64_t bytes = std::max(source_image_, target_image_) * place_bytes_;
+  return std::min((end - begin) / target_image_,
+                  std::max(kBytesAtOnce / bytes, kLeastImages));
+}
+
+// Each run is one place of all the images.
+void Windows::CrossImages(Line& line, int64_t images, Tap* taps,
+                          absl::FunctionRef<void(Run&)> visit) const {
+  const int64_t end = line.first_place + target_image_;
+  int64_t ahead = line.first_place + images * target_image_;
+  for (; line.first_place < end; Advance(line)) {
+    FindSources(line);
+    for (int64_t index = 0; index < line.axis.target_length; ++index) {
+      Run run = RunAt(line, index, images, taps);
+      run.source_step = source_image_ * place_bytes_;
+      run.target_step = target_image_ * place_bytes_;
+      LookAhead(std::exchange(ahead, ahead + images), run);
+      visit(run);
+    }
+  }
+  line.first_place += (images - 1) * target_image_;
+  line.indices[0] += images - 1;
+}
+
 void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
                          absl::FunctionRef<void(Run&)> visit) const {
   Tap* const taps = static_cast<Tap*>(scratch);
-  int64_t* const sources = reinterpret_cast<int64_t*>(taps + taps_);
-  while (begin < end) {
-    const Line line = LineOf(begin, sources);
-    const Axis& axis = line.axis;
-    int64_t done = begin;
-    auto run_at = [&](int64_t index, int64_t places) {
-      Run run = uses_strips_
-                    ? StripAt(line, index, places, taps)
-                    : RunAt(line, index, places, taps, sources + taps_);
-      LookAhead(done, run);
-      done += places;
-      visit(run);
-    };
-    const int64_t first = begin - line.first_place;
-    const int64_t last = std::min(end - line.first_place, axis.target_length);
-    begin = line.first_place + last;
-    if (uses_strips_) {
-      run_at(first, last - first);
+  Line line;
+  line.sources = reinterpret_cast<int64_t*>(taps + taps_);
+  Seek(begin, line);
+  const Axis& axis = line.axis;
+  int64_t done = begin;
+  auto run_at = [&](int64_t index, int64_t places) {
+    Run run = uses_strips_ ? StripAt(line, index, places, taps)
+                           : RunAt(line, index, places, taps);
+    LookAhead(std::exchange(done, done + places), run);
+    visit(run);
+  };
+  while (done < end) {
+    if (const int64_t images = SmallImagesAt(done, end)) {
+      CrossImages(line, images, taps, visit);
+      done = line.first_place;
       continue;
     }
+    FindSources(line);
+    const int64_t first = done - line.first_place;
+    const int64_t last = std::min(end - line.first_place, axis.target_length);
     // From `low` to `high`, no tap passes an end of the line.
     const int64_t reach = (axis.size - 1) * axis.dilation - axis.before;
     int64_t low = reach;
     int64_t high = axis.source_length * axis.stride - axis.before;
     int64_t phases = axis.stride;
-    if (direction_ == kForward) {
-      low = (axis.before + axis.stride - 1) / axis.stride;
-      high = (axis.source_length - reach + axis.stride - 1) / axis.stride;
+    if (uses_strips_) {
+      low = first;
+      high = last;
+    } else if (direction_ == kForward) {
+      low = OverStride(axis.before + axis.stride - 1, axis.stride);
+      high =
+          OverStride(axis.source_length - reach + axis.stride - 1, axis.stride);
       phases = 1;
     }
     low = std::clamp(low, first, last);
     high = std::clamp(high, low, last);
     for (int64_t index = first; index < low; ++index) run_at(index, 1);
     for (int64_t index = low; index < std::min(low + phases, high); ++index) {
-      run_at(index, (high - index + phases - 1) / phases);
+      run_at(index, OverStride(high - index + phases - 1, phases));
     }
     for (int64_t index = high; index < last; ++index) run_at(index, 1);
+    Advance(line);
   }
 }
 

@@ -40,7 +40,7 @@ class Windows {
   void UseStrips() { uses_strips_ = true; }
 
   // Visits runs that together have the places from `begin` to `end`. All but
-  // their `extra` is set, and their order depends on shapes alone.
+  // their `extra` is set, and they depend on shapes and that range alone.
   void ForEachRun(int64_t begin, int64_t end, void* scratch,
                   absl::FunctionRef<void(Run&)> visit) const;
 
@@ -59,7 +59,9 @@ class Windows {
     int64_t first_place;
     // For each position in the window on the other axes, where its line of the
     // source starts, or kOutside.
-    const int64_t* sources;
+    int64_t* sources;
+    // Its image or ragged row, then its index on each of the other axes.
+    int64_t indices[kMaxInternalRank];
   };
   static constexpr int64_t kOutside = -1;
 
@@ -67,12 +69,17 @@ class Windows {
   void SetLengths(Axis& axis, int64_t source, int64_t target) const;
   int64_t SourceOf(const Axis& axis, int64_t index, int64_t tap) const;
   void LookAhead(int64_t place, Run& run) const;
-  Line LineOf(int64_t place, int64_t* sources) const;
-  Run RunAt(const Line& line, int64_t index, int64_t places, Tap* taps,
-            int64_t* indices) const;
+  void Seek(int64_t place, Line& line) const;
+  void Advance(Line& line) const;
+  // Completes a line that one of those has moved.
+  void FindSources(Line& line) const;
+  Run RunAt(const Line& line, int64_t index, int64_t places, Tap* taps) const;
   Run StripAt(const Line& line, int64_t index, int64_t places, Tap* taps) const;
   Run RunOf(const Line& line, int64_t index, int64_t places, const Tap* taps,
             int64_t real, int64_t all) const;
+  int64_t SmallImagesAt(int64_t begin, int64_t end) const;
+  void CrossImages(Line& line, int64_t images, Tap* taps,
+                   absl::FunctionRef<void(Run&)> visit) const;
 
   Direction direction_;
   bool uses_strips_ = false;
@@ -86,11 +93,15 @@ class Windows {
   const int64_t* target_splits_ = nullptr;
   int64_t rows_ = 0;
   int64_t places_ = 1;
+  // The places of one image, or 0 for ragged rows.
+  int64_t source_image_ = 0;
+  int64_t target_image_ = 0;
   int64_t channels_;
   int64_t place_bytes_;
   int64_t taps_ = 1;
   // Places of the source for each of the target.
   double pace_ = 0;
+  int64_t source_rate_ = 0;
   // How many places further on each is requested.
   int64_t source_lead_ = 0;
   int64_t target_lead_ = 0;

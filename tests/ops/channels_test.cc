@@ -117,7 +117,7 @@ INSTANTIATE_TEST_SUITE_P(, Channels, testing::Values(Backend::kJit),
 
 std::vector<Value> Images(int64_t channels, DType dtype = kFloat32) {
   std::vector<Value> images;
-  for (Dims dims : {Dims{2, 9, 21}, {1, 1, 1}, {3, 2, 5}, {0, 4, 4}}) {
+  for (Dims dims : {Dims{2, 9, 21}, {1, 1, 1}, {9, 2, 5}, {0, 4, 4}}) {
     dims.push_back(channels);
     images.emplace_back(Steps(dims, 0, dtype));
   }

@@ -197,6 +197,8 @@ template <typename T, typename V>
 void Correlate(const Run& run) {
   // Few enough that their lines stay in L1 for all taps and channels.
   constexpr int64_t kPlaces = 16;
+  const int64_t bytes =
+      kPlaces * run.channels * static_cast<int64_t>(sizeof(T));
   Run part = run;
   for (int64_t left = run.places; left > 0; left -= kPlaces) {
     part.places = left < kPlaces ? left : kPlaces;
@@ -210,9 +212,8 @@ void Correlate(const Run& run) {
     if (run.all_taps > run.real_taps) CorrelateTaps<T, V, 1, false>(part, end);
     part.source += kPlaces * run.source_step;
     part.target += kPlaces * run.target_step;
-    part.source_ahead +=
-        kPlaces * run.target_step * run.source_rate / kRateUnit;
-    part.target_ahead += kPlaces * run.target_step;
+    part.source_ahead += bytes * run.source_rate / kRateUnit;
+    part.target_ahead += bytes;
   }
 }
 
