@@ -21,7 +21,7 @@ struct Launch {
 
 // Of two empty blocks, with the caller's waiting for a worker to run the other.
 Launch TimeLaunch(Clock::duration pause_before) {
-  constexpr std::chrono::milliseconds kPatience(1);
+  constexpr int kPatience = 2'000'000;
   std::this_thread::sleep_for(pause_before);
   std::atomic<bool> helped = false;
   Clock::time_point first;
@@ -29,7 +29,7 @@ Launch TimeLaunch(Clock::duration pause_before) {
   ThreadPool::Shared().Run(2, 2, [&](int64_t block, int) {
     if (block == 1) return helped.store(true);
     first = Clock::now();
-    while (!helped && Clock::now() < first + kPatience) {
+    for (int turn = 0; turn < kPatience && !helped; ++turn) {
     }
   });
   return {Seconds(first - start).count(),

@@ -220,7 +220,7 @@ void LaunchAll(Context* context, const KernelRun* runs, int64_t count) {
   };
   int64_t total = 0;
   for (const KernelRun& run : std::span(runs, count)) total += length_of(run);
-  ParallelRanges(context, total, 1, [&](int64_t begin, int64_t end) {
+  const auto run_part = [&](int64_t begin, int64_t end) {
     for (const KernelRun* run = runs; end > 0; ++run) {
       const int64_t cost = length_of(*run);
       if (begin < cost) {
@@ -232,7 +232,10 @@ void LaunchAll(Context* context, const KernelRun* runs, int64_t count) {
       begin -= cost;
       end -= cost;
     }
-  });
+  };
+  // What so few would save is lost when their results move between cores.
+  if (total < 4 * kMinParallelCost) return run_part(0, total);
+  ParallelRanges(context, total, 1, run_part);
 }
 
 void ParallelRanges(Context* context, int64_t items, int64_t cost_per_item,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "runtime/system/affinity.h"
 #include "runtime/system/system.h"
@@ -64,9 +65,7 @@ void ThreadPool::WorkerLoop(int worker) {
   pthread_setname_np(pthread_self(), "lithe-worker");
   ScopedFloatMode float_mode;
   while (!stopping_.load(std::memory_order_relaxed)) {
-    if (int64_t finished = Work(worker); finished > 0) {
-      finished_by_workers_.fetch_add(finished, std::memory_order_release);
-    }
+    Work(worker);
     AwaitWork(shares_[worker]);
   }
 }
@@ -110,6 +109,11 @@ int64_t ThreadPool::Work(int worker) {
       (*share.body)(block, worker);
       ++finished;
       range = rest;
+    }
+    // At once, since a look at the other shares takes a cache miss for each.
+    if (worker != 0 && finished != 0) {
+      finished_by_workers_.fetch_add(std::exchange(finished, 0),
+                                     std::memory_order_release);
     }
   }
   return finished;

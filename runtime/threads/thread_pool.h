@@ -78,7 +78,8 @@ class ThreadPool {
   void WorkerLoop(int worker);
   void AwaitWork(Share& share);
   void Wake(Share& share);
-  // Runs all that `worker` can claim, and returns how many blocks that was.
+  // Runs all that `worker` can claim. The caller, worker 0, gets how many
+  // blocks that was, and the others add theirs to `finished_by_workers_`.
   int64_t Work(int worker);
 
   Share shares_[kMaxThreads];
