@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Predicts each workload's speed-up on many threads, and checks the prediction against the threads that there are."""
+"""Predicts the speed-up of each workload's first batch on many threads, and checks the method on two real ones."""
 
 import argparse
 import importlib
@@ -19,20 +19,19 @@ def report(name: str, options: argparse.Namespace) -> None:
     work.model.train()
     step, _ = lithe_step(work, 1, "float32", ragged=False)
 
-    def one_pass() -> None:
-        for batch in work.batches:
-            step(*batch)
+    def one_step() -> None:
+        step(*work.batches[0])
 
     def timed(threads: int) -> float:
         lithe.set_thread_count(threads)
         start = time.perf_counter()
-        one_pass()
+        one_step()
         return time.perf_counter() - start
 
-    one_pass()
-    check, *predictions = lithe.predict_speedup(one_pass, [REAL_THREADS, *options.threads], options.rounds)
+    one_step()
+    check, *predictions = lithe.predict_speedup(one_step, [REAL_THREADS, *options.threads], options.rounds)
     alone, shared = map(min, zip(*[(timed(1), timed(REAL_THREADS)) for _ in range(options.rounds)]))
-    cells = [f"{1e3 * seconds / len(work.batches):.2f}" for seconds in (alone, check.seconds)]
+    cells = [f"{1e3 * seconds:.2f}" for seconds in (alone, check.seconds)]
     cells += [f"{ratio:.2f}" for ratio in (alone / shared, check.speedup, *(each.speedup for each in predictions))]
     print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
     for each in predictions if options.rows > 0 else []:
@@ -43,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help="by default, all")
     parser.add_argument("--threads", type=int, nargs="+", default=[8, 32])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--rows", type=int, default=0, help="how many of the kernels that lose the most to list")
     parser.add_argument("--zoo", default="zoo", help="the module that defines WORKLOADS")
     options = parser.parse_args()

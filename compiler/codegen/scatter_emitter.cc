@@ -34,6 +34,7 @@ class ScatterEmitter {
   void Emit(scheduling::Split split, const Range& items) {
     const bool whole = split == scheduling::Split::kNone;
     Range rows = whole ? Range{builder_.Int(0), all_rows_} : items;
+    if (kernel::IsSorted(op_)) rows = {RowAt(items.begin), RowAt(items.end)};
     Value first_to_copy = rows.begin;
     Range updates = {builder_.Int(0), updates_};
     if (Value base = values_.InputData(op_.getBase())) {
@@ -85,12 +86,27 @@ class ScatterEmitter {
     return {RowOrEnd(items.begin), RowOrEnd(items.end)};
   }
 
-  // The first update of `row` or of a later one, by bisection.
+  // The items are the rows, each followed by its updates, so that blocks are
+  // even however those are spread. This counts the rows before an item.
+  Value RowAt(Value item) {
+    return builder_.Sub(item, CountUpdates([&](Value update) {
+                          return IsBelow(
+                              Next(builder_.Add(update, RowOf(update))), item);
+                        }));
+  }
+
+  // The first update of `row` or of a later one.
   Value FirstUpdateFrom(Value row) {
+    return CountUpdates(
+        [&](Value update) { return IsBelow(RowOf(update), row); });
+  }
+
+  // By bisection, how many of the first updates have a property.
+  Value CountUpdates(llvm::function_ref<Value(Value update)> holds) {
     auto halve = [&](Values range) -> Values {
       Value middle = LLVM::LShrOp::create(
           builder_, builder_.Add(range[0], range[1]), builder_.Int(1));
-      Value is_before = IsBelow(RowOf(middle), row);
+      Value is_before = holds(middle);
       return {Select(is_before, Next(middle), range[0]),
               Select(is_before, range[1], middle)};
     };

@@ -98,8 +98,9 @@ KernelSchedule SplitScatter(kernel::FusedOp op, ir::ScatterOp scatter) {
                              CombiningRows(op, scatter.getUpdates())};
   Work in_place = {1, 0};
   if (kernel::IsSorted(scatter)) {
-    schedule.max_blocks_per_thread = kUnevenBlocksPerThread;
     in_place = {updates, LoopCost(op, op.getWidths().front())};
+    schedule.work = {op.getRows() + updates, in_place.cycles_per_item};
+    schedule.max_blocks_per_thread = kUnevenBlocksPerThread;
   } else if (kernel::IsDistinct(scatter)) {
     in_place = {updates, LoopCost(op, op.getWidths().front())};
   } else if (ir::ProveAtMost(updates, target::kRunTerms) != ir::Truth::kTrue) {

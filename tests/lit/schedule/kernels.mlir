@@ -33,7 +33,7 @@ func.func @one_row_splits_by_columns(%x: !column) -> !column {
 // CHECK:         kernel.fused
 // CHECK-NOT:     kernel.fused
 // CHECK:           lithe.unary exp
-// CHECK:         split = "rows", work = #lithe.sizes<[v, {{.*}}]>, work_in_place = #lithe.sizes<[n, {{[0-9]+}}]>
+// CHECK:         split = "rows", work = #lithe.sizes<[n + v, {{.*}}]>, work_in_place = #lithe.sizes<[n, {{[0-9]+}}]>
 func.func @a_scatter_in_place_splits_by_updates(%table: !table, %ids: !ids, %x: !x) -> !table {
   %updates = lithe.unary exp %x : !x
   %y = lithe.scatter sum %table, %ids, %updates : (!table, !ids, !x) -> !table
