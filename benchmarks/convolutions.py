@@ -110,12 +110,11 @@ def milliseconds(run: Pass, rounds: int) -> float:
 def print_peak_memory() -> None:
     x, kernel = operands(LARGE)[:2]
 
-    @lithe.function(input_signature=[lithe.TensorSpec(["batch", "height", "width", LARGE.channels], "float32")])
-    def step(image: lithe.Expr) -> object:
-        return lithe.gradient(lithe.reduce_sum(lithe.tanh(convolve(LARGE, image, weights.read()))), [image, weights])
+    @lithe.function(input_signature=[lithe.TensorSpec(array.shape, "float32") for array in (x, kernel)])
+    def step(image: lithe.Expr, weights: lithe.Expr) -> object:
+        return lithe.gradient(lithe.reduce_sum(lithe.tanh(convolve(LARGE, image, weights))), [image, weights])
 
-    weights = lithe.Variable("kernel", kernel)
-    step(x)
+    step(x, kernel)
     print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB for {x.nbytes / 2**20:.0f} MiB")
 
 

@@ -95,12 +95,17 @@ bool Panels::StoreSum(const Team& team, char* copies, int64_t parts) const {
   ForEachPiece(team, [&](const Panel& panel, Range depths) {
     const PackedWeights packed = PackedAt(copies, panel, 0, depths.begin);
     const int64_t vectors = depths.size() * panel.vectors;
+    const WeightBlock weights = WeightsOf(panel, taps, depths);
+    Lookahead lookahead;
+    lookahead.Add(weights, kernels.element_bytes);
+    lookahead.Pace(taps.size());
     for (int64_t tap = 0; tap < taps.end; ++tap) {
       char* sums = packed.data + tap * packed.tap_stride;
+      lookahead.Step();
       kernels.add_parts(sums, packed_bytes(), parts, vectors);
       if (!kernels.all_finite(sums, vectors)) finite = false;
     }
-    kernels.unpack(packed, WeightsOf(panel, taps, depths));
+    kernels.unpack(packed, weights);
   });
   return finite;
 }

@@ -12,10 +12,9 @@
 namespace lithe::core::convolutions {
 namespace {
 
-constexpr int64_t kBlockRows = 96;
-// A tile adds at most this many terms from zero, which bounds their error and
-// keeps their weights in the nearest cache.
-constexpr int64_t kMaxTerms = 160;
+constexpr int64_t kBlockRows = 144;
+// A tile adds at most this many terms from zero, which bounds their error.
+constexpr int64_t kMaxTerms = 288;
 
 class Direct {
  public:

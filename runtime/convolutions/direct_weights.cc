@@ -12,17 +12,21 @@ namespace lithe::core::convolutions {
 namespace {
 
 // A tile adds this many terms from zero.
-constexpr int64_t kBlockRows = 96;
+constexpr int64_t kBlockRows = 144;
 
 // The pixels are cut into parts with a sum each, so that small weights keep
 // many threads busy. Shapes alone decide, since this orders the additions.
-int64_t CountParts(int64_t pixels, int64_t units) {
+int64_t CountParts(int64_t pixels, int64_t units, int64_t bytes) {
   constexpr int64_t kMinPartPixels = 512;
   constexpr int64_t kWantedUnits = 128;
+  constexpr int64_t kMaxSmallParts = 64;
+  constexpr int64_t kCachedBytes = 2 << 20;
   // The blocks of a part are added one by one, so a huge sum gets more parts.
   constexpr int64_t kLongPartPixels = 1 << 16;
   const int64_t wanted =
-      std::max(DivideUp(kWantedUnits, units), pixels / kLongPartPixels);
+      std::max({DivideUp(kWantedUnits, units),
+                std::min(kCachedBytes / bytes, kMaxSmallParts),
+                pixels / kLongPartPixels});
   return std::bit_floor<uint64_t>(
       std::clamp<int64_t>(pixels / kMinPartPixels, 1, wanted));
 }
@@ -40,8 +44,8 @@ class Direct {
     // A *unit* is the weights of one run in one panel.
     const int64_t units = panels_.count() * windows_.most_runs();
     const int64_t pixels = convolution_.target.pixels;
-    const int64_t parts = CountParts(pixels, units);
     const int64_t bytes = panels_.packed_bytes();
+    const int64_t parts = CountParts(pixels, units, bytes);
     ReserveScratch(context_, windows_.table_bytes() +
                                  windows_.pixels() * panels_.vectors() *
                                      kernels_.vector_bytes);

@@ -106,8 +106,9 @@ struct Patches {
   int64_t count;
 };
 
-// Winograd's transforms for 3x3 windows and tiles of `side` by `side` outputs.
+// Winograd's transforms for square windows, and square tiles of outputs.
 struct Transforms {
+  int window;
   int side;
   void (*from_inputs)(const Patches& from, const Points& to);
   void (*from_outputs)(const Patches& from, const Points& to);
@@ -120,7 +121,7 @@ struct Transforms {
                      int64_t vectors);
 };
 
-inline constexpr int kWinogradSizes = 3;
+inline constexpr int kWinogradSizes = 4;
 
 struct Kernels {
   int64_t element_bytes;

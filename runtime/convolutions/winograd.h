@@ -1,8 +1,9 @@
 // What the passes of Winograd's algorithm share.
 //
-// It applies to windows that end in 3x3, with no strides or dilations. The last
-// two axes form *planes*, which are cut into square *tiles* of the target. A
-// third axis is summed over as channels are: each of its taps is a *layer*.
+// It applies to windows that end in 3x3 or 5x5, with no strides. The last two
+// axes form *planes*, which are cut into square *tiles* of the target. The
+// pixels of a tile are a dilation apart. A third axis is summed over as
+// channels are: each of its taps is a *layer*.
 
 #ifndef LITHE_RUNTIME_CONVOLUTIONS_WINOGRAD_H_
 #define LITHE_RUNTIME_CONVOLUTIONS_WINOGRAD_H_
@@ -14,8 +15,6 @@
 
 namespace lithe::core::convolutions {
 
-inline constexpr int64_t kLayerTaps = 9;
-
 // The quickest size of tile, or null if the direct algorithm is about as quick.
 const Transforms* ChooseWinograd(const Convolution& convolution);
 
@@ -24,8 +23,12 @@ class TileGrid {
   TileGrid(const Convolution& convolution, const Transforms& transforms);
 
   int64_t count() const { return planes_ * rows_ * columns_; }
-  int64_t points() const { return (side_ + 2) * (side_ + 2); }
-  int64_t layers() const { return convolution_.weights.taps / kLayerTaps; }
+  int64_t points() const { return patch_side_ * patch_side_; }
+  int64_t layer_taps() const { return vertical_.window * horizontal_.window; }
+  int64_t layers() const { return convolution_.weights.taps / layer_taps(); }
+  Range TapsOf(int64_t layer) const {
+    return {layer * layer_taps(), (layer + 1) * layer_taps()};
+  }
   // About what the whole pass takes.
   double Cycles() const;
 
@@ -34,17 +37,26 @@ class TileGrid {
   Patches Sources(Range tiles, int64_t layer, Patch* list) const;
   Patches Targets(Range tiles, Patch* list) const;
 
-  // Visits the target pixels of the tiles, in as few ranges as it can.
+  // Visits the target pixels of the tiles, in ranges.
   void ForEachRun(Range tiles, absl::FunctionRef<void(Range)> visit) const;
 
  private:
   template <typename Visit>
   void ForEachTile(Range tiles, Visit visit) const;
+  // Of tiles along an axis: how many there are, and where one starts.
+  int64_t CountAlong(const Axis& axis) const;
+  int64_t StartAlong(const Axis& axis, int64_t index) const;
+  Patch PatchAt(bool in_source, int64_t plane, int64_t row,
+                int64_t column) const;
+  Patches PatchesOf(const Image& image, int64_t width, const Patch* list,
+                    int64_t count) const;
 
   const Convolution& convolution_;
   const Axis& vertical_;
   const Axis& horizontal_;
   int64_t side_;
+  // Of the sources that a tile meets.
+  int64_t patch_side_;
   int64_t planes_;
   // Of tiles, in one plane.
   int64_t rows_;

@@ -70,9 +70,8 @@ class Winograd {
   void Plan(bool shares) {
     const int64_t row_bytes = panels_.vectors() * kernels_.vector_bytes;
     held_panels_ = std::min(panels_.per_group(), kMaxHeldBytes / row_bytes);
-    const int64_t wanted = shares
-                               ? (HostCacheSizes().level2 >= 1 << 20 ? 30 : 18)
-                               : kLargeBlockTiles;
+    const int64_t cached = HostCacheSizes().level2 >= 1 << 20 ? 30 : 18;
+    const int64_t wanted = shares ? cached : kLargeBlockTiles;
     const int64_t least = DivideUp(grid_.count(), wanted);
     parts_ = std::min(panels_.count(),
                       std::max(shares ? 1 : panels_.count() / held_panels_,
@@ -86,7 +85,7 @@ class Winograd {
     sum_step_ = held_panels_ * row_bytes;
     sum_stride_ = PointStride(tiles * sum_step_);
     Pieces own;
-    own.Add(kSlab * kLayerTaps * kernels_.vector_bytes);
+    own.Add(kSlab * grid_.layer_taps() * kernels_.vector_bytes);
     patches_at_ = own.Add(tiles * int64_t{sizeof(Patch)});
     tables_at_ = own.Add(2 * tiles * int64_t{sizeof(char*)});
     sources_at_ = own.Add(grid_.points() * source_stride_);
@@ -109,17 +108,19 @@ class Winograd {
   void TransformWeights(const Panel& panel, int64_t layer, int64_t slab,
                         char* to, char* room) const {
     const int64_t vector = kernels_.vector_bytes;
-    const WeightBlock all = panels_.WeightsOf(
-        panel, {layer * kLayerTaps, (layer + 1) * kLayerTaps}, DepthsOf(slab));
-    Squares squares = {room, 3 * vector, vector, kLayerTaps * vector};
-    if (convolution_.transposed) {
-      squares = {room + 8 * vector, -3 * vector, -vector, kLayerTaps * vector};
-    }
+    const WeightBlock all =
+        panels_.WeightsOf(panel, grid_.TapsOf(layer), DepthsOf(slab));
+    const int64_t row = transforms_.window * vector, square = all.taps * vector;
+    // A transposed convolution meets the taps in reverse.
+    const Squares squares =
+        convolution_.transposed
+            ? Squares{room + square - vector, -row, -vector, square}
+            : Squares{room, row, vector, square};
     for (int64_t column = 0; column < all.columns; column += kernels_.lanes) {
       WeightBlock block = all;
       block.data += column * all.column_stride;
       block.columns = std::min(kernels_.lanes, all.columns - column);
-      kernels_.pack(block, {room, vector, kLayerTaps * vector});
+      kernels_.pack(block, {room, vector, square});
       transforms_.from_weights(squares,
                                {to + column * kernels_.element_bytes,
                                 weight_stride_, panel.row_bytes},
@@ -175,8 +176,7 @@ class Winograd {
             lookahead = {};
             lookahead.Add(panels_.WeightsOf(
                               panels_[is_last ? panels.begin : index + 1],
-                              {layer * kLayerTaps, (layer + 1) * kLayerTaps},
-                              DepthsOf(slab + is_last)),
+                              grid_.TapsOf(layer), DepthsOf(slab + is_last)),
                           kernels_.element_bytes);
             lookahead.Pace(grid_.points());
           }

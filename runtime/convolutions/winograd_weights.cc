@@ -25,7 +25,7 @@ constexpr int64_t kStoredDepth = 16;
 // Shapes alone decide, since this orders the additions.
 int64_t CountParts(int64_t tiles, int64_t weights) {
   constexpr int64_t kMinPartTiles = 128;
-  constexpr int64_t kWantedWeights = 64 * kLayerTaps * 32 * 32;
+  constexpr int64_t kWantedWeights = 64 * 9 * 32 * 32;
   constexpr int64_t kMaxParts = 64;
   // The blocks of a part are added one by one, so a huge sum gets more parts.
   constexpr int64_t kLongPartTiles = 1 << 14;
@@ -106,7 +106,7 @@ class Winograd {
     target_stride_ = PointStride(tiles * row_bytes);
     sum_stride_ = PointStride(slab_depth_ * row_bytes);
     Pieces own;
-    own.Add(kStoredDepth * kLayerTaps * kernels_.vector_bytes);
+    own.Add(kStoredDepth * grid_.layer_taps() * kernels_.vector_bytes);
     patches_at_ = own.Add(tiles * int64_t{sizeof(Patch)});
     table_at_ = own.Add(tiles * int64_t{sizeof(char*)});
     sources_at_ = own.Add(grid_.points() * source_stride_);
@@ -146,8 +146,13 @@ class Winograd {
                             std::min(tiles.end + tiles.size(), part.end)};
         lookahead.Add(grid_.Sources(next, task.layer, list), transforms_.side);
         lookahead.Add(grid_.Targets(next, list), transforms_.side);
-        lookahead.Pace(grid_.points());
       }
+      if (parts_ == 1 && block + 1 == blocks) {
+        lookahead.Add(panels_.WeightsOf(task.panel, grid_.TapsOf(task.layer),
+                                        task.depths),
+                      kernels_.element_bytes);
+      }
+      lookahead.Pace(grid_.points());
       ColumnProduct product = {.a = table,
                                .a_offset = 0,
                                .terms = tiles.size(),
@@ -166,10 +171,11 @@ class Winograd {
 
   void StorePart(const Task& task, char* sums) const {
     const PackedWeights to = panels_.PackedAt(
-        sums, task.panel, task.layer * kLayerTaps, task.depths.begin);
+        sums, task.panel, grid_.TapsOf(task.layer).begin, task.depths.begin);
     transforms_.to_weights(
         {task.scratch + sums_at_, sum_stride_, task.panel.row_bytes},
-        {to.data, 3 * to.tap_stride, to.tap_stride, to.depth_stride},
+        {to.data, transforms_.window * to.tap_stride, to.tap_stride,
+         to.depth_stride},
         task.depths.size(), task.panel.vectors);
   }
 
@@ -177,9 +183,8 @@ class Winograd {
   bool StoreWeights(const Task& task) const {
     const int64_t vector = kernels_.vector_bytes;
     const int64_t row_bytes = task.panel.row_bytes;
-    const WeightBlock all = panels_.WeightsOf(
-        task.panel, {task.layer * kLayerTaps, (task.layer + 1) * kLayerTaps},
-        task.depths);
+    const WeightBlock all =
+        panels_.WeightsOf(task.panel, grid_.TapsOf(task.layer), task.depths);
     char* room = task.scratch;
     bool finite = true;
     for (int64_t column = 0; column < all.columns; column += kernels_.lanes) {
@@ -188,13 +193,14 @@ class Winograd {
         block.data += depth * all.depth_stride + column * all.column_stride;
         block.depth = std::min(kStoredDepth, all.depth - depth);
         block.columns = std::min(kernels_.lanes, all.columns - column);
-        transforms_.to_weights({task.scratch + sums_at_ + depth * row_bytes +
-                                    column * kernels_.element_bytes,
-                                sum_stride_, row_bytes},
-                               {room, 3 * vector, vector, kLayerTaps * vector},
-                               block.depth, 1);
-        finite &= kernels_.all_finite(room, block.depth * kLayerTaps);
-        kernels_.unpack({room, vector, kLayerTaps * vector}, block);
+        transforms_.to_weights(
+            {task.scratch + sums_at_ + depth * row_bytes +
+                 column * kernels_.element_bytes,
+             sum_stride_, row_bytes},
+            {room, transforms_.window * vector, vector, all.taps * vector},
+            block.depth, 1);
+        finite &= kernels_.all_finite(room, block.depth * all.taps);
+        kernels_.unpack({room, vector, all.taps * vector}, block);
       }
     }
     return finite;

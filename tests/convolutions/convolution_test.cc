@@ -194,6 +194,13 @@ TEST_F(ConvolutionTest, EverySizeOfWinogradTile) {
   Check({2, {{13}, {15}}, 19, 21, 1, Layout::kTfc});
 }
 
+TEST_F(ConvolutionTest, WinogradWithWideWindowsAndDilations) {
+  Check({1, {{13, 5, 1, 1, 2, 2}, {12, 5, 1, 1, 0, 3}}, 24, 32});
+  Check({1, {{23, 3, 1, 2, 2, 2}, {31, 3, 1, 3, 1, 5}}, 16, 17});
+  Check({1, {{17, 3, 1, 6, 6, 6}, {17, 3, 1, 6, 6, 6}}, 20, 32});
+  Check({1, {{5, 2, 1, 2, 1, 1}, {8}, {8, 3, 1, 2, 2, 2}}, 16, 16});
+}
+
 TEST_F(ConvolutionTest, WinogradInBlocks) {
   Check({2, {{47}, {50}}, 16, 16});
   Check({1, {{8}, {8}}, 70, 150, 1, Layout::kCft});
