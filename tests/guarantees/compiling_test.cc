@@ -229,7 +229,8 @@ TEST_F(Profile, TracesEachTripOfAParallelMapAsJson) {
   int products = 0;
   for (const nlohmann::json& event : events) {
     EXPECT_GE(event.at("dur").get<double>(), 0);
-    if (!event.at("name").get<std::string>().starts_with("product")) continue;
+    const std::string work = event.at("name");
+    if (work.find("product") == std::string::npos) continue;
     ++products;
     EXPECT_EQ(event.at("args").at("layer").get<std::string>(), name);
   }
