@@ -14,9 +14,6 @@ using ir::TypeOf;
 using mlir::Operation;
 using mlir::Value;
 
-// Beyond this, a value that is not of the scores is cheaper to store.
-constexpr int kMostSteps = 96;
-
 bool IsStep(Operation& op) {
   return op.hasTrait<ir::Elementwise>() ||
          mlir::isa<ir::FillOp, ir::StopGradientOp>(op);

@@ -15,6 +15,9 @@
 
 namespace lithe::attention {
 
+// Beyond this, a value that is not of the scores is cheaper to store.
+inline constexpr int kMostSteps = 96;
+
 // Two programs, a bias, a mask and a seed must fit in one call, even if the
 // lowering folds as many again.
 inline constexpr size_t kMostSides = (core::attention::kMaxSides - 3) / 4;

@@ -57,7 +57,10 @@ struct Stage {
 
   // Map gives ragged rows their masks as formulas, which must not be stored.
   Term Take(OpOperand& operand, bool is_ragged) {
-    if (ShapeOf(operand.get()).size() < 3) return folder.Bits(operand.get());
+    const Value steps = operand.getOwner()->getOperand(0);
+    if (ShapeOf(operand.get()).size() < ShapeOf(steps).size()) {
+      return folder.Bits(operand.get());
+    }
     const Seen seen = frame.Of(operand.get());
     const Value cotangent = WantedCotangent(operand);
     if (is_ragged && !cotangent) {

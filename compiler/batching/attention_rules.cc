@@ -1,6 +1,7 @@
 // Batching rules for attention. Rows become a batch axis or, if their lengths
 // differ, the splits of one op.
 
+#include "compiler/attention/folder.h"
 #include "compiler/batching/indexing.h"
 #include "compiler/batching/rule.h"
 
@@ -14,8 +15,6 @@ using ir::ShapeOf;
 using ir::Size;
 using mlir::Operation;
 using mlir::Value;
-
-bool IsSeed(Value value) { return ShapeOf(value).size() < 3; }
 
 // Whether a gradient might ever be taken through the value.
 bool MayBeLearned(Value root) {
@@ -52,8 +51,11 @@ class OverWeights {
 
   bool Takes(Value value) {
     if (b_.rows().Varies(ShapeOf(value).drop_back(2))) return false;
-    if (!SpansBoth(value) || !taken_.insert(value).second) return true;
+    if (!taken_.insert(value).second) return true;
     Operation* op = value.getDefiningOp();
+    sides_ += !SpansBoth(value) || mlir::isa_and_present<ir::IotaOp>(op);
+    if (!SpansBoth(value)) return true;
+    ++steps_;
     const bool keeps_places =
         ir::Is<ir::Elementwise>(op) ||
         mlir::isa_and_present<ir::FillOp, ir::IotaOp, ir::BroadcastOp>(op) ||
@@ -62,6 +64,12 @@ class OverWeights {
     return keeps_places && !MayBeLearned(value) && b_.IsOwn(value) &&
            llvm::all_of(op->getOperands(),
                         [&](Value operand) { return Takes(operand); });
+  }
+
+  // Whether the attention kernel has room for the formulas taken so far.
+  bool Fits() const {
+    return steps_ == 0 ||
+           (steps_ <= attention::kMostSteps && sides_ <= attention::kMostSides);
   }
 
   Value Of(Value value) {
@@ -113,6 +121,8 @@ class OverWeights {
   Batcher& b_;
   const Shape dims_;
   llvm::DenseSet<Value> taken_;
+  int steps_ = 0;
+  size_t sides_ = 0;
   llvm::DenseMap<Value, Value> joined_;
 };
 
@@ -125,6 +135,9 @@ struct Attention {
   // What applies to the weights, and the seeds.
   mlir::OperandRange Others() const {
     return op->getOperands().drop_front(Steps().size());
+  }
+  bool IsSeed(Value other) const {
+    return ShapeOf(other).size() < weights.size();
   }
   // The results that are shaped like steps.
   mlir::ResultRange StepResults() const {
@@ -156,13 +169,17 @@ struct Attention {
 
 bool BatchEqualRows(const Attention& attention, Batcher& b) {
   const bool has_items = b.rows().Varies(attention.weights);
-  if (has_items && llvm::any_of(attention.Others(), IsSeed)) return false;
+  if (has_items && llvm::any_of(attention.Others(), [&](Value other) {
+        return attention.IsSeed(other);
+      })) {
+    return false;
+  }
   llvm::SmallVector<Value> operands;
   for (Value steps : attention.Steps()) operands.push_back(b.Flat(steps));
   for (Value other : attention.Others()) {
     // A gradient is that of each row, also for an operand that they share.
     const bool for_each_row =
-        IsSeed(other) || (attention.is_gradient && !has_items);
+        attention.IsSeed(other) || (attention.is_gradient && !has_items);
     operands.push_back(for_each_row ? b.Flat(other)
                                     : b.Stretchable(other, attention.weights));
   }
@@ -181,9 +198,12 @@ bool BatchRaggedRows(Op op, const Attention& attention, Batcher& b) {
   const int axis = static_cast<int>(weights.size()) - 3;
   OverWeights over(b, weights[axis + 1], weights[axis + 2]);
   if (rows.Varies(weights.drop_back(2)) ||
-      !llvm::all_of(attention.Others(), [&](Value other) {
-        return IsSeed(other) ? ShapeOf(other).empty() : over.Takes(other);
-      })) {
+      !llvm::all_of(attention.Others(),
+                    [&](Value other) {
+                      return attention.IsSeed(other) ? ShapeOf(other).empty()
+                                                     : over.Takes(other);
+                    }) ||
+      !over.Fits()) {
     return false;
   }
   llvm::SmallVector<Value> operands;
@@ -191,7 +211,8 @@ bool BatchRaggedRows(Op op, const Attention& attention, Batcher& b) {
     operands.push_back(JoinSteps(b, steps, axis));
   }
   for (Value other : attention.Others()) {
-    operands.push_back(IsSeed(other) ? b.Flat(other) : over.Of(other));
+    operands.push_back(attention.IsSeed(other) ? b.Flat(other)
+                                               : over.Of(other));
   }
   const llvm::SmallVector<Value> splits = {
       TableSplits(rows, ShapeOf(op.getQuery()), axis),
@@ -220,7 +241,6 @@ bool BatchAttention(Op op, Batcher& b) {
       [](Value result) { return !result.use_empty(); });
   if (!op.getSplits().empty() ||
       (gives_more && rows.Varies(attention.weights)) ||
-      llvm::any_of(op.getExtras(), IsSeed) ||
       llvm::any_of(attention.Steps(), [&](Value steps) {
         return rows.Varies(ShapeOf(steps).take_back(2));
       })) {

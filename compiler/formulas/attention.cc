@@ -149,12 +149,14 @@ Term BitsOf(Value seed, const Term& weights, mlir::ValueRange splits) {
                 (head * query.length + query.place) * key.length + key.place);
 }
 
-Term Through(mlir::ArrayAttr program, const Term& x, mlir::ValueRange extras) {
+Term Through(mlir::ArrayAttr program, const Term& x, mlir::ValueRange extras,
+             mlir::ValueRange splits) {
   if (!program) return x;
   internal::ValueList inputs = {x};
   for (Value extra : extras) {
-    inputs.push_back(ShapeOf(extra).empty() ? BitsOf(extra, x, {})
-                                            : x.Like(extra));
+    inputs.push_back(ShapeOf(extra).size() < x.shape().size()
+                         ? BitsOf(extra, x, splits)
+                         : x.Like(extra));
   }
   return {x.emit(), RunProgram(x.emit(), program, inputs)[0]};
 }
@@ -203,11 +205,11 @@ Value AttentionFormula(ir::Emitter& emit, ir::AttentionGradOp op) {
   const size_t first = ExtrasOf(op.getChangeAttr());
   const Term changed =
       Through(op.getChangeAttr(), ScaledProducts(emit, scoring),
-              op.getExtras().take_front(first));
+              op.getExtras().take_front(first), op.getSplits());
   Term weights = Through(
       op.getReweightAttr(),
       Softmax(Masked(changed, scoring, op.getSplits()), op.getNanIfBlind()),
-      op.getExtras().drop_front(first));
+      op.getExtras().drop_front(first), op.getSplits());
   if (op.getSeed()) {
     weights = Dropped(weights, BitsOf(op.getSeed(), weights, op.getSplits()),
                       op.getDropout().convertToDouble());

@@ -150,10 +150,12 @@ bool VerifyRowSplits(const Rules& rules, mlir::ValueRange splits) {
                      splits[0].getType()));
 }
 
-bool VerifyExtra(const Rules& rules, Value extra, TensorType weights) {
+bool VerifyExtra(const Rules& rules, Value extra, TensorType weights,
+                 mlir::ValueRange splits) {
   const TensorType type = TypeOf(extra);
-  return type.Rank() == 0
-             ? rules.Integers("an extra seed", extra, 64, 0)
+  return type.Rank() < weights.Rank()
+             ? VerifySeeds(rules, extra, weights.getShape().drop_back(3),
+                           splits)
              : VerifyStretches(rules, "an extra", extra,
                                weights.WithElement(type.getElement()));
 }
@@ -200,7 +202,7 @@ bool VerifyAttention(Op op, Value output) {
           VerifySeeds(rules, op.getSeed(), query.getShape().drop_back(3),
                       op.getSplits())) &&
          llvm::all_of(op.getExtras(), [&](Value extra) {
-           return VerifyExtra(rules, extra, weights);
+           return VerifyExtra(rules, extra, weights, op.getSplits());
          });
 }
 

@@ -106,6 +106,29 @@ std::vector<Expr> WithGradients(const Expr& y,
   return results;
 }
 
+TEST(Maps, AttentionDropsTheWeightsThatALoopDoes) {
+  const Generator generator;
+  const Program program = [&](const std::vector<AnyExpr>& in) {
+    Assign(generator.state(), Constant(5, kInt64));
+    const Expr rows = std::get<Expr>(in[0]);
+    const Expr attended = Map(rows, [&](Expr x) {
+      const Expr weights = Softmax(Matmul(x, Transpose(Sin(x))));
+      const Expr kept = generator.Bernoulli(weights.shape(), 0.7);
+      const Expr y =
+          Reshape(Matmul(Select(kept, weights / 0.7, 0), x), {x.dim(0), 2, 2});
+      return ScaledDotProductAttention(
+          y, y, y, {.dropout = 0.3, .generator = generator});
+    });
+    return WithGradients(attended, {rows});
+  };
+  EXPECT_EQ(CompareWithLoop({RaggedTensorSpec(kFloat64, {None, Ragged, 4})},
+                            program, {{NumberRows({3, 0, 19, 5}, {4})}}),
+            0);
+  EXPECT_EQ(CompareWithLoop({TensorSpec(kFloat64, {None, None, 4})}, program,
+                            {{Numbers({3, 5, 4})}}),
+            0);
+}
+
 Expr Classify(const Expr& image, const Expr& kernel) {
   const Expr x =
       Conv(ExpandDims(image, 0), kernel, {.padding = Padding::kSame});
