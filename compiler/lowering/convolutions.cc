@@ -137,6 +137,28 @@ void FoldResultTranspose(kernel::ProductOp product) {
   transpose.erase();
 }
 
+// The gradient of a pointwise kernel is a matrix among axes of size one. Moves
+// a transpose that swaps its two axes next to the matmul, which absorbs it.
+void TransposeMatmul(ir::TransposeOp transpose) {
+  auto reshape = transpose.getInput().getDefiningOp<ir::ReshapeOp>();
+  if (!reshape || !reshape->hasOneUse()) return;
+  auto matmul = reshape.getInput().getDefiningOp<ir::MatmulOp>();
+  const llvm::ArrayRef<Size> shape = ShapeOf(reshape);
+  if (!matmul || !matmul->hasOneUse() || ShapeOf(matmul).size() != 2 ||
+      shape.take_back(2) != ShapeOf(matmul) ||
+      ir::Product(shape.drop_back(2)) != 1) {
+    return;
+  }
+  const llvm::ArrayRef<int64_t> order = transpose.getPermutation();
+  const int64_t last = std::ssize(order) - 1;
+  if (llvm::find(order, last) > llvm::find(order, last - 1)) return;
+  ir::Emitter emit(transpose);
+  transpose.replaceAllUsesWith(
+      emit.Reshape(emit.TransposeMatrices(matmul), ShapeOf(transpose)));
+  transpose.erase();
+  reshape.erase();
+}
+
 }  // namespace
 
 bool LowerConvolution(mlir::Operation* op) {
@@ -155,6 +177,7 @@ bool LowerConvolution(mlir::Operation* op) {
 }
 
 void FoldKernelViews(mlir::func::FuncOp function) {
+  function.walk(TransposeMatmul);
   llvm::SmallVector<kernel::ProductOp> products;
   function.walk([&](kernel::ProductOp it) { products.push_back(it); });
   for (kernel::ProductOp product : products) {

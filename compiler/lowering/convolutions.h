@@ -12,8 +12,8 @@ namespace lithe::lowering {
 // cotangent gets a product of its own, so an unused one is dead code.
 bool LowerConvolution(mlir::Operation* op);
 
-// For each such implicit product, makes strides of the transposes that its
-// kernel comes from, or that the kernel's gradient goes to.
+// Makes strides of the transposes that a kernel comes from, or that its
+// gradient goes to. Matmuls must be lowered afterwards.
 void FoldKernelViews(mlir::func::FuncOp function);
 
 }  // namespace lithe::lowering

@@ -47,3 +47,18 @@ func.func @a_window_of_one_is_a_plain_product(%x: !x, %w: !point) -> !y {
                           padding = array<i64: 0, 0>, groups = 1} : (!x, !point) -> !y
   return %y : !y
 }
+
+!flat = !lithe.tensor<[8, 4, 1], f32>
+
+// WHOLE-LABEL: func @its_gradient_is_not_transposed_either
+// CHECK-LABEL: func @its_gradient_is_not_transposed_either
+// CHECK:         %[[DW:.+]] = kernel.product {{.*}} dims <[8, 4, b*t]> :
+// CHECK-NEXT:    %[[STORED:.+]] = lithe.reshape %[[DW]]
+// CHECK-NEXT:    return %[[STORED]]
+func.func @its_gradient_is_not_transposed_either(%x: !x, %stored: !flat, %g: !y) -> !flat {
+  %w = lithe.transpose %stored [2, 1, 0] : (!flat) -> !point
+  %y = lithe.conv %x, %w {window = array<i64: 1>, strides = array<i64: 1>, dilations = array<i64: 1>,
+                          padding = array<i64: 0, 0>, groups = 1} : (!x, !point) -> !y
+  %dw = lithe.gradient of(%y) times(%g) for(%stored) [] : (!y, !y, !flat) -> !flat
+  return %dw : !flat
+}
