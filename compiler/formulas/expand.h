@@ -15,7 +15,6 @@ using internal::Term;
 using internal::ValueList;
 
 // Each emits what the op computes, and returns a value for each result.
-ValueList Expand(ir::Emitter& emit, ir::PoolOp op);
 ValueList Expand(ir::Emitter& emit, ir::PoolGradOp op);
 ValueList Expand(ir::Emitter& emit, ir::NormOp op);
 ValueList Expand(ir::Emitter& emit, ir::NormGradOp op);

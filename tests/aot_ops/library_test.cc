@@ -34,6 +34,20 @@ TEST(OpsAheadOfTime, ChoicesAndOneHot) {
   EXPECT_TRUE(Fails(call({F32({-1, 4}), I32({1, 3})}), {"OneHot: index 3"}));
 }
 
+TEST(OpsAheadOfTime, DepthwiseWindowsAndTheirGradients) {
+  const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
+      {TensorSpec(kFloat32, {None, None, 2}), TensorSpec(kFloat32, {2, 1, 2})},
+      [](Expr x, Expr w) {
+        const Expr y = MaxPool(Conv(x, w, {.groups = 2}), {.window = {2}});
+        return std::tuple(y, Gradient(y, x), Gradient(y, w));
+      }))));
+  const auto results = Must(
+      call({F32({{{1, 2}, {3, 4}, {5, 9}}}), F32({{{10, 1}}, {{1, -1}}})}));
+  EXPECT_EQ(results[0].ToString(), "[[[35, -2]]]");
+  EXPECT_EQ(results[1].ToString(), "[[[0, 1], [10, -1], [1, 0]]]");
+  EXPECT_EQ(results[2].ToString(), "[[[3, 2]], [[5, 4]]]");
+}
+
 TEST(OpsAheadOfTime, DecodingWithBeams) {
   const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
       {TensorSpec(kFloat32, {None, 2}), TensorSpec(kInt32, {None, None})},

@@ -233,6 +233,17 @@ TEST_P(Channels, MomentsHaveGradients) {
   });
 }
 
+TEST_P(Channels, AllHaveSecondDerivatives) {
+  const std::vector<Value> image = {Steps({2, 5, 6, 16})};
+  Check(image, {Steps({16}, 1)},
+        FORMULA(Gradient(Sin(GroupNormalize(x, 8, {0.01, y})), x)));
+  Check(image, {Steps({3, 3, 1, 16}, 1)}, [](In in) {
+    const Expr y =
+        Conv(in[0], in[1], {.padding = Padding::kSame, .groups = 16});
+    return Gradient(Sin(MaxPool(y, {.window = {2, 2}})), in[0]);
+  });
+}
+
 TEST_P(Channels, AGroupNormOfPlainOpsIsRight) {
   Check({Steps({2, 20, 17, 16}), Steps({1, 1, 3, 16})}, {}, [](In in) {
     const Expr runs = ReshapeTrailing(in[0], 1, {8, 2});
