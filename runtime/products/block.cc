@@ -9,79 +9,21 @@
 #include <cstring>
 
 #include "runtime/contract/context.h"
-#include "runtime/products/requests.h"
+#include "runtime/products/lookahead.h"
 #include "runtime/products/routines.h"
 #include "runtime/products/steps.h"
+#include "runtime/products/strips.h"
 #include "runtime/products/tile_grid.h"
-#include "runtime/system/caches.h"
-#include "runtime/system/cpu.h"
 
 namespace lithe::core::products {
 namespace {
-
-// The next block of b is requested during so many bands. Any earlier, it would
-// crowd the cache for nothing.
-constexpr int64_t kBandsThatRequestB = 8;
-
-bool KeepsC(const Problem& problem) {
-  return problem.adds || problem.subtracts;
-}
-
-Matrix ResultOf(const Problem& problem) {
-  return {problem.c, problem.c_row_stride, problem.routines->element_bytes};
-}
 
 Matrix From(const Matrix& matrix, int64_t row, int64_t column) {
   return {matrix.At(row, column), matrix.row_stride, matrix.column_stride};
 }
 
-// The last two bands share their rows, if the last would have few.
-Range BandAt(int64_t row, Range rows) {
-  const int64_t left = rows.end - row;
-  if (left <= kBandRows) return {row, rows.end};
-  return {row, row + (left < kBandRows + kFewRows ? kBandRows / 2 : kBandRows)};
-}
-
-void Negate(const Routines& routines, const Strips& strips, const Step& step) {
-  using Words = uint64_t __attribute__((vector_size(16), may_alias));
-  const uint64_t signs = routines.element_bytes == sizeof(float)
-                             ? 0x8000'0000'8000'0000
-                             : 0x8000'0000'0000'0000;
-  const int64_t count = step.depth.size() * strips.row_stride / sizeof(Words);
-  const int64_t last = (step.columns.size() - 1) >> routines.lanes_log2;
-  for (int64_t strip = 0; strip <= last; ++strip) {
-    auto* words =
-        reinterpret_cast<Words*>(strips.data + strip * strips.strip_stride);
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) {
-      words[i] ^= signs;
-    }
-  }
-}
-
-Strips StripsOfB(const Problem& problem, const Step& step,
-                 Workspace& workspace) {
-  const Routines& routines = *problem.routines;
-  const Matrix& b = problem.b;
-  char* const row = b.data + step.depth.begin * b.row_stride;
-  if (problem.b_strip_stride != 0) {
-    const int64_t strip = step.columns.begin >> routines.lanes_log2;
-    return {row + strip * problem.b_strip_stride, b.row_stride,
-            problem.b_strip_stride};
-  }
-  char* const first = row + step.columns.begin * b.column_stride;
-  const int64_t vector_bytes = routines.element_bytes << routines.lanes_log2;
-  if (step.in_place) return {first, b.row_stride, vector_bytes};
-  const Strips strips = {workspace.memory, vector_bytes,
-                         StripStride(routines, step.depth.size())};
-  if (workspace.b == first && workspace.b_depth == step.depth.size() &&
-      workspace.b_columns == step.columns.size()) {
-    return strips;
-  }
-  workspace = {workspace.memory, first, step.depth.size(), step.columns.size()};
-  routines.pack_b({first, b.row_stride, b.column_stride}, step.depth.size(),
-                  step.columns.size(), strips);
-  if (problem.subtracts) Negate(routines, strips, step);
-  return strips;
+bool KeepsC(const Problem& problem) {
+  return problem.adds || problem.subtracts;
 }
 
 // For a few rows, and a step of less than a run. A run that cannot be summed in
@@ -95,7 +37,7 @@ void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
   const int64_t run_stride = step.columns.size() * bytes;
   const bool in_c = step.depth.begin < kRunTerms && !KeepsC(problem);
   Tiles tiles = {.a = From(problem.a, rows.begin, step.depth.begin),
-                 .b = StripsOfB(problem, step, workspace),
+                 .b = PrepareB(problem, rows.size(), step, workspace).strips,
                  .c = in_c ? c : run,
                  .c_row_stride = in_c ? problem.c_row_stride : run_stride,
                  .depth = step.depth.size(),
@@ -114,72 +56,28 @@ void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
   if (is_last) RunEpilogue(problem, rows, step.columns);
 }
 
-// The step that a thread is likely to take next. It may have no columns.
-struct NextStep {
-  Range rows;
-  Step step;
-  // Whether it belongs to the next product of the batch.
-  bool of_next_product = false;
-};
-
-// An Intel core with a small L1 has few buffers for lines on their way. Each
-// request takes one from the stream of b, which costs more than it saves.
-bool RequestingOperandsPays() {
-  return !CpuIsIntel() || HostCacheSizes().level1 > 32 << 10;
+// Computes one row of main tiles, which copy the first `columns` of b as they
+// read them, and moves `tiles` past it.
+void MultiplyFirstRowsAndCopy(const Problem& problem, const Step& step,
+                              int64_t columns, Tiles& tiles) {
+  const Routines& routines = *problem.routines;
+  Tiles first = tiles;
+  first.b = {problem.b.At(step.depth.begin, step.columns.begin),
+             problem.b.row_stride, tiles.b.row_stride};
+  first.copy = tiles.b;
+  first.columns = columns;
+  first.tile_rows = 1;
+  routines.multiply_and_copy(first);
+  if (columns < tiles.columns) {
+    first.b = tiles.b;
+    first.b.data += (columns >> routines.lanes_log2) * tiles.b.strip_stride;
+    first.c += columns * routines.element_bytes;
+    first.columns = tiles.columns - columns;
+    MultiplyRows(routines, kMainTileRows, first);
+  }
+  tiles.a = From(tiles.a, kMainTileRows, 0);
+  tiles.c += kMainTileRows * tiles.c_row_stride;
 }
-
-// Lists what the bands of a step request.
-class Lookahead {
- public:
-  Lookahead(const Problem& problem, Range rows, const Step& step,
-            const NextStep& next)
-      : problem_(problem), rows_(rows), step_(step), next_(next) {
-    const bool is_at_hand = !next.of_next_product &&
-                            next.step.columns.begin == step.columns.begin &&
-                            next.step.depth.begin == step.depth.begin;
-    // The hardware follows a packed b, and one that few rows read in place.
-    if (is_at_hand || problem.b_strip_stride != 0 ||
-        (step.in_place && rows.size() <= kFewRows && !next.of_next_product)) {
-      return;
-    }
-    b_ = AreaOf(problem.b, next.step.depth, next.step.columns, bytes());
-    if (next.of_next_product) b_.row += problem.b_batch_stride;
-  }
-
-  // Returns the number of lines.
-  int64_t List(Range band, Requests& requests) {
-    const bool is_last = band.end == rows_.end;
-    const Step& step = is_last ? next_.step : step_;
-    const Range rows = is_last ? BandAt(next_.rows.begin, next_.rows)
-                               : BandAt(band.end, rows_);
-    Area a = AreaOf(problem_.a, rows, step.depth, bytes());
-    Area c = AreaOf(ResultOf(problem_), rows, step.columns, bytes());
-    if (is_last && next_.of_next_product) {
-      a.row += problem_.a_batch_stride;
-      c.row += problem_.c_batch_stride;
-    }
-    int64_t lines = Request(c, requests);
-    if (step.columns.size() == 0 || !RequestingOperandsPays()) return lines;
-    const int64_t bands = DivideUp(rows_.end - band.begin, kBandRows);
-    if (bands <= kBandsThatRequestB && b_.rows != 0) {
-      Area share = b_;
-      share.rows = DivideUp(b_.rows, bands);
-      b_.row += share.rows * b_.row_stride;
-      b_.rows -= share.rows;
-      lines += Request(share, requests);
-    }
-    return lines + Request(a, requests);
-  }
-
- private:
-  int64_t bytes() const { return problem_.routines->element_bytes; }
-
-  const Problem& problem_;
-  Range rows_;
-  const Step& step_;
-  const NextStep& next_;
-  Area b_ = {};
-};
 
 // Requests nothing without `lookahead`.
 void MultiplyStep(const Problem& problem, Range rows, const Step& step,
@@ -187,7 +85,8 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   const Routines& routines = *problem.routines;
   const int64_t bytes = routines.element_bytes;
   Tiles tiles;
-  tiles.b = StripsOfB(problem, step, workspace);
+  const StripsOfB b = PrepareB(problem, rows.size(), step, workspace);
+  tiles.b = b.strips;
   tiles.c_row_stride = problem.c_row_stride;
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
@@ -204,7 +103,12 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
       tiles.a = {copy, bytes, kBandRows * bytes};
     }
     tiles.requests.Clear();
-    MultiplyRows(routines, band.size(), tiles,
+    int64_t height = band.size();
+    if (band.begin == rows.begin && b.columns_to_copy != 0) {
+      MultiplyFirstRowsAndCopy(problem, step, b.columns_to_copy, tiles);
+      height -= kMainTileRows;
+    }
+    MultiplyRows(routines, height, tiles,
                  lookahead ? lookahead->List(band, tiles.requests) : 0);
     if (step.depth.end == problem.k) RunEpilogue(problem, band, step.columns);
   }
@@ -279,12 +183,6 @@ void ZeroBlock(const Problem& problem, Range rows, Range columns) {
 }
 
 }  // namespace
-
-int64_t StripStride(const Routines& routines, int64_t depth) {
-  // An odd number of lines spreads the strips over the sets of the cache.
-  const int64_t bytes = (depth * routines.element_bytes) << routines.lanes_log2;
-  return RoundUp(bytes, kCacheLine) | kCacheLine;
-}
 
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
                    Workspace& workspace, Block next) {

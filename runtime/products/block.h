@@ -65,6 +65,10 @@ struct Problem {
   bool adds;
 };
 
+inline Matrix ResultOf(const Problem& problem) {
+  return {problem.c, problem.c_row_stride, problem.routines->element_bytes};
+}
+
 // The scratch that MultiplyBlock needs.
 inline constexpr int64_t kScratchBytes = 512 << 10;
 
@@ -76,9 +80,6 @@ struct Workspace {
   int64_t b_depth;
   int64_t b_columns;
 };
-
-// The distance between the strips of a packed b of `depth` rows.
-int64_t StripStride(const Routines& routines, int64_t depth);
 
 // Computes a block of c, and runs the epilogue on it. The columns start at a
 // multiple of kColumnAlignment. `next` is the block that the thread is likely

@@ -5,7 +5,7 @@
 
 #include "runtime/call/call.h"
 #include "runtime/call/call_state.h"
-#include "runtime/products/steps.h"
+#include "runtime/products/strips.h"
 #include "runtime/values/kept_copies.h"
 #include "runtime/values/variable_state.h"
 

@@ -93,6 +93,7 @@ struct Tiles {
   int64_t columns;
   Start start;
   Requests requests;
+  Strips copy;  // Only for multiply_and_copy.
 };
 
 // A few contiguous rows of a, times contiguous columns of b.
@@ -117,14 +118,27 @@ struct SparseRows {
   // For each row, the terms that are not zero.
   const uint64_t* masks;
   int64_t rows;
-  int64_t depth;  // From 1 to panel_depth.
-  const char* b;  // Strips, panel_strip_stride apart.
+  int64_t depth;  // From 1 to the panel's.
+  const char* b;  // Strips, as PanelRoutines says.
   // Each has adjacent rows, as wide as the panel, or is null. The sums go on
   // from `run`, then are added to `totals`, and are stored in `to`.
   const char* run;
   const char* totals;
   char* to;
   Requests requests;  // A turn is a row.
+};
+
+// For panels of b of one depth.
+struct PanelRoutines {
+  int64_t depth;
+  int64_t strip_stride;
+  // Writes a mask for each `depth` elements of a row.
+  void (*find_nonzeros)(const char* row, int64_t length, uint64_t* masks,
+                        int64_t mask_stride);
+  // These skip no term if b holds an infinity or a NaN, since zero times it is
+  // NaN. The second is null if a wide panel would not fit the cache.
+  void (*multiply_narrow)(SparseRows& rows);
+  void (*multiply_wide)(SparseRows& rows);
 };
 
 struct Routines {
@@ -134,6 +148,8 @@ struct Routines {
   int64_t tile_vectors[kMaxTileRows + 1];
   // By rows - 1 and vectors - 1. Each adds the terms of a run in order.
   void (*multiply[kMaxTileRows][kMaxTileVectors])(Tiles& tiles);
+  // One row of whole main tiles, which reads b in place and copies it.
+  void (*multiply_and_copy)(Tiles& tiles);
   // By rows - 1.
   int64_t few_rows_at_once;
   void (*multiply_few_rows[kMaxTileRows])(const FewRows& rows);
@@ -152,17 +168,11 @@ struct Routines {
   void (*transpose)(const char* from, int64_t from_stride, int64_t rows,
                     int64_t columns, char* to, int64_t to_stride);
 
-  int64_t panel_depth;
-  int64_t panel_strip_stride;
   // What a term costs for each vector of a panel, where a tile takes 0.5.
   double sparse_term_cycles;
-  // Writes a mask for each panel_depth elements of a row.
-  void (*find_nonzeros)(const char* row, int64_t depth, uint64_t* masks,
-                        int64_t mask_stride);
-  // These skip no term if b holds an infinity or a NaN, since zero times it is
-  // NaN.
-  void (*multiply_narrow_panel)(SparseRows& rows);
-  void (*multiply_wide_panel)(SparseRows& rows);
+  // Each term reads a row of the panel, so all of it must stay in L1.
+  PanelRoutines for_small_cache;
+  PanelRoutines for_large_cache;
 };
 
 struct LevelRoutines {

@@ -9,8 +9,9 @@
 #include <cstring>
 
 #include "runtime/call/call.h"
-#include "runtime/products/requests.h"
+#include "runtime/products/lookahead.h"
 #include "runtime/products/routines.h"
+#include "runtime/system/caches.h"
 
 namespace lithe::core::products {
 namespace {
@@ -26,16 +27,22 @@ constexpr int64_t kRowsPerMaskTask = 32;
 constexpr double kWorthwhile = 0.9;
 
 // Scratch holds a panel of b, then the totals of a task, then its latest run.
-constexpr int64_t kSumsOffset = 32 << 10;
-constexpr int64_t kMaxSumsBytes = kMaxTaskRows * kWidePanelVectors * 64;
-static_assert(kSumsOffset + 2 * kMaxSumsBytes <= kScratchBytes);
+// A wide panel takes under 32 KiB.
+static_assert((32 << 10) + 2 * kMaxTaskRows * kWidePanelVectors * 64 <=
+              kScratchBytes);
+// An L1 of this size holds the deeper panels.
+constexpr int64_t kLargeCacheBytes = 48 << 10;
 
 struct SparseProblem : Problem {
+  const PanelRoutines* panel;
   // Whether c is the transpose of a @ b.
   bool flipped = false;
 
   int64_t bytes() const { return routines->element_bytes; }
   int64_t lanes() const { return int64_t{1} << routines->lanes_log2; }
+  int64_t max_panel_vectors() const {
+    return panel->multiply_wide ? kWidePanelVectors : kNarrowPanelVectors;
+  }
   bool copies_a() const { return a.column_stride != bytes(); }
 };
 
@@ -46,7 +53,8 @@ class Panels {
       : columns_(problem.n),
         unit_(std::max(4 * problem.lanes(), kColumnAlignment)),
         units_(DivideUp(columns_, unit_)),
-        count_(DivideUp(units_, kWidePanelVectors * problem.lanes() / unit_)) {
+        count_(DivideUp(
+            units_, problem.max_panel_vectors() * problem.lanes() / unit_)) {
     const int64_t shared_evenly = RoundUp(count_, threads);
     if (2 * shared_evenly <= units_) count_ = shared_evenly;
   }
@@ -64,8 +72,9 @@ class Panels {
   int64_t count_;
 };
 
-SparseProblem Flip(const Problem& problem) {
-  SparseProblem flipped = {problem, true};
+SparseProblem Flip(const SparseProblem& problem) {
+  SparseProblem flipped = problem;
+  flipped.flipped = true;
   flipped.a = Transposed(problem.b);
   flipped.b = Transposed(problem.a);
   std::swap(flipped.m, flipped.n);
@@ -94,7 +103,7 @@ double SampleDensity(const SparseProblem& problem) {
 }
 
 // The time with skipping over that without. The terms are cycles for each
-// element of a, fitted on AVX2.
+// element of a.
 double RelativeTime(const SparseProblem& problem) {
   const Routines& routines = *problem.routines;
   if (problem.copies_a() && problem.a.row_stride != problem.bytes()) return 1;
@@ -105,9 +114,9 @@ double RelativeTime(const SparseProblem& problem) {
   const double each_vector =
       routines.sparse_term_cycles * SampleDensity(problem) +
       3.0 / std::min(problem.m, kMaxTaskRows) +
-      (problem.flipped ? 11.0 : 5.0) / problem.k;
+      (problem.flipped ? 14.0 : 5.0) / problem.k;
   const double sparse = vectors * each_vector +
-                        panels * 65.0 / routines.panel_depth +
+                        panels * 65.0 / problem.panel->depth +
                         (problem.copies_a() ? 2.0 : 0.4);
   return sparse / (0.55 * problem.n / problem.lanes());
 }
@@ -128,19 +137,19 @@ void FindNonzeros(const SparseProblem& problem, Range rows,
                        a.data + rows.begin * a.row_stride, a.row_stride);
   }
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    routines.find_nonzeros(a.data + row * a.row_stride, problem.k,
-                           a.masks + row, problem.m);
+    problem.panel->find_nonzeros(a.data + row * a.row_stride, problem.k,
+                                 a.masks + row, problem.m);
   }
 }
 
-Matrix ResultOf(const SparseProblem& problem) {
-  const Matrix c = {problem.c, problem.c_row_stride, problem.bytes()};
+Matrix SparseResultOf(const SparseProblem& problem) {
+  const Matrix c = ResultOf(problem);
   return problem.flipped ? Transposed(c) : c;
 }
 
 void StoreSums(const SparseProblem& problem, Range rows, Range columns,
                const char* sums, int64_t stride) {
-  const Matrix c = ResultOf(problem);
+  const Matrix c = SparseResultOf(problem);
   char* to =
       c.data + rows.begin * c.row_stride + columns.begin * c.column_stride;
   if (problem.flipped) {
@@ -159,20 +168,20 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
   const int64_t bytes = problem.bytes();
   const Matrix& b = problem.b;
   const Strips strips = {scratch, bytes << routines.lanes_log2,
-                         routines.panel_strip_stride};
+                         problem.panel->strip_stride};
   const bool is_wide = columns.size() > kNarrowPanelVectors * problem.lanes();
   const int64_t vectors = is_wide ? kWidePanelVectors : kNarrowPanelVectors;
   if (columns.size() < vectors * problem.lanes()) {
     std::memset(scratch, 0, vectors * strips.strip_stride);
   }
   const auto depth_from = [&](int64_t term) {
-    return Range{term, std::min(term + routines.panel_depth, problem.k)};
+    return Range{term, std::min(term + problem.panel->depth, problem.k)};
   };
   SparseRows work = {.a_row_stride = a.row_stride,
                      .masks = a.masks + rows.begin,
                      .rows = rows.size(),
                      .b = scratch};
-  char* const totals = scratch + kSumsOffset;
+  char* const totals = scratch + vectors * strips.strip_stride;
   char* const later_run = totals + rows.size() * vectors * strips.row_stride;
   for (Range depth = depth_from(0); depth.size() != 0;
        depth = depth_from(depth.end)) {
@@ -188,14 +197,15 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
     work.run = depth.begin % kRunTerms != 0 ? run : nullptr;
     work.totals = ends_run && !is_first_run ? totals : nullptr;
     work.to = ends_run ? totals : run;
-    const Area next = depth.end < problem.k
-                          ? AreaOf(b, depth_from(depth.end), columns, bytes)
-                          : AreaOf(ResultOf(problem), rows, columns, bytes);
+    const Area next =
+        depth.end < problem.k
+            ? AreaOf(b, depth_from(depth.end), columns, bytes)
+            : AreaOf(SparseResultOf(problem), rows, columns, bytes);
     work.requests.Clear();
     work.requests.lines_per_turn =
         DivideUp(Request(next, work.requests), rows.size());
-    (is_wide ? routines.multiply_wide_panel
-             : routines.multiply_narrow_panel)(work);
+    (is_wide ? problem.panel->multiply_wide
+             : problem.panel->multiply_narrow)(work);
     work.masks += problem.m;
   }
   StoreSums(problem, rows, columns, totals, vectors * strips.row_stride);
@@ -203,7 +213,7 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
 }
 
 bool Multiply(Context* context, const SparseProblem& problem) {
-  const int64_t steps = DivideUp(problem.k, problem.routines->panel_depth);
+  const int64_t steps = DivideUp(problem.k, problem.panel->depth);
   const int64_t mask_bytes =
       RoundUp(steps * problem.m * sizeof(uint64_t), kCacheLine);
   const int64_t copy_stride =
@@ -248,7 +258,12 @@ bool MultiplyIfSparse(Context* context, const Problem& problem) {
       1.0 * problem.m * problem.n * problem.k < kMinTerms) {
     return false;
   }
-  const SparseProblem choices[] = {{problem}, Flip(problem)};
+  const Routines& routines = *problem.routines;
+  const SparseProblem plain = {problem,
+                               HostCacheSizes().level1 >= kLargeCacheBytes
+                                   ? &routines.for_large_cache
+                                   : &routines.for_small_cache};
+  const SparseProblem choices[] = {plain, Flip(plain)};
   const double times[] = {RelativeTime(choices[0]), RelativeTime(choices[1])};
   const int best = times[1] < times[0];
   return times[best] <= kWorthwhile && Multiply(context, choices[best]);

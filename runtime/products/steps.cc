@@ -10,6 +10,7 @@ namespace {
 // A multiple of the width of the main tile, on every level.
 constexpr int64_t kColumnUnit = 64;
 constexpr int64_t kMaxColumnStep = 512;
+constexpr int64_t kColumnsForTransposedA = 384;
 // A larger block of b gains nothing, and two threads may share an L2.
 constexpr int64_t kMaxBlockBytes = 384 << 10;
 // What fits every L2, with no need to ask.
@@ -47,7 +48,10 @@ int64_t DepthStep(const Problem& problem) {
   const int64_t bytes = problem.routines->element_bytes;
   // A transposed a is copied once for each step of the columns, so those are
   // made wide, and the depth short.
-  const int64_t width = IsTransposed(problem.a, bytes) ? 384 : 128;
+  const bool is_transposed = IsTransposed(problem.a, bytes);
+  if (is_transposed && problem.n < kColumnsForTransposedA) return kRunTerms;
+  const int64_t width =
+      is_transposed ? kColumnsForTransposedA : 2 * kColumnUnit;
   const int64_t depth_bytes = std::min(BlockBytes() / width, kMaxDepthBytes);
   const int64_t limit =
       std::max<int64_t>(depth_bytes / (kRunTerms * bytes), 1) * kRunTerms;

@@ -56,6 +56,13 @@ class Steps {
   int64_t in_place_end_;
 };
 
+// The last two bands share their rows, if the last would have few.
+inline Range BandAt(int64_t row, Range rows) {
+  const int64_t left = rows.end - row;
+  if (left <= kBandRows) return {row, rows.end};
+  return {row, row + (left < kBandRows + kFewRows ? kBandRows / 2 : kBandRows)};
+}
+
 // The columns of a step. A split at a multiple of this adds no work.
 int64_t ColumnStep(const Problem& problem);
 

@@ -276,11 +276,13 @@ class ProductTest : public testing::Test {
     };
     for (CpuLevel level : levels_) {
       for (int layouts = 0; layouts < 4; ++layouts) {
-        const Variant variant = {.a = layouts & 1 ? kSlicedColumns : kRows,
-                                 .b = layouts & 2 ? kColumns : kReversed,
-                                 .c = layouts == 1 ? kReversed : kSliced,
-                                 .epilogue = !extremes,
-                                 .threads = 1 + layouts};
+        const Variant variant = {
+            .a = layouts & 1 ? kSlicedColumns : kRows,
+            .b = layouts & 2 ? kColumns : kReversed,
+            .c = layouts == 1 ? kReversed : kSliced,
+            .epilogue = !extremes,
+            .threads = 1 + layouts,
+            .caches = {(layouts + in_a) % 2 == 0 ? 32 << 10 : 48 << 10, 0}};
         EXPECT_TRUE(std::ranges::equal(
             Compute(level, shape, variant),
             Compute(level, shape, {.pack = true, .epilogue = !extremes}), same))

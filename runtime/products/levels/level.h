@@ -40,17 +40,16 @@ constexpr Routines MakeRoutines() {
   Routines routines = {
       .element_bytes = sizeof(T),
       .lanes_log2 = __builtin_ctz(kLanes<T>),
+      .multiply_and_copy =
+          MultiplyTiles<T, kMainTileRows, TileVectors(kMainTileRows), true>,
       .pack_b = PackB<T>,
       .pack_a = PackA<T>,
       .dot = Dot<T>,
       .add_parts = AddParts<T>,
       .transpose = Transpose<T>,
-      .panel_depth = kPanelDepth,
-      .panel_strip_stride = kPanelStripBytes,
       .sparse_term_cycles = kSparseTermCycles,
-      .find_nonzeros = FindNonzeros<T>,
-      .multiply_narrow_panel = MultiplySparseRows<T, kNarrowPanelVectors>,
-      .multiply_wide_panel = MultiplySparseRows<T, kWidePanelVectors>};
+      .for_small_cache = MakePanelRoutines<T, 24 << 10>(),
+      .for_large_cache = MakePanelRoutines<T, 32 << 10>()};
   ListTiles<T>(routines);
   ListFewRows<T>(routines);
   return routines;

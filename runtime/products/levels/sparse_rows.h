@@ -12,15 +12,15 @@
 namespace lithe::core::products {
 namespace {
 
-// Each term reads a row of the panel of b, so all of it must stay in L1.
-constexpr int kPanelDepth = kVectorBytes == 64 ? 32 : 64;
-static_assert(kRunTerms % kPanelDepth == 0);
-constexpr int kPanelStripBytes = kPanelDepth * kVectorBytes + kCacheLine;
+constexpr int PanelStripBytes(int depth) {
+  return depth * kVectorBytes + kCacheLine;
+}
+
 #if defined(__aarch64__)
 // Its wide cores have twice as many multiply-add units as load units.
 constexpr double kSparseTermCycles = 1.1;
 #else
-constexpr double kSparseTermCycles = 0.55;
+constexpr double kSparseTermCycles = kVectorBytes == 64 ? 0.65 : 0.55;
 #endif
 
 template <typename T>
@@ -46,7 +46,7 @@ template <typename T>
   return mask;
 }
 
-template <typename T>
+template <typename T, int kPanelDepth>
 void FindNonzeros(const char* row, int64_t depth, uint64_t* masks,
                   int64_t mask_stride) {
   for (; depth >= kPanelDepth; depth -= kPanelDepth) {
@@ -57,7 +57,7 @@ void FindNonzeros(const char* row, int64_t depth, uint64_t* masks,
   if (depth > 0) *masks = NonzerosOf<T>(row, depth);
 }
 
-template <typename T, int kVectors>
+template <typename T, int kVectors, int kPanelStripBytes>
 bool IsPanelFinite(const char* b, int64_t depth) {
   // Zero times an infinity or a NaN is NaN.
   Vector<T> sums[kVectors] = {};
@@ -71,12 +71,14 @@ bool IsPanelFinite(const char* b, int64_t depth) {
   return JoinLanes(sums[0] != 0) == 0;
 }
 
-template <typename T, int kVectors>
+template <typename T, int kVectors, int kPanelDepth>
 void MultiplySparseRows(SparseRows& work) {
+  constexpr int kPanelStripBytes = PanelStripBytes(kPanelDepth);
   constexpr int kRowsAhead = 4;
-  const uint64_t forced = IsPanelFinite<T, kVectors>(work.b, work.depth)
-                              ? 0
-                              : ~uint64_t{0} >> (64 - work.depth);
+  const uint64_t forced =
+      IsPanelFinite<T, kVectors, kPanelStripBytes>(work.b, work.depth)
+          ? 0
+          : ~uint64_t{0} >> (64 - work.depth);
   const char* const b = work.b;
   const char* const run = work.run;
   const char* const totals = work.totals;
@@ -118,6 +120,23 @@ void MultiplySparseRows(SparseRows& work) {
     a += stride;
     at += kVectors * kVectorBytes;
   }
+}
+
+// For a cache in which a panel may take `kBytes`.
+template <typename T, int kBytes>
+constexpr PanelRoutines MakePanelRoutines() {
+  constexpr int kDepth =
+      64 * kNarrowPanelVectors * kVectorBytes <= kBytes ? 64 : 32;
+  static_assert(kRunTerms % kDepth == 0);
+  PanelRoutines routines = {
+      .depth = kDepth,
+      .strip_stride = PanelStripBytes(kDepth),
+      .find_nonzeros = FindNonzeros<T, kDepth>,
+      .multiply_narrow = MultiplySparseRows<T, kNarrowPanelVectors, kDepth>};
+  if constexpr (kDepth * kWidePanelVectors * kVectorBytes <= kBytes) {
+    routines.multiply_wide = MultiplySparseRows<T, kWidePanelVectors, kDepth>;
+  }
+  return routines;
 }
 
 }  // namespace

@@ -46,6 +46,19 @@ struct Offsets {
   int64_t at[kCount];
 };
 
+template <typename T, int kRows, int kVectors>
+[[gnu::always_inline]] inline void AddOuterProduct(
+    const char* a, const Offsets<kRows>& rows, const Vector<T> (&row)[kVectors],
+    Vector<T> (&sums)[kRows][kVectors]) {
+  LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
+    const Vector<T> factor = Broadcast<T>(a + rows.at[i]);
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
+      sums[i][j] = MultiplyAdd<T>(factor, row[j], sums[i][j]);
+      Pin(sums[i][j]);
+    }
+  }
+}
+
 // Adds the outer product of one column of a and one row of b.
 template <typename T, int kRows, int kVectors>
 [[gnu::always_inline]] inline void AddTerm(const char* a,
@@ -58,13 +71,7 @@ template <typename T, int kRows, int kVectors>
     LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
       row[j] = Load<Vector<T>>(b + strips.at[j]);
     }
-    LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
-      const Vector<T> factor = Broadcast<T>(a + rows.at[i]);
-      LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
-        sums[i][j] = MultiplyAdd<T>(factor, row[j], sums[i][j]);
-        Pin(sums[i][j]);
-      }
-    }
+    AddOuterProduct<T>(a, rows, row, sums);
   } else {
     Vector<T> column[kRows];
     LITHE_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -188,8 +195,32 @@ template <typename T, int kRows, int kVectors>
   }
 }
 
-// Goes along rows of tiles, so that a stays in L1 while b streams from L2.
+// The same for a b that is read in place, whose rows go to `copy` as they pass.
 template <typename T, int kRows, int kVectors>
+[[gnu::always_inline]] inline void AddRunAndCopy(
+    Terms& terms, AnySteps steps, const Offsets<kRows>& rows, Strips copy,
+    Vector<T> (&sums)[kRows][kVectors]) {
+  constexpr int kRowBytes = kVectors * kVectorBytes;
+  const Offsets<kVectors> strips(copy.strip_stride);
+  _Pragma("GCC unroll 1") for (; terms.count > 0; --terms.count) {
+    Vector<T> row[kVectors];
+    LITHE_UNROLL for (int j = 0; j < kVectors; ++j) {
+      row[j] = Load<Vector<T>>(terms.b + j * kVectorBytes);
+      Store(copy.data + strips.at[j], row[j]);
+    }
+    // For the next tile, which no hardware foresees.
+    LITHE_UNROLL for (int at = 0; at < kRowBytes; at += kCacheLine) {
+      PrefetchToL2(terms.b + kRowBytes + at);
+    }
+    AddOuterProduct<T>(terms.a, rows, row, sums);
+    terms.a += steps.a;
+    terms.b += steps.b;
+    copy.data += kVectorBytes;
+  }
+}
+
+// Goes along rows of tiles, so that a stays in L1 while b streams from L2.
+template <typename T, int kRows, int kVectors, bool kCopies = false>
 void MultiplyTiles(Tiles& tiles) {
   using V = Vector<T>;
   constexpr int64_t kTileBytes = kVectors * kVectorBytes;
@@ -237,7 +268,14 @@ void MultiplyTiles(Tiles& tiles) {
         } else {
           ForEachSum<T>(sums, [](V& sum) { sum = V{}; });
         }
-        AddRun<T>(terms, steps, rows, strips, tiles.requests, sums);
+        if constexpr (kCopies) {
+          Strips copy = tiles.copy;
+          copy.data += (c.data - tiles.c) / kVectorBytes * copy.strip_stride +
+                       (tiles.depth - depth - terms.count) * kVectorBytes;
+          AddRunAndCopy<T>(terms, steps, rows, copy, sums);
+        } else {
+          AddRun<T>(terms, steps, rows, strips, tiles.requests, sums);
+        }
         if (start == Start::kAdd) {
           for_each([](V& sum, char* at) { sum += Load<V>(at); });
         }
