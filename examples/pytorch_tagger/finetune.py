@@ -18,7 +18,7 @@ IGNORED = -100
 BATCH_SIZE = 16
 RATE = 2e-4
 Sentence = list[tuple[str, str]]
-# Token ids, their mask and their labels.
+# Token ids, their mask and their labels, padded as PyTorch needs them. Lithe gets the real tokens alone.
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
@@ -57,19 +57,23 @@ def batches(sentences: Sequence[Sentence], tokenizer: Any, tags: dict[str, int])
 
 def lithe_functions(model: lithe.torch.ConvertedModule) -> tuple[lithe.Function, lithe.Function]:
     adam = lithe.AdamW(learning_rate=RATE, weight_decay=0.01, epsilon=1e-8, epsilon_after_correction=True)
-    tokens = lithe.TensorSpec(["batch", "length"], "int64")
+    tokens = lithe.RaggedTensorSpec(["batch", lithe.Ragged("length")], "int64")
 
-    @lithe.function(input_signature=[tokens] * 3, mode="training")
-    def step(ids: lithe.Expr, mask: lithe.Expr, labels: lithe.Expr) -> Any:
-        loss = model(input_ids=ids, attention_mask=mask, labels=labels).loss
+    @lithe.function(input_signature=[tokens] * 2, mode="training")
+    def step(ids: lithe.Expr, labels: lithe.Expr) -> Any:
+        loss = lithe.sparse_cross_entropy(labels, model.ragged(input_ids=ids).logits, ignore_index=IGNORED)
         adam.minimize(loss, model)
         return loss
 
-    @lithe.function(input_signature=[tokens] * 2, mode="inference")
-    def predict(ids: lithe.Expr, mask: lithe.Expr) -> Any:
-        return model(input_ids=ids, attention_mask=mask).logits.argmax(-1)
+    @lithe.function(input_signature=[tokens], mode="inference")
+    def predict(ids: lithe.Expr) -> Any:
+        return lithe.to_padded(model.ragged(input_ids=ids).logits.argmax(-1))
 
     return step, predict
+
+
+def unpadded(x: torch.Tensor, mask: torch.Tensor) -> lithe.RaggedTensor:
+    return lithe.RaggedTensor.from_lengths(x[mask.bool()], mask.sum(1))
 
 
 def pytorch_step(module: torch.nn.Module) -> Callable[..., Any]:
@@ -101,10 +105,11 @@ def predictions(predict: Callable[..., Any], test: Sequence[Batch]) -> np.ndarra
 
 
 def write_batches(path: pathlib.Path, epoch: Sequence[Batch]) -> None:
-    """For train.c: each batch is int64s, its two dims and then its three tensors."""
+    """For train.c: each batch is int64s, its number of rows, their splits, and then its ids and its labels."""
     with path.open("wb") as file:
-        for batch in epoch:
-            file.write(np.concatenate([batch[0].shape, *(part.flatten() for part in batch)]).astype(np.int64).tobytes())
+        for ids, mask, labels in epoch:
+            parts = [[len(ids), 0], mask.sum(1).cumsum(0), ids[mask.bool()], labels[mask.bool()]]
+            file.write(np.concatenate([np.asarray(part, np.int64) for part in parts]).tobytes())
 
 
 def main() -> None:
@@ -134,8 +139,8 @@ def main() -> None:
 
     model = lithe.torch.convert(module)
     step, predict = lithe_functions(model)
-    train("Lithe", step, epochs)
-    ours = predictions(predict, test)
+    train("Lithe", lambda ids, mask, labels: step(unpadded(ids, mask), unpadded(labels, mask)), epochs)
+    ours = predictions(lambda ids, mask: predict(unpadded(ids, mask)), test)
     print(f"Lithe: accuracy {np.mean(ours == truth):.4f}, with {step.compile_count} compile of the step")
     model.copy_to(module)
     print(
