@@ -8,6 +8,7 @@
 // rows and one of zeros, so that it is never written out. The updates of each
 // row are still added up first, and in order.
 
+#include "compiler/lowering/scatter_chains.h"
 #include "compiler/lowering/sparse_table.h"
 #include "compiler/passes.h"
 #include "dialects/kernel/scatters.h"
@@ -23,36 +24,10 @@ using ir::TypeOf;
 using mlir::Operation;
 using mlir::Value;
 
-// A pass over a smaller table costs about as much as finding its rows.
-constexpr int64_t kMinElements = 32 << 10;
 // A smaller table stays in L2, where writing it out costs little.
 constexpr int64_t kMinElementsToGather = 256 << 10;
 // With narrower rows, the index would be nearly as large as the table.
 constexpr int64_t kMinWidthToGather = 16;
-
-bool IsSum(Operation* op) {
-  auto scatter = mlir::dyn_cast_if_present<ir::ScatterOp>(op);
-  return scatter && scatter.getKind() == Reduction::kSum;
-}
-
-// The scatters that build a table, if `first` starts one.
-llvm::SmallVector<ir::ScatterOp> ChainFrom(ir::ScatterOp first) {
-  const ir::Size count = first.getType().Count();
-  if (!IsSum(first) || !ir::IsZeros(first.getBase()) || !count.IsStatic() ||
-      count.constant() < kMinElements) {
-    return {};
-  }
-  llvm::SmallVector<ir::ScatterOp> chain = {first};
-  while (chain.back()->hasOneUse()) {
-    mlir::OpOperand& use = *chain.back()->use_begin();
-    if (!IsSum(use.getOwner()) || use.getOperandNumber() != 0 ||
-        use.getOwner()->getBlock() != first->getBlock()) {
-      break;
-    }
-    chain.push_back(mlir::cast<ir::ScatterOp>(use.getOwner()));
-  }
-  return chain;
-}
 
 bool ReducesAll(Operation* op) {
   auto reduce = mlir::dyn_cast<ir::ReduceOp>(op);
@@ -179,7 +154,8 @@ struct CompactScattersPass : NamedPass<CompactScattersPass> {
   }
 
   void runOnOperation() override {
-    llvm::SmallVector<llvm::SmallVector<ir::ScatterOp>> chains;
+    JoinChains(getOperation());
+    llvm::SmallVector<ScatterChain> chains;
     getOperation().walk([&](ir::ScatterOp scatter) {
       auto chain = ChainFrom(scatter);
       if (!chain.empty()) chains.push_back(std::move(chain));

@@ -30,6 +30,11 @@ constexpr int64_t kMinWideRow = 16;
 constexpr int64_t kSmallTable = 4096;
 constexpr int64_t kRowsPerUpdate = 2;
 
+bool IsSmall(ir::ScatterOp scatter) {
+  return ir::ProveAtMost(scatter.getType().Count(), kSmallTable) ==
+         Truth::kTrue;
+}
+
 // The same elements, before any checks and reshapes.
 Value Unchecked(Value indices) {
   while (true) {
@@ -91,8 +96,7 @@ Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter, Sorts& sorts) {
   const Size too_many =
       ir::ShapeOf(scatter.getIndices()).front() * kRowsPerUpdate;
   const Truth fits = ir::ProveAtMost(rows + 1, too_many);
-  if (fits == Truth::kTrue ||
-      ir::ProveAtMost(scatter.getType().Count(), kSmallTable) == Truth::kTrue) {
+  if (fits == Truth::kTrue || IsSmall(scatter)) {
     return InFloat64(emit, scatter);
   }
   if (fits == Truth::kFalse) return Sorted(emit, scatter, sorts);
@@ -110,7 +114,8 @@ Value SumNarrowRows(ir::Emitter& emit, ir::ScatterOp scatter, Sorts& sorts) {
 void SortScatter(ir::ScatterOp scatter, Sorts& sorts) {
   const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
   const Size width = kernel::RowWidth(scatter);
-  const bool is_narrow = width.IsStatic() && width.constant() < kMinWideRow;
+  const int64_t wide = IsSmall(scatter) ? 2 * kMinWideRow : kMinWideRow;
+  const bool is_narrow = width.IsStatic() && width.constant() < wide;
   if (kernel::IsSorted(scatter) || kernel::IsDistinct(scatter) ||
       ir::ProveAtMost(updates, target::kRunTerms) == Truth::kTrue ||
       (is_narrow &&

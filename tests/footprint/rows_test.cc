@@ -134,6 +134,23 @@ TEST(Rows, OfDescentOnLookupsInPartsOfTheRows) {
   });
 }
 
+TEST(Rows, OfDescentOnLookupsInBranches) {
+  ExpectToFollowTheRows([](const Variable& table, In in) {
+    const auto lookup = [&] { return LookupLoss(table, in); };
+    const auto none = [&] { return ReduceSum(in[1]); };
+    const auto nested = [&] {
+      return ReduceSum(Gather(table, Reverse(in[0], 0))) +
+             Cond(in[0].dim(0) > 1, lookup, none);
+    };
+    const Expr loss = Cond(in[2], nested, none) +
+                      ReduceSum(Gather(table, in[0] % 3)) +
+                      Cond(in[2], none, lookup);
+    const Expr other = Cond(in[2], lookup, none);
+    AssignSub(table, 0.25 * (Gradient(loss, table) + Gradient(other, table)));
+    return Exprs{loss};
+  });
+}
+
 TEST(Rows, OfDescentThatIsClippedAndSkippedUnlessFinite) {
   ExpectToFollowTheRows([](const Variable& table, In in) {
     const Expr g = Gradient(LookupLoss(table, in), table);
