@@ -2,6 +2,8 @@
 
 #include "compiler/batching/batcher.h"
 #include "dialects/lithe/origin.h"
+#include "dialects/lithe/queries.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace lithe::batching {
 namespace {
@@ -87,7 +89,31 @@ class LoopBuilder {
     for (Value operand : op->getOperands()) Import(operand);
     for (Value capture : Captures(op)) Import(capture);
     inside_.setLoc(op->getLoc());
-    inside_.clone(*op, mapping_);
+    auto conv = mlir::dyn_cast<ir::ConvOp>(inside_.clone(*op, mapping_));
+    if (conv && SumsAfterLoop(mlir::cast<ir::ConvOp>(op))) {
+      const mlir::OpBuilder::InsertionGuard guard(inside_);
+      inside_.setInsertionPoint(conv);
+      conv.getKernelMutable().set(WithGradientForEachRow(conv.getKernel()));
+    }
+  }
+
+  // A sum in the backward loop would make its trips run in turn, and those of a
+  // small kernel are too short for threads to share.
+  bool SumsAfterLoop(ir::ConvOp conv) const {
+    constexpr int64_t kMostElements = 64 << 10;
+    const Size count = conv.getKernel().getType().Count();
+    return batcher_.IsShared(conv.getKernel()) &&
+           ir::ProveAtMost(count, kMostElements) == ir::Truth::kTrue &&
+           ir::HasGradientRequest(conv->getParentOfType<mlir::func::FuncOp>());
+  }
+
+  // The copies only take the gradient, so they are never made.
+  Value WithGradientForEachRow(Value weight) {
+    const Value copies =
+        before_.Broadcast(weight, Join({rows_.count()}, ShapeOf(weight)));
+    return ir::TapOp::create(
+        inside_, weight,
+        inside_.Reshape(AddSequence(copies, 1), ShapeOf(weight)));
   }
 
   Value Import(Value value) {
