@@ -20,10 +20,18 @@ bool IsArithmetic(mlir::Region& region, mlir::TypeRange results) {
          });
 }
 
+bool IsInMap(Operation* op) {
+  auto scan = mlir::dyn_cast<ir::ScanOp>(op->getParentOp());
+  return scan && scan.getMap();
+}
+
+void SeparateKernelGradient(ir::ConvGradOp op) {
+  if (!IsInMap(op) || op.getResult(0).use_empty()) return;
+  op.getResult(1).replaceAllUsesWith(ir::Emitter(op).clone(*op)->getResult(1));
+}
+
 void BranchToSelect(ir::CondOp op) {
-  auto map = mlir::dyn_cast<ir::ScanOp>(op->getParentOp());
-  if (!map || !map.getMap() ||
-      !IsArithmetic(op.getThenRegion(), op.getResultTypes()) ||
+  if (!IsInMap(op) || !IsArithmetic(op.getThenRegion(), op.getResultTypes()) ||
       !IsArithmetic(op.getElseRegion(), op.getResultTypes())) {
     return;
   }
@@ -59,6 +67,9 @@ void WeighFromTheLeft(ir::MatmulOp op) {
 void UsePlainForms(Operation* root) {
   root->walk([](Operation* op) {
     if (auto cond = mlir::dyn_cast<ir::CondOp>(op)) return BranchToSelect(cond);
+    if (auto conv = mlir::dyn_cast<ir::ConvGradOp>(op)) {
+      return SeparateKernelGradient(conv);
+    }
     if (auto product = mlir::dyn_cast<ir::MatmulOp>(op);
         product && !op->getParentOfType<ir::Loop>()) {
       WeighFromTheLeft(product);
