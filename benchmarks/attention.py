@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import lithe
-from lithe import Expr
+from lithe import Expr, Variable
 
 Attend = Callable[[Expr, Expr, Expr], Expr]
 
@@ -26,13 +26,13 @@ def normal(*shape: int) -> Any:
 def milliseconds(call: Callable[[], object]) -> float:
     call()
     number = max(1, int(0.02 / timeit.timeit(call, number=1)))
-    return min(timeit.repeat(call, number=number, repeat=3)) / number * 1e3
+    return min(timeit.repeat(call, number=number, repeat=5 if number > 1 else 2)) / number * 1e3
 
 
 def with_gradient(attend: Attend, spec: Any) -> Any:
     def step(q: Expr, k: Expr, v: Expr) -> Any:
         y = attend(q, k, v)
-        return lithe.gradient((y * y).sum(), (q, k, v))
+        return [(g * g).sum() for g in lithe.gradient((y * y).sum(), (q, k, v))]
 
     return lithe.function(step, input_signature=[spec] * 3)
 
@@ -62,8 +62,12 @@ def long(attend: Attend) -> str:
 
 def short() -> str:
     step = with_gradient(full, lithe.TensorSpec(["batch", "length", 4, 32], "float32"))
-    inputs = [normal(32, length, 4, 32) for length in (10, 16, 20, 33, 48, 64)]
-    return ", ".join(f"{x.shape[1]} steps {milliseconds(lambda x=x: step(x, x, x)):.3f} ms" for x in inputs)  # type: ignore[misc]
+
+    def time(length: int) -> float:
+        x = normal(32, length, 4, 32)
+        return milliseconds(lambda: step(x, x, x))
+
+    return ", ".join(f"{length} steps {time(length):.3f} ms" for length in (10, 16, 20, 33, 48, 64))
 
 
 def ragged() -> str:
@@ -77,25 +81,25 @@ def ragged() -> str:
     return f"1,000 rows of 10 {many:.1f} ms, one of 5,000 {one:.1f} ms, together {both / (many + one):.2f} of the sum"
 
 
-def token_of_op(q: Expr, keys: Expr, values: Expr, position: Expr) -> Expr:
+def token_of_op(q: Expr, keys: Variable, values: Variable, position: Expr) -> Expr:
     return lithe.scaled_dot_product_attention(q, keys, values, causal=True, query_offset=position)
 
 
-def token_of_plain_ops(q: Expr, keys: Expr, values: Expr, position: Expr) -> Expr:
+def token_of_plain_ops(q: Expr, keys: Variable, values: Variable, position: Expr) -> Expr:
     scores = lithe.einsum("bqhd,bkhd->bhqk", q, keys) / 8
     weights = lithe.softmax(lithe.select(lithe.range(keys.shape[1]) <= position, scores, -1e9))
     return lithe.einsum("bhqk,bkhd->bqhd", weights, values)
 
 
-def decode(attend: Callable[[Expr, Expr, Expr, Expr], Expr]) -> str:
+def decode(attend: Callable[[Expr, Variable, Variable, Expr], Expr]) -> str:
     def time(capacity: int) -> float:
-        keys, values = (lithe.Variable(np.zeros((1, capacity, 12, 64), np.float32)) for _ in range(2))
+        keys, values = (Variable(np.zeros((1, capacity, 12, 64), np.float32)) for _ in range(2))
 
         @lithe.function
         def step(x: Expr, position: Expr) -> Expr:
             for cache in (keys, values):
                 cache.assign(lithe.update_slice(cache, x, [0, position, 0, 0]))
-            return attend(x, keys.read(), values.read(), position)
+            return attend(x, keys, values, position)
 
         x = normal(1, 1, 12, 64)
         return milliseconds(lambda: step(x, np.int64(100)))

@@ -136,7 +136,9 @@ std::optional<Seen> Frame::BeforeReshape(const Seen& x, Value input) {
   for (size_t to = 0; to < wide.size(); ++to, ++from) {
     if (from == left.size()) return std::nullopt;
     Seen::Axis& axis = before.axes[wide[to]] = left[from].first;
-    if (renames || left[from].second == dims[wide[to]]) continue;
+    // What is left is equal, though a dim that was inferred may not show it.
+    const bool is_last = to + 1 == wide.size() && from + 1 == left.size();
+    if (renames || is_last || left[from].second == dims[wide[to]]) continue;
     if (axis.start) return std::nullopt;
     // Either several axes join in this one, or several of the input do.
     Size joined = left[from].second;
@@ -188,9 +190,18 @@ Value Frame::Place(ir::Emitter& emit, Seen x, llvm::ArrayRef<int> order) const {
     if (found != own.end()) permutation.push_back(found - own.begin());
     kept.push_back(found != own.end() ? axis : kNoAxis);
   }
-  return emit.Reshape(
-      emit.Transpose(emit.Reshape(x.value, DimsOf(own)), permutation),
-      DimsOf(kept));
+  const ir::TensorType type = ir::TypeOf(x.value).WithShape(DimsOf(own));
+  const Size count = ir::TypeOf(x.value).Count();
+  // Only a reshape of empty weights can have changed a dim.
+  const Value parts =
+      count == type.Count()
+          ? emit.Reshape(x.value, type.getShape())
+          : ir::CheckSizesOp::create(
+                emit, type, x.value, ir::Predicate::kEq, count, type.Count(),
+                ir::Shape{count, type.Count()},
+                "an operand of attention has {s0} elements, but its weights "
+                "were reshaped to need {s1}");
+  return emit.Reshape(emit.Transpose(parts, permutation), DimsOf(kept));
 }
 
 }  // namespace lithe::attention

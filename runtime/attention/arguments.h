@@ -6,9 +6,10 @@
 // A *side* is an operand that a block function reads besides the scores.
 //
 // Results, going forward: `[batch..., queries, heads, value_width]`, and the
-// statistics `[batch..., queries, heads, 2]`, which are each query's highest
-// score and the reciprocal of its sum of exponentials. Going backward: the
-// cotangents of query, key and value, then of each side that gets one.
+// statistics `[batch..., queries, heads, 2]`, which hold each query's highest
+// score and the reciprocal of its sum of exponentials, in an order that only
+// the routine knows. Going backward: the cotangents of query, key and value,
+// then of each side that gets one.
 //
 // Parameters: BlockFunctions; Settings; the batch dims; a layout for query,
 // key, value and, going backward, the cotangent; and for each side a SideKind

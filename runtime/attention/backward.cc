@@ -49,8 +49,7 @@ void Backward::Run(Task& task) {
 // The means are summed as the cotangents of the weights are, so the two cancel
 // exactly where one key has all the weight.
 void Backward::ReadCotangents() {
-  loops_.to_lanes(tile_.RowsOf(request_.statistics, 2), statistics_,
-                  request_.panel_stride());
+  tile_.LoadStatistics(statistics_);
   tile_.Read(request_.cotangent, cotangents_, /*wanted=*/true);
   tile_.Read(request_.result, results_);
   const int64_t length = results_.length;
@@ -61,7 +60,7 @@ void Backward::ReadCotangents() {
   for (int64_t lane = 0; lane < tile_.count(); ++lane) {
     const int64_t at = lane * results_.row_stride;
     loops_.dots({results_.rows + at}, 1, cotangents_.rows + at,
-                DivideUp(length, loops_.lanes), 1,
+                DivideUp(length, loops_.lanes),
                 means_ + lane * loops_.element_bytes);
   }
 }
@@ -77,41 +76,55 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
     reweight_.ReadBlock(visit.keys);
     reweight_.Apply(functions.reweight, weights_, used = reweighted_);
   }
-  tile_.Spread(used, count, cotangents_, of_values_);
+  const int64_t step = visit.keys.first / kBlockKeys;
+  const bool is_early = !turn.IsAt(step);
+  // These go straight to their place if they can. Else they wait in a part.
+  auto spread = [&](const char* weights, const LaneVectors& x,
+                    const Strided& to, char* part) {
+    if (is_early || x.length % loops_.lanes != 0) {
+      tile_.Spread(weights, count, x, part, x.row_stride, /*adds=*/false);
+      return true;
+    }
+    tile_.Spread(weights, count, x, KeyRow(to, visit.keys.first),
+                 to.step_stride, !turn.is_first());
+    return false;
+  };
+  const bool values_wait =
+      spread(used, cotangents_, request_.of_value, of_values_);
 
-  tile_.Scores(values_, visit.keys, cotangents_, 1, of_weights_);
+  tile_.Scores(values_, visit.keys, cotangents_, of_weights_);
   if (functions.reweight != nullptr) {
     reweight_.Pull(functions.reweight_grad, weights_, of_weights_);
   }
   loops_.pull_softmax(of_weights_, weights_, count, vectors, means_);
   if (pulls_change) change_.Pull(functions.change_grad, products_, of_weights_);
   tile_.Combine(of_weights_, keys_, visit.keys, of_queries_, adds);
-  tile_.Spread(of_weights_, count, queries_, of_keys_);
+  const bool keys_wait =
+      spread(of_weights_, queries_, request_.of_key, of_keys_);
 
-  const int64_t step = visit.keys.first / kBlockKeys;
   turn.Await(step);
-  auto put = [&](const char* part, const LaneVectors& like, double factor,
-                 const Strided& x) {
-    const Matrix to = tile_.KeyRows(x);
-    loops_.put_rows(
-        {part, like.row_stride}, count, like.length, factor, !turn.is_first(),
-        const_cast<char*>(to.data) + visit.keys.first * to.row_stride,
-        to.row_stride);
+  auto put = [&](const char* part, const LaneVectors& like, const Strided& to) {
+    loops_.put_rows({part, like.row_stride}, count, like.length, 1,
+                    !turn.is_first(), KeyRow(to, visit.keys.first),
+                    to.step_stride);
   };
-  put(of_keys_, queries_, request_.scale, request_.of_key);
-  put(of_values_, cotangents_, 1, request_.of_value);
+  if (keys_wait) put(of_keys_, queries_, request_.of_key);
+  if (values_wait) put(of_values_, cotangents_, request_.of_value);
   if (pulls_change) change_.AddSideCotangents();
   reweight_.AddSideCotangents();
   turn.Pass(step);
 }
 
+char* Backward::KeyRow(const Strided& x, int64_t key) const {
+  return const_cast<char*>(tile_.KeyRows(x).data) + key * x.step_stride;
+}
+
 void Backward::ClearKeys(int64_t begin, int64_t end) {
   if (begin == end) return;
   for (const Strided* x : {&request_.of_key, &request_.of_value}) {
-    const Matrix rows = tile_.KeyRows(*x);
-    for (int64_t key = begin; key < end; ++key) {
-      std::memset(const_cast<char*>(rows.data) + key * rows.row_stride, 0,
-                  x->head_stride);
+    char* row = KeyRow(*x, begin);
+    for (int64_t key = begin; key < end; ++key, row += x->step_stride) {
+      std::memset(row, 0, x->head_stride);
     }
   }
 }

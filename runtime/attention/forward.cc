@@ -26,12 +26,18 @@ void Pass::BeginTile(bool wanted) {
   tile_.Fill(scales_, request_.scale);
   tile_.Read(request_.query, queries_, wanted);
   if (!tile_.is_narrow()) tile_.Scale(queries_, scales_);
+  if (wanted || tile_.is_narrow()) {
+    const int64_t elements = queries_.row_stride / loops_.element_bytes;
+    loops_.put_rows({queries_.rows}, 1, tile_.count() * elements,
+                    request_.scale,
+                    /*adds=*/false, queries_.rows, 0);
+  }
   change_.BeginTile();
   reweight_.BeginTile();
 }
 
 char* Pass::Score(const Visit& visit, char* products, char* changed) {
-  tile_.Scores(keys_, visit.keys, queries_, request_.scale, products);
+  tile_.Scores(keys_, visit.keys, queries_, products);
   char* scores = products;
   if (Changes(visit)) {
     change_.ReadBlock(visit.keys);
@@ -57,7 +63,7 @@ void Forward::Run(Task& task) {
   loops_.invert_sums(statistics_, tile_.vectors(),
                      request_.nan_if_blind != 0 && has_keys ? NAN : 0);
   tile_.Write(sums_, statistics_ + request_.panel_stride(), request_.result);
-  loops_.from_lanes(statistics_, tile_.RowsOf(request_.statistics, 2));
+  tile_.SaveStatistics(statistics_);
 }
 
 double Forward::Accumulate(double floor) {

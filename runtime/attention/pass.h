@@ -59,6 +59,7 @@ class Backward : Pass {
  private:
   void ReadCotangents();
   void Pull(const Visit& visit, bool adds, Turn& turn);
+  char* KeyRow(const Strided& x, int64_t key) const;
   void ClearKeys(int64_t begin, int64_t end);
 
   const LaneVectors cotangents_;

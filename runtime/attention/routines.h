@@ -60,9 +60,9 @@ struct Routines {
   int64_t lanes;
 
   void (*multiply)(const Multiplication& m);
-  // panel[i][0] = factor * (row i of `keys` . `row`), over whole vectors.
+  // panel[i][0] = row i of `keys` . `row`, over whole vectors.
   void (*dots)(const Matrix& keys, int64_t count, const char* row,
-               int64_t vectors, double factor, char* panel);
+               int64_t vectors, char* panel);
   // to[lane] = the sum over the rows of a * b.
   void (*lane_dots)(const char* a, const char* b, int64_t rows, int64_t vectors,
                     char* to);
@@ -82,9 +82,9 @@ struct Routines {
   // Infinity if there is a NaN.
   double (*largest_magnitude)(const Matrix& x, int64_t rows, int64_t length);
 
-  // Stores -inf in row i of each lane, unless i + first is in [begin, end).
-  void (*hide)(char* scores, int64_t rows, int64_t vectors, int64_t first,
-               const int64_t* begins, const int64_t* ends);
+  // Stores -inf in row i of a lane, unless i - its query is in [from, to).
+  void (*hide)(char* scores, int64_t rows, int64_t vectors,
+               const int64_t* queries, int64_t from, int64_t to);
   // One step of a running softmax. `running` is a panel of three rows: the
   // highest score, the sum of exponentials, and the factor by which this step
   // shrinks earlier ones. Returns whether any factor differs from 1.

@@ -73,22 +73,21 @@ void RunJob(const Work& work, const Job& job, Counter* counters, TaskBody run) {
 
 }  // namespace
 
+bool Turn::IsAt(int64_t step) {
+  if (progress_ == nullptr) return true;
+  for (; nearest_ >= 0; --nearest_) {
+    const int64_t passed =
+        progress_[nearest_].value.load(std::memory_order_acquire);
+    if (passed != kFinished) return passed > step;
+  }
+  return true;
+}
+
 // An earlier tile was claimed by a thread that is running it, and that waits
 // for no later one.
 void Turn::Await(int64_t step) {
-  if (progress_ == nullptr) return;
-  for (int spins = 0; nearest_ >= 0;) {
-    const int64_t passed =
-        progress_[nearest_].value.load(std::memory_order_acquire);
-    if (passed == kFinished) {
-      --nearest_;
-    } else if (passed > step) {
-      return;
-    } else if (spins < kSpinsBeforeYielding) {
-      ++spins;
-    } else {
-      sched_yield();
-    }
+  for (int64_t spins = 0; !IsAt(step); ++spins) {
+    if (spins >= kSpinsBeforeYielding) sched_yield();
   }
 }
 

@@ -26,7 +26,8 @@ class Turn {
       : progress_(progress), place_(place), nearest_(place - 1) {}
 
   bool is_first() const { return place_ == 0; }
-  // Returns once every earlier tile is past `step`.
+  // Whether every earlier tile is past `step`, and the wait for that.
+  bool IsAt(int64_t step);
   void Await(int64_t step);
   // Follows Await.
   void Pass(int64_t step);

@@ -1,6 +1,7 @@
 #include "runtime/attention/stage.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace lithe::core::attention {
 namespace {
@@ -74,6 +75,26 @@ void Stage::ReadBlock(Span block) {
   }
 }
 
+bool Stage::RepeatsBlockBefore(int64_t first_key) {
+  const Problem& problem = tile_.problem();
+  return std::ranges::all_of(sides_, [&](const Side& side) {
+    const Strided& x = side.values;
+    if (!VariesByKey(side)) return true;
+    if (x.column_stride != side.element_bytes || !IsSameInAllLanes(x)) {
+      return false;
+    }
+    const char* const block = tile_.StartOf(x, problem.keys.first + first_key);
+    const int64_t bytes = kBlockKeys * side.element_bytes;
+    return std::memcmp(block - bytes, block, bytes) == 0;
+  });
+}
+
+bool Stage::IsSameInAllLanes(const Strided& x) const {
+  const Problem& problem = tile_.problem();
+  return (x.step_stride == 0 || problem.queries.count == 1) &&
+         (x.head_stride == 0 || problem.heads.count == 1);
+}
+
 void Stage::Read(size_t index) {
   const Side& side = sides_[index];
   const LevelRoutines& level = request_.level;
@@ -86,10 +107,7 @@ void Stage::Read(size_t index) {
   const Strided& x = side.values;
   const Rows rows = tile_.RowsOf(x, VariesByKey(side) ? block_.count : 1,
                                  problem.keys.first + block_.first);
-  const bool same_in_all_lanes =
-      (x.step_stride == 0 || problem.queries.count == 1) &&
-      (x.head_stride == 0 || problem.heads.count == 1);
-  if (same_in_all_lanes) {
+  if (IsSameInAllLanes(x)) {
     to.row_stride = std::max(to.vector_stride, request_.vector_bytes());
     to.vector_stride = 0;
     level.repeat(rows.starts[0], x.column_stride, side.element_bytes,

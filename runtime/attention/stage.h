@@ -18,6 +18,8 @@ class Stage {
   // These follow the tile, and the block of keys within it.
   void BeginTile();
   void ReadBlock(Span block);
+  // Whether it is plain that a whole block has the sides of the one before.
+  bool RepeatsBlockBefore(int64_t first_key);
 
   // `from` is a panel, or with `repeats` one row for every key.
   void Apply(BlockFunction* function, char* from, char* to,
@@ -32,6 +34,7 @@ class Stage {
         std::span<const Side> sides);
 
   Block PanelBlock(char* panel) const;
+  bool IsSameInAllLanes(const Strided& x) const;
   void Read(size_t index);
   void Draw(const Side& side, const Block& to);
 

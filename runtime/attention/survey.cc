@@ -168,16 +168,24 @@ void Survey::Look(Context* context, double bound) {
     const int64_t blocks = DivideUp(problem.keys.count, kBlockKeys);
     Sight* const found = SightsOf(problem, head, task.tile * kTileVectors);
     std::fill_n(found, tile.vectors() * blocks, Sight{-HUGE_VALF, 0, 0});
-    for (int64_t b = FirstBlock(tile), end = EndBlock(tile); b < end; ++b) {
+    const int64_t begin = FirstBlock(tile), end = EndBlock(tile);
+    for (int64_t b = begin; b < end; ++b) {
       const int64_t first = b * kBlockKeys;
       const int64_t count =
           std::min<int64_t>(kBlockKeys, problem.keys.count - first);
-      own.change.ReadBlock({first, count});
-      own.change.Apply(r.functions.ceiling, own.bounds, own.ceilings,
-                       /*repeats=*/true);
+      // As in the unwritten part of a cache.
+      const bool repeats = b > begin && count == kBlockKeys &&
+                           own.change.RepeatsBlockBefore(first);
+      if (!repeats) {
+        own.change.ReadBlock({first, count});
+        own.change.Apply(r.functions.ceiling, own.bounds, own.ceilings,
+                         /*repeats=*/true);
+      }
       for (int64_t v = 0; v < tile.vectors(); ++v) {
-        found[v * blocks + b] =
-            r.loops.look(own.ceilings + v * r.vector_bytes(), count, bound);
+        Sight* const sight = found + v * blocks + b;
+        *sight = repeats ? sight[-1]
+                         : r.loops.look(own.ceilings + v * r.vector_bytes(),
+                                        count, bound);
       }
     }
   };

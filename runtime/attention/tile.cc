@@ -22,24 +22,22 @@ int64_t Tile::CountIn(const Request& request, int64_t queries, int64_t heads) {
 void Tile::MoveTo(const Problem& problem, int64_t index) {
   problem_ = problem;
   const int64_t group = problem.heads.count, keys = problem.keys.count;
-  const int64_t first = index * request_.tile_rows();
+  first_ = index * request_.tile_rows();
   count_ =
-      std::min(request_.tile_rows(), problem.queries.count * group - first);
+      std::min(request_.tile_rows(), problem.queries.count * group - first_);
   if (count_ == 0) return;
   vectors_ = DivideUp(count_, loops_.lanes);
   const int64_t most_lanes = request_.level.f32.lanes;
   padded_count_ = (count_ + most_lanes - 1) & -most_lanes;
   const int64_t lead =
       request_.aligns_ends != 0 ? keys - problem.queries.count : 0;
-  const int64_t before = lead - request_.behind;
-  const int64_t after = lead + request_.ahead + 1;
-  int64_t query = first / group, head = first % group;
+  before_ = lead - request_.behind;
+  after_ = lead + request_.ahead + 1;
+  int64_t query = first_ / group, head = first_ % group;
   for (int64_t lane = 0, count = count_, padded = padded_count_; lane < padded;
        ++lane) {
     queries_[lane] = query;
     heads_[lane] = head;
-    begins_[lane] = std::clamp<int64_t>(query + before, 0, keys);
-    ends_[lane] = std::clamp<int64_t>(query + after, 0, keys);
     if (lane + 1 < count && ++head == group) {
       head = 0;
       ++query;
@@ -57,11 +55,15 @@ char* Tile::NewPanel(Arena& arena, int64_t rows) const {
   return arena.Take(rows * panel_stride_);
 }
 
+char* Tile::StartOf(const Strided& x, int64_t column) const {
+  return request_.Start(x, problem_.batch) +
+         problem_.queries.first * x.step_stride +
+         problem_.heads.first * x.head_stride + column * x.column_stride;
+}
+
 Rows Tile::RowsOf(const Strided& x, int64_t length, int64_t column) {
   const int64_t step_stride = x.step_stride, head_stride = x.head_stride;
-  char* const start =
-      request_.Start(x, problem_.batch) + problem_.queries.first * step_stride +
-      problem_.heads.first * head_stride + column * x.column_stride;
+  char* const start = StartOf(x, column);
   for (int64_t lane = 0; lane < padded_count_; ++lane) {
     starts_[lane] =
         start + queries_[lane] * step_stride + heads_[lane] * head_stride;
@@ -105,6 +107,24 @@ void Tile::Clear(const LaneVectors& x) const {
   }
 }
 
+char* Tile::Statistics() const {
+  const int64_t matrix =
+      problem_.batch * request_.key_heads + problem_.key_head;
+  const int64_t query = matrix * request_.queries + problem_.queries.first;
+  return request_.statistics.data +
+         (query * request_.group + first_) * 2 * loops_.element_bytes;
+}
+
+void Tile::SaveStatistics(const char* panel) const {
+  loops_.put_rows({panel, panel_stride_}, 2, count_, 1, /*adds=*/false,
+                  Statistics(), count_ * loops_.element_bytes);
+}
+
+void Tile::LoadStatistics(char* panel) const {
+  loops_.put_rows({Statistics(), count_ * loops_.element_bytes}, 2, count_, 1,
+                  /*adds=*/false, panel, panel_stride_);
+}
+
 void Tile::Fill(char* lanes, double value) const {
   const auto single = static_cast<float>(value);
   request_.level.repeat(loops_.element_bytes == sizeof(float)
@@ -143,7 +163,7 @@ Matrix Tile::Padded(const Matrix& keys, Span block, int64_t length) {
 }
 
 void Tile::Scores(const Matrix& keys, Span block, const LaneVectors& x,
-                  double factor, char* scores) {
+                  char* scores) {
   if (!is_narrow()) {
     return loops_.multiply({.a = {keys.data + block.first * keys.row_stride,
                                   keys.row_stride, keys.column_stride},
@@ -159,7 +179,7 @@ void Tile::Scores(const Matrix& keys, Span block, const LaneVectors& x,
   const Matrix padded = Padded(keys, block, x.length);
   for (int64_t lane = 0; lane < count_; ++lane) {
     loops_.dots(padded, block.count, x.rows + lane * x.row_stride,
-                DivideUp(x.length, loops_.lanes), factor,
+                DivideUp(x.length, loops_.lanes),
                 scores + lane * loops_.element_bytes);
   }
 }
@@ -191,24 +211,25 @@ void Tile::Combine(const char* weights, const Matrix& keys, Span block,
 }
 
 void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
-                  char* to) const {
+                  char* to, int64_t to_stride, bool adds) const {
   loops_.multiply({.a = {weights, panel_stride_, loops_.element_bytes},
                    .b = x.rows,
                    .b_stride = x.row_stride,
                    .c = to,
-                   .c_stride = x.row_stride,
+                   .c_stride = to_stride,
                    .rows = keys,
                    .depth = count_,
                    .vectors = DivideUp(x.length, loops_.lanes),
-                   .adds = false});
+                   .adds = adds});
 }
 
 void Tile::HideOutsideBand(char* scores, Span block) const {
-  if (block.first >= begins_[count_ - 1] &&
-      block.first + block.count <= ends_[0]) {
+  if (block.first >= queries_[count_ - 1] + before_ &&
+      block.first + block.count <= queries_[0] + after_) {
     return;
   }
-  loops_.hide(scores, block.count, vectors_, block.first, begins_, ends_);
+  loops_.hide(scores, block.count, vectors_, queries_, before_ - block.first,
+              after_ - block.first);
 }
 
 }  // namespace lithe::core::attention

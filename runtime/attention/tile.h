@@ -7,6 +7,8 @@
 #ifndef LITHE_RUNTIME_ATTENTION_TILE_H_
 #define LITHE_RUNTIME_ATTENTION_TILE_H_
 
+#include <algorithm>
+
 #include "runtime/attention/request.h"
 
 namespace lithe::core::attention {
@@ -56,14 +58,16 @@ class Tile {
   int64_t query(int64_t lane) const { return queries_[lane]; }
   int64_t head(int64_t lane) const { return heads_[lane]; }
   // The keys in the band of any lane.
-  int64_t band_begin() const { return begins_[0]; }
-  int64_t band_end() const { return ends_[count_ - 1]; }
+  int64_t band_begin() const { return AmongKeys(queries_[0] + before_); }
+  int64_t band_end() const { return AmongKeys(queries_[count_ - 1] + after_); }
   // With so few lanes, products run along the width, and work on rows.
   bool is_narrow() const { return count_ <= loops_.lanes / 4; }
 
   LaneVectors NewVectors(Arena& arena, int64_t length) const;
   char* NewPanel(Arena& arena, int64_t rows = kBlockKeys) const;
 
+  // A column of the problem's first query and head.
+  char* StartOf(const Strided& x, int64_t column) const;
   // The row of `x` for each lane, from a column on. Valid until the next call.
   Rows RowsOf(const Strided& x, int64_t length, int64_t column = 0);
   // Reads the form that Scores needs, and the rows too if they are `wanted`.
@@ -72,25 +76,32 @@ class Tile {
   void Write(const LaneVectors& from, const char* factors, const Strided& x);
   void Scale(const LaneVectors& x, const char* factors) const;
   void Clear(const LaneVectors& x) const;
+  // The first two rows of a panel, to and from the request's statistics.
+  void SaveStatistics(const char* panel) const;
+  void LoadStatistics(char* panel) const;
   // A vector for each lane of the tile, all `value`.
   void Fill(char* lanes, double value) const;
   double At(const char* lanes, int64_t lane) const;
 
   // The problem's rows of keys, of values, or of their cotangents.
   Matrix KeyRows(const Strided& x) const;
-  // scores[key][lane] = factor * (keys[key] . x[lane]). A panel of `x` has been
-  // scaled already.
+  // scores[key][lane] = keys[key] . x[lane]
   void Scores(const Matrix& keys, Span block, const LaneVectors& x,
-              double factor, char* scores);
+              char* scores);
   // to[lane] = the sum over keys of weights[key][lane] * keys[key].
   void Combine(const char* weights, const Matrix& keys, Span block,
                const LaneVectors& to, bool adds);
-  // Row `key` of `to` is the sum over lanes of weights[key][lane] * x[lane].
-  void Spread(const char* weights, int64_t keys, const LaneVectors& x,
-              char* to) const;
+  // Row `key` of `to` gets the sum over lanes of weights[key][lane] * x[lane].
+  // It has room for whole vectors.
+  void Spread(const char* weights, int64_t keys, const LaneVectors& x, char* to,
+              int64_t to_stride, bool adds) const;
   void HideOutsideBand(char* scores, Span block) const;
 
  private:
+  int64_t AmongKeys(int64_t key) const {
+    return std::clamp<int64_t>(key, 0, problem_.keys.count);
+  }
+  char* Statistics() const;
   // The block's rows, contiguous and in whole vectors.
   Matrix Padded(const Matrix& keys, Span block, int64_t length);
 
@@ -99,13 +110,16 @@ class Tile {
   const int64_t panel_stride_;
   char* const key_copy_;
   Problem problem_;
+  // The lanes of the problem that come before.
+  int64_t first_;
   int64_t count_;
   int64_t padded_count_;
   int64_t vectors_;
   int64_t queries_[kMaxTileRows];
   int64_t heads_[kMaxTileRows];
-  int64_t begins_[kMaxTileRows];
-  int64_t ends_[kMaxTileRows];
+  // From a query to the start and the end of its band.
+  int64_t before_;
+  int64_t after_;
   char* starts_[kMaxTileRows];
 };
 

@@ -16,6 +16,13 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
   using V = Vector<T>;
   const int64_t a_row = m.a.row_stride, a_step = m.a.column_stride;
   const int64_t b_step = m.b_stride, c_row = m.c_stride;
+  // Left to itself, the compiler adds the stride up in a chain, which is slower
+  // than the multiply-adds of a narrow strip.
+  int64_t offsets[kRows] = {};
+  LITHE_UNROLL for (int r = 1; r < kRows; ++r) {
+    offsets[r] = r * a_row;
+    asm("" : "+r"(offsets[r]));
+  }
   for (; row + kRows <= m.rows; row += kRows) {
     V sums[kRows][kVectors] = {};
     const char* a = m.a.data + row * a_row;
@@ -26,7 +33,7 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
         terms[v] = Load<V>(b + v * kVectorBytes);
       }
       LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
-        const V factor = Broadcast<T>(a + r * a_row);
+        const V factor = Broadcast<T>(a + offsets[r]);
         LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
           sums[r][v] = MultiplyAdd<T>(factor, terms[v], sums[r][v]);
         }
@@ -74,7 +81,7 @@ void Multiply(const Multiplication& m) {
 
 template <typename T>
 void Dots(const Matrix& keys, int64_t count, const char* row, int64_t vectors,
-          double factor, char* panel) {
+          char* panel) {
   using V = Vector<T>;
   for (int64_t i = 0; i < count; ++i) {
     const char* key = keys.data + i * keys.row_stride;
@@ -83,8 +90,8 @@ void Dots(const Matrix& keys, int64_t count, const char* row, int64_t vectors,
       sum = MultiplyAdd<T>(Load<V>(key + v * kVectorBytes),
                            Load<V>(row + v * kVectorBytes), sum);
     }
-    const T total = Fold(sum, [](auto a, auto b) { return a + b; });
-    Store(panel + i * kPanelStride, total * static_cast<T>(factor));
+    Store(panel + i * kPanelStride,
+          Fold(sum, [](auto a, auto b) { return a + b; }));
   }
 }
 

@@ -8,76 +8,112 @@
 namespace lithe::core::attention {
 namespace {
 
-// 2^r for |r| <= 1/2, and exactly 1 for 0.
+// The terms of 2^r for |r| <= 1/2, highest first. It is exactly 1 for 0. For
+// float they give the least greatest relative error, 9e-8, and for double they
+// are Taylor's.
 template <typename T>
-[[gnu::always_inline]] inline Vector<T> SmallPowerOfTwo(Vector<T> r) {
-  if constexpr (sizeof(T) == 4) {
-    // The least greatest relative error, which is 9e-8.
-    constexpr T kTerms[] = {0.00967151299F, 0.0555073358F, 0.240222424F,
-                            0.693147004F, 1};
-    Vector<T> sum = Splat<T>(0.00132647273F);
-    LITHE_UNROLL for (int i = 0; i < 5; ++i) {
-      sum = MultiplyAdd<T>(sum, r, Splat(kTerms[i]));
-    }
-    return sum;
-  } else {
-    // Taylor's series.
-    r *= 0.693147180559945309;
-    T factorial = 6227020800;
-    Vector<T> sum = Splat(1 / factorial);
-    LITHE_UNROLL for (int n = 13; n > 0; --n) {
-      factorial /= n;
-      sum = MultiplyAdd<T>(sum, r, Splat(1 / factorial));
-    }
-    return sum;
+struct PowerOfTwo {
+  static constexpr int kCount = sizeof(T) == 4 ? 6 : 14;
+  T terms[kCount];
+};
+
+constexpr PowerOfTwo<double> TaylorTerms() {
+  PowerOfTwo<double> series = {};
+  double term = 1;
+  for (int n = 1; n <= series.kCount; ++n) {
+    series.terms[series.kCount - n] = term;
+    term *= 0.693147180559945309 / n;
   }
+  return series;
 }
 
-// For x <= 0. NaN stays, and what would be subnormal is 0.
 template <typename T>
-[[gnu::always_inline]] inline Vector<T> Exp(Vector<T> x) {
+constexpr PowerOfTwo<T> kPowerOfTwo = TaylorTerms();
+template <>
+constexpr PowerOfTwo<float> kPowerOfTwo<float> = {
+    {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F,
+     1}};
+
+// For x <= 0. NaN stays, and what would be subnormal is 0. One vector alone
+// would wait for each of its steps.
+template <typename T, int kCount>
+[[gnu::always_inline]] inline void Exp(Vector<T> (&x)[kCount]) {
   using V = Vector<T>;
-  V t = x * static_cast<T>(1.44269504088896341);
+  V fraction[kCount], sum[kCount];
+  LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
+    V t = x[i] * static_cast<T>(1.44269504088896341);
 #if defined(__AVX512DQ__)
-  // The fraction of -inf is 0.
-  constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
-  if constexpr (sizeof(T) == 4) {
-    const V r = _mm512_reduce_ps(t, kNearest);
-    return _mm512_maskz_scalef_ps(0xffff, SmallPowerOfTwo<T>(r), t - r);
-  } else {
-    const V r = _mm512_reduce_pd(t, kNearest);
-    return _mm512_maskz_scalef_pd(0xff, SmallPowerOfTwo<T>(r), t - r);
-  }
+    // The fraction of -inf is 0.
+    constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+    if constexpr (sizeof(T) == 4) fraction[i] = _mm512_reduce_ps(t, kNearest);
+    if constexpr (sizeof(T) == 8) fraction[i] = _mm512_reduce_pd(t, kNearest);
+    x[i] = t - fraction[i];
 #else
-  using Bits = Vector<std::make_unsigned_t<IntegerLike<T>>>;
-  constexpr int kFractionBits = sizeof(T) == 4 ? 23 : 52;
-  constexpr T kBias = sizeof(T) == 4 ? 127 : 1023;
-  // Adding this leaves the biased exponent in the lowest bits.
-  constexpr T kRounder = T{3} * (int64_t{1} << (kFractionBits - 1)) + kBias;
-  t = Greater(Splat(-kBias), t);
-  const V rounded = t + kRounder;
-  const Bits power = __builtin_bit_cast(Bits, rounded) << kFractionBits;
-  return SmallPowerOfTwo<T>(t - (rounded - kRounder)) *
-         __builtin_bit_cast(V, power);
+    using Bits = Vector<std::make_unsigned_t<IntegerLike<T>>>;
+    constexpr int kFractionBits = sizeof(T) == 4 ? 23 : 52;
+    constexpr T kBias = sizeof(T) == 4 ? 127 : 1023;
+    // Adding this leaves the biased exponent in the lowest bits.
+    constexpr T kRounder = T{3} * (int64_t{1} << (kFractionBits - 1)) + kBias;
+    t = Greater(Splat(-kBias), t);
+    const V rounded = t + kRounder;
+    fraction[i] = t - (rounded - kRounder);
+    x[i] = __builtin_bit_cast(V, __builtin_bit_cast(Bits, rounded)
+                                     << kFractionBits);
 #endif
+    sum[i] = Splat(kPowerOfTwo<T>.terms[0]);
+  }
+  LITHE_UNROLL for (int n = 1; n < PowerOfTwo<T>::kCount; ++n) {
+    LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
+      sum[i] =
+          MultiplyAdd<T>(sum[i], fraction[i], Splat(kPowerOfTwo<T>.terms[n]));
+    }
+  }
+  LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
+#if defined(__AVX512DQ__)
+    if constexpr (sizeof(T) == 4)
+      x[i] = _mm512_maskz_scalef_ps(0xffff, sum[i], x[i]);
+    if constexpr (sizeof(T) == 8)
+      x[i] = _mm512_maskz_scalef_pd(0xff, sum[i], x[i]);
+#else
+    x[i] *= sum[i];
+#endif
+  }
+}
+
+// Replaces each score of a column by `use(exp(score - highest))`, in order.
+template <typename T, int kCount = kRegisters / 4, typename Use>
+[[gnu::always_inline]] inline void ExpOfColumn(char* column, int64_t rows,
+                                               Vector<T> highest, Use use) {
+  _Pragma("GCC unroll 1") for (; rows >= kCount; rows -= kCount) {
+    Vector<T> x[kCount];
+    LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
+      x[i] = Load<Vector<T>>(column + i * kPanelStride) - highest;
+    }
+    Exp<T>(x);
+    LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
+      Store(column + i * kPanelStride, use(x[i]));
+    }
+    column += kCount * kPanelStride;
+  }
+  if constexpr (kCount > 1) ExpOfColumn<T, 1>(column, rows, highest, use);
 }
 
 template <typename T>
-void Hide(char* scores, int64_t rows, int64_t vectors, int64_t first,
-          const int64_t* begins, const int64_t* ends) {
+void Hide(char* scores, int64_t rows, int64_t vectors, const int64_t* queries,
+          int64_t from, int64_t to) {
   using V = Vector<T>;
   using Index = IntegerLike<T>;
   using Wide = Vector<int64_t, 8 * kLanes<T>>;
-  auto in_block = [&](const int64_t* keys) {
+  auto in_block = [&](int64_t v, int64_t shift) {
     Wide wide;
-    __builtin_memcpy(&wide, keys, sizeof(Wide));
-    wide -= first;
+    __builtin_memcpy(&wide, queries + v * kLanes<T>, sizeof(Wide));
+    wide += shift;
     wide = wide < 0 ? 0 : wide;
     return __builtin_convertvector(wide > rows ? rows : wide, Vector<Index>);
   };
   for (int64_t v = 0; v < vectors; ++v) {
-    const Vector<Index> begin = in_block(begins + v * kLanes<T>);
-    const Vector<Index> end = in_block(ends + v * kLanes<T>);
+    const Vector<Index> begin = in_block(v, from);
+    const Vector<Index> end = in_block(v, to);
     Vector<Index> key = {};
     _Pragma("GCC unroll 1") for (int64_t i = 0; i < rows; ++i, key += 1) {
       char* at = scores + i * kPanelStride + v * kVectorBytes;
@@ -108,16 +144,16 @@ bool Exponentiate(char* scores, int64_t rows, int64_t vectors, char* running) {
     const V highest =
         Greater(Greater(highs[0], highs[1]), Greater(highs[2], highs[3]));
     V sum = {};
-    _Pragma("GCC unroll 2") for (i = 0; i < rows; ++i) {
-      const V weight = Exp<T>(score(i) - highest);
-      Store(column + i * kPanelStride, weight);
+    ExpOfColumn<T>(column, rows, highest, [&](V weight) {
       sum += weight;
-    }
-    const V shrink = Exp<T>(before - highest);
+      return weight;
+    });
+    V shrink[] = {before - highest};
+    Exp<T>(shrink);
     char* const total = running + kPanelStride + at;
     Store(running + at, highest);
-    Store(total, Load<V>(total) * shrink + sum);
-    Store(total + kPanelStride, shrink);
+    Store(total, Load<V>(total) * shrink[0] + sum);
+    Store(total + kPanelStride, shrink[0]);
     rose |= highest != before;
   }
   return JoinLanes(rose) != 0;
@@ -139,10 +175,7 @@ void Weigh(char* scores, int64_t rows, int64_t vectors,
   for (int64_t at = 0; at < vectors * kVectorBytes; at += kVectorBytes) {
     const V highest = Load<V>(statistics + at);
     const V factor = Load<V>(statistics + kPanelStride + at);
-    _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows; ++i) {
-      char* const score = scores + i * kPanelStride + at;
-      Store(score, Exp<T>(Load<V>(score) - highest) * factor);
-    }
+    ExpOfColumn<T>(scores + at, rows, highest, [&](V x) { return x * factor; });
   }
 }
 
