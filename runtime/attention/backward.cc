@@ -13,6 +13,7 @@ Backward::Backward(const Request& request, const Survey& survey, Arena& arena)
       cotangents_(tile_.NewVectors(arena, request.value_width)),
       results_(tile_.NewVectors(arena, request.value_width)),
       of_queries_(tile_.NewVectors(arena, request.width)),
+      scales_(tile_.NewPanel(arena, 1)),
       means_(tile_.NewPanel(arena, 1)),
       products_(tile_.NewPanel(arena)),
       reweighted_(tile_.NewPanel(arena)),
@@ -25,7 +26,9 @@ void Backward::Run(Task& task) {
   const int64_t keys = tile_.problem().keys.count;
   if (tile_.count() == 0) return ClearKeys(0, keys);
   BeginTile(/*wanted=*/true);
-  ReadCotangents();
+  tile_.LoadStatistics(statistics_);
+  tile_.Read(request_.cotangent, 1, cotangents_, /*wanted=*/true);
+  if (NeedsMeans()) FindMeans();
   const double floor = survey_.Floor(tile_, statistics_);
   const int64_t end = survey_.EndBlock(tile_);
   int64_t written = 0;
@@ -43,15 +46,14 @@ void Backward::Run(Task& task) {
   }
   if (task.turn.is_first()) ClearKeys(written, keys);
   if (written == 0) tile_.Clear(of_queries_);
+  tile_.Fill(scales_, request_.scale);
   tile_.Write(of_queries_, scales_, request_.of_query);
 }
 
 // The means are summed as the cotangents of the weights are, so the two cancel
 // exactly where one key has all the weight.
-void Backward::ReadCotangents() {
-  tile_.LoadStatistics(statistics_);
-  tile_.Read(request_.cotangent, cotangents_, /*wanted=*/true);
-  tile_.Read(request_.result, results_);
+void Backward::FindMeans() {
+  tile_.Read(request_.result, 1, results_);
   const int64_t length = results_.length;
   if (!tile_.is_narrow()) {
     return loops_.lane_dots(results_.panel, cotangents_.panel, length,
@@ -60,7 +62,7 @@ void Backward::ReadCotangents() {
   for (int64_t lane = 0; lane < tile_.count(); ++lane) {
     const int64_t at = lane * results_.row_stride;
     loops_.dots({results_.rows + at}, 1, cotangents_.rows + at,
-                DivideUp(length, loops_.lanes),
+                request_.VectorsFor(length),
                 means_ + lane * loops_.element_bytes);
   }
 }
@@ -81,7 +83,7 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
   // These go straight to their place if they can. Else they wait in a part.
   auto spread = [&](const char* weights, const LaneVectors& x,
                     const Strided& to, char* part) {
-    if (is_early || x.length % loops_.lanes != 0) {
+    if (is_early || !request_.FillsVectors(x.length)) {
       tile_.Spread(weights, count, x, part, x.row_stride, /*adds=*/false);
       return true;
     }
@@ -96,7 +98,8 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
   if (functions.reweight != nullptr) {
     reweight_.Pull(functions.reweight_grad, weights_, of_weights_);
   }
-  loops_.pull_softmax(of_weights_, weights_, count, vectors, means_);
+  loops_.pull_softmax(of_weights_, weights_, count, vectors,
+                      NeedsMeans() ? means_ : nullptr);
   if (pulls_change) change_.Pull(functions.change_grad, products_, of_weights_);
   tile_.Combine(of_weights_, keys_, visit.keys, of_queries_, adds);
   const bool keys_wait =

@@ -16,22 +16,13 @@ Pass::Pass(const Request& request, const Survey& survey, Arena& arena)
       change_(Stage::Change(request, tile_, arena)),
       reweight_(Stage::Reweight(request, tile_, arena)),
       queries_(tile_.NewVectors(arena, request.width)),
-      scales_(tile_.NewPanel(arena, 1)),
       statistics_(tile_.NewPanel(arena, 3)),
       weights_(tile_.NewPanel(arena)) {}
 
 void Pass::BeginTile(bool wanted) {
   keys_ = tile_.KeyRows(request_.key);
   values_ = tile_.KeyRows(request_.value);
-  tile_.Fill(scales_, request_.scale);
-  tile_.Read(request_.query, queries_, wanted);
-  if (!tile_.is_narrow()) tile_.Scale(queries_, scales_);
-  if (wanted || tile_.is_narrow()) {
-    const int64_t elements = queries_.row_stride / loops_.element_bytes;
-    loops_.put_rows({queries_.rows}, 1, tile_.count() * elements,
-                    request_.scale,
-                    /*adds=*/false, queries_.rows, 0);
-  }
+  tile_.Read(request_.query, request_.scale, queries_, wanted);
   change_.BeginTile();
   reweight_.BeginTile();
 }

@@ -29,8 +29,6 @@ class Pass {
   Stage change_;
   Stage reweight_;
   const LaneVectors queries_;
-  // The scale in each lane.
-  char* const scales_;
   // As the `running` of Routines::exponentiate.
   char* const statistics_;
   char* const weights_;
@@ -57,7 +55,9 @@ class Backward : Pass {
   void Run(Task& task);
 
  private:
-  void ReadCotangents();
+  // With one block of keys, its weights give the means.
+  bool NeedsMeans() const { return tile_.problem().keys.count > kBlockKeys; }
+  void FindMeans();
   void Pull(const Visit& visit, bool adds, Turn& turn);
   char* KeyRow(const Strided& x, int64_t key) const;
   void ClearKeys(int64_t begin, int64_t end);
@@ -65,6 +65,8 @@ class Backward : Pass {
   const LaneVectors cotangents_;
   const LaneVectors results_;
   const LaneVectors of_queries_;
+  // The scale in each lane.
+  char* const scales_;
   // Each query's mean cotangent of a weight.
   char* const means_;
   char* const products_;

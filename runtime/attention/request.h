@@ -59,9 +59,15 @@ struct Request : Settings {
   int64_t tile_rows() const { return kTileVectors * loops.lanes; }
   int64_t vector_bytes() const { return loops.lanes * loops.element_bytes; }
   int64_t panel_stride() const { return kTileVectors * vector_bytes(); }
+  int64_t VectorsFor(int64_t length) const {
+    return (length + loops.lanes - 1) >> loops.lanes_log2;
+  }
+  bool FillsVectors(int64_t length) const {
+    return (length & (loops.lanes - 1)) == 0;
+  }
   // Of a row of `length` elements, padded to whole vectors.
   int64_t PaddedBytes(int64_t length) const {
-    return DivideUp(length, loops.lanes) * vector_bytes();
+    return VectorsFor(length) * vector_bytes();
   }
 
   BlockFunctions functions;

@@ -58,6 +58,7 @@ struct Sight {
 struct Routines {
   int64_t element_bytes;
   int64_t lanes;
+  int64_t lanes_log2;
 
   void (*multiply)(const Multiplication& m);
   // panel[i][0] = row i of `keys` . `row`, over whole vectors.
@@ -67,12 +68,15 @@ struct Routines {
   void (*lane_dots)(const char* a, const char* b, int64_t rows, int64_t vectors,
                     char* to);
 
-  // These two move bits only. A row of the panel takes `stride` bytes.
-  void (*to_lanes)(const Rows& from, char* panel, int64_t stride);
-  // The rows of `to` are contiguous.
-  void (*from_lanes)(const char* panel, const Rows& to);
+  // A row of the panel takes `stride` bytes. With a factor of 1 it moves bits
+  // only.
+  void (*to_lanes)(const Rows& from, double factor, char* panel,
+                   int64_t stride);
+  // Each lane has a factor. The rows of `to` are contiguous.
+  void (*from_lanes)(const char* panel, const char* factors, const Rows& to);
   // Pads each row with zeros to whole vectors.
-  void (*copy_rows)(const Rows& from, char* to, int64_t to_stride);
+  void (*copy_rows)(const Rows& from, double factor, char* to,
+                    int64_t to_stride);
   // to = factor * from, or to += that. Both have contiguous rows.
   void (*put_rows)(const Matrix& from, int64_t rows, int64_t length,
                    double factor, bool adds, char* to, int64_t to_stride);
@@ -95,7 +99,8 @@ struct Routines {
   // Scores become weights, by a panel of the statistics.
   void (*weigh)(char* scores, int64_t rows, int64_t vectors,
                 const char* statistics);
-  // cotangents = weights * (cotangents - means)
+  // cotangents = weights * (cotangents - means). Without `means`, these
+  // are all the weights.
   void (*pull_softmax)(char* cotangents, const char* weights, int64_t rows,
                        int64_t vectors, const char* means);
   Sight (*look)(const char* ceilings, int64_t rows, double unhidden);

@@ -54,7 +54,7 @@ Stage::Stage(const Request& request, Tile& tile, Arena& arena,
         arena.Take(kBlockKeys * request.tile_rows() * LaneBytes(side));
     if (!side.has_cotangent()) continue;
     *cotangents++ = PanelBlock(tile.NewPanel(arena));
-    sums_ = tile.NewPanel(arena, 1);
+    lanes_ = tile.NewPanel(arena, 1);
   }
 }
 
@@ -112,11 +112,11 @@ void Stage::Read(size_t index) {
     to.vector_stride = 0;
     level.repeat(rows.starts[0], x.column_stride, side.element_bytes,
                  rows.length, to.row_stride, to.data);
+  } else if (side.element_bytes == 1) {
+    level.bools_to_lanes(rows, to.data, to.row_stride);
   } else {
-    const auto turn = side.element_bytes == 1   ? level.bools_to_lanes
-                      : side.element_bytes == 4 ? level.f32.to_lanes
-                                                : level.f64.to_lanes;
-    turn(rows, to.data, to.row_stride);
+    (side.element_bytes == 4 ? level.f32 : level.f64)
+        .to_lanes(rows, 1, to.data, to.row_stride);
   }
   if (!VariesByKey(side)) to.row_stride = 0;
 }
@@ -174,16 +174,18 @@ void Stage::AddSideCotangents() {
     if (!side.has_cotangent()) continue;
     Strided to = side.cotangent;
     if (side.kind == SideKind::kWholeCotangent) {
-      loops.from_lanes(from->data, tile_.RowsOf(to, block_.count, first_key));
+      tile_.Fill(lanes_, 1);
+      loops.from_lanes(from->data, lanes_,
+                       tile_.RowsOf(to, block_.count, first_key));
     } else if (side.kind == SideKind::kCotangentSummedOverQueries) {
       to.step_stride = 0;
       add(*from, tile_.RowsOf(to, block_.count, first_key),
           problem.heads.count);
     } else {
-      tile_.Fill(sums_, 0);
+      tile_.Fill(lanes_, 0);
       loops.put_rows({from->data, from->row_stride}, block_.count,
-                     tile_.count(), 1, /*adds=*/true, sums_, 0);
-      add(PanelBlock(sums_), tile_.RowsOf(to, 1), tile_.count());
+                     tile_.count(), 1, /*adds=*/true, lanes_, 0);
+      add(PanelBlock(lanes_), tile_.RowsOf(to, 1), tile_.count());
     }
     ++from;
   }

@@ -44,7 +44,8 @@ class Stage {
   Span block_ = {};
   // The input, the sides, two cotangents, and those of the sides.
   Block blocks_[2 * kMaxSides + 3];
-  char* sums_ = nullptr;
+  // Room for a number in each lane.
+  char* lanes_ = nullptr;
 };
 
 }  // namespace lithe::core::attention

@@ -221,7 +221,7 @@ Visit Survey::Plan(const Tile& tile, int64_t block, double floor) const {
       {first, std::min<int64_t>(kBlockKeys, end - first)}, false, -HUGE_VAL};
   if (row_starts_ == nullptr) return visit;
   Sight all = {-HUGE_VALF, 0, kBlockKeys};
-  const int shift = __builtin_ctzll(request_.loops.lanes);
+  const int64_t shift = request_.loops.lanes_log2;
   const int64_t last = tile.query(tile.count() - 1) >> shift;
   for (int64_t head = 0; head < (by_head_ ? problem.heads.count : 1); ++head) {
     for (int64_t v = tile.query(0) >> shift; v <= last; ++v) {

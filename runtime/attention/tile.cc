@@ -16,7 +16,7 @@ Tile::Tile(const Request& request, Arena& arena)
           request.PaddedBytes(std::max(request.width, request.value_width)))) {}
 
 int64_t Tile::CountIn(const Request& request, int64_t queries, int64_t heads) {
-  return DivideUp(queries * heads, request.tile_rows());
+  return DivideUp(request.VectorsFor(queries * heads), kTileVectors);
 }
 
 void Tile::MoveTo(const Problem& problem, int64_t index) {
@@ -26,7 +26,7 @@ void Tile::MoveTo(const Problem& problem, int64_t index) {
   count_ =
       std::min(request_.tile_rows(), problem.queries.count * group - first_);
   if (count_ == 0) return;
-  vectors_ = DivideUp(count_, loops_.lanes);
+  vectors_ = request_.VectorsFor(count_);
   const int64_t most_lanes = request_.level.f32.lanes;
   padded_count_ = (count_ + most_lanes - 1) & -most_lanes;
   const int64_t lead =
@@ -64,27 +64,37 @@ char* Tile::StartOf(const Strided& x, int64_t column) const {
 Rows Tile::RowsOf(const Strided& x, int64_t length, int64_t column) {
   const int64_t step_stride = x.step_stride, head_stride = x.head_stride;
   char* const start = StartOf(x, column);
-  for (int64_t lane = 0; lane < padded_count_; ++lane) {
-    starts_[lane] =
-        start + queries_[lane] * step_stride + heads_[lane] * head_stride;
+  const int64_t count = count_, padded = padded_count_;
+  if (problem_.heads.count == 1) {
+    char* row = start + first_ * step_stride;
+    for (int64_t lane = 0; lane < count; ++lane, row += step_stride)
+      starts_[lane] = row;
+  } else {
+    for (int64_t lane = 0; lane < count; ++lane) {
+      starts_[lane] =
+          start + queries_[lane] * step_stride + heads_[lane] * head_stride;
+    }
   }
+  std::fill(starts_ + count, starts_ + padded, starts_[count - 1]);
   return {starts_, count_, length, x.column_stride};
 }
 
-void Tile::Read(const Strided& x, const LaneVectors& to, bool wanted) {
+void Tile::Read(const Strided& x, double factor, const LaneVectors& to,
+                bool wanted) {
   const Rows rows = RowsOf(x, to.length);
-  if (wanted || is_narrow()) loops_.copy_rows(rows, to.rows, to.row_stride);
-  if (!is_narrow()) loops_.to_lanes(rows, to.panel, panel_stride_);
+  if (wanted || is_narrow())
+    loops_.copy_rows(rows, factor, to.rows, to.row_stride);
+  if (!is_narrow()) loops_.to_lanes(rows, factor, to.panel, panel_stride_);
 }
 
 void Tile::Write(const LaneVectors& from, const char* factors,
                  const Strided& x) {
-  Scale(from, factors);
   const Rows rows = RowsOf(x, from.length);
-  if (!is_narrow()) return loops_.from_lanes(from.panel, rows);
+  if (!is_narrow()) return loops_.from_lanes(from.panel, factors, rows);
   for (int64_t lane = 0; lane < count_; ++lane) {
-    std::memcpy(rows.starts[lane], from.rows + lane * from.row_stride,
-                from.length * loops_.element_bytes);
+    loops_.put_rows({from.rows + lane * from.row_stride}, 1, from.length,
+                    At(factors, lane),
+                    /*adds=*/false, rows.starts[lane], 0);
   }
 }
 
@@ -150,14 +160,14 @@ Matrix Tile::Padded(const Matrix& keys, Span block, int64_t length) {
   char* const first =
       const_cast<char*>(keys.data) + block.first * keys.row_stride;
   if (keys.column_stride == loops_.element_bytes &&
-      length % loops_.lanes == 0) {
+      request_.FillsVectors(length)) {
     return {first, keys.row_stride, keys.column_stride};
   }
   for (int64_t i = 0; i < block.count; ++i) {
     starts_[i] = first + i * keys.row_stride;
   }
   const int64_t stride = request_.PaddedBytes(length);
-  loops_.copy_rows({starts_, block.count, length, keys.column_stride},
+  loops_.copy_rows({starts_, block.count, length, keys.column_stride}, 1,
                    key_copy_, stride);
   return {key_copy_, stride, loops_.element_bytes};
 }
@@ -179,7 +189,7 @@ void Tile::Scores(const Matrix& keys, Span block, const LaneVectors& x,
   const Matrix padded = Padded(keys, block, x.length);
   for (int64_t lane = 0; lane < count_; ++lane) {
     loops_.dots(padded, block.count, x.rows + lane * x.row_stride,
-                DivideUp(x.length, loops_.lanes),
+                request_.VectorsFor(x.length),
                 scores + lane * loops_.element_bytes);
   }
 }
@@ -206,7 +216,7 @@ void Tile::Combine(const char* weights, const Matrix& keys, Span block,
                    .c_stride = to.row_stride,
                    .rows = count_,
                    .depth = block.count,
-                   .vectors = DivideUp(to.length, loops_.lanes),
+                   .vectors = request_.VectorsFor(to.length),
                    .adds = adds});
 }
 
@@ -219,7 +229,7 @@ void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
                    .c_stride = to_stride,
                    .rows = keys,
                    .depth = count_,
-                   .vectors = DivideUp(x.length, loops_.lanes),
+                   .vectors = request_.VectorsFor(x.length),
                    .adds = adds});
 }
 

@@ -71,7 +71,8 @@ class Tile {
   // The row of `x` for each lane, from a column on. Valid until the next call.
   Rows RowsOf(const Strided& x, int64_t length, int64_t column = 0);
   // Reads the form that Scores needs, and the rows too if they are `wanted`.
-  void Read(const Strided& x, const LaneVectors& to, bool wanted = false);
+  void Read(const Strided& x, double factor, const LaneVectors& to,
+            bool wanted = false);
   // Writes the form that Combine leaves, times a factor for each lane.
   void Write(const LaneVectors& from, const char* factors, const Strided& x);
   void Scale(const LaneVectors& x, const char* factors) const;

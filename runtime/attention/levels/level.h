@@ -13,6 +13,7 @@ namespace {
 template <typename T>
 constexpr Routines kRoutines = {.element_bytes = sizeof(T),
                                 .lanes = kLanes<T>,
+                                .lanes_log2 = __builtin_ctz(kLanes<T>),
                                 .multiply = Multiply<T>,
                                 .dots = Dots<T>,
                                 .lane_dots = LaneDots<T>,

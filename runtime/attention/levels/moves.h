@@ -12,41 +12,62 @@ namespace {
 using products::kSegmentLanes;
 using products::TransposeRows;
 
-template <typename T>
-void ToLanes(const Rows& from, char* panel, int64_t stride) {
+template <typename T, typename Scale>
+[[gnu::always_inline]] inline void TurnToLanes(const Rows& from, Scale scale,
+                                               char* panel, int64_t stride) {
+  using V = Vector<T>;
   constexpr int kStep = kSegmentLanes<T>;
-  const int64_t length = from.length;
+  const int64_t length = from.length, step = from.column_stride;
   for (int64_t first = 0; first < from.count; first += kLanes<T>) {
     char* const to = panel + first * sizeof(T);
-    if (from.column_stride == sizeof(T) && length >= kStep) {
-      // The last step overlaps the one before.
-      _Pragma("GCC unroll 1") for (int64_t i = 0; i < length; i += kStep) {
-        TransposeRows<T>(from.starts + first,
-                         i < length - kStep ? i : length - kStep, to, stride);
+    if (step != sizeof(T) || length < kStep) {
+      for (int64_t i = 0; i < length; ++i) {
+        _Pragma("GCC unroll 4") for (int lane = 0; lane < kLanes<T>; ++lane) {
+          Store(to + i * stride + lane * sizeof(T),
+                scale(Load<T>(from.starts[first + lane] + i * step)));
+        }
       }
       continue;
     }
-    for (int64_t i = 0; i < length; ++i) {
-      _Pragma("GCC unroll 4") for (int lane = 0; lane < kLanes<T>; ++lane) {
-        __builtin_memcpy(to + i * stride + lane * sizeof(T),
-                         from.starts[first + lane] + i * from.column_stride,
-                         sizeof(T));
+    // The last step overlaps the one before.
+    _Pragma("GCC unroll 1") for (int64_t i = 0; i < length; i += kStep) {
+      if (i > length - kStep) i = length - kStep;
+      const char* sources[kLanes<T>];
+      LITHE_UNROLL for (int j = 0; j < kLanes<T>; ++j) {
+        sources[j] = from.starts[first + j] + i * sizeof(T);
+      }
+      char turned[kStep * kVectorBytes];
+      TransposeRows<T>(sources, 0, turned, kVectorBytes);
+      LITHE_UNROLL for (int j = 0; j < kStep; ++j) {
+        Store(to + (i + j) * stride, scale(Load<V>(turned + j * kVectorBytes)));
       }
     }
   }
 }
 
 template <typename T>
-void FromLanes(const char* panel, const Rows& to) {
+void ToLanes(const Rows& from, double factor, char* panel, int64_t stride) {
+  if (factor == 1) {
+    return TurnToLanes<T>(from, [](auto x) { return x; }, panel, stride);
+  }
+  const auto times = static_cast<T>(factor);
+  TurnToLanes<T>(from, [times](auto x) { return x * times; }, panel, stride);
+}
+
+template <typename T>
+void FromLanes(const char* panel, const char* factors, const Rows& to) {
+  auto factor = [&](int64_t lane) {
+    return Load<T>(factors + lane * sizeof(T));
+  };
   constexpr int kStep = kSegmentLanes<T>;
   const int64_t length = to.length, count = to.count;
   if (length < kLanes<T>) {
     for (int64_t lane = 0; lane < count; ++lane) {
       char* const row = to.starts[lane];
       _Pragma("GCC unroll 1") for (int64_t i = 0; i < length; ++i) {
-        __builtin_memcpy(row + i * sizeof(T),
-                         panel + i * kPanelStride + lane * sizeof(T),
-                         sizeof(T));
+        Store(row + i * sizeof(T),
+              factor(lane) *
+                  Load<T>(panel + i * kPanelStride + lane * sizeof(T)));
       }
     }
     return;
@@ -64,15 +85,16 @@ void FromLanes(const char* panel, const Rows& to) {
       LITHE_UNROLL for (int j = 0; j < kStep; ++j) {
         if (lane + j >= count) break;
         Store(to.starts[lane + j] + i * sizeof(T),
-              Load<Vector<T>>(turned + j * kVectorBytes));
+              Load<Vector<T>>(turned + j * kVectorBytes) * factor(lane + j));
       }
     }
   }
 }
 
 template <typename T>
-void CopyRows(const Rows& from, char* to, int64_t to_stride) {
+void CopyRows(const Rows& from, double factor, char* to, int64_t to_stride) {
   using V = Vector<T>;
+  const auto times = static_cast<T>(factor);
   const int64_t length = from.length, step = from.column_stride;
   const int64_t bytes = length * sizeof(T);
   const int64_t whole = bytes / kVectorBytes * kVectorBytes;
@@ -81,14 +103,14 @@ void CopyRows(const Rows& from, char* to, int64_t to_stride) {
     if (whole < bytes) Store(to + whole, V{});
     if (step != sizeof(T) || whole == 0) {
       _Pragma("GCC unroll 1") for (int64_t i = 0; i < length; ++i) {
-        Store(to + i * sizeof(T), Load<T>(source + i * step));
+        Store(to + i * sizeof(T), Load<T>(source + i * step) * times);
       }
       continue;
     }
     // The last vector overlaps the one before.
     _Pragma("GCC unroll 1") for (int64_t i = 0; i < bytes; i += kVectorBytes) {
       const int64_t at = i < whole ? i : bytes - kVectorBytes;
-      Store(to + at, Load<V>(source + at));
+      Store(to + at, Load<V>(source + at) * times);
     }
   }
 }
@@ -163,7 +185,7 @@ double LargestMagnitude(const Matrix& x, int64_t rows, int64_t length) {
 void BoolsToLanes(const Rows& from, char* panel, int64_t stride) {
   using Words = Vector<uint32_t>;
   const int64_t words = from.column_stride == 1 ? from.length / 4 : 0;
-  ToLanes<float>({from.starts, from.count, words, 4}, panel, 4 * stride);
+  ToLanes<float>({from.starts, from.count, words, 4}, 1, panel, 4 * stride);
   for (int64_t first = 0; first < from.count; first += kLanes<uint32_t>) {
     char* const to = panel + 4 * first;
     for (int64_t i = 0; i < 4 * words; i += 4) {

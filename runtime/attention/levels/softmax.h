@@ -180,11 +180,34 @@ void Weigh(char* scores, int64_t rows, int64_t vectors,
 }
 
 template <typename T>
+[[gnu::always_inline]] inline Vector<T> WeightedMean(const char* column,
+                                                     const char* weights,
+                                                     int64_t rows) {
+  using V = Vector<T>;
+  V sums[4] = {};
+  auto add = [&](V& sum, int64_t i) {
+    sum = MultiplyAdd<T>(Load<V>(weights + i * kPanelStride),
+                         Load<V>(column + i * kPanelStride), sum);
+  };
+  int64_t i = 0;
+  _Pragma("GCC unroll 1") for (; i + 4 <= rows; i += 4) {
+    LITHE_UNROLL for (int j = 0; j < 4; ++j) add(sums[j], i + j);
+  }
+  // A row goes to the same sum, however many follow it.
+  LITHE_UNROLL for (int j = 0; j < 3; ++j) {
+    if (i + j < rows) add(sums[j], i + j);
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+template <typename T>
 void PullSoftmax(char* cotangents, const char* weights, int64_t rows,
                  int64_t vectors, const char* means) {
   using V = Vector<T>;
   for (int64_t at = 0; at < vectors * kVectorBytes; at += kVectorBytes) {
-    const V mean = Load<V>(means + at);
+    const V mean = means != nullptr
+                       ? Load<V>(means + at)
+                       : WeightedMean<T>(cotangents + at, weights + at, rows);
     _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows; ++i) {
       const int64_t place = i * kPanelStride + at;
       Store(cotangents + place,
