@@ -292,9 +292,7 @@ class Pattern {
   Seen keys_;
 };
 
-}  // namespace
-
-bool RaiseAttention(ir::MatmulOp matmul, llvm::SetVector<Operation*>& checks) {
+bool Raise(ir::MatmulOp matmul, llvm::SetVector<Operation*>& checks) {
   for (bool is_transposed : {false, true}) {
     for (Operation* op : ProductsBehind(matmul->getOperand(is_transposed))) {
       auto first = mlir::cast<ir::MatmulOp>(op);
@@ -308,6 +306,43 @@ bool RaiseAttention(ir::MatmulOp matmul, llvm::SetVector<Operation*>& checks) {
     }
   }
   return false;
+}
+
+// Tries (exps @ values) / sums as (exps / sums) @ values.
+bool RaiseWithLateDivision(ir::MatmulOp matmul,
+                           llvm::SetVector<Operation*>& checks) {
+  Operation* division = matmul->hasOneUse() ? *matmul->user_begin() : nullptr;
+  if (!ir::IsBinary(division, BinaryKind::kDiv) ||
+      division->getBlock() != matmul->getBlock()) {
+    return false;
+  }
+  auto divisor = Producer<ir::BroadcastOp>(division->getOperand(1));
+  if (!divisor || ShapeOf(divisor.getInput()).back() != 1) {
+    return false;
+  }
+  ir::Emitter emit(division);
+  const Value exps = matmul.getLhs(), values = matmul.getRhs();
+  const Value weights =
+      emit.Div(exps, emit.Broadcast(divisor.getInput(), ShapeOf(exps)));
+  auto early = emit.Matmul(weights, values).getDefiningOp<ir::MatmulOp>();
+  // Meanwhile the two old ops must not count as users of the weights.
+  const Value nothing = emit.FillLike(matmul, 0);
+  matmul->setOperands({nothing, nothing});
+  division->setOperand(1, nothing);
+  division->replaceAllUsesWith(early);
+  const bool raised = Raise(early, checks);
+  early->replaceAllUsesWith(division);
+  matmul->setOperands({exps, values});
+  division->setOperand(1, divisor);
+  early.erase();
+  return raised;
+}
+
+}  // namespace
+
+bool RaiseAttention(ir::MatmulOp matmul, llvm::SetVector<Operation*>& checks) {
+  return Raise(matmul, checks) || (!ProductsBehind(matmul.getLhs()).empty() &&
+                                   RaiseWithLateDivision(matmul, checks));
 }
 
 }  // namespace lithe::attention

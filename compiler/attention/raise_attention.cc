@@ -142,8 +142,9 @@ struct RaiseAttentionPass : NamedPass<RaiseAttentionPass> {
     mlir::func::FuncOp function = getOperation();
     llvm::SetVector<Operation*> checks;
     bool changed = false;
-    function.walk(
-        [&](ir::MatmulOp op) { changed |= RaiseAttention(op, checks); });
+    llvm::SmallVector<ir::MatmulOp> matmuls;
+    function.walk([&](ir::MatmulOp op) { matmuls.push_back(op); });
+    for (ir::MatmulOp op : matmuls) changed |= RaiseAttention(op, checks);
     function.walk([&](ir::AttentionOp op) {
       changed |= ShareRepeatedHeads(op);
       changed |= FoldMaskAndBias(op, checks);

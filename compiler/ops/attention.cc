@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "compiler/ops/attention_rows.h"
 #include "compiler/ops/attention_steps.h"
 #include "compiler/ops/broadcast.h"
 #include "lithe/control_flow.h"
@@ -26,17 +27,7 @@ using internal::RealSteps;
 using ir::ShapeOf;
 using ir::Size;
 using mlir::Value;
-
-// No Expr here carries a mask. `value` is the key again if only the weights are
-// wanted.
-struct Steps {
-  Expr query;
-  Expr key;
-  Expr value;
-  // [batch..., steps], or empty if all are real.
-  Expr real_queries = {};
-  Expr real_keys = {};
-};
+using Steps = internal::AttentionSteps;
 
 llvm::SmallVector<Named, 3> GetSteps(OpContext& op, const Steps& steps) {
   const Operand query = steps.query, key = steps.key, value = steps.value;
@@ -128,15 +119,11 @@ Expr Cut(const Expr& x, int axis, const Slice& part) {
 // Whether the keys that no query sees are left out, or only hidden.
 enum class Unseen { kDropped, kHidden };
 
-// Turns `options.query_offset` into an alignment or a mask. `counts` are the
-// queries of each row, or of all.
+// Turns `options.query_offset` into an alignment or a mask.
 Steps AtOffset(Steps dense, const Expr& counts, Unseen unseen,
                AttentionOptions& options) {
-  const Expr offset = Cast(options.query_offset.WithMask({}), kInt64);
   const SizeExpr keys = dense.key.dim(-3);
-  const Expr fits = offset >= 0 && offset <= keys - counts;
-  Assert(fits, "{} queries at the offset {} do not fit among {} keys",
-         {BroadcastLike(counts, fits), BroadcastLike(offset, fits), keys});
+  const Expr offset = internal::CheckedOffset(options, counts, keys);
   const Expr ends = offset + counts;
   const bool aligns = ends.rank() == 0 && unseen == Unseen::kDropped;
   if (unseen == Unseen::kDropped) {
@@ -274,9 +261,11 @@ std::optional<Fitted> Fit(OpContext& op, const Steps& dense,
   return Fitted{{query, key, bias, mask, scale, causal, behind, ahead}, value};
 }
 
-Expr AttendDense(OpContext& op, const Steps& dense,
-                 const AttentionOptions& options,
-                 mlir::ValueRange splits = {}) {
+}  // namespace
+
+Expr internal::AttendDense(OpContext& op, const AttentionSteps& dense,
+                           const AttentionOptions& options,
+                           mlir::ValueRange splits) {
   const std::optional<Fitted> fitted = Fit(op, dense, options);
   Value seed;
   if (options.dropout > 0) {
@@ -299,37 +288,6 @@ Expr AttendDense(OpContext& op, const Steps& dense,
       /*reweight=*/nullptr)));
 }
 
-// At least one of the steps is ragged.
-Expr AttendByRow(OpContext& op, const Steps& steps,
-                 const AttentionOptions& options) {
-  ir::Emitter& emit = op.emit();
-  auto with_rows = [&](const Expr& x) {
-    return MakeRagged(emit, op.Get(x), {false, true, false, false});
-  };
-  const internal::Traced query = with_rows(steps.query);
-  const internal::Traced key = with_rows(steps.key);
-  const internal::Traced value =
-      op.MatchRows(with_rows(steps.value), key.ragged, "key and value");
-  const Value splits = query.ragged[0].splits;
-  const Size rows = query.ragged[0].rows(), key_rows = key.ragged[0].rows();
-  const Value key_splits =
-      op.CheckSizes(key.ragged[0].splits, key_rows, ir::Predicate::kEq, rows,
-                    "key has {s0} rows and query {s1}", {}, ShapeOf(splits));
-  if (!op.ok()) return {};
-  const Expr flat = AttendDense(
-      op,
-      {op.Result(query.values), op.Result(key.values), op.Result(value.values)},
-      options, {splits, key_splits});
-  if (!op.ok()) return {};
-  if (steps.query.is_ragged()) {
-    return op.Result(query.WithValues(op.Get(flat).values));
-  }
-  return Reshape(
-      flat, {steps.query.dim(0), steps.query.dim(1), flat.dim(1), flat.dim(2)});
-}
-
-}  // namespace
-
 Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
                                const Expr& value,
                                const AttentionOptions& options, Location loc) {
@@ -345,6 +303,9 @@ Expr ScaledDotProductAttention(const Expr& query, const Expr& key,
       options.query_offset.empty() &&
       (!HasBand(options) || steps.real_queries.empty());
   if (by_row) return AttendByRow(op, steps, options).WithMask(query.mask());
+  if (HasOnlyRowOffsets(op, steps, options)) {
+    return AttendAtRowOffsets(op, steps, options).WithMask(query.mask());
+  }
   AttentionOptions dense_options = options;
   const Steps dense = Padded(op, steps, Unseen::kDropped, dense_options);
   return internal::Unpadded(AttendDense(op, dense, dense_options), query);

@@ -162,6 +162,17 @@ def test_einsums_over_groups_with_the_keys_first(tmp_path):
     assert not stores_a_square(compare_dense(tmp_path, lambda: with_gradients(body)))
 
 
+@pytest.mark.parametrize("divisor", ["the sum", "another"])
+def test_a_division_after_the_product(tmp_path, divisor):
+    def body(q, k, v):
+        q, k, v = (lithe.transpose(x, [0, 2, 1, 3]) for x in (q, k, v))
+        scores = lithe.matmul(q, k, transpose_b=True) / 4
+        exps = lithe.exp(scores - scores.max(-1, keepdims=True))
+        return exps @ v / (exps.sum(-1, keepdims=True) + int(divisor == "another"))
+
+    compare_dense(tmp_path, lambda: with_gradients(body), heads=(2, 2), sizes=SIZES[3:], streams=divisor == "the sum")
+
+
 def straight_through(x):
     return lithe.custom_gradient(x, by_hand(x), lambda g: g)
 
@@ -208,6 +219,20 @@ def test_ragged_rows_are_each_what_they_would_be_alone(tmp_path, options):
         together = lithe.function(make(), input_signature=specs)(queries, keys)[0].to_list()
         alone = lithe.function(lambda q, k: attend(q, k, lithe.cos(k)))(queries[2], keys[2])
         np.testing.assert_array_equal(np.float32(together[2]), alone)
+
+
+def test_each_row_of_a_cache_at_its_own_offset():
+    specs = [lithe.TensorSpec(shape, "float32") for shape in (["b", "q", 4, 8], ["b", "k", 2, 8])]
+    step = lithe.function(lambda q, cache, at: attend(q, cache, cache, causal=True, window=80, query_offset=at),
+                          input_signature=[*specs, lithe.TensorSpec(["b"], "int32")])
+    alone = lithe.function(lambda q, keys: attend(q, keys, keys, causal=True, window=80), backend="interpreter")
+    q, cache, offsets = normal(3, 2, 4, 8), normal(3, 120, 2, 8), np.int32([0, 118, 70])
+    for row, offset in zip(cache, offsets, strict=True):
+        row[offset + 2:] = math.nan
+    needed = [alone(q[i], cache[i, :offset + 2]) for i, offset in enumerate(offsets)]
+    np.testing.assert_allclose(step(q, cache, offsets), needed, rtol=0, atol=1e-5, equal_nan=False)
+    with pytest.raises(lithe.Error, match="2 queries at the offset 119 do not fit among 120 keys"):
+        step(q, cache, offsets + 1)
 
 
 def test_a_token_does_not_read_the_unwritten_part_of_a_plain_cache():
