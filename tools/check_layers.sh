@@ -30,7 +30,7 @@ forbid compiler/scheduling "compiler/(fusion|planning|codegen)/"
 forbid compiler/planning "compiler/(fusion|codegen)/"
 forbid compiler/codegen "compiler/(lowering|fusion|jit|aot)/"
 # The interpreter is the oracle for the passes, so it shares no code with them.
-forbid compiler/interpreter "compiler/(transforms|formulas|autodiff|lowering|fusion|scheduling|planning|codegen)/"
+forbid compiler/interpreter "compiler/(transforms|formulas|autodiff|attention|lowering|fusion|scheduling|planning|codegen)/"
 # Training, like any user, has the public headers alone.
 private='specs/|runtime/|dialects/|compiler/|data/|distributed/'
 forbid training "$toolchain|$private|lithe/internal/"
