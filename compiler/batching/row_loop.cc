@@ -65,13 +65,13 @@ class LoopBuilder {
   // The number of items that one trip has of a shape.
   Size ItemsOfTrip(Dims shape) {
     if (!rows_.Varies(shape)) return 1;
-    const Value splits = rows_.Splits(shape);
     const Size items = ir::Product(rows_.Varying(shape));
-    auto [entry, is_new] = segments_.try_emplace(splits, items);
-    if (is_new && items.AsSymbol().empty()) {
-      entry->second = rows_.namer().Fresh("items");
-    }
-    return entry->second;
+    const Size* known = llvm::find(counts_, items);
+    if (known != counts_.end()) return segments_[known - counts_.begin()];
+    counts_.push_back(items);
+    splits_.push_back(rows_.Splits(shape));
+    return segments_.emplace_back(
+        items.AsSymbol().empty() ? rows_.namer().Fresh("items") : items);
   }
 
   Value AddState(Value init) {
@@ -190,10 +190,8 @@ class LoopBuilder {
     });
     llvm::SmallVector<mlir::Type> types(mlir::ValueRange(inits_).getTypes());
     types.append(output_types_);
-    auto scan = ir::ScanOp::create(
-        before_, types, inits_, sequences_,
-        llvm::to_vector(llvm::make_first_range(segments_)), rows_.count(),
-        llvm::to_vector<4>(llvm::make_second_range(segments_)), loop_.reverse);
+    auto scan = ir::ScanOp::create(before_, types, inits_, sequences_, splits_,
+                                   rows_.count(), segments_, loop_.reverse);
     scan.getBody().push_back(body_.release());
     MarkRowByRow(scan);
     return scan;
@@ -228,7 +226,10 @@ class LoopBuilder {
   ir::Emitter inside_;
   std::unique_ptr<mlir::Block> body_ = std::make_unique<mlir::Block>();
   mlir::IRMapping mapping_;
-  llvm::MapVector<Value, Size> segments_;  // By their splits.
+  // Each segment, and the size that it stands for. Two may have equal splits.
+  Shape segments_;
+  Shape counts_;
+  llvm::SmallVector<Value> splits_;
   llvm::SmallVector<Value> inits_;
   llvm::SmallVector<Value> next_;
   llvm::SmallVector<Value> sequences_;

@@ -66,6 +66,20 @@ TEST(ControlRules, AScanOverSharedStepsKeepsRaggedState) {
                 {.ragged_loops = 1, .dense_loops = 1});
 }
 
+TEST(ControlRules, ALoopOverRowsTellsApartInputsWithTheSameSplits) {
+  const Program program = [](const std::vector<AnyExpr>& in) {
+    const Expr rows = std::get<Expr>(in[0]);
+    const auto copy = [&] {
+      return RaggedFromSplits(rows.flat_values(), RowSplits(rows));
+    };
+    return Map(std::tuple(copy(), copy()), [](Expr x, Expr y) {
+      return std::vector{ReduceProd(x, 0), ReduceProd(y + 1, 0)};
+    });
+  };
+  CompareWithLoop({RaggedTensorSpec(kFloat64, {"rows", Ragged})}, program,
+                  {{NumberRows({2, 0, 3}, {})}});
+}
+
 TEST(ControlRules, RowsDrawTheNumbersOfALoop) {
   const Generator generator;
   const Program program = [&](const std::vector<AnyExpr>& in) {
