@@ -1,6 +1,8 @@
 #include "compiler/codegen/canonical_kernel.h"
 
+#include "dialects/kernel/route.h"
 #include "dialects/lithe/symbols.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace lithe::codegen {
 namespace {
@@ -12,8 +14,7 @@ using mlir::Value;
 // No symbol of a program has a space in it.
 constexpr char kCount[] = "element count";
 
-// Makes the kernel one row of a run-time length, so that it serves any shape.
-void Flatten(kernel::FusedOp op) {
+void FlattenValues(kernel::FusedOp op) {
   auto flatten = [](Value value) {
     ir::TensorType type = ir::TypeOf(value);
     value.setType(
@@ -22,10 +23,55 @@ void Flatten(kernel::FusedOp op) {
   mlir::Block& body = op.getBody().front();
   llvm::for_each(body.getArguments(), flatten);
   for (Operation& member : body) llvm::for_each(member.getResults(), flatten);
+}
+
+// Makes the kernel one row of a run-time length, so that it serves any shape.
+void Flatten(kernel::FusedOp op) {
+  FlattenValues(op);
   bool single = op.getRows() * op.getWidths().front() == 1;
   op.setRows(1);
   op.setWidths(
       ir::Shape(op.getWidths().size(), single ? 1 : Size::Symbol(kCount)));
+}
+
+// If the kernel only reduces all of some values of one static size, element by
+// element, that size. Such are the checks and norms of a model's gradients.
+std::optional<Size> ReducedCount(kernel::FusedOp op) {
+  auto reductions = op.getBody().getOps<ir::Reduces>();
+  if (!llvm::hasSingleElement(reductions)) return std::nullopt;
+  Operation* reduction = *reductions.begin();
+  const Size count = ir::TypeOf(reduction->getOperand(0)).Count();
+  auto blocks = mlir::dyn_cast<kernel::BlockReduceOp>(reduction);
+  const bool reduces_all =
+      blocks ? !blocks.getSpan() && blocks.getBlock().IsStatic()
+             : mlir::isa<ir::ReduceOp>(reduction) && op.getRows() == 1;
+  auto fits = [&](Operation& member) {
+    auto broadcast = mlir::dyn_cast<ir::BroadcastOp>(member);
+    return &member == reduction ||
+           (kernel::KeepsPosition(&member) &&
+            llvm::is_contained({Size(1), count},
+                               ir::TypeOf(member.getResult(0)).Count())) ||
+           (broadcast && broadcast.getInput().getType().Count() == 1 &&
+            !llvm::is_contained(member.getUsers(), reduction));
+  };
+  return reduces_all && count.IsStatic() && count.constant() > 1 &&
+                 llvm::all_of(op.getWidths(),
+                              [](auto& it) { return it == 1; }) &&
+                 llvm::all_of(op.getBody().front().without_terminator(), fits)
+             ? std::optional(count)
+             : std::nullopt;
+}
+
+// Has such a kernel take that size at run time.
+void FlattenReduction(kernel::FusedOp op) {
+  auto blocks = op.Find<kernel::BlockReduceOp>();
+  const Size count = Size::Symbol(kCount);
+  FlattenValues(op);
+  if (!blocks) return;
+  Value input = blocks.getInput();
+  input.setType(ir::TypeOf(input).WithShape({count, 1}));
+  // The caller counts the blocks, and the kernel never reads their number.
+  op.setRows(count);
 }
 
 // For each atom that is a dim with a positive constant added, the least one.
@@ -131,7 +177,15 @@ CanonicalKernel Canonicalize(kernel::FusedOp fused) {
   llvm::append_range(canonical.buffers, outputs);
 
   Size count = op.getRows() * op.getWidths().front();
-  if (canonical.split == scheduling::Split::kElements) Flatten(op);
+  if (canonical.split == scheduling::Split::kElements) {
+    Flatten(op);
+  } else if (mlir::isa<mlir::func::FuncOp>(fused->getParentOp())) {
+    // In a loop, a short static length is worth a kernel of its own.
+    if (const std::optional<Size> reduced = ReducedCount(op)) {
+      count = *reduced;
+      FlattenReduction(op);
+    }
+  }
   canonical.sizes = ExtractSizes(op, count);
   canonical.key = KeyOf(canonical);
   return canonical;
