@@ -32,34 +32,28 @@ class ScatterEmitter {
         updates_(values_.SizeOf(ir::ShapeOf(scatter.getIndices()).front())) {}
 
   void Emit(scheduling::Split split, const Range& items) {
-    const bool whole = split == scheduling::Split::kNone;
-    Range rows = whole ? Range{builder_.Int(0), all_rows_} : items;
-    if (kernel::IsSorted(op_)) rows = {RowAt(items.begin), RowAt(items.end)};
-    Value first_to_copy = rows.begin;
-    Range updates = {builder_.Int(0), updates_};
-    if (Value base = values_.InputData(op_.getBase())) {
-      Value in_place = builder_.Compute(Arithmetic::kEqual, base, table_);
-      Values ends = builder_.If(in_place, {rows.begin, rows.end},
-                                [&](const Values&) -> Values {
-                                  const Range owned = RowsOfUpdates(items);
-                                  return {owned.begin, owned.end};
-                                });
-      rows = {ends[0], ends[1]};
-      first_to_copy = Select(in_place, rows.end, rows.begin);
-      if (kernel::IsDistinct(op_)) {
-        updates = {Select(in_place, items.begin, updates.begin),
-                   Select(in_place, items.end, updates.end)};
-      }
-    }
-    CopyBase({first_to_copy, rows.end});
+    Value base = values_.InputData(op_.getBase());
+    Value in_place = base ? builder_.Compute(Arithmetic::kEqual, base, table_)
+                          : builder_.Constant(builder_.getBoolAttr(false), 1);
+    const Share share = kernel::IsSorted(op_)
+                            ? SortedShare(items, in_place)
+                            : UnsortedShare(split, items, in_place);
+    CopyBase(
+        {Select(in_place, share.rows.end, share.rows.begin), share.rows.end});
     if (kernel::IsSorted(op_)) {
-      ApplySorted({FirstUpdateFrom(rows.begin), FirstUpdateFrom(rows.end)});
+      ApplySorted(share.updates);
     } else {
-      ApplyOwned(updates, rows);
+      ApplyOwned(share.updates, share.rows);
     }
   }
 
  private:
+  // The rows that a block owns, and the updates among which it finds theirs.
+  struct Share {
+    Range rows;
+    Range updates;
+  };
+
   Value Select(Value condition, Value on_true, Value on_false) {
     return LLVM::SelectOp::create(builder_, condition, on_true, on_false);
   }
@@ -81,9 +75,33 @@ class ScatterEmitter {
         })[0];
   }
 
-  Range RowsOfUpdates(const Range& items) {
-    if (!kernel::IsSorted(op_)) return {builder_.Int(0), all_rows_};
-    return {RowOrEnd(items.begin), RowOrEnd(items.end)};
+  Share UnsortedShare(scheduling::Split split, const Range& items,
+                      Value in_place) {
+    const Share all = {{builder_.Int(0), all_rows_},
+                       {builder_.Int(0), updates_}};
+    if (split == scheduling::Split::kNone) return all;
+    auto choose = [&](const Range& if_in_place, const Range& if_not) -> Range {
+      return {Select(in_place, if_in_place.begin, if_not.begin),
+              Select(in_place, if_in_place.end, if_not.end)};
+    };
+    return {choose(all.rows, items),
+            kernel::IsDistinct(op_) ? choose(items, all.updates) : all.updates};
+  }
+
+  // A loop finds its two ends, which halves the code to compile.
+  Share SortedShare(const Range& items, Value in_place) {
+    auto find_end = [&](Value turn, const Values& found) -> Values {
+      Value item =
+          Select(IsBelow(turn, builder_.Int(1)), items.begin, items.end);
+      Value row = RowAt(item);
+      if (values_.InputData(op_.getBase())) {
+        row = Select(in_place, RowOrEnd(item), row);
+      }
+      return {found[1], row, found[3], FirstUpdateFrom(row)};
+    };
+    const Values ends = builder_.For(builder_.Int(0), builder_.Int(2), 1,
+                                     Values(4, builder_.Int(0)), find_end);
+    return {{ends[0], ends[1]}, {ends[2], ends[3]}};
   }
 
   // The items are the rows, each followed by its updates, so that blocks are
@@ -174,10 +192,17 @@ class ScatterEmitter {
                     RowOf(values_.Ahead(update, updates_, width_)), width_);
   }
 
+  // A vector of an odd width takes LLVM long to divide up.
+  bool FitsRegisters() const {
+    if (piece_ != width_ || !width_.IsStatic()) return false;
+    const int64_t width = width_.constant();
+    return width <= 4 * int64_t{loops_.lanes()} &&
+           (width <= 4 || width % 8 == 0);
+  }
+
   // Updates of one row. A narrow one would wait in memory for each store.
   void ApplyRun(const Range& updates, const Range& columns, Value row) {
-    if (piece_ != width_ || !width_.IsStatic() ||
-        width_.constant() > 4 * int64_t{loops_.lanes()}) {
+    if (!FitsRegisters()) {
       return loops_.ForEachRow(updates.begin, updates.end, [&](Value update) {
         Apply(update, columns, row);
       });
