@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "runtime/contract/streams.h"
 #include "runtime/routines/optional.h"
 
 namespace lithe::codegen {
@@ -13,6 +14,7 @@ namespace lithe::codegen {
 namespace LLVM = mlir::LLVM;
 using core::Matrices;
 using core::Product;
+using core::ProductWithStreams;
 using ir::Size;
 using mlir::Operation;
 using mlir::Value;
@@ -31,6 +33,33 @@ std::string Describe(kernel::FusedOp op) {
   return KernelSummary(op) + list(product
                                       ? product.getDims()
                                       : ir::ShapeOf(op.getResults().back()));
+}
+
+// The inputs and results of a product's epilogue that are as large as the
+// product, which the runtime requests while it multiplies.
+llvm::SmallVector<Value> StreamsOf(kernel::FusedOp op,
+                                   kernel::ProductOp product) {
+  constexpr int64_t kMinElements = 16 << 10;
+  const ir::TensorType type = ir::TypeOf(product);
+  const Size count = type.Count();
+  llvm::SmallVector<Value> streams;
+  if (count.IsStatic() && count.constant() < kMinElements) return streams;
+  const auto add = [&](Value value) {
+    const auto other = mlir::dyn_cast<ir::TensorType>(value.getType());
+    if (other && other.getElement() == type.getElement() &&
+        other.Count() == count && streams.size() < core::kMaxStreams) {
+      streams.push_back(value);
+    }
+  };
+  for (auto [input, argument] :
+       llvm::zip(op.getInputs(), op.getBody().getArguments())) {
+    if (llvm::any_of(argument.getUsers(),
+                     [&](Operation* user) { return user != product; })) {
+      add(input);
+    }
+  }
+  llvm::for_each(op.getResults().drop_back(), add);
+  return streams;
 }
 
 // If the kernel only transposes a stack of matrices, their count, rows and
@@ -256,7 +285,7 @@ bool HostEmitter::EmitArrayOp(Operation* op) {
 }
 
 Value HostEmitter::ProductOf(mlir::Type element, llvm::ArrayRef<Size> dims) {
-  Value product = Reserve(sizeof(Product));
+  Value product = Reserve(sizeof(ProductWithStreams));
   auto set = [&](size_t offset, const Size& value) {
     builder_.StoreField(SizeOf(value), product, offset);
   };
@@ -351,8 +380,15 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
         offsetof(Product, b));
   store(Data(op.getBuffers().back()), product.getResultLayout(),
         offsetof(Product, c));
-  builder_.StoreField(SizeOf(product.getPacked()), call,
-                      offsetof(Product, b_is_packed));
+  int64_t flags = product.getPacked() ? core::kPackedB : 0;
+  if (const auto streams = StreamsOf(op, product); !streams.empty()) {
+    flags |= core::kHasStreams;
+    builder_.StoreField(SizeOf(std::ssize(streams)), call,
+                        offsetof(ProductWithStreams, count));
+    StoreList(llvm::map_to_vector(streams, [&](Value it) { return Data(it); }),
+              call, offsetof(ProductWithStreams, streams));
+  }
+  builder_.StoreField(SizeOf(flags), call, offsetof(Product, b_is_packed));
   builder_.StoreField(function, call, offsetof(Product, epilogue));
   builder_.StoreField(arguments, call, offsetof(Product, epilogue_arguments));
   Call(LITHE_SERVICE(multiply), {call});

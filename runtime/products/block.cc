@@ -22,10 +22,6 @@ Matrix From(const Matrix& matrix, int64_t row, int64_t column) {
   return {matrix.At(row, column), matrix.row_stride, matrix.column_stride};
 }
 
-bool KeepsC(const Problem& problem) {
-  return problem.adds || problem.subtracts;
-}
-
 // For a few rows, and a step of less than a run. A run that cannot be summed in
 // c is summed in scratch.
 void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
@@ -35,7 +31,7 @@ void MultiplyPartOfRun(const Problem& problem, Range rows, const Step& step,
   char* const c = ResultOf(problem).At(rows.begin, step.columns.begin);
   char* const run = workspace.memory + kBandOffset;
   const int64_t run_stride = step.columns.size() * bytes;
-  const bool in_c = step.depth.begin < kRunTerms && !KeepsC(problem);
+  const bool in_c = step.depth.begin < kRunTerms;
   Tiles tiles = {.a = From(problem.a, rows.begin, step.depth.begin),
                  .b = PrepareB(problem, rows.size(), step, workspace).strips,
                  .c = in_c ? c : run,
@@ -90,8 +86,8 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   tiles.c_row_stride = problem.c_row_stride;
   tiles.depth = step.depth.size();
   tiles.columns = step.columns.size();
-  tiles.start =
-      step.depth.begin != 0 || KeepsC(problem) ? Start::kAdd : Start::kReplace;
+  tiles.start = step.depth.begin != 0 || problem.subtracts ? Start::kAdd
+                                                           : Start::kReplace;
   const bool packs_a = PacksA(problem, step);
   for (Range band = BandAt(rows.begin, rows); band.size() != 0;
        band = BandAt(band.end, rows)) {
@@ -168,7 +164,6 @@ void MultiplyFewRows(const Problem& problem, Range rows, Range columns) {
        .c_row_stride = problem.c_row_stride,
        .depth = problem.k,
        .columns = columns.size(),
-       .adds = problem.adds,
        .bytes_ahead = requests ? kColumnAlignment * stride : 0});
   RunEpilogue(problem, rows, columns);
 }
@@ -188,7 +183,7 @@ void MultiplyBlock(const Problem& problem, Range rows, Range columns,
                    Workspace& workspace, Block next) {
   if (rows.size() == 0) return;
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
-  if (problem.m == 1 && problem.n == 1 && !KeepsC(problem)) {
+  if (problem.m == 1 && problem.n == 1 && !problem.subtracts) {
     problem.routines->dot(problem.a.data, problem.a.column_stride,
                           problem.b.data, problem.b.row_stride, problem.k,
                           problem.c);

@@ -4,6 +4,7 @@
 #define LITHE_RUNTIME_PRODUCTS_BLOCK_H_
 
 #include <cstdint>
+#include <span>
 
 #include "runtime/contract/context.h"
 #include "runtime/products/routines.h"
@@ -61,8 +62,8 @@ struct Problem {
   // Whether the product is taken from c, and does not replace it. Then k is not
   // 0, and b is not packed.
   bool subtracts;
-  // Whether it is added to c. Then k is not 0.
-  bool adds;
+  // Dense matrices like c, which the epilogue reads or writes.
+  std::span<const void* const> streams;
 };
 
 inline Matrix ResultOf(const Problem& problem) {

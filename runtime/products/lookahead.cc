@@ -1,5 +1,7 @@
 #include "runtime/products/lookahead.h"
 
+#include <algorithm>
+
 #include "runtime/system/caches.h"
 #include "runtime/system/cpu.h"
 
@@ -72,16 +74,30 @@ int64_t Lookahead::List(Range band, Requests& requests) {
     c.row += problem_.c_batch_stride;
   }
   int64_t lines = Request(c, requests);
-  if (step.columns.size() == 0 || !RequestingOperandsPays()) return lines;
-  const int64_t bands = DivideUp(rows_.end - band.begin, kBandRows);
-  if (bands <= kBandsThatRequestB && b_.rows != 0) {
-    Area share = b_;
-    share.rows = DivideUp(b_.rows, bands);
-    b_.row += share.rows * b_.row_stride;
-    b_.rows -= share.rows;
-    lines += Request(share, requests);
+  if (step.columns.size() != 0 && RequestingOperandsPays()) {
+    const int64_t bands = DivideUp(rows_.end - band.begin, kBandRows);
+    if (bands <= kBandsThatRequestB && b_.rows != 0) {
+      Area share = b_;
+      share.rows = DivideUp(b_.rows, bands);
+      b_.row += share.rows * b_.row_stride;
+      b_.rows -= share.rows;
+      lines += Request(share, requests);
+    }
+    lines += Request(a, requests);
   }
-  return lines + Request(a, requests);
+  if (step_.depth.end != problem_.k) return lines;
+  const auto& streams = problem_.streams;
+  for (auto at = streams.begin(); at != streams.end(); ++at) {
+    // A result may take the place of an input, or of c.
+    const void* stream = *at;
+    if (stream == problem_.c || std::find(streams.begin(), at, stream) != at) {
+      continue;
+    }
+    const Matrix matrix = {static_cast<char*>(const_cast<void*>(stream)),
+                           problem_.n * bytes(), bytes()};
+    lines += Request(AreaOf(matrix, band, step_.columns, bytes()), requests);
+  }
+  return lines;
 }
 
 }  // namespace lithe::core::products

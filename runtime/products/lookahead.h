@@ -29,8 +29,8 @@ struct NextStep {
   bool of_next_product = false;
 };
 
-// Each band of a step requests the a and the c of the band after it, and its
-// share of the next step's b.
+// Each band of a step requests the a and the c of the band after it, its
+// share of the next step's b, and what its own epilogue will read and write.
 class Lookahead {
  public:
   Lookahead(const Problem& problem, Range rows, const Step& step,

@@ -12,6 +12,7 @@
 
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
+#include "runtime/contract/streams.h"
 #include "runtime/products/block.h"
 #include "runtime/products/packed.h"
 #include "runtime/products/routines.h"
@@ -74,6 +75,10 @@ Problem MakeProblem(const Product& product) {
                      .c_row_stride = product.c.row_stride * bytes,
                      .epilogue = product.epilogue,
                      .epilogue_arguments = product.epilogue_arguments};
+  if ((product.b_is_packed & kHasStreams) != 0) {
+    const auto& whole = reinterpret_cast<const ProductWithStreams&>(product);
+    problem.streams = {whole.streams, static_cast<size_t>(whole.count)};
+  }
   if (const int64_t last = product.batch_rank - 1; last >= 0) {
     problem.a_batch_stride = product.a.batch_strides[last] * bytes;
     problem.b_batch_stride = product.b.batch_strides[last] * bytes;
@@ -92,6 +97,7 @@ void TransposeIfColumn(Problem& problem) {
     std::swap(problem.m, problem.n);
     std::swap(problem.a_batch_stride, problem.b_batch_stride);
     problem.transposed = true;
+    problem.streams = {};
   }
 }
 
@@ -119,6 +125,7 @@ Problem Terms(Problem problem, int64_t first, int64_t end) {
   problem.a.data += first * problem.a.column_stride;
   problem.b.data += first * problem.b.row_stride;
   problem.epilogue = nullptr;
+  problem.streams = {};
   return problem;
 }
 
@@ -223,7 +230,8 @@ void Multiply(Context* context, const Product* product) {
   if (items == 0 || product->m == 0 || product->n == 0) return;
   ReserveScratch(context, products::kScratchBytes);
   products::Problem first = products::MakeProblem(*product);
-  if (product->b_is_packed != 0) {
+  const bool is_packed = (product->b_is_packed & kPackedB) != 0;
+  if (is_packed) {
     products::ReadPacked(product->b.data, first);
   } else {
     products::TransposeIfColumn(first);
@@ -233,7 +241,7 @@ void Multiply(Context* context, const Product* product) {
     return products::MultiplyBlock(first, {0, first.m}, {0, first.n},
                                    workspace);
   }
-  if (items == 1 && product->b_is_packed == 0) {
+  if (items == 1 && !is_packed) {
     products::ReadKeptCopyIfAny(context, first);
   }
   if (items > 1) {

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "runtime/contract/context.h"
+#include "runtime/contract/streams.h"
 
 namespace lithe::core::products {
 
@@ -70,7 +71,7 @@ struct Requests {
   int64_t lines_per_turn;
   // None is empty, and the last goes first.
   int64_t area_count;
-  Area areas[3];
+  Area areas[3 + kMaxStreams];
 };
 inline constexpr int kTurnTerms = 8;
 
@@ -106,7 +107,6 @@ struct FewRows {
   int64_t c_row_stride;
   int64_t depth;    // At least the lanes of a vector.
   int64_t columns;  // A multiple of kColumnAlignment.
-  bool adds;
   // If not 0, the columns are adjacent, and b is requested so far ahead.
   int64_t bytes_ahead;
 };

@@ -53,7 +53,8 @@ BlockShape CutEvenly(const Problem& problem, int64_t count) {
   BlockShape best = Cut(problem, count, 1);
   for (int64_t across = 2; across <= count; ++across) {
     const BlockShape shape = Cut(problem, count / across, across);
-    if (time(shape) < time(best)) best = shape;
+    // The kernels around it split by rows, so those win a near tie.
+    if (50 * time(shape) < 49 * time(best)) best = shape;
   }
   return best;
 }

@@ -16,6 +16,7 @@
 #include "lithe/settings.h"
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
+#include "runtime/contract/streams.h"
 #include "runtime/products/transpose.h"
 #include "runtime/system/caches.h"
 #include "runtime/system/cpu.h"
@@ -127,9 +128,12 @@ void RunProduct(Product product, bool pack) {
   const absl::Status status = RunWithContext([&](Context* context) {
     if (pack) {
       product.b = {Pack(context, &product)};
-      product.b_is_packed = 1;
+      product.b_is_packed = kPackedB;
     }
-    Multiply(context, &product);
+    // Streams are never read, so they may point anywhere.
+    ProductWithStreams whole = {product, 3, {product.c.data, &product, &whole}};
+    if (product.epilogue != nullptr) whole.product.b_is_packed |= kHasStreams;
+    Multiply(context, &whole.product);
     if (pack) Release(context, product.b.data);
   });
   EXPECT_TRUE(status.ok()) << status;

@@ -59,7 +59,7 @@ void MultiplyFewRows(const FewRows& work) {
     }
     const char* ahead = b_at(0, 0) + work.bytes_ahead;
     for (int64_t term = 0; term < work.depth;) {
-      const bool adds = term != 0 || work.adds;
+      const bool adds = term != 0;
       const int64_t end =
           term + kRunTerms < work.depth ? term + kRunTerms : work.depth;
       V sums[kStrips][kRows] = {};
