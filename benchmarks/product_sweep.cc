@@ -20,6 +20,7 @@
 #include "lithe/settings.h"
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
+#include "runtime/contract/product_hints.h"
 #include "runtime/products/product.h"
 #include "runtime/system/cpu.h"
 
@@ -195,7 +196,7 @@ Operand MakeOperand(Context* context, int64_t heads, int64_t rows,
   return {matrices, size, copies};
 }
 
-enum Form { kPlain, kTransposedA, kTransposedB, kPackedB };
+enum Form { kPlain, kTransposedA, kTransposedB, kPacked };
 
 double TimeProduct(Context* context, const Shape& shape, Form form) {
   const auto [m, n, k, heads] = shape;
@@ -217,17 +218,20 @@ double TimeProduct(Context* context, const Shape& shape, Form form) {
                      .c = c.matrices};
   std::vector<void*> copies_of_b;
   for (int64_t i = 0; i < b.copies; ++i) {
-    copies_of_b.push_back(form == kPackedB ? Pack(context, &product)
-                                           : b.Copy(i));
+    copies_of_b.push_back(form == kPacked ? Pack(context, &product)
+                                          : b.Copy(i));
   }
-  product.b_is_packed = form == kPackedB;
+  const bool sums_a_batch = form == kTransposedA && absl::GetFlag(FLAGS_layers);
+  product.b_is_packed = form == kPacked ? kPackedB
+                        : sums_a_batch  ? kUnknownDepth
+                                        : 0;
   int64_t turn = 0;
   const double seconds = BestSeconds(absl::GetFlag(FLAGS_seconds), [&] {
     product.b.data = copies_of_b[cold ? turn % b.copies : 0];
     if (cold) product.c.data = c.Copy(turn++);
     Multiply(context, &product);
   });
-  if (form == kPackedB) {
+  if (form == kPacked) {
     for (void* copy : copies_of_b) Release(context, copy);
   }
   for (const Operand& each : {a, b, c}) Release(context, each.matrices.data);
@@ -250,7 +254,7 @@ void PrintRow(Context* context, const Shape& shape, double peak) {
     print({n, k, m}, kTransposedA);
   } else {
     for (Form form : {kPlain, kTransposedA, kTransposedB}) print(shape, form);
-    if (heads == 0) print(shape, kPackedB);
+    if (heads == 0) print(shape, kPacked);
   }
   std::printf("\n");
 }

@@ -6,7 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "runtime/contract/streams.h"
+#include "runtime/contract/product_hints.h"
 #include "runtime/routines/optional.h"
 
 namespace lithe::codegen {
@@ -381,6 +381,7 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
   store(Data(op.getBuffers().back()), product.getResultLayout(),
         offsetof(Product, c));
   int64_t flags = product.getPacked() ? core::kPackedB : 0;
+  if (!product.getDims().back().IsStatic()) flags |= core::kUnknownDepth;
   if (const auto streams = StreamsOf(op, product); !streams.empty()) {
     flags |= core::kHasStreams;
     builder_.StoreField(SizeOf(std::ssize(streams)), call,

@@ -111,10 +111,7 @@ void ReadPacked(const void* block, Problem& problem) {
 }
 
 void ReadKeptCopyIfAny(Context* context, Problem& problem) {
-  // One or two rows read contiguous rows of b as fast as they read strips.
-  const bool is_as_fast = problem.m <= 2 && problem.b.column_stride ==
-                                                problem.routines->element_bytes;
-  if (problem.m > kMaxRowsForKeptCopy || is_as_fast) return;
+  if (problem.m > kMaxRowsForKeptCopy) return;
   if (const char* copy = KeptCopy(context, problem, 1)) {
     ReadStrips(copy, problem);
   }

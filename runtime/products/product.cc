@@ -12,7 +12,7 @@
 
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
-#include "runtime/contract/streams.h"
+#include "runtime/contract/product_hints.h"
 #include "runtime/products/block.h"
 #include "runtime/products/packed.h"
 #include "runtime/products/routines.h"
@@ -176,9 +176,19 @@ void MultiplyAll(Context* context, const Problem& problem, int64_t count,
 
 // A power of two, so that the parts divide evenly among most thread counts.
 int64_t DepthParts(const Product& product) {
-  if (product.k < kMinSplitDepth) return 1;
-  const int64_t limit = std::min({kMaxParts, product.k / kMinPartDepth,
-                                  kMaxPartElements / (product.m * product.n)});
+  const int64_t m = product.m, n = product.n, k = product.k;
+  int64_t limit = 1;
+  if (k >= kMinSplitDepth) {
+    limit = std::min(k / kMinPartDepth, kMaxPartElements / (m * n));
+  }
+  if ((product.b_is_packed & kUnknownDepth) != 0 && k >= kMinPartDepth) {
+    // With parts, each thread reads only the terms that it has just computed.
+    // That pays while the parts are much smaller than the operands.
+    const int64_t elements = std::min(2 * kMaxPartElements, k * (m + n) / 4);
+    limit =
+        std::max(limit, std::min(2 * k / kMinPartDepth, elements / (m * n)));
+  }
+  limit = std::min(limit, kMaxParts);
   int64_t parts = 1;
   while (2 * parts <= limit) parts *= 2;
   return parts;

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "runtime/contract/context.h"
-#include "runtime/contract/streams.h"
+#include "runtime/contract/product_hints.h"
 
 namespace lithe::core::products {
 

@@ -16,7 +16,7 @@
 #include "lithe/settings.h"
 #include "runtime/call/call.h"
 #include "runtime/contract/context.h"
-#include "runtime/contract/streams.h"
+#include "runtime/contract/product_hints.h"
 #include "runtime/products/transpose.h"
 #include "runtime/system/caches.h"
 #include "runtime/system/cpu.h"
@@ -128,7 +128,7 @@ void RunProduct(Product product, bool pack) {
   const absl::Status status = RunWithContext([&](Context* context) {
     if (pack) {
       product.b = {Pack(context, &product)};
-      product.b_is_packed = kPackedB;
+      product.b_is_packed |= kPackedB;
     }
     // Streams are never read, so they may point anywhere.
     ProductWithStreams whole = {product, 3, {product.c.data, &product, &whole}};
@@ -185,6 +185,7 @@ class ProductTest : public testing::Test {
                        .m = m,
                        .n = n,
                        .k = k,
+                       .b_is_packed = hints_,
                        .epilogue = variant.epilogue ? Epilogue<T> : nullptr,
                        .batch_rank = shape.items() == 1 ? 0 : 2,
                        .batch_dims = {outer, inner},
@@ -298,6 +299,7 @@ class ProductTest : public testing::Test {
 
   std::vector<CpuLevel> levels_;
   std::vector<T> a_, b_;
+  int64_t hints_ = 0;
 
  private:
   std::mt19937 random_{1};
@@ -402,6 +404,13 @@ TYPED_TEST(ProductTest, SmallOutputWithGreatDepth) {
   for (const Shape& shape : {Shape{3, 64, 2048}, Shape{1, 1, 40'001},
                              Shape{50, 35, 4099}, Shape{70, 1, 2500}}) {
     this->Check(shape, 6, 5);
+  }
+}
+
+TYPED_TEST(ProductTest, WeightGradientsOfAnUnknownBatch) {
+  this->hints_ = kUnknownDepth;
+  for (const Shape& shape : {Shape{50, 70, 513}, Shape{97, 33, 1100}}) {
+    this->Check(shape, 4, 9);
   }
 }
 

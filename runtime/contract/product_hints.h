@@ -1,7 +1,7 @@
-// A product that tells the runtime what its epilogue will read and write.
+// What generated code may tell `multiply` about a product, beyond its operands.
 
-#ifndef LITHE_RUNTIME_CONTRACT_STREAMS_H_
-#define LITHE_RUNTIME_CONTRACT_STREAMS_H_
+#ifndef LITHE_RUNTIME_CONTRACT_PRODUCT_HINTS_H_
+#define LITHE_RUNTIME_CONTRACT_PRODUCT_HINTS_H_
 
 #include <cstdint>
 
@@ -12,6 +12,9 @@ namespace lithe::core {
 // The bits of Product::b_is_packed.
 inline constexpr int64_t kPackedB = 1;
 inline constexpr int64_t kHasStreams = 2;
+// The depth is known only at run time, as a weight gradient's is. No loop that
+// is split by rows has such a product, so kMinSplitDepth does not bind it.
+inline constexpr int64_t kUnknownDepth = 4;
 
 inline constexpr int kMaxStreams = 4;
 
@@ -25,4 +28,4 @@ struct ProductWithStreams {
 
 }  // namespace lithe::core
 
-#endif  // LITHE_RUNTIME_CONTRACT_STREAMS_H_
+#endif  // LITHE_RUNTIME_CONTRACT_PRODUCT_HINTS_H_
