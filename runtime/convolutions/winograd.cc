@@ -49,6 +49,7 @@ const Transforms* ChooseWinograd(const Convolution& convolution) {
   const double packing =
       0.25 *
       static_cast<double>(weights.taps * weights.depth * convolution.columns());
+  // Its error is smaller, so it also wins a near tie.
   double least = 0.9 * (DirectCycles(convolution) + packing);
   const Transforms* best = nullptr;
   for (int size = 0; size < kWinogradSizes; ++size) {
@@ -57,8 +58,7 @@ const Transforms* ChooseWinograd(const Convolution& convolution) {
       continue;
     const double cycles = TileGrid(convolution, transforms).Cycles() + packing;
     if (cycles < least) {
-      // A larger tile has a larger error, so it must be clearly quicker.
-      least = 0.9 * cycles;
+      least = cycles;
       best = &transforms;
     }
   }

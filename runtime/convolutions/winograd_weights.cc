@@ -1,12 +1,13 @@
 // The gradient of the weights by Winograd's algorithm.
 //
-// A thread takes a part of the tiles, a slab of channels and a panel. It sums
-// the outer products of their transforms in its cache, a matrix for each point,
-// and transforms those back at the end.
+// A thread takes a part of the tiles, a slab of channels and a few panels. It
+// sums the outer products of their transforms in its cache, a matrix for each
+// point, and transforms those back at the end.
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "runtime/convolutions/blocks.h"
 #include "runtime/convolutions/lookahead.h"
@@ -18,6 +19,8 @@ namespace {
 // The tiles whose terms a register tile adds from zero.
 constexpr int64_t kBlockTiles = 48;
 constexpr int64_t kMaxSlabDepth = 64;
+// The columns that one transform of the source serves.
+constexpr int64_t kMaxHeldBytes = 256;
 // The channels whose weights are transformed back at a time.
 constexpr int64_t kStoredDepth = 16;
 
@@ -54,54 +57,46 @@ class Winograd {
   bool Run() {
     Plan();
     const int64_t bytes = panels_.packed_bytes();
-    char* sums = parts_ == 1
-                     ? nullptr
-                     : static_cast<char*>(Allocate(context_, parts_ * bytes));
-    const int64_t depth = convolution_.weights.depth;
-    const int64_t slabs = DivideUp(depth, slab_depth_);
+    if (parts_ > 1)
+      sums_ = static_cast<char*>(Allocate(context_, parts_ * bytes));
     std::atomic<bool> finite = true;
-    team_.Run(parts_ * grid_.layers() * panels_.count() * slabs,
+    team_.Run(parts_ * grid_.layers() * convolution_.groups * strips_ * slabs_,
               [&](int64_t block, int worker) {
-                const int64_t first = block % slabs * slab_depth_;
-                block /= slabs;
-                const Panel panel = panels_[block % panels_.count()];
-                block /= panels_.count();
-                const Task task = {
-                    panel,
-                    {first, std::min(first + slab_depth_, depth)},
-                    block % grid_.layers(),
-                    static_cast<char*>(Scratch(context_, worker))};
-                const int64_t part = block / grid_.layers();
-                AddTiles(task, Share(grid_.count(), parts_, part));
-                if (parts_ > 1) {
-                  StorePart(task, sums + part * bytes);
-                } else if (!StoreWeights(task)) {
-                  finite = false;
-                }
+                if (!RunTask(TaskAt(block, worker))) finite = false;
               });
     if (parts_ == 1) return finite;
     finite = panels_.StoreSum(
-        Team(context_, static_cast<double>(parts_ * bytes) / 8), sums, parts_);
-    Release(context_, sums);
+        Team(context_, static_cast<double>(parts_ * bytes) / 8), sums_, parts_);
+    Release(context_, sums_);
     return finite;
   }
 
  private:
   struct Task {
-    Panel panel;
     Range depths;
+    // Of one group.
+    Range panels;
     int64_t layer;
+    int64_t part;
     char* scratch;
   };
 
   void Plan() {
     const int64_t depth = convolution_.weights.depth;
-    const int64_t others = parts_ * grid_.layers() * panels_.count();
-    const int64_t slabs = std::max(DivideUp(depth, kMaxSlabDepth),
-                                   DivideUp(team_.workers(), others));
-    slab_depth_ = RoundUp(DivideUp(depth, slabs), kernels_.lanes);
-    const int64_t tiles = std::min(kBlockTiles, grid_.count());
     const int64_t row_bytes = panels_.vectors() * kernels_.vector_bytes;
+    const int64_t others = parts_ * grid_.layers() * convolution_.groups;
+    const int64_t slabs = DivideUp(depth, kMaxSlabDepth);
+    strips_ =
+        std::clamp(DivideUp(team_.workers(), others * slabs),
+                   DivideUp(panels_.per_group(), kMaxHeldBytes / row_bytes),
+                   panels_.per_group());
+    slab_depth_ = RoundUp(
+        DivideUp(depth,
+                 std::max(slabs, DivideUp(team_.workers(), others * strips_))),
+        kernels_.lanes);
+    slabs_ = DivideUp(depth, slab_depth_);
+
+    const int64_t tiles = std::min(kBlockTiles, grid_.count());
     source_stride_ = PointStride(tiles * slab_depth_ * kernels_.element_bytes);
     target_stride_ = PointStride(tiles * row_bytes);
     sum_stride_ = PointStride(slab_depth_ * row_bytes);
@@ -111,54 +106,95 @@ class Winograd {
     table_at_ = own.Add(tiles * int64_t{sizeof(char*)});
     sources_at_ = own.Add(grid_.points() * source_stride_);
     targets_at_ = own.Add(grid_.points() * target_stride_);
-    sums_at_ = own.Add(grid_.points() * sum_stride_);
+    sums_at_ = own.Add(DivideUp(panels_.per_group(), strips_) * grid_.points() *
+                       sum_stride_);
     ReserveScratch(context_, own.bytes());
   }
 
-  void AddTiles(const Task& task, Range part) const {
+  Task TaskAt(int64_t block, int worker) const {
+    auto take = [&](int64_t count) {
+      return std::exchange(block, block / count) % count;
+    };
+    const int64_t depth = take(slabs_) * slab_depth_;
+    const Range strip = Share(panels_.per_group(), strips_, take(strips_));
+    const int64_t first = take(convolution_.groups) * panels_.per_group();
+    const int64_t layer = take(grid_.layers());
+    return {{depth, std::min(depth + slab_depth_, convolution_.weights.depth)},
+            {first + strip.begin, first + strip.end},
+            layer,
+            block,
+            static_cast<char*>(Scratch(context_, worker))};
+  }
+
+  Points SumsOf(const Task& task, int64_t panel) const {
+    return {task.scratch + sums_at_ +
+                (panel - task.panels.begin) * grid_.points() * sum_stride_,
+            sum_stride_, panels_[panel].row_bytes};
+  }
+
+  // Returns false if it stored a weight that is not finite.
+  bool RunTask(const Task& task) const {
+    const Range part = Share(grid_.count(), parts_, task.part);
+    const int64_t blocks = DivideUp(part.size(), kBlockTiles);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Range share = Share(part.size(), blocks, block);
+      AddTiles(task, {part.begin + share.begin, part.begin + share.end}, part);
+    }
+    bool finite = true;
+    for (int64_t panel = task.panels.begin; panel < task.panels.end; ++panel) {
+      if (parts_ > 1) {
+        StorePart(task, panels_[panel], SumsOf(task, panel));
+      } else {
+        finite &= StoreWeights(task, panels_[panel], SumsOf(task, panel));
+      }
+    }
+    return finite;
+  }
+
+  void AddTiles(const Task& task, Range tiles, Range part) const {
     auto* list = reinterpret_cast<Patch*>(task.scratch + patches_at_);
     auto** table = reinterpret_cast<char**>(task.scratch + table_at_);
     const Points sources = {task.scratch + sources_at_, source_stride_,
                             slab_depth_ * kernels_.element_bytes};
-    const Points targets = {task.scratch + targets_at_, target_stride_,
-                            task.panel.row_bytes};
-    for (int64_t i = 0; i < std::min(kBlockTiles, part.size()); ++i) {
+    for (int64_t i = 0; i < tiles.size(); ++i) {
       table[i] = sources.data + i * sources.step;
     }
-    const int64_t channel = task.panel.group * convolution_.weights.depth;
-    const Tiling tiling(kernels_.column_tiles, task.depths.size(),
-                        task.panel.vectors);
-    const int64_t blocks = DivideUp(part.size(), kBlockTiles);
-    for (int64_t block = 0; block < blocks; ++block) {
-      const Range share = Share(part.size(), blocks, block);
-      const Range tiles = {part.begin + share.begin, part.begin + share.end};
-      transforms_.from_inputs(
-          WithChannels(
-              grid_.Sources(tiles, task.layer, list),
-              {channel + task.depths.begin, channel + task.depths.end}),
-          sources);
-      transforms_.from_outputs(
-          WithChannels(grid_.Targets(tiles, list), task.panel.columns),
-          targets);
-      Lookahead lookahead;
-      if (panels_.count() == 1) {
-        const Range next = {tiles.end,
-                            std::min(tiles.end + tiles.size(), part.end)};
-        lookahead.Add(grid_.Sources(next, task.layer, list), transforms_.side);
-        lookahead.Add(grid_.Targets(next, list), transforms_.side);
-      }
-      if (parts_ == 1 && block + 1 == blocks) {
-        lookahead.Add(panels_.WeightsOf(task.panel, grid_.TapsOf(task.layer),
-                                        task.depths),
-                      kernels_.element_bytes);
-      }
-      lookahead.Pace(grid_.points());
+    const int64_t channel =
+        panels_[task.panels.begin].group * convolution_.weights.depth;
+    transforms_.from_inputs(
+        WithChannels(grid_.Sources(tiles, task.layer, list),
+                     {channel + task.depths.begin, channel + task.depths.end}),
+        sources);
+
+    Lookahead lookahead;
+    if (task.panels.size() == panels_.count()) {
+      const Range next = {tiles.end,
+                          std::min(tiles.end + tiles.size(), part.end)};
+      lookahead.Add(grid_.Sources(next, task.layer, list), transforms_.side);
+      lookahead.Add(grid_.Targets(next, list), transforms_.side);
+    }
+    if (parts_ == 1 && tiles.end == part.end) {
+      WeightBlock weights = panels_.WeightsOf(
+          panels_[task.panels.begin], grid_.TapsOf(task.layer), task.depths);
+      weights.columns = panels_.ColumnsOf(task.panels).size();
+      lookahead.Add(weights, kernels_.element_bytes);
+    }
+    lookahead.Pace(task.panels.size() * grid_.points());
+
+    const Patches patches = grid_.Targets(tiles, list);
+    for (int64_t index = task.panels.begin; index < task.panels.end; ++index) {
+      const Panel panel = panels_[index];
+      const Points targets = {task.scratch + targets_at_, target_stride_,
+                              panel.row_bytes};
+      transforms_.from_outputs(WithChannels(patches, panel.columns), targets);
+      const Tiling tiling(kernels_.column_tiles, task.depths.size(),
+                          panel.vectors);
       ColumnProduct product = {.a = table,
                                .a_offset = 0,
                                .terms = tiles.size(),
                                .b = targets.data,
-                               .c = task.scratch + sums_at_,
-                               .adds = block > 0};
+                               .c = SumsOf(task, index).data,
+                               .adds = tiles.begin > part.begin};
       for (int64_t point = grid_.points(); point > 0; --point) {
         lookahead.Step();
         tiling.Multiply(product);
@@ -169,22 +205,23 @@ class Winograd {
     }
   }
 
-  void StorePart(const Task& task, char* sums) const {
-    const PackedWeights to = panels_.PackedAt(
-        sums, task.panel, grid_.TapsOf(task.layer).begin, task.depths.begin);
-    transforms_.to_weights(
-        {task.scratch + sums_at_, sum_stride_, task.panel.row_bytes},
-        {to.data, transforms_.window * to.tap_stride, to.tap_stride,
-         to.depth_stride},
-        task.depths.size(), task.panel.vectors);
+  void StorePart(const Task& task, const Panel& panel,
+                 const Points& sums) const {
+    const PackedWeights to =
+        panels_.PackedAt(sums_ + task.part * panels_.packed_bytes(), panel,
+                         grid_.TapsOf(task.layer).begin, task.depths.begin);
+    transforms_.to_weights(sums,
+                           {to.data, transforms_.window * to.tap_stride,
+                            to.tap_stride, to.depth_stride},
+                           task.depths.size(), panel.vectors);
   }
 
   // Returns whether they are finite.
-  bool StoreWeights(const Task& task) const {
+  bool StoreWeights(const Task& task, const Panel& panel,
+                    const Points& sums) const {
     const int64_t vector = kernels_.vector_bytes;
-    const int64_t row_bytes = task.panel.row_bytes;
     const WeightBlock all =
-        panels_.WeightsOf(task.panel, grid_.TapsOf(task.layer), task.depths);
+        panels_.WeightsOf(panel, grid_.TapsOf(task.layer), task.depths);
     char* room = task.scratch;
     bool finite = true;
     for (int64_t column = 0; column < all.columns; column += kernels_.lanes) {
@@ -194,9 +231,8 @@ class Winograd {
         block.depth = std::min(kStoredDepth, all.depth - depth);
         block.columns = std::min(kernels_.lanes, all.columns - column);
         transforms_.to_weights(
-            {task.scratch + sums_at_ + depth * row_bytes +
-                 column * kernels_.element_bytes,
-             sum_stride_, row_bytes},
+            {sums.data + depth * sums.step + column * kernels_.element_bytes,
+             sums.point_stride, sums.step},
             {room, transforms_.window * vector, vector, all.taps * vector},
             block.depth, 1);
         finite &= kernels_.all_finite(room, block.depth * all.taps);
@@ -214,6 +250,11 @@ class Winograd {
   Team team_;
   Panels panels_;
   int64_t parts_;
+  // Of all parts, if there are several.
+  char* sums_ = nullptr;
+  // The panels of a group are cut into strips, and its channels into slabs.
+  int64_t strips_ = 0;
+  int64_t slabs_ = 0;
   int64_t slab_depth_ = 0;
   // Between points.
   int64_t source_stride_ = 0;

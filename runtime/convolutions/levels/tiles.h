@@ -87,7 +87,7 @@ void MultiplyTiles(RowProduct& product, int64_t first, int64_t count) {
       const char* b = product.b + product.b_rows[run] * Tile::kRowBytes;
       int64_t at = product.a_offset;
       const int64_t end = at + product.terms * int64_t{sizeof(T)};
-      _Pragma("GCC unroll 1") do {
+      do {
         sums.AddTerm([&](int i) { return a[i] + at; }, b);
         if constexpr (kVectors > 1) {
           __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
@@ -97,8 +97,7 @@ void MultiplyTiles(RowProduct& product, int64_t first, int64_t count) {
         at += sizeof(T);
         // One index for all rows, and not a pointer that moves for each.
         asm("" : "+r"(at));
-      }
-      while (at != end);
+      } while (at != end);
     } while (++run < product.runs);
     sums.Finish(c, product.adds);
   }
@@ -118,13 +117,12 @@ void MultiplyTiles(ColumnProduct& product, int64_t first, int64_t count) {
     const char* const* table = product.a;
     const char* const* end = table + product.terms;
     const char* b = product.b;
-    _Pragma("GCC unroll 1") do {
+    do {
       const char* a = *table + offset;
       asm("" : "+r"(a));
       sums.AddTerm([&](int i) { return a + i * sizeof(T); }, b);
       b += Tile::kRowBytes;
-    }
-    while (++table != end);
+    } while (++table != end);
     sums.Finish(c, product.adds);
   }
 }
