@@ -212,6 +212,21 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
   RunEpilogue(problem, rows, columns);
 }
 
+// The height of the tasks with which the busiest thread ends first.
+int64_t TaskRows(int64_t m, int64_t panels, int64_t threads) {
+  // A task's copies of b take as long as so many rows.
+  constexpr int64_t kRowsForACopy = 12;
+  const auto time = [&](int64_t rows) {
+    return DivideUp(DivideUp(m, rows) * panels, threads) *
+           (rows + kRowsForACopy);
+  };
+  int64_t best = kMaxTaskRows;
+  for (int64_t rows = best; rows > 0; rows -= kColumnAlignment) {
+    if (time(rows) < time(best)) best = rows;
+  }
+  return best;
+}
+
 bool Multiply(Context* context, const SparseProblem& problem) {
   const int64_t steps = DivideUp(problem.k, problem.panel->depth);
   const int64_t mask_bytes =
@@ -236,9 +251,8 @@ bool Multiply(Context* context, const SparseProblem& problem) {
         FindNonzeros(problem, part(task, kRowsPerMaskTask, problem.m), a);
       });
   const Panels panels(problem, WorkerCount(context));
-  const int64_t down = std::max(DivideUp(problem.m, kMaxTaskRows),
-                                DivideUp(WorkerCount(context), panels.count()));
-  const int64_t rows = RoundUp(DivideUp(problem.m, down), kColumnAlignment);
+  const int64_t rows =
+      TaskRows(problem.m, panels.count(), WorkerCount(context));
   ParallelFor(context, DivideUp(problem.m, rows) * panels.count(),
               [&](int64_t task, int worker) {
                 MultiplyPanel(problem, a,
