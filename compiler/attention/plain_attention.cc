@@ -179,13 +179,6 @@ class Pattern {
         first_.getType().getElement() != last_.getType().getElement()) {
       return false;
     }
-    // A recurrence that looks at the same values on each trip has one product
-    // after the loop for their gradient.
-    auto scan = mlir::dyn_cast<ir::ScanOp>(last_->getParentOp());
-    if (scan && !scan.getInits().empty() && frame_.FromEnd(-2).empty() &&
-        ir::HasGradientRequest(scan->getParentOfType<mlir::func::FuncOp>())) {
-      return false;
-    }
     if (!keys.IsStatic()) return true;
     return keys.constant() >= kFewKeys &&
            !(width.IsStatic() && width.constant() > kWideHead &&
