@@ -35,6 +35,8 @@ struct Multiplication {
   int64_t depth;
   int64_t vectors;
   bool adds;
+  // Whether c may be outside the nearest caches.
+  bool c_is_far = false;
 };
 
 // Rows that may lie anywhere. Up to the end of the tile, `starts` repeats the

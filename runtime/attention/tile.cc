@@ -230,7 +230,8 @@ void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
                    .rows = keys,
                    .depth = count_,
                    .vectors = request_.VectorsFor(x.length),
-                   .adds = adds});
+                   .adds = adds,
+                   .c_is_far = true});
 }
 
 void Tile::HideOutsideBand(char* scores, Span block) const {

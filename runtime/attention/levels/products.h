@@ -27,6 +27,14 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
     V sums[kRows][kVectors] = {};
     const char* a = m.a.data + row * a_row;
     const char* b = m.b + column;
+    char* const c = m.c + row * c_row + column;
+    if (m.c_is_far) {
+      LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+        LITHE_UNROLL for (int i = 0; i < kVectors * kVectorBytes; i += 64) {
+          __builtin_prefetch(c + r * c_row + i, 1);
+        }
+      }
+    }
     _Pragma("GCC unroll 1") for (int64_t left = m.depth; left > 0; --left) {
       V terms[kVectors];
       LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -41,7 +49,6 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
       a += a_step;
       b += b_step;
     }
-    char* c = m.c + row * c_row + column;
     if (m.adds) {
       LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
         LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
