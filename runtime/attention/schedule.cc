@@ -13,7 +13,7 @@ namespace lithe::core::attention {
 namespace {
 
 constexpr int64_t kFinished = std::numeric_limits<int64_t>::max();
-constexpr int kJobsPerThread = 8;
+constexpr int kJobsPerThread = 16;
 constexpr int kSpinsBeforeYielding = 20'000;
 
 // Problems are numbered row by row.
@@ -23,6 +23,8 @@ struct Job {
   // For one problem that other jobs share, where its counters are: that of the
   // claims, then one for each tile. Otherwise -1.
   int64_t counters;
+  // The most tiles that it takes of a problem.
+  int64_t quota = std::numeric_limits<int64_t>::max();
 };
 
 // Visits jobs of about `share` cycles, and returns the number of counters.
@@ -45,7 +47,9 @@ int64_t PlanJobs(const Work& work, double share,
         gathered += load.cycles;
         continue;
       }
-      for (int64_t j = 0; j < sharers; ++j) visit({next, next + 1, counters});
+      for (int64_t j = 0; j < sharers; ++j) {
+        visit({next, next + 1, counters, (load.tiles + j) / sharers});
+      }
       counters += 1 + load.tiles;
       ++begin;
     }
@@ -60,7 +64,7 @@ void RunJob(const Work& work, const Job& job, Counter* counters, TaskBody run) {
     const int64_t tiles = work.load(row).tiles;
     Counter* const shared =
         job.counters < 0 ? nullptr : counters + job.counters;
-    for (int64_t own = 0;; ++own) {
+    for (int64_t own = 0; own < job.quota; ++own) {
       const int64_t place = shared != nullptr ? shared->value++ : own;
       if (place >= tiles) break;
       Task task = {row, index % work.problems_per_row, tiles - 1 - place,

@@ -48,6 +48,22 @@ TEST(OpsAheadOfTime, DepthwiseWindowsAndTheirGradients) {
   EXPECT_EQ(results[2].ToString(), "[[[3, 2]], [[5, 4]]]");
 }
 
+TEST(OpsAheadOfTime, PlainAttentionAndItsGradient) {
+  const auto call = Must(conformance::CompileAheadOfTime(Must(
+      Trace({TensorSpec(kFloat32, {"n", 1}), TensorSpec(kFloat32, {"n", 1})},
+            [](Expr x, Expr v) {
+              const Expr steps = Range(x.dim(0));
+              const Expr scores = Select(ExpandDims(steps, 1) >= steps,
+                                         Tanh(Matmul(x, Transpose(x))), -1e9);
+              const Expr y = Matmul(Softmax(scores), v);
+              return std::tuple(y, Gradient(y, v));
+            }))));
+  const auto results = Must(call(
+      {Must(F32({0, 0}).Reshape({2, 1})), Must(F32({2, 6}).Reshape({2, 1}))}));
+  EXPECT_EQ(results[0].ToString(), "[[2], [4]]");
+  EXPECT_EQ(results[1].ToString(), "[[1.5], [0.5]]");
+}
+
 TEST(OpsAheadOfTime, DecodingWithBeams) {
   const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
       {TensorSpec(kFloat32, {None, 2}), TensorSpec(kInt32, {None, None})},
