@@ -86,10 +86,15 @@ class Matcher {
     }
     Seen input = x.With(reduce.getInput());
     input.axes[axes[0]] = {frame_.FromEnd(-1), std::nullopt};
-    return frame_.Trace(input);
+    input = frame_.Trace(input);
+    // Two slices may start together, and end apart.
+    const bool is_sliced =
+        llvm::any_of(input.axes, [](const Seen::Axis& it) { return it.start; });
+    if (is_sliced && dims[axes[0]] != frame_.DimsOf(frame_.order()).back())
+      return std::nullopt;
+    return input;
   }
 
-  // A part of the keys does not match: it has a start, which the whole lacks.
   bool IsReductionOf(const Seen& x, Reduction kind, const Seen& of) {
     const std::optional<Seen> input = Reduced(x, kind);
     return input && frame_.Same(*input, of);

@@ -186,6 +186,23 @@ def test_what_only_looks_like_attention_stays(tmp_path, options):
     compare_dense(tmp_path, lambda: plain(**options), sizes=[(2, 19, 19)], streams=False)
 
 
+def test_a_sum_over_other_keys_than_the_weights_have_stays(tmp_path):
+    def body(q, k, v):
+        scores = lithe.matmul(q, k, transpose_b=True) / 4
+        exps = lithe.exp(scores - scores[:, :20].max(-1, keepdims=True))
+        return [exps[:, :12] / exps[:, :20].sum(-1, keepdims=True) @ v]
+
+    inputs = [normal(5, 4), normal(30, 4), normal(12, 3)]
+    compare(tmp_path, lambda: body, [lithe.TensorSpec(x.shape, x.dtype) for x in inputs], [inputs], streams=False)
+
+
+def test_a_huge_key_does_not_drown_an_added_mask(tmp_path):
+    q, k = normal(40, 1, 2), normal(40, 1, 2)
+    q[..., 1], k[0, 0, 1] = 0, 1e13
+    compare(tmp_path, lambda: lambda q, k: [attend(q, k, q, bias=lithe.select(lag(q[None], k[None]) >= 0, 0.0, -1e4))],
+            [lithe.TensorSpec(q.shape, q.dtype)] * 2, [(q, k)])
+
+
 def test_a_gradient_with_respect_to_a_computed_bias_or_repeated_keys(tmp_path):
     def body(q, k, v):
         bias, keys = lithe.cast(lag(q, k), "float32") / 8, lithe.repeat(k, 3, axis=2)

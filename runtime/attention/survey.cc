@@ -15,7 +15,8 @@ namespace {
 // Their keys are taken to be finite, and their scaled products below a bound.
 constexpr int64_t kFewQueries = 16;
 constexpr double kTrustedBound = 0x1p20;
-constexpr double kLargestBound = 1e30;
+// Adding a faint number must still change a bound.
+constexpr double kLargestBound = 1e9;
 // Fewer keys leave too little to skip.
 constexpr int64_t kFewKeys = 24;
 
