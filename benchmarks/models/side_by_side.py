@@ -21,30 +21,37 @@ LOSS_TOLERANCE = 1e-3
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 
 
-def run(workload: str, runner: str, args: argparse.Namespace, seconds: float, **settings: str) -> Row:
-    command = [sys.executable, "-B", str(Path(__file__).with_name("measure.py")), workload, runner,
-               f"--zoo={args.zoo}", f"--threads={args.threads}", f"--seconds={seconds}"]
-    environment = {k: v for k, v in os.environ.items() if k != "LITHE_CACHE_DIR"} | settings
-    line = subprocess.check_output(command, env=environment, text=True).splitlines()[-1]
-    print(line, file=sys.stderr)
+def run(workload: str, runner: str, label: str, args: argparse.Namespace, seconds: float, **settings: str) -> Row:
+    """Runs measure.py in a new process, unless the folder of kept runs has this one."""
+    kept = args.keep / f"{workload}.{runner}.{label}.json"
+    if not kept.exists():
+        command = [sys.executable, "-B", str(Path(__file__).with_name("measure.py")), workload, runner,
+                   f"--zoo={args.zoo}", f"--threads={args.threads}", f"--seconds={seconds}"]
+        environment = {k: v for k, v in os.environ.items() if k != "LITHE_CACHE_DIR"} | settings
+        kept.write_text(subprocess.check_output(command, env=environment, text=True).splitlines()[-1])
+    print(line := kept.read_text(), file=sys.stderr)
     return dict(json.loads(line), peer=runner)
+
+
+def time_peer(workload: str, peer: str, turn: int, args: argparse.Namespace) -> Row:
+    cache = str(args.keep / f"{workload}.inductor")
+    return run(workload, peer, str(turn), args, args.seconds, TORCHINDUCTOR_CACHE_DIR=cache, **KEEP_PAGES)
 
 
 def measure(workload: str, args: argparse.Namespace) -> list[Row]:
     rows: list[Row] = []
     peers = args.peer
-    with tempfile.TemporaryDirectory() as cache:
-        for _ in range(args.rounds):
-            rows.append(run(workload, "lithe", args, args.seconds))
-            rows += [run(workload, p, args, args.seconds, TORCHINDUCTOR_CACHE_DIR=cache, **KEEP_PAGES) for p in peers]
-            times = {peer: best(rows, "step_ms", peer) for peer in peers}
-            peers = [peer for peer in peers if times[peer] <= CONTENDER * min(times.values())]
+    for turn in range(args.rounds):
+        rows.append(run(workload, "lithe", str(turn), args, args.seconds))
+        rows += [time_peer(workload, peer, turn, args) for peer in peers]
+        times = {peer: best(rows, "step_ms", peer) for peer in peers}
+        peers = [peer for peer in peers if times[peer] <= CONTENDER * min(times.values())]
     return rows
 
 
 def summarise(workload: str, rows: list[Row], peak_gflops: float, args: argparse.Namespace) -> Row:
     fastest = min((row for row in rows if row["peer"] != "lithe"), key=lambda row: row["step_ms"])
-    ours, eager = best(rows, "step_ms", "lithe"), run(workload, "torch", args, 0)
+    ours, eager = best(rows, "step_ms", "lithe"), run(workload, "torch", "memory", args, 0)
     # Only the first round finds torch.compile's cache empty.
     cold = [row["first_step_s"] for row in rows if row["peer"] == "torch-compile"]
     gap = max(abs(mine / theirs - 1) for mine, theirs in zip(rows[0]["losses"], eager["losses"]))
@@ -55,7 +62,7 @@ def summarise(workload: str, rows: list[Row], peak_gflops: float, args: argparse
         "Lithe, ms": f"{ours:.4g}",
         "PyTorch, ms": f"{fastest['step_ms']:.4g}" + " (compiled)" * (fastest["peer"] == "torch-compile"),
         "Ratio": f"{fastest['step_ms'] / ours:.2f}",
-        "Share of peak": f"{run(workload, 'flops', args, 0)['gflop'] / ours * 1e3 / peak_gflops:.0%}",
+        "Share of peak": f"{run(workload, 'flops', 'count', args, 0)['gflop'] / ours * 1e3 / peak_gflops:.0%}",
         "First step, s": f"{best(rows, 'first_step_s', 'lithe'):.1f}",
         **({"`torch.compile`'s": f"{cold[0]:.0f}"} if cold else {}),
         "Peak RSS, MiB": f"{best(rows, 'peak_rss_mb', 'lithe'):.0f}",
@@ -75,8 +82,11 @@ def main() -> str | None:
     add("--threads", type=int, default=2)
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=2, help="least time spent on each run's timed passes")
+    scratch = tempfile.TemporaryDirectory()
+    add("--keep", type=Path, default=scratch.name, help="a folder that keeps each run, so that a stopped one goes on")
     parser.set_defaults(faults=[])
     args = parser.parse_args()
+    args.keep.mkdir(parents=True, exist_ok=True)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
 
     rows, peaks = {}, []
