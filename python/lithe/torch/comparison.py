@@ -116,22 +116,23 @@ def _errors(module: torch.nn.Module, call: Any) -> Iterator[tuple[str, float]]:
     run = lithe.function(traced, mode="training" if module.training else "inference")
     results, gradients = run([x.numpy(force=True) for x in tensors], [seed.numpy() for seed in seeds.values()])
     for index, (actual, output) in enumerate(zip(results, outputs)):
-        yield f"output {index}", _error(actual, output)
-    floor = _NOISE * max((_largest(gradient.to_dense().numpy()) for gradient in expected), default=0)
+        yield f"output {index}", relative_error(actual, output)
+    floor = _NOISE * max((largest(gradient.to_dense().numpy()) for gradient in expected), default=0)
     for name, actual, gradient in zip([*(f"input {index}" for index in floats), *weights], gradients, expected):
-        yield f"the gradient of {name}", _error(actual, gradient.to_dense(), floor)
+        yield f"the gradient of {name}", relative_error(actual, gradient.to_dense(), floor)
     for name, buffer in module.named_buffers():
-        yield f"the buffer {name}", _error(model.named_buffers()[name].read(), buffer)
+        yield f"the buffer {name}", relative_error(model.named_buffers()[name].read(), buffer)
 
 
-def _largest(values: Sequence[float] | np.ndarray[Any, Any]) -> float:
+def largest(values: Sequence[float] | np.ndarray[Any, Any]) -> float:
     return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
-def _error(ours: Any, theirs: torch.Tensor, floor: float = 0) -> float:
+def relative_error(ours: Any, theirs: torch.Tensor, floor: float = 0) -> float:
+    """As a fraction of PyTorch's largest element, or of `floor`. Infinite if shapes, infinities or NaNs differ."""
     actual, expected = np.asarray(ours, np.float64), dtypes.to_numpy(theirs).astype(np.float64)
     finite = np.isfinite(expected)
     if actual.shape != expected.shape or not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
         return float("inf")
-    largest = float(np.abs(actual[finite] - expected[finite]).max(initial=0))
-    return largest and largest / (max(_largest(expected), floor) or 1)
+    gap = float(np.abs(actual[finite] - expected[finite]).max(initial=0))
+    return gap and gap / (max(largest(expected), floor) or 1)

@@ -6,7 +6,7 @@ import torch
 import lithe
 import lithe.torch
 from lithe.torch import dtypes, structures
-from lithe.torch.comparison import copy_of
+from lithe.torch.comparison import copy_of, largest, relative_error
 
 
 def loss_of(outputs, sine):
@@ -50,16 +50,9 @@ def errors(module, shapes, calls, mode="training", names=None):
     assert step.compile_count == 1
 
 
-def largest(values):
-    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
-
-
 def error(ours, theirs, floor=0):
-    ours, theirs = np.asarray(ours), dtypes.to_numpy(theirs)
-    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    ours, theirs, finite = ours.astype(float), theirs.astype(float), np.isfinite(theirs)
-    np.testing.assert_array_equal(ours[~finite], theirs[~finite])
-    return np.abs(ours[finite] - theirs[finite]).max(initial=0) / (max(largest(theirs), floor) or 1)
+    assert np.asarray(ours).dtype == dtypes.to_numpy(theirs).dtype
+    return relative_error(ours, theirs, floor)
 
 
 def check(module, shapes, calls, tolerance=1e-4, **options):
