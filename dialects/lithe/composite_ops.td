@@ -74,8 +74,8 @@ def Lithe_PoolGradOp : Lithe_CompositeOp<"pool_grad"> {
   let assemblyFormat = Typed<"$kind operands">.format;
 }
 
-// Attention and the norm. An optional operand other than `seed` has the rank of
-// what it applies to, and each of its dims is either that one's or 1.
+// Attention and the norm. An optional operand other than a seed or `splits` has
+// the rank of what it applies to, and each of its dims is that one's or 1.
 
 // The assembly format of the optional operands with these names.
 class Optionals<list<string> names> {
@@ -127,8 +127,9 @@ def Lithe_AttentionOp : Lithe_CompositeOp<"attention",
     `change` and `reweight` are programs of compiler/formulas/element_program.h.
     The first maps each scaled product, before the bias. The second maps each
     weight, before dropout, and is linear in it. Their other inputs are the
-    `extras`, which apply to the weights. An i64 scalar among those stands for
-    its `random_bits`. Only --lithe-raise-attention gives an op these.
+    `extras`, which apply to the weights. An i64 of a lower rank among those is
+    shaped like a `seed`, and stands for its `random_bits`. Only
+    --lithe-raise-attention gives an op these.
   }];
   let arguments = Lithe_AttentionArguments;
   let results = (outs Lithe_Tensor:$result);
