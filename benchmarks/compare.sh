@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds Lithe, sets up the peers, times them side by side and rewrites the
-# tables of docs/performance.md.
+# tables of docs/reference/performance.md.
 #
 #   compare.sh                     all three suites
 #   compare.sh zoo|others|small    one; further arguments are its own: see --help
@@ -8,7 +8,7 @@ set -euo pipefail
 source "$(dirname "$0")/../tools/common.sh"
 
 export PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$root/benchmarks
-places=(--bin "$root/build/bin" --out "$root/docs")
+places=(--bin "$root/build/bin" --out "$root/docs/reference")
 
 compare_models() {
   use_new_python

@@ -1,4 +1,4 @@
-"""Turns side-by-side timings into the tables and charts of docs/performance.md."""
+"""Turns side-by-side timings into the tables and charts of docs/reference/performance.md."""
 
 import html
 import re

@@ -130,7 +130,7 @@ lithe.init.normal(stddev="1")
 
 
 def test_the_manuals_samples_run_in_order():
-    page = (pathlib.Path(__file__).parents[2] / "docs/python.md").read_text()
+    page = (pathlib.Path(__file__).parents[2] / "docs/reference/python.md").read_text()
     names = {"__name__": "samples"}
     for sample in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(sample, names)

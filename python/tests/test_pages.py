@@ -12,7 +12,8 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/batching.md", "docs/privacy.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/start/tutorial.md", "docs/guides/batching.md", "docs/guides/privacy.md"])
 def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert python(tmp_path, "\n".join(blocks(page, "python"))) == "".join(blocks(page, "output"))

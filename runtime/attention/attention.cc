@@ -1,4 +1,4 @@
-// The routine "attention". docs/attention.md says how it works.
+// The routine "attention". docs/internals/attention.md says how it works.
 
 #include <algorithm>
 #include <cstring>

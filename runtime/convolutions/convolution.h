@@ -1,5 +1,5 @@
 // One pass of a convolution, and the algorithms that compute it. See
-// docs/convolutions.md.
+// docs/internals/convolutions.md.
 
 #ifndef LITHE_RUNTIME_CONVOLUTIONS_CONVOLUTION_H_
 #define LITHE_RUNTIME_CONVOLUTIONS_CONVOLUTION_H_

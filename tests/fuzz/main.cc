@@ -1,4 +1,4 @@
-// lithe-fuzz: checks random programs. See docs/fuzzing.md.
+// lithe-fuzz: checks random programs. See docs/internals/testing.md.
 
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -1,4 +1,5 @@
-// A linear-chain conditional random field. See docs/sequence-labelling.md.
+// A linear-chain conditional random field. See
+// docs/reference/sequence-labelling.md.
 //
 // `emissions` are `[batch, steps, tags]`: ragged, or padded with a mask or with
 // lengths. transitions[i, j] scores tag j after tag i. A path's score is the

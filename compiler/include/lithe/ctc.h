@@ -1,5 +1,5 @@
 // Connectionist temporal classification: labels for frames that are not aligned
-// with them. See docs/sequence-labelling.md.
+// with them. See docs/reference/sequence-labelling.md.
 //
 // Logits are `[batch, frames, classes]` and labels `[batch, steps]`. Each may
 // be ragged, or padded with a mask or with lengths. Padding may hold anything.

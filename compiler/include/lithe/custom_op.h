@@ -1,5 +1,5 @@
 // A user's own op: a C function with a shape rule and an optional gradient. See
-// docs/custom-ops.md.
+// docs/guides/custom-ops.md.
 
 #ifndef LITHE_CUSTOM_OP_H_
 #define LITHE_CUSTOM_OP_H_

@@ -121,7 +121,8 @@ class Expr {
 
   // For a padded value, a bool over its leading axes that is true on real
   // steps; else empty. Ops, layers, losses and metrics honour it and pass it
-  // on; see docs/masks.md. If an op has lost it, to use it fails the trace.
+  // on; see docs/guides/masks.md. If an op has lost it, to use it fails the
+  // trace.
   Expr mask() const {
     Expr mask;
     mask.node_ = mask_;

@@ -1,4 +1,5 @@
-// The loop that continues prompts token by token. See docs/generation.md.
+// The loop that continues prompts token by token. See
+// docs/guides/generation.md.
 
 #ifndef LITHE_GENERATE_H_
 #define LITHE_GENERATE_H_

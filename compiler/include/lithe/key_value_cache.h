@@ -1,4 +1,5 @@
-// What attention keeps between the steps of decoding. See docs/generation.md.
+// What attention keeps between the steps of decoding. See
+// docs/guides/generation.md.
 
 #ifndef LITHE_KEY_VALUE_CACHE_H_
 #define LITHE_KEY_VALUE_CACHE_H_

@@ -1,6 +1,6 @@
 // Linear algebra on stacks of float matrices, `[batch..., rows, columns]`. The
 // batch axes may be ragged or masked. Each op can be differentiated twice.
-// See docs/linear-algebra.md.
+// See docs/reference/linear-algebra.md.
 
 #ifndef LITHE_LINALG_H_
 #define LITHE_LINALG_H_

@@ -1,5 +1,5 @@
 // What a layer or a loss of your own needs of masks and probabilities, which
-// follow a value through ops. docs/masks.md has the rules.
+// follow a value through ops. docs/guides/masks.md has the rules.
 
 #ifndef LITHE_MASKS_H_
 #define LITHE_MASKS_H_

@@ -1,5 +1,5 @@
-// Ops on traced values. docs/ops.md has the shapes, the gradient and the
-// behaviour on empty input of each.
+// Ops on traced values. docs/reference/ops.md has the shapes, the gradient and
+// the behaviour on empty input of each.
 //
 // A negative axis counts from the end. Operands of one op have one element
 // type, except that int32 widens where it meets int64. A mistake that tracing

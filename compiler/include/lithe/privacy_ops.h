@@ -1,5 +1,5 @@
 // The two parts of a differentially private step that plain ops cannot give.
-// PrivateTraining is made of them; see docs/privacy.md.
+// PrivateTraining is made of them; see docs/guides/privacy.md.
 
 #ifndef LITHE_PRIVACY_OPS_H_
 #define LITHE_PRIVACY_OPS_H_

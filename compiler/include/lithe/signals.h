@@ -1,5 +1,6 @@
 // Fourier transforms of real signals, windows and mel filters. A complex value
-// is a last axis of 2: its real and its imaginary part. See docs/signals.md.
+// is a last axis of 2: its real and its imaginary part. See
+// docs/reference/signals.md.
 
 #ifndef LITHE_SIGNALS_H_
 #define LITHE_SIGNALS_H_

@@ -171,7 +171,7 @@ def test_an_exported_step_goes_on_training(tmp_path):
 
 
 def test_the_manuals_samples_run():
-    page = (pathlib.Path(__file__).parents[3] / "docs/from-pytorch.md").read_text()
+    page = (pathlib.Path(__file__).parents[3] / "docs/start/from-pytorch.md").read_text()
     samples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert samples
     torch.manual_seed(0)

@@ -6,7 +6,7 @@ import op_samples
 import pytest
 
 # Whatever the manual lists as right.
-PAGE = (pathlib.Path(__file__).parents[3] / "docs" / "pytorch-ops.md").read_text()
+PAGE = (pathlib.Path(__file__).parents[3] / "docs/reference/pytorch-ops.md").read_text()
 RIGHT = PAGE.partition("## Right on every sample")[2].partition("##")[0].split("`")[1::2]
 
 

@@ -1,5 +1,5 @@
 /* What the C function of a user's own op receives. It needs no library. See
- * docs/custom-ops.md. */
+ * docs/guides/custom-ops.md. */
 
 #ifndef LITHE_C_OP_H_
 #define LITHE_C_OP_H_

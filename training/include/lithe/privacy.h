@@ -1,4 +1,5 @@
-// Differentially private training. docs/privacy.md says what it guarantees.
+// Differentially private training. docs/guides/privacy.md says what it
+// guarantees.
 
 #ifndef LITHE_PRIVACY_H_
 #define LITHE_PRIVACY_H_
