@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "lithe/history.h"
 #include "runtime/files/file.h"
@@ -174,15 +175,32 @@ void DrawTable(const History& history, const std::set<std::string>& names,
   page += "\n</table>\n";
 }
 
-}  // namespace
+std::set<std::string> NamesIn(const History& history) {
+  std::set<std::string> names;
+  for (const Figures& figures : history.epochs) {
+    for (const auto& [name, value] : figures) names.insert(name);
+  }
+  return names;
+}
 
-std::vector<double> History::Curve(const std::string& name) const {
+std::vector<double> CurveOf(const History& history, const std::string& name) {
   std::vector<double> curve;
-  for (const Figures& figures : epochs) {
+  for (const Figures& figures : history.epochs) {
     const auto found = figures.find(name);
     curve.push_back(found == figures.end() ? std::nan("") : found->second);
   }
   return curve;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<double>> History::Curve(
+    const std::string& name) const {
+  const std::set<std::string> names = NamesIn(*this);
+  if (epochs.empty() || names.contains(name)) return CurveOf(*this, name);
+  return absl::NotFoundError(
+      absl::StrFormat("the history has no figure \"%s\"; it has %s", name,
+                      absl::StrJoin(names, ", ")));
 }
 
 std::string CurvesHtml(const History& history, const std::string& title) {
@@ -193,10 +211,7 @@ std::string CurvesHtml(const History& history, const std::string& title) {
       Escaped(title), kStyle);
   if (history.epochs.empty()) return page + "<p>No epoch has ended yet.\n";
 
-  std::set<std::string> names;
-  for (const Figures& figures : history.epochs) {
-    for (const auto& [name, value] : figures) names.insert(name);
-  }
+  const std::set<std::string> names = NamesIn(history);
   // The key puts the loss first.
   std::map<std::pair<bool, std::string>, Curves> charts;
   for (const std::string& name : names) {
@@ -204,7 +219,7 @@ std::string CurvesHtml(const History& history, const std::string& title) {
     const std::string base =
         validation ? name.substr(sizeof(kValidationPrefix) - 1) : name;
     charts[{base != "loss", base}][validation ? "validation" : "training"] =
-        history.Curve(name);
+        CurveOf(history, name);
   }
   page += "<main>\n";
   for (const auto& [key, curves] : charts) {

@@ -79,7 +79,7 @@ absl::Status Run() {
       History history,
       Fit(model, adam, SparseCrossEntropy, Dataset::FromExamples(graphs),
           {.metrics = {&accuracy}, .epochs = 3, .validation_fraction = 0.2}));
-  std::cout << history.Curve("val_accuracy").back()
+  std::cout << history.epochs.back().at("val_accuracy")
             << " of the nodes of unseen graphs are right\n";
   return absl::OkStatus();
 }

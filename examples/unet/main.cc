@@ -55,7 +55,7 @@ absl::Status Run() {
       History history,
       Fit(model, adam, SparseCrossEntropy, Dataset::FromExamples(batches),
           {.metrics = {&accuracy}, .epochs = 2, .validation_fraction = 0.2}));
-  std::cout << history.Curve("val_accuracy").back()
+  std::cout << history.epochs.back().at("val_accuracy")
             << " of the pixels of unseen images are right, after "
             << history.compiles << " compile\n";
   return absl::OkStatus();

@@ -129,7 +129,7 @@ TEST(StackedLstm, FitsOnOneInputOfOneStep) {
                            {.batch_size = 1, .epochs = 5, .progress = false});
   ASSERT_EQ(history.status(), absl::OkStatus());
   // Batch norm of one value gives its beta, so the first logits are all 0.
-  const std::vector<double> losses = history->Curve("loss");
+  const std::vector<double> losses = history->Curve("loss").value();
   EXPECT_NEAR(losses.front(), std::log(10), 1e-4);
   EXPECT_LT(losses.back(), losses.front() - 1e-3);
   EXPECT_EQ(history->traces, 1);

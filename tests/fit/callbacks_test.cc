@@ -81,8 +81,11 @@ TEST(Callbacks, FollowValidationAndMayEvaluate) {
   EXPECT_THAT(watcher.events, ElementsAre("batch", "begin 2", "1", "2", "end",
                                           "epoch", "batch"));
   EXPECT_THAT(watcher.running, ElementsAre(0.5, 1, 0.25, 0.75));
-  EXPECT_THAT(history.Curve("mae"), ElementsAre(1, 0.5));
-  EXPECT_THAT(history.Curve("val_mae"), ElementsAre(1, 0.75));
+  EXPECT_THAT(history.Curve("mae").value(), ElementsAre(1, 0.5));
+  EXPECT_THAT(history.Curve("val_mae").value(), ElementsAre(1, 0.75));
+  EXPECT_EQ(history.Curve("mea").status(),
+            absl::NotFoundError("the history has no figure \"mea\"; it has "
+                                "loss, mae, val_loss, val_mae"));
 }
 
 TEST(Callbacks, InferenceLeavesTheStateOfTrainingAlone) {

@@ -21,15 +21,16 @@ EarlyStopping::EarlyStopping(EarlyStoppingOptions options)
 absl::Status EarlyStopping::Judge(FitState& state) {
   LITHE_ASSIGN_OR_RETURN(const bool higher,
                          MonitorOf(options_).IsHigherBetter(state));
-  const std::vector<double> curve = state.history.Curve(options_.monitor);
+  const std::vector<Figures>& epochs = state.history.epochs;
   double best = -std::numeric_limits<double>::infinity();
   int64_t epochs_with_no_gain = 0;
   best_epoch_ = 0;
-  for (int64_t epoch = 1; epoch <= std::ssize(curve); ++epoch) {
+  for (int64_t epoch = 1; epoch <= std::ssize(epochs); ++epoch) {
     // A run may have begun without this figure.
-    if (!state.history.epochs[epoch - 1].contains(options_.monitor)) continue;
+    const auto figure = epochs[epoch - 1].find(options_.monitor);
+    if (figure == epochs[epoch - 1].end()) continue;
     ++epochs_with_no_gain;
-    const double score = higher ? curve[epoch - 1] : -curve[epoch - 1];
+    const double score = higher ? figure->second : -figure->second;
     if (score > best + options_.min_delta) {
       best = score;
       best_epoch_ = epoch;

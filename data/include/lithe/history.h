@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "lithe/checkpoint.h"
 
 namespace lithe {
@@ -38,8 +39,9 @@ struct History {
   std::string resumed_from;
   std::string last_checkpoint;
 
-  // One figure for each epoch; NaN where an epoch lacks it.
-  std::vector<double> Curve(const std::string& name) const;
+  // One figure for each epoch; NaN where an epoch lacks it. A name that no
+  // epoch has is an error, which lists the names, unless there is no epoch yet.
+  absl::StatusOr<std::vector<double>> Curve(const std::string& name) const;
 };
 
 // Puts the `epochs` and `steps` of a history, which must outlive it, in a

@@ -102,6 +102,10 @@ class NestedList {
 // A dense row-major array. It is a cheap handle: copies, reshapes and slices of
 // the first axis share the elements, which Lithe never changes. A negative axis
 // counts from the end.
+//
+// As on all host values, a method returns a status if its arguments or the
+// elements can be wrong for it. One that takes any input, such as Cast, returns
+// its result, and accessors, such as dim(), never fail.
 class Tensor {
  public:
   // An f32[0].
