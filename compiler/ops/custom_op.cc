@@ -115,10 +115,6 @@ absl::Status RegisterCustomOp(const std::string& name,
       "register this one under a new name");
 }
 
-absl::Status RegisterCustomOpAddress(const std::string& name, int64_t address) {
-  return RegisterCustomOp(name, reinterpret_cast<lithe_op_function*>(address));
-}
-
 Exprs CustomOp(const std::string& name, const Exprs& inputs,
                const std::vector<CustomOutput>& outputs,
                const CustomOpOptions& options, Location loc) {

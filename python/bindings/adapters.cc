@@ -1,5 +1,6 @@
 #include "python/bindings/adapters.h"
 
+#include "lithe/custom_op.h"
 #include "python/bindings/convert.h"
 
 namespace lithe::python {
@@ -47,6 +48,10 @@ void CallModule(nn::Module& module, const std::function<Expr()>& body,
                 Location loc) {
   ModuleAccess::Call call(module, loc);
   if (const Expr shown = body(); !shown.empty()) call.Return(shown);
+}
+
+absl::Status RegisterCustomOpAddress(const std::string& name, int64_t address) {
+  return RegisterCustomOp(name, reinterpret_cast<lithe_op_function*>(address));
 }
 
 CellRnn::CellRnn(Module* parent, std::string name, nn::Cell& cell,

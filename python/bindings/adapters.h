@@ -8,6 +8,7 @@
 #ifndef LITHE_PYTHON_BINDINGS_ADAPTERS_H_
 #define LITHE_PYTHON_BINDINGS_ADAPTERS_H_
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,9 @@ ModelRef AsModelRef(nn::Module& module);
 // shows, if there is one.
 void CallModule(nn::Module& module, const std::function<Expr()>& body,
                 Location loc = Location::current());
+
+// RegisterCustomOp, for the address of a function as ctypes gives it.
+absl::Status RegisterCustomOpAddress(const std::string& name, int64_t address);
 
 // nn::Rnn, around a cell that was made before it.
 class CellRnn : public nn::Recurrent {

@@ -3,7 +3,6 @@
 import ctypes
 from typing import Any
 
-import lithe
 from lithe.errors import ArgumentTypeError
 
 # A registered function must stay callable.
@@ -15,7 +14,10 @@ def register_custom_op(name: str, function: Any) -> None:
 
     The function has the type `lithe_op_function` of lithe/c_op.h. Its address will do too.
     """
+    # The generated modules import the package, which is not whole when this one is read.
+    from lithe._generated.python_adapters import register_custom_op_address
+
     if not isinstance(function, int | ctypes.c_void_p | ctypes._CFuncPtr):  # type: ignore[attr-defined]
         raise ArgumentTypeError(f"a custom op is a C function from ctypes, or its address, but got {function!r}")
-    lithe.register_custom_op_address(name, ctypes.cast(function, ctypes.c_void_p).value or 0)
+    register_custom_op_address(name, ctypes.cast(function, ctypes.c_void_p).value or 0)
     _REGISTERED.append(function)

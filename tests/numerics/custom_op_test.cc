@@ -77,8 +77,7 @@ TEST_P(OwnOp, ALoadedExportSaysWhatToRegister) {
   std::remove(path.c_str());
   EXPECT_TRUE(Fails(slope.Call<Tensor>(F64({0})),
                     {"RegisterCustomOp(\"" + std::string(name)}));
-  ASSERT_TRUE(
-      RegisterCustomOpAddress(name, reinterpret_cast<int64_t>(ExpInC)).ok());
+  ASSERT_TRUE(RegisterCustomOp(name, ExpInC).ok());
   EXPECT_TRUE(Gives(slope, {F64({0})}, {F64({1})}));
 }
 
@@ -88,7 +87,7 @@ TEST_P(OwnOp, RefusesBadNamesAndArguments) {
     EXPECT_TRUE(
         Refuses({F64({0})}, FORMULA(OwnExp(x, name)[0]), {"C identifier"}));
   }
-  EXPECT_TRUE(Fails(RegisterCustomOpAddress("nothing", 0), {"is null"}));
+  EXPECT_TRUE(Fails(RegisterCustomOp("nothing", nullptr), {"is null"}));
   EXPECT_TRUE(
       Fails(RegisterCustomOp("ExpInC", [](const lithe_op_call*) { return 0; }),
             {"another function"}));

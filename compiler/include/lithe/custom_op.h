@@ -20,8 +20,6 @@ namespace lithe {
 // library refers to. It keeps its function, which must stay callable.
 absl::Status RegisterCustomOp(const std::string& name,
                               lithe_op_function* function);
-// The same for the address of such a function, as ctypes gives it.
-absl::Status RegisterCustomOpAddress(const std::string& name, int64_t address);
 
 // One output of a custom op.
 struct CustomOutput {
