@@ -60,20 +60,6 @@ bool RequireConsistent(const MultiHeadAttentionOptions& options,
 
 }  // namespace
 
-Expr AttentionWeights(const Expr& query, const Expr& key,
-                      const AttentionMask& mask, Location loc) {
-  Scope scope("AttentionWeights", loc);
-  if (!RequireFeatures("attention", query)) return {};
-  const Expr allowed =
-      mask.allowed.rank() < 3 ? mask.allowed : ExpandDims(mask.allowed, -3);
-  return Squeeze(
-      ScaledDotProductWeights(ExpandDims(query, -2), ExpandDims(key, -2),
-                              {.mask = allowed,
-                               .causal = mask.causal,
-                               .alignment = mask.alignment}),
-      -3);
-}
-
 Expr MultiHeadAttention::Projection::operator()(const Expr& x,
                                                 const ShapeExpr& in,
                                                 const ShapeExpr& out,

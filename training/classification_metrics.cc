@@ -298,10 +298,10 @@ double ClassMetric::Result() const {
   return Ratio(sum, all);
 }
 
-Precision::Precision(ClassMetricOptions options)
+PrecisionScore::PrecisionScore(ClassMetricOptions options)
     : ClassMetric("precision", 1, std::move(options)) {}
 
-Recall::Recall(ClassMetricOptions options)
+RecallScore::RecallScore(ClassMetricOptions options)
     : ClassMetric("recall", 0, std::move(options)) {}
 
 F1Score::F1Score(ClassMetricOptions options)

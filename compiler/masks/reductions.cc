@@ -136,7 +136,7 @@ TopKResult TopK(const Operand& x, const SizeExpr& k) {
   return {Like(padded, FillPadding(padded)), Like(padded, indices)};
 }
 
-Expr Cumsum(const Operand& x, int axis, const CumsumOptions& options) {
+Expr Cumsum(const Operand& x, int axis, const RunningOptions& options) {
   lithe::Cumsum(Bare(x), axis, options);
   if (!TraceOk()) return {};
   const Along along(*x.expr(), SetOf(axis, x.expr()->rank()));

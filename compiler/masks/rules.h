@@ -52,7 +52,7 @@ Expr Moment(const char* name, bool variance, const Operand& x, const Axes& axes,
             const ReduceOptions& options);
 Expr ArgExtreme(bool max, const Operand& x, int axis);
 TopKResult TopK(const Operand& x, const SizeExpr& k);
-Expr Cumsum(const Operand& x, int axis, const CumsumOptions& options);
+Expr Cumsum(const Operand& x, int axis, const RunningOptions& options);
 Expr Normalize(const Operand& logits, int axis,
                const std::function<Expr(const Operand&)>& op);
 // Notes that `y` is the softmax of `logits`.

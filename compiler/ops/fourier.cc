@@ -227,7 +227,7 @@ Expr Stft(const Operand& x, AnyInt n_fft, const StftOptions& options) {
   const int64_t width = n_fft;
   const Framing framing = {
       width, options.hop_length.value_or(std::max<int64_t>(width / 4, 1)),
-      options.center ? width / 2 : 0, options.pad_mode};
+      options.center ? width / 2 : 0, options.padding_mode};
   Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
   if (!RequireRank(op, input, 1) || !CheckCount(op, "n_fft", width) ||
       !CheckCount(op, "hop_length", framing.hop) ||

@@ -67,17 +67,17 @@ bool RequireOptions(const GenerateOptions& o) {
          Require(
              o.top_p > 0 && o.top_p <= 1,
              absl::StrFormat("top_p must be in (0, 1], but is %g", o.top_p)) &&
-         Require(o.num_beams >= 1 && o.num_beams <= 1 << 20,
-                 absl::StrFormat("num_beams must be from 1 to 2^20, but is %d",
-                                 o.num_beams.value())) &&
+         Require(o.beam_width >= 1 && o.beam_width <= 1 << 20,
+                 absl::StrFormat("beam_width must be from 1 to 2^20, but is %d",
+                                 o.beam_width.value())) &&
          Require(std::isfinite(o.length_penalty),
                  "the length penalty must be finite") &&
          Require(o.generator || !filters,
                  "temperature, top_k and top_p are for draws: set the option "
                  "`generator`") &&
          Require(
-             !o.generator || o.num_beams == 1,
-             "a beam search does not draw: drop `generator` or `num_beams`");
+             !o.generator || o.beam_width == 1,
+             "a beam search does not draw: drop `generator` or `beam_width`");
 }
 
 // The log probabilities `[rows, vocabulary]` of what follows each row.
@@ -139,7 +139,7 @@ class Search {
          const GenerateOptions& options)
       : prompts_(prompts),
         batch_(prompts.dim(0)),
-        beams_(options.num_beams),
+        beams_(options.beam_width),
         limit_(std::move(limit)),
         model_(model),
         options_(options) {}

@@ -99,7 +99,7 @@ Expr ArgExtreme(const char* name, Reduction kind, const Operand& x, int axis) {
 // Each row is summed alone: differences of one running sum would lose digits.
 // Floats add up as float64, in which a long sum stays accurate.
 Value CumsumWithinRows(OpContext& op, const Traced& x,
-                       const CumsumOptions& options) {
+                       const RunningOptions& options) {
   ir::Emitter& emit = op.emit();
   const RaggedAxis& rows = x.ragged.back();
   ir::TensorType type = ir::TypeOf(x.values);
@@ -244,7 +244,7 @@ Expr ArgMin(const Operand& x, int axis) {
   return ArgExtreme("ArgMin", Reduction::kMin, x, axis);
 }
 
-Expr Cumsum(const Operand& x, int axis, const CumsumOptions& options) {
+Expr Cumsum(const Operand& x, int axis, const RunningOptions& options) {
   OpContext op("Cumsum", x.location());
   if (masked::IsPadded(x)) return masked::Cumsum(x, axis, options);
   Named input = GetOperand(op, x, "x", Elements::kNumbers);

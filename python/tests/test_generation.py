@@ -6,8 +6,8 @@ import lithe
 from lithe import nn
 
 
-@pytest.mark.parametrize("num_beams", [1, 3])
-def test_a_cache_gives_what_the_whole_history_does(num_beams):
+@pytest.mark.parametrize("beam_width", [1, 3])
+def test_a_cache_gives_what_the_whole_history_does(beam_width):
     embedding = nn.Embedding(rows=8, width=8)
     attention = nn.MultiHeadAttention(heads=2, key_heads=1, rotary={"base": 100}, window=3)
 
@@ -24,8 +24,8 @@ def test_a_cache_gives_what_the_whole_history_does(num_beams):
 
     @lithe.function(input_signature=[lithe.RaggedTensorSpec([None, lithe.Ragged()], "int32")], backend="interpreter")
     def both(prompts):
-        return (lithe.generate(prompts, 5, cached, num_beams=num_beams, reorder=lithe.reorder_cache).tokens,
-                lithe.generate(prompts, 5, uncached, num_beams=num_beams, changing=[(0, 1)]).tokens)
+        return (lithe.generate(prompts, 5, cached, beam_width=beam_width, reorder=lithe.reorder_cache).tokens,
+                lithe.generate(prompts, 5, uncached, beam_width=beam_width, changing=[(0, 1)]).tokens)
 
     fast, slow = (tokens.to_list() for tokens in both([[1, 7, 2], [5]]))
     assert fast == slow

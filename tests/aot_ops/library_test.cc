@@ -73,7 +73,7 @@ TEST(OpsAheadOfTime, DecodingWithBeams) {
         };
         return std::pair(
             CtcBeamSearch(ExpandDims(Log(p), 0)).labels,
-            Generate(prompts, 2, bigrams, {.num_beams = 2}).tokens);
+            Generate(prompts, 2, bigrams, {.beam_width = 2}).tokens);
       }))));
   const auto results =
       Must(call({F32({{0.6, 0.4}, {0.55, 0.45}}), I32({{0}, {1}})}));

@@ -101,18 +101,19 @@ Program Window(Expr (*op)(const SizeExpr&, const SignalWindowOptions&,
 }
 
 Expr ShortTime(In in, Attrs attrs) {
-  return Stft(in[0], attrs["n_fft"].Int(),
-              {.hop_length = Count(attrs, "hop_length"),
-               .win_length = Count(attrs, "win_length"),
-               .window = in.size() > 1 ? in[1] : Expr(),
-               .center = Flag(attrs, "center", true),
-               .pad_mode = Choice<PadMode>(attrs, "pad_mode",
-                                           {{"reflect", PadMode::kReflect},
-                                            {"zeros", PadMode::kZeros},
-                                            {"replicate", PadMode::kReplicate},
-                                            {"circular", PadMode::kCircular}}),
-               .normalized = Flag(attrs, "normalized"),
-               .onesided = Flag(attrs, "onesided", true)});
+  return Stft(
+      in[0], attrs["n_fft"].Int(),
+      {.hop_length = Count(attrs, "hop_length"),
+       .win_length = Count(attrs, "win_length"),
+       .window = in.size() > 1 ? in[1] : Expr(),
+       .center = Flag(attrs, "center", true),
+       .padding_mode = Choice<PadMode>(attrs, "pad_mode",
+                                       {{"reflect", PadMode::kReflect},
+                                        {"zeros", PadMode::kZeros},
+                                        {"replicate", PadMode::kReplicate},
+                                        {"circular", PadMode::kCircular}}),
+       .normalized = Flag(attrs, "normalized"),
+       .onesided = Flag(attrs, "onesided", true)});
 }
 
 Expr Mels(In, Attrs attrs) {

@@ -78,8 +78,8 @@ void Spectrogram(Builder& b) {
       {.hop_length = b.random().Between(1, 4),
        .window = b.Weight({b.random().Between(1, width)}),
        .center = b.random().OneIn(2),
-       .pad_mode = b.random().Of({PadMode::kReflect, PadMode::kZeros,
-                                  PadMode::kReplicate, PadMode::kCircular}),
+       .padding_mode = b.random().Of({PadMode::kReflect, PadMode::kZeros,
+                                      PadMode::kReplicate, PadMode::kCircular}),
        .normalized = true});
   b.Add(Tanh(SquaredMagnitude(spectra)));
 }

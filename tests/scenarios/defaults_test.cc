@@ -163,7 +163,10 @@ TEST_P(Defaults, OneCausalQuerySeesEveryKey) {
   const Program f = Traced(
       {TensorSpec(kFloat32, {"queries", 1}), TensorSpec(kFloat32, {"keys", 1})},
       [](Expr query, Expr key) {
-        return nn::AttentionWeights(query, key, {.causal = true});
+        return Squeeze(
+            ScaledDotProductWeights(ExpandDims(query, 1), ExpandDims(key, 1),
+                                    {.causal = true}),
+            0);
       });
   const float third = 1.f / 3;
   EXPECT_TRUE(Gives(f, {F32({{0}}), F32({{1}, {2}, {3}})},

@@ -98,15 +98,16 @@ TEST_P(Training, S12RaggedLabels) {
 
 TEST_P(Training, S15AQueryWithNothingToLookAt) {
   // With queries of [1] and one key vector each, the keys are the scores.
-  const Program f = Traced(
-      {TensorSpec(kFloat32, {"n", 3, 1}), TensorSpec(kFloat32, {3, 1}),
-       TensorSpec(kInt32, {"n", 1, 3})},
-      [](Expr keys, Expr values, Expr seen) {
-        const Expr output = Matmul(
-            nn::AttentionWeights(Ones({1, 1}), keys, {.allowed = seen == 1}),
-            values);
-        return std::pair(output, Gradients(output, {keys, values}));
-      });
+  const Program f =
+      Traced({TensorSpec(kFloat32, {"n", 3, 1}), TensorSpec(kFloat32, {3, 1}),
+              TensorSpec(kInt32, {"n", 1, 3})},
+             [](Expr keys, Expr values, Expr seen) {
+               const Expr weights =
+                   ScaledDotProductWeights(Ones({1, 1, 1}), ExpandDims(keys, 2),
+                                           {.mask = ExpandDims(seen == 1, 1)});
+               const Expr output = Matmul(Squeeze(weights, 1), values);
+               return std::pair(output, Gradients(output, {keys, values}));
+             });
   EXPECT_TRUE(Gives(
       f,
       {F32({{{0}, {kLn3}, {50}}, {{0}, {kLn3}, {50}}}), F32({{4}, {8}, {100}}),

@@ -20,7 +20,7 @@ DecodeStep Adder(const Expr& tokens, State state) {
 Expr Sums(const Expr& prompts, const Expr& count, int beams = 1) {
   return Generate(prompts, ToSize(count), Adder,
                   {.end_token = 4,
-                   .num_beams = beams,
+                   .beam_width = beams,
                    .initial_state = {Zeros({prompts.dim(0)}, kInt32)}})
       .tokens;
 }
@@ -76,9 +76,9 @@ TEST_P(Generation, ARecurrentStateGivesWhatAGrowingHistoryDoes) {
               [&](In in) {
                 const GenerateResult slow = Generate(
                     in[0], 5, from_history,
-                    {.num_beams = 2, .changing = {{.value = 0, .axis = 1}}});
+                    {.beam_width = 2, .changing = {{.value = 0, .axis = 1}}});
                 const GenerateResult fast =
-                    Generate(in[0], 5, from_state, {.num_beams = 2});
+                    Generate(in[0], 5, from_state, {.beam_width = 2});
                 Assert(slow.tokens == fast.tokens, "the tokens differ");
                 return slow.log_probabilities - fast.log_probabilities;
               }),
@@ -93,7 +93,7 @@ TEST_P(Generation, BeamsFindWhatGreedMisses) {
     return Show({I32({{0}})}, [&](In in) {
       const GenerateResult result =
           Generate(in[0], 6, model,
-                   {.end_token = 3, .num_beams = beams, .length_penalty = 0});
+                   {.end_token = 3, .beam_width = beams, .length_penalty = 0});
       const Expr percent = Round(100 * Exp(result.log_probabilities));
       return Concat({result.tokens.flat_values(), Cast(percent, kInt32)});
     });
@@ -107,7 +107,7 @@ TEST_P(Generation, AnExtremeLengthPenaltyPicksTheLongestOrTheShortest) {
   const DecodeModel model = Bigrams(F32({{0.6, 0.4}, {1, 0}}));
   auto best = [&](double penalty, std::optional<int64_t> end_token) {
     const GenerateOptions options = {
-        .end_token = end_token, .num_beams = 9, .length_penalty = penalty};
+        .end_token = end_token, .beam_width = 9, .length_penalty = penalty};
     return Show({I32({{0}})}, FORMULA(Generate(x, 3, model, options).tokens));
   };
   EXPECT_EQ(best(200, 1), "[[0, 0, 0]]");
@@ -150,7 +150,7 @@ TEST_P(Generation, SaysWhatIsWrong) {
   const Tensor fair = F32({{1, 1}, {1, 1}}), broken = F32({{0, 1}, {NAN, 1}});
   EXPECT_TRUE(refuses(fair, {.top_k = 1}, "`generator`"));
   EXPECT_TRUE(refuses(fair, {.top_p = 0}, "top_p"));
-  EXPECT_TRUE(refuses(fair, {.num_beams = 0}, "num_beams"));
+  EXPECT_TRUE(refuses(fair, {.beam_width = 0}, "beam_width"));
   EXPECT_TRUE(refuses(fair, {.end_token = 2}, "the end token 2"));
   std::string line;
   auto faulty = [&](const Expr& tokens, State) {
@@ -160,7 +160,7 @@ TEST_P(Generation, SaysWhatIsWrong) {
       Evaluate({I32({{0}})}, FORMULA(Generate(x, 3, faulty).tokens));
   EXPECT_TRUE(Fails(failed, {line, "Exp: "}));
   EXPECT_TRUE(refuses(broken, {}, "new token 2 have a NaN"));
-  EXPECT_TRUE(refuses(broken, {.num_beams = 2}, "new token 2 have a NaN"));
+  EXPECT_TRUE(refuses(broken, {.beam_width = 2}, "new token 2 have a NaN"));
 }
 
 }  // namespace

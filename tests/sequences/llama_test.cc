@@ -46,9 +46,9 @@ TEST_P(ImportedLlama, HasTheSameLogits) {
 
 TEST_P(ImportedLlama, GeneratesTheSameTokens) {
   EXPECT_EQ(Continued({.end_token = 5}), Expected("greedy").ToString());
-  EXPECT_EQ(Continued({.end_token = 5, .num_beams = 3}),
+  EXPECT_EQ(Continued({.end_token = 5, .beam_width = 3}),
             Expected("beams").ToString());
-  EXPECT_EQ(Continued({.end_token = 5, .num_beams = 3, .length_penalty = 0}),
+  EXPECT_EQ(Continued({.end_token = 5, .beam_width = 3, .length_penalty = 0}),
             Expected("beams_without_penalty").ToString());
 }
 

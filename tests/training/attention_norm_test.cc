@@ -16,13 +16,13 @@ TEST(Attention, TheLastQueriesAloneGiveWhatTheyDoAmongAll) {
     const Subscripts first = {Slice(), Slice(0, 2)};
     const Expr x = in[0];
     const Expr all = attention(x, {.causal = true});
-    return Exprs{
-        attention(x[last], {.memory = x, .causal = true}), all[last],
-        attention(x[first], {.memory = x,
-                             .causal = true,
-                             .alignment = CausalAlignment::kStart}),
-        all[first],
-        nn::AttentionWeights(Ones({1, 1}), Ones({4, 1}), {.causal = true})};
+    return Exprs{attention(x[last], {.memory = x, .causal = true}), all[last],
+                 attention(x[first], {.memory = x,
+                                      .causal = true,
+                                      .alignment = CausalAlignment::kStart}),
+                 all[first],
+                 ScaledDotProductWeights(Ones({1, 1, 1}), Ones({4, 1, 1}),
+                                         {.causal = true})};
   });
   EXPECT_THAT(Elements(results[0]), Near(Elements(results[1])));
   EXPECT_THAT(Elements(results[2]), Near(Elements(results[3])));

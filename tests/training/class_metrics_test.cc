@@ -54,8 +54,8 @@ TEST(ClassMetrics, MatchScikitLearn) {
     std::vector<double> all;
     for (const Average average : averages) {
       options.average = average;
-      Precision precision(options);
-      Recall recall(options);
+      PrecisionScore precision(options);
+      RecallScore recall(options);
       F1Score f1(options);
       std::ranges::copy(Scores({&precision, &recall, &f1}, arguments),
                         std::back_inserter(all));
@@ -96,8 +96,8 @@ TEST(ClassMetrics, MatchScikitLearn) {
 }
 
 TEST(ClassMetrics, CountAYesOrNo) {
-  Precision precision({.ignore_index = -1});
-  Recall recall({.ignore_index = -1});
+  PrecisionScore precision({.ignore_index = -1});
+  RecallScore recall({.ignore_index = -1});
   F1Score f1({.ignore_index = -1});
   ConfusionMatrix confusion({.ignore_index = -1});
   const std::vector<Metric*> all = {&precision, &recall, &f1, &confusion};
@@ -114,7 +114,7 @@ TEST(ClassMetrics, CountAYesOrNo) {
 TEST(ClassMetrics, AverageClassesOnRaggedAndMaskedRows) {
   F1Score micro({.average = Average::kMicro, .classes = 4});
   F1Score macro({.average = Average::kMacro, .classes = 4});
-  Precision weighted({.average = Average::kWeighted, .classes = 4});
+  PrecisionScore weighted({.average = Average::kWeighted, .classes = 4});
   ConfusionMatrix confusion({.classes = 4});
   TopKAccuracy top({.k = 2});
   const std::vector<Metric*> all = {&micro, &macro, &weighted, &confusion,
@@ -142,18 +142,18 @@ TEST(ClassMetrics, AverageClassesOnRaggedAndMaskedRows) {
 TEST(ClassMetrics, TakeSeveralLabelsOrOneHot) {
   const Values arguments = {Floats({{1, 0}, {0, 1}, {1, 0}}),
                             Floats({{2, 1}, {-2, -1}, {-2, -1}})};
-  Recall several(
+  RecallScore several(
       {.average = Average::kMacro, .classes = 2, .multi_label = true});
-  Precision one_hot({.classes = 2});
+  PrecisionScore one_hot({.classes = 2});
   Auc auc({.classes = 2, .multi_label = true});
   EXPECT_THAT(Scores({&several, &one_hot, &auc}, arguments),
               Near({.25, .5, .5}));
-  EXPECT_THAT(Refusal(Precision(), arguments),
+  EXPECT_THAT(Refusal(PrecisionScore(), arguments),
               Says({"one-hot", "multi_label"}));
 }
 
 TEST(ClassMetrics, CountPastWhatAFloatHoldsAndAreRestored) {
-  Recall recall, restored;
+  RecallScore recall, restored;
   const Function step = Ok(Trace({TensorSpec(kFloat32, {})}, [&](Expr weight) {
     recall.Update(Ints({1, 1}), Floats({1, -1}),
                   Stack({weight, weight * 0 + 1}));

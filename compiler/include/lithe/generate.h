@@ -44,7 +44,7 @@ struct GenerateOptions {
   double top_p = 1;
   // Above 1, a beam search. The model then sees that many consecutive rows for
   // each prompt, after its first call.
-  AnyInt num_beams = 1;
+  AnyInt beam_width = 1;
   // A beam search ranks whole results by log probability / length^this.
   double length_penalty = 1;
   // For the model's first call.

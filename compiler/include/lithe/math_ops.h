@@ -4,6 +4,7 @@
 #define LITHE_MATH_OPS_H_
 
 #include "lithe/expr.h"
+#include "lithe/ops.h"
 
 namespace lithe {
 
@@ -68,13 +69,6 @@ Expr RightShift(const Operand& x, const Operand& count);
 
 // ---- Running reductions, along the last ragged axis or a later one if `x` is
 // ragged. They and their gradients take linear time.
-
-struct RunningOptions {
-  // Whether each result leaves out its own element.
-  bool exclusive = false;
-  // Whether it runs from the end.
-  bool reverse = false;
-};
 
 // Running products. Gradients are exact where elements are zero.
 Expr Cumprod(const Operand& x, int axis = 0,

@@ -245,15 +245,15 @@ Expr Sort(const Operand& x, int axis = -1, const SortOptions& options = {});
 // The int64 position on that axis from which Sort takes each element.
 Expr Argsort(const Operand& x, int axis = -1, const SortOptions& options = {});
 
-struct CumsumOptions {
-  // Whether each sum leaves out its own element.
+struct RunningOptions {
+  // Whether each result leaves out its own element.
   bool exclusive = false;
-  // Whether sums run from the end.
+  // Whether it runs from the end.
   bool reverse = false;
 };
 
 // Running sums, along the last ragged axis or a later one if `x` is ragged.
-Expr Cumsum(const Operand& x, int axis = 0, const CumsumOptions& options = {});
+Expr Cumsum(const Operand& x, int axis = 0, const RunningOptions& options = {});
 
 // result[s, ...] reduces the x[i..., ...] for which ids[i...] is s. `ids`
 // covers the leading axes of `x`, in any order; one outside [0, segments) fails

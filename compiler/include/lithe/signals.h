@@ -45,7 +45,7 @@ struct StftOptions {
   // Whether n_fft / 2 samples of padding go at each end, so that frame t is
   // centred on sample t * hop_length.
   bool center = true;
-  PadMode pad_mode = PadMode::kReflect;
+  PadMode padding_mode = PadMode::kReflect;
   // Whether to divide by the root of n_fft.
   bool normalized = false;
   // If false, there are n_fft bins.

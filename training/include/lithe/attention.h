@@ -19,21 +19,6 @@
 
 namespace lithe::nn {
 
-// Which keys a query may see. One that sees none gives zeros.
-struct AttentionMask {
-  // A bool that broadcasts to the weights, [..., queries, keys].
-  Expr allowed = {};
-  // Hides the keys that come after the query.
-  bool causal = false;
-  CausalAlignment alignment = CausalAlignment::kEnd;
-};
-
-// softmax(query keyᵀ / √width) for dense [..., queries, width] and
-// [..., keys, width]. Multiply it by the values.
-Expr AttentionWeights(const Expr& query, const Expr& key,
-                      const AttentionMask& mask = {},
-                      Location loc = Location::current());
-
 struct MultiHeadAttentionOptions {
   AnyInt heads = 0;
   // For each head. 0 divides the input's width among the heads.

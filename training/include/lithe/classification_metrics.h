@@ -45,7 +45,7 @@ struct ClassMetricOptions {
   std::string name = {};
 };
 
-// What Precision, Recall and F1Score share. A ratio of nothing is 0.
+// What PrecisionScore, RecallScore and F1Score share. A ratio of nothing is 0.
 class ClassMetric : public Metric {
  public:
   double Result() const override;
@@ -66,15 +66,15 @@ class ClassMetric : public Metric {
 };
 
 // Of the elements predicted to be of a class, the share that are.
-class Precision : public ClassMetric {
+class PrecisionScore : public ClassMetric {
  public:
-  explicit Precision(ClassMetricOptions options = {});
+  explicit PrecisionScore(ClassMetricOptions options = {});
 };
 
 // Of the elements of a class, the share that are predicted to be.
-class Recall : public ClassMetric {
+class RecallScore : public ClassMetric {
  public:
-  explicit Recall(ClassMetricOptions options = {});
+  explicit RecallScore(ClassMetricOptions options = {});
 };
 
 // The harmonic mean of precision and recall.

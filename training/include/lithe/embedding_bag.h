@@ -11,7 +11,7 @@
 
 namespace lithe::nn {
 
-struct EmbeddingBagOptions {
+struct EmbeddingBagLayerOptions {
   AnyInt rows = 0;
   AnyInt width = 0;
   BagMode mode = BagMode::kMean;
@@ -23,7 +23,7 @@ struct EmbeddingBagOptions {
 
 // Combines the rows of `embeddings` over the last axis of integer ids, which
 // may be ragged: `[bags..., ids]` gives `[bags..., width]`.
-class EmbeddingBag : public LayerWith<EmbeddingBagOptions> {
+class EmbeddingBag : public LayerWith<EmbeddingBagLayerOptions> {
  public:
   using LayerWith::LayerWith;
   using LayerWith::operator();

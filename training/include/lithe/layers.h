@@ -209,9 +209,6 @@ struct ConvLayerOptions {
   // As in DenseOptions.
   bool weight_norm = false;
 };
-using Conv1DOptions = ConvLayerOptions;
-using Conv2DOptions = ConvLayerOptions;
-using Conv3DOptions = ConvLayerOptions;
 
 // activation(Conv(x, kernel) + bias) on sequences. `kernel` is [window,
 // channels / groups, filters].
