@@ -26,6 +26,14 @@ ArrayAttr WithoutMarkers(ProgramDraft& draft) {
   return draft.Encode();
 }
 
+bool IsHideUnless(ir::CustomGradientOp op) {
+  auto select = op.getOutputs()[0].getDefiningOp<ir::SelectOp>();
+  return select && op.getInputs().size() == 1 &&
+         select.getOnTrue() == op.getInputs()[0] &&
+         FillOf(select.getOnFalse()) == -HUGE_VAL &&
+         ir::Yielded(op.getBackward())[0] == op.getBackward().getArgument(0);
+}
+
 // Bounds the values of a program, whose first input then stands for a bound on
 // the magnitude of that input. Rounding keeps the order of its operands.
 class Bounds {
@@ -44,10 +52,14 @@ class Bounds {
 
   Term Highest(Value x) { return Bound(x, /*of_magnitude=*/false); }
 
-  // Whether `x` is the input itself, wherever it is not faint.
+  // Whether `x` is the input itself, in value and in gradient, wherever it is
+  // not faint.
   bool OnlyHides(Value x) {
     if (x == input_) return true;
     Operation* op = x.getDefiningOp();
+    if (auto custom = mlir::dyn_cast_if_present<ir::CustomGradientOp>(op)) {
+      return IsHideUnless(custom) && OnlyHides(custom.getOutputs()[0]);
+    }
     if (ir::IsBinary(op, BinaryKind::kAdd)) {
       const int side = Varies(op->getOperand(0)) ? 0 : 1;
       return OnlyHides(op->getOperand(side)) &&
@@ -163,13 +175,15 @@ ArrayAttr GradientProgram(mlir::Location location, ArrayAttr stage,
   return WithoutMarkers(draft);
 }
 
-Ceiling CeilingOf(mlir::Location location, ArrayAttr values) {
-  ProgramDraft draft(location, values);
-  Bounds bounds(draft);
-  const Value scores = draft.outputs()[0];
+Ceiling CeilingOf(mlir::Location location, ArrayAttr stage) {
+  ProgramDraft marked(location, stage);
   // Then the program is its own ceiling, and the two share their code.
-  if (bounds.OnlyHides(scores)) return {values, true};
-  draft.block().getTerminator()->setOperand(0, bounds.Highest(scores));
+  if (Bounds(marked).OnlyHides(marked.outputs()[0])) {
+    return {WithoutMarkers(marked), true};
+  }
+  ProgramDraft draft(location, WithoutMarkers(marked));
+  const Value highest = Bounds(draft).Highest(draft.outputs()[0]);
+  draft.block().getTerminator()->setOperand(0, highest);
   return {draft.Encode(), false};
 }
 

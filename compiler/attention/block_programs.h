@@ -22,8 +22,7 @@ struct Ceiling {
   bool only_hides;
 };
 
-// `values` is a ValueProgram.
-Ceiling CeilingOf(mlir::Location location, mlir::ArrayAttr values);
+Ceiling CeilingOf(mlir::Location location, mlir::ArrayAttr stage);
 
 }  // namespace lithe::attention
 

@@ -181,7 +181,7 @@ class Lowering {
     if (change_program_) {
       change_values_ = ValueProgram(op_.getLoc(), change_program_);
       if (change_.folder.side_count() > 0) {
-        ceiling_ = CeilingOf(op_.getLoc(), change_values_);
+        ceiling_ = CeilingOf(op_.getLoc(), change_program_);
       }
     }
   }

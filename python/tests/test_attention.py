@@ -129,6 +129,8 @@ CHANGES = {
     "learned slopes": lambda s, lag, x: s - x * x * lithe.cast(abs(lag), "float32") / 16,
     "learned temperature": lambda s, lag, x: lithe.select(lag < 0, -math.inf, s * x),
     "a rule of its own": lambda s, lag, x: lithe.softplus(s + x) - lithe.relu(-s),
+    "no gradient": lambda s, lag, x: lithe.select(lag >= 0, lithe.stop_gradient(s), -math.inf),
+    "reversed gradient": lambda s, lag, x: lithe.select(lag >= 0, lithe.custom_gradient(s, s, lambda g: -g), -1e9),
 }
 
 

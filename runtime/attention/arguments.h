@@ -72,7 +72,8 @@ struct Settings {
   int64_t behind;
   int64_t ahead;
   int64_t nan_if_blind;
-  // The change leaves a score alone wherever the ceiling of b is b.
+  // The change leaves a score and its cotangent alone wherever the ceiling of b
+  // is b.
   int64_t only_hides;
   // The first sides are the change's, and the others the reweighting's.
   int64_t change_sides;
