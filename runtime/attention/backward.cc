@@ -95,7 +95,7 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
       spread(used, cotangents_, request_.of_value, of_values_);
 
   tile_.Scores(values_, visit.keys, cotangents_, of_weights_);
-  if (functions.reweight != nullptr) {
+  if (functions.reweight_grad != nullptr) {
     reweight_.Pull(functions.reweight_grad, weights_, of_weights_);
   }
   loops_.pull_softmax(of_weights_, weights_, count, vectors,
