@@ -23,7 +23,11 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
     offsets[r] = r * a_row;
     asm("" : "+r"(offsets[r]));
   }
-  for (; row + kRows <= m.rows; row += kRows) {
+  // A last two rows of two vectors would wait for their own sums, so the last
+  // eight go in fours.
+  const bool ends_in_fours = kRows == 6 && kVectors == 2 && m.rows % 6 == 2;
+  const int64_t end = m.rows - (ends_in_fours ? 8 : 0);
+  for (; row + kRows <= end; row += kRows) {
     V sums[kRows][kVectors] = {};
     const char* a = m.a.data + row * a_row;
     const char* b = m.b + column;
