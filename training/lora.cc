@@ -22,11 +22,16 @@ using Entry = VariableStore::Entry;
 
 constexpr char kEveryKernel[] = "*kernel";
 
+// PyTorch's layers call theirs "weight".
+bool IsKernel(const std::string& path) {
+  return IsNamed(path, kEveryKernel) || path.ends_with(".weight") ||
+         path.ends_with("/weight");
+}
+
 bool Picks(const std::string& target, const std::string& path,
            const Entry& weight) {
   return weight.is_weight && !weight.shared && weight.variable.rank() >= 2 &&
-         (IsNamed(path, target) ||
-          (IsUnder(path, target) && IsNamed(path, kEveryKernel)));
+         (IsNamed(path, target) || (IsUnder(path, target) && IsKernel(path)));
 }
 
 // Those of `a` and `b`. With no slash, a restore can hold them until they are
@@ -57,7 +62,10 @@ std::string CheckTargets(const LoraState& state) {
     const auto is_picked = [&](const Entry& each) {
       return Picks(target, state.PathOf(each.variable), each);
     };
-    if (matrices.empty() || std::ranges::any_of(weights, is_picked)) continue;
+    // The default is not checked, as layers may not have made their kernels.
+    if (matrices.empty() || target == kEveryKernel ||
+        std::ranges::any_of(weights, is_picked))
+      continue;
     return absl::StrFormat(
         "the Lora target \"%s\" names no weight of two or more axes (%s), and "
         "no module with a kernel",
