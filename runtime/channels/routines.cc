@@ -219,7 +219,7 @@ void Correlate(Context* context, const RoutineCall& call) {
   ReserveScratch(context, windows.scratch_bytes());
   totals.data = static_cast<char*>(
       Allocate(context, totals.blocks * totals.taps * row_bytes));
-  ParallelFor(context, totals.blocks * parts, [&](int64_t item, int worker) {
+  const auto add_part = [&](int64_t item, int worker) {
     const int64_t block = item / parts;
     const int64_t part = item % parts;
     const int64_t first = units * part / parts * kPartChannels;
@@ -244,7 +244,12 @@ void Correlate(Context* context, const RoutineCall& call) {
                          run.extra_step = row_bytes;
                          loop(run);
                        });
-  });
+  };
+  if (wanted > 1) {
+    ParallelFor(context, totals.blocks * parts, add_part);
+  } else {
+    for (int64_t block = 0; block < totals.blocks; ++block) add_part(block, 0);
+  }
   if (result.element == Element::kF32) {
     AddBlocks(context, totals, channels, loops.lanes,
               static_cast<float*>(result.data));

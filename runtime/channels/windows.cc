@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 namespace lithe::core::channels {
@@ -93,16 +94,35 @@ void Windows::SetLengths(Axis& axis, int64_t source, int64_t target) const {
   axis.before = std::max<int64_t>(reach - input, 0) / 2;
 }
 
-int64_t Windows::SourceOf(const Axis& axis, int64_t index, int64_t tap) const {
-  const int64_t shift = tap * axis.dilation - axis.before;
-  int64_t source = index - shift;
+int64_t Windows::ListTaps(const Axis& axis, int64_t index, Tap* taps) const {
   if (direction_ == kForward) {
-    source = index * axis.stride + shift;
-  } else {
-    const int64_t window = OverStride(source, axis.stride);
-    source = window * axis.stride == source ? window : kOutside;
+    int64_t source = index * axis.stride - axis.before;
+    for (int64_t tap = 0; tap < axis.size; ++tap, source += axis.dilation) {
+      const bool inside = source >= 0 && source < axis.source_length;
+      taps[tap] = {inside ? source : kOutside, tap};
+    }
+    return axis.size;
   }
-  return source >= 0 && source < axis.source_length ? source : kOutside;
+  const int64_t padded = index + axis.before;
+  int64_t count = 0;
+  if (axis.dilation == 1) {
+    // By windows, since few of them hold a place, however large they are.
+    int64_t window =
+        std::min(OverStride(padded, axis.stride), axis.source_length - 1);
+    for (int64_t tap = padded - window * axis.stride;
+         window >= 0 && tap < axis.size; --window, tap += axis.stride) {
+      taps[count++] = {window, tap};
+    }
+    return count;
+  }
+  for (int64_t tap = 0, start = padded; tap < axis.size && start >= 0;
+       ++tap, start -= axis.dilation) {
+    const int64_t window = OverStride(start, axis.stride);
+    if (window * axis.stride == start && window < axis.source_length) {
+      taps[count++] = {window, tap};
+    }
+  }
+  return count;
 }
 
 void Windows::Seek(int64_t place, Line& line) const {
@@ -132,52 +152,50 @@ void Windows::Advance(Line& line) const {
   ++line.indices[i];
 }
 
-void Windows::FindSources(Line& line) const {
-  int64_t* const sources = line.sources;
+void Windows::FindSources(Line& line, Tap* room) const {
+  Tap* const sources = line.sources;
   const int64_t row = line.indices[0];
+  line.source_count = 1;
   if (target_splits_ != nullptr) {
-    sources[0] = source_splits_[row];
-    SetLengths(line.axis, source_splits_[row + 1] - sources[0],
+    sources[0] = {source_splits_[row], 0};
+    SetLengths(line.axis, source_splits_[row + 1] - source_splits_[row],
                target_splits_[row + 1] - line.first_place);
     return;
   }
   // Each axis turns every entry into one for each of its taps.
-  sources[0] = row;
-  int64_t count = 1;
-  for (int64_t i = 0; i + 1 < rank_; count *= axes_[i++].size) {
+  const int64_t width = line.axis.source_length;
+  sources[0] = {row * width, 0};
+  for (int64_t i = 0; i + 1 < rank_; ++i) {
     const Axis& axis = axes_[i];
-    for (int64_t entry = count - 1; entry >= 0; --entry) {
-      const int64_t outer = sources[entry];
-      for (int64_t tap = 0; tap < axis.size; ++tap) {
-        const int64_t inner = SourceOf(axis, line.indices[i + 1], tap);
-        sources[entry * axis.size + tap] =
-            outer == kOutside || inner == kOutside
+    const int64_t count = ListTaps(axis, line.indices[i + 1], room);
+    for (int64_t entry = line.source_count - 1; entry >= 0; --entry) {
+      const Tap outer = sources[entry];
+      for (int64_t j = 0; j < count; ++j) {
+        const Tap inner = room[j];
+        sources[entry * count + j] = {
+            outer.offset == kOutside || inner.offset == kOutside
                 ? kOutside
-                : outer * axis.source_length + inner;
+                : outer.offset * axis.source_length + inner.offset * width,
+            outer.number * axis.size + inner.number};
       }
     }
-  }
-  for (int64_t* it = sources; it < sources + count; ++it) {
-    if (*it != kOutside) *it *= line.axis.source_length;
+    line.source_count *= count;
   }
 }
 
 Run Windows::RunAt(const Line& line, int64_t index, int64_t places,
                    Tap* taps) const {
-  int64_t* const indices = line.sources + taps_;
-  const Axis& axis = line.axis;
-  for (int64_t tap = 0; tap < axis.size; ++tap) {
-    indices[tap] = SourceOf(axis, index, tap);
-  }
+  Tap* const along = line.sources + taps_;
+  const int64_t count = ListTaps(line.axis, index, along);
   int64_t real = 0;
   int64_t padding = taps_;
-  const int64_t* source = line.sources;
-  for (int64_t number = 0; number < taps_; ++source) {
-    for (int64_t tap = 0; tap < axis.size; ++tap, ++number) {
-      if (*source == kOutside || indices[tap] == kOutside) {
+  for (const Tap outer : std::span(line.sources, line.source_count)) {
+    for (const Tap inner : std::span(along, count)) {
+      const int64_t number = outer.number * line.axis.size + inner.number;
+      if (outer.offset == kOutside || inner.offset == kOutside) {
         taps[--padding] = {0, number};
       } else {
-        taps[real++] = {(*source + indices[tap]) * place_bytes_, number};
+        taps[real++] = {(outer.offset + inner.offset) * place_bytes_, number};
       }
     }
   }
@@ -197,13 +215,13 @@ Run Windows::StripAt(const Line& line, int64_t index, int64_t places,
   const bool forward = direction_ == kForward;
   const int64_t first =
       index - (forward ? axis.before : axis.size - 1 - axis.before);
-  const int64_t lines = taps_ / axis.size;
+  const int64_t lines = line.source_count;
   int64_t real = 0;
   int64_t padding = lines;
-  for (int64_t i = 0; i < lines; ++i) {
+  for (const auto [start, i] : std::span(line.sources, lines)) {
     const int64_t number = forward ? i * axis.size : 1 - (i + 1) * axis.size;
-    taps[line.sources[i] == kOutside ? --padding : real++] = {
-        (line.sources[i] + first) * place_bytes_, number};
+    taps[start == kOutside ? --padding : real++] = {
+        (start + first) * place_bytes_, number};
   }
   Run run = RunOf(line, index, places, taps, real, lines);
   run.first_inside = -first;
@@ -255,7 +273,7 @@ void Windows::CrossImages(Line& line, int64_t images, Tap* taps,
   const int64_t end = line.first_place + target_image_;
   int64_t ahead = line.first_place + images * target_image_;
   for (; line.first_place < end; Advance(line)) {
-    FindSources(line);
+    FindSources(line, taps);
     for (int64_t index = 0; index < line.axis.target_length; ++index) {
       Run run = RunAt(line, index, images, taps);
       run.source_step = source_image_ * place_bytes_;
@@ -272,7 +290,7 @@ void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
                          absl::FunctionRef<void(Run&)> visit) const {
   Tap* const taps = static_cast<Tap*>(scratch);
   Line line;
-  line.sources = reinterpret_cast<int64_t*>(taps + taps_);
+  line.sources = taps + taps_;
   Seek(begin, line);
   const Axis& axis = line.axis;
   int64_t done = begin;
@@ -288,7 +306,7 @@ void Windows::ForEachRun(int64_t begin, int64_t end, void* scratch,
       done = line.first_place;
       continue;
     }
-    FindSources(line);
+    FindSources(line, taps);
     const int64_t first = done - line.first_place;
     const int64_t last = std::min(end - line.first_place, axis.target_length);
     // From `low` to `high`, no tap passes an end of the line.

@@ -30,7 +30,7 @@ class Windows {
   int64_t taps() const { return taps_; }
   int64_t place_bytes() const { return place_bytes_; }
   int64_t scratch_bytes() const {
-    return 2 * taps_ * static_cast<int64_t>(sizeof(Tap));
+    return 3 * taps_ * static_cast<int64_t>(sizeof(Tap));
   }
 
   // The size of the window on the last axis if runs can be strips, else 0.
@@ -57,9 +57,10 @@ class Windows {
   struct Line {
     Axis axis;
     int64_t first_place;
-    // For each position in the window on the other axes, where its line of the
-    // source starts, or kOutside.
-    int64_t* sources;
+    // The positions in the window on the other axes, as ListTaps gives them.
+    // An offset is the first place of that line of the source.
+    Tap* sources;
+    int64_t source_count;
     // Its image or ragged row, then its index on each of the other axes.
     int64_t indices[kMaxInternalRank];
   };
@@ -67,12 +68,15 @@ class Windows {
 
   void SetPace(const View& source);
   void SetLengths(Axis& axis, int64_t source, int64_t target) const;
-  int64_t SourceOf(const Axis& axis, int64_t index, int64_t tap) const;
+  // Writes the taps of the target's `index` on one axis, in rising order, and
+  // returns how many there are. An offset is an index of the source, or forward
+  // kOutside for padding.
+  int64_t ListTaps(const Axis& axis, int64_t index, Tap* taps) const;
   void LookAhead(int64_t place, Run& run) const;
   void Seek(int64_t place, Line& line) const;
   void Advance(Line& line) const;
   // Completes a line that one of those has moved.
-  void FindSources(Line& line) const;
+  void FindSources(Line& line, Tap* room) const;
   Run RunAt(const Line& line, int64_t index, int64_t places, Tap* taps) const;
   Run StripAt(const Line& line, int64_t index, int64_t places, Tap* taps) const;
   Run RunOf(const Line& line, int64_t index, int64_t places, const Tap* taps,

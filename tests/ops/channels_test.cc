@@ -208,6 +208,16 @@ TEST_P(Channels, PoolsTakeAnyWindow) {
   }
 }
 
+TEST_P(Channels, AWindowMayBeNearlyAWholeImage) {
+  for (auto pool : {MaxPool, AveragePool}) {
+    for (int64_t stride : {1, 20}) {
+      Check(
+          {Steps({2, 20, 20, 9}), Steps({1, 22, 43, 9})}, {},
+          FORMULA(pool(x, {.window = {20, 20}, .strides = {stride, stride}})));
+    }
+  }
+}
+
 TEST_P(Channels, NormsSumDownColumns) {
   for (int64_t channels : {16, 24, 300}) {
     std::vector<Value> images = Images(channels);
