@@ -3,26 +3,19 @@
 #ifndef LITHE_RUNTIME_CONVOLUTIONS_LEVELS_PACKING_H_
 #define LITHE_RUNTIME_CONVOLUTIONS_LEVELS_PACKING_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include "runtime/convolutions/kernels.h"
 #include "runtime/convolutions/levels/lanes.h"
+#include "runtime/products/levels/shuffles.h"
 
 namespace lithe::core::convolutions {
 namespace {
 
 // A transposition moves *quads*, of four floats. Loads and stores put them in
 // place, so it needs no shuffle across them.
-constexpr int64_t kQuadBytes = 16;
-using LaneNumbers = std::make_index_sequence<kLanes<float>>;
-
-template <typename Half, std::size_t... kLane>
-[[gnu::always_inline]] inline auto Join(Half low, Half high,
-                                        std::index_sequence<kLane...>) {
-  return __builtin_shufflevector(low, high, kLane...);
-}
+constexpr int64_t kQuadBytes = products::kSegmentBytes;
 
 template <int kBytes = kVectorBytes>
 [[gnu::always_inline]] inline Vector<float, kBytes> LoadQuads(const char* from,
@@ -31,9 +24,9 @@ template <int kBytes = kVectorBytes>
     return Load<Vector<float, kBytes>>(from);
   } else {
     const char* second = from + kBytes / 2 / kQuadBytes * stride;
-    return Join(LoadQuads<kBytes / 2>(from, stride),
-                LoadQuads<kBytes / 2>(second, stride),
-                std::make_index_sequence<kBytes / 4>());
+    return products::Join(LoadQuads<kBytes / 2>(from, stride),
+                          LoadQuads<kBytes / 2>(second, stride),
+                          std::make_integer_sequence<int, kBytes / 4>());
   }
 }
 
@@ -45,25 +38,6 @@ template <int kQuad = 0>
         __builtin_shufflevector(quads, quads, kAt, kAt + 1, kAt + 2, kAt + 3));
   if constexpr (kAt + 4 < kLanes<float>) {
     StoreQuads<kQuad + 1>(to, stride, quads);
-  }
-}
-
-// Takes turns between one half of each quad of `a`, and of `b`.
-template <int kHalf, std::size_t... kLane>
-[[gnu::always_inline]] inline Floats Interleave(Floats a, Floats b,
-                                                std::index_sequence<kLane...>) {
-  return __builtin_shufflevector(a, b,
-                                 (kLane / 4 * 4 + kHalf * 2 + kLane % 4 / 2 +
-                                  kLane % 2 * kLanes<float>)...);
-}
-
-[[gnu::always_inline]] inline void TransposeQuads(Floats (&rows)[4]) {
-  LITHE_UNROLL for (int round = 0; round < 2; ++round) {
-    const Floats a = rows[0], b = rows[1], c = rows[2], d = rows[3];
-    rows[0] = Interleave<0>(a, c, LaneNumbers());
-    rows[1] = Interleave<1>(a, c, LaneNumbers());
-    rows[2] = Interleave<0>(b, d, LaneNumbers());
-    rows[3] = Interleave<1>(b, d, LaneNumbers());
   }
 }
 
@@ -89,7 +63,7 @@ template <bool kPacks>
                                 4 * column_stride)
                     : Load<Floats>(packed + (first + i) * line.packed_stride);
     }
-    TransposeQuads(rows);
+    products::TransposeSegments<float>(rows);
     LITHE_UNROLL for (int i = 0; i < 4; ++i) {
       if constexpr (kPacks) {
         Store(packed + (first + i) * line.packed_stride, rows[i]);
