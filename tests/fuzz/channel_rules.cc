@@ -28,8 +28,9 @@ void Depthwise(Builder& b) {
     dilations.push_back(b.random().Of({1, 1, 2}));
   }
   const Padding padding = b.random().Of({Padding::kSame, Padding::kCausal});
-  if (b.random().OneIn(4)) {
-    return b.Add(AveragePool(x, {window, strides, padding}));
+  if (b.random().OneIn(3)) {
+    return b.Add((b.random().OneIn(2) ? MaxPool : AveragePool)(
+        x, {window, strides, padding}));
   }
   window.insert(window.end(), {1, channels});
   b.Add(Tanh(
