@@ -9,6 +9,7 @@
 // and outputs is batched for a block of rows at a time.
 
 #include "compiler/batching/batcher.h"
+#include "compiler/batching/in_order.h"
 #include "compiler/batching/unit_axes.h"
 #include "compiler/passes.h"
 #include "compiler/transforms/counters.h"
@@ -26,12 +27,6 @@ using mlir::Value;
 
 bool IsAtMost(const Size& lhs, const Size& rhs) {
   return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
-}
-
-// What the rows add to a large state would be stored for all of them.
-bool HasLargeState(ir::ScanOp map) {
-  constexpr int64_t kMostElements = 4096;
-  return !IsAtMost(CountOf(map.getInits()), kMostElements);
 }
 
 // The rules need an axis for the rows, and one to work with.
@@ -54,7 +49,10 @@ bool HasAxesToSpare(ir::ScanOp map) {
 Value FindOutsized(ScanEditor& map, IsBound outside, bool keeps_values) {
   constexpr int64_t kLarge = 16 << 10;
   constexpr int64_t kTypicalDim = 1024;
-  const Size held = CountOf(map.blocks()) + CountOf(map.yield()->getOperands());
+  const Size held =
+      CountOf(map.blocks()) +
+      CountOf(map.yield()->getOperands().drop_front(map.states()));
+  const auto in_order = OpsOfLargeState(map.scan(), outside);
   llvm::StringSet<> own_dims;
   held.ForEachSymbol([&](llvm::StringRef name) { own_dims.insert(name); });
   auto estimate = [](const Size& size) {
@@ -82,7 +80,9 @@ Value FindOutsized(ScanEditor& map, IsBound outside, bool keeps_values) {
              (mlir::isa<mlir::BlockArgument>(value) &&
               map.scan()->isAncestor(value.getParentBlock()->getParentOp()));
     };
-    if (op->getNumRegions() == 0 && llvm::none_of(op->getOperands(), varies)) {
+    if ((op->getNumRegions() == 0 &&
+         llvm::none_of(op->getOperands(), varies)) ||
+        in_order.contains(map.body().findAncestorOpInBlock(*op))) {
       return;
     }
     varying.insert_range(op->getResults());
@@ -118,6 +118,7 @@ void Batch(ir::ScanOp map, IsBound outside, ir::SymbolNamer& namer) {
     rows.BindSplits(segment, splits, TotalOf(map, segment));
   }
   Batcher batcher(rows);
+  batcher.KeepInOrder(OpsOfLargeState(map, outside));
   mlir::Block& body = map.getBody().front();
   Operation& yield = body.back();
   const size_t states = map.getInits().size();
@@ -148,9 +149,7 @@ void PrepareAndBatch(ir::ScanOp map, IsBound outside, ir::SymbolNamer& namer,
   for (Operation& op : editor.body()) invariants.Visit(&op);
   HoistCounters(editor, invariants);
   editor.Tidy();
-  if (HasLargeState(editor.scan()) || !HasAxesToSpare(editor.scan())) {
-    return MarkRowByRow(editor.scan());
-  }
+  if (!HasAxesToSpare(editor.scan())) return MarkRowByRow(editor.scan());
   const Value outsized = FindOutsized(editor, outside, keeps_values);
   if (!outsized || HaveModestWholes(editor, outsized)) {
     return Batch(editor.scan(), outside, namer);

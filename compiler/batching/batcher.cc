@@ -1,5 +1,6 @@
 #include "compiler/batching/batcher.h"
 
+#include "compiler/batching/in_order.h"
 #include "compiler/batching/indexing.h"
 #include "compiler/batching/rule.h"
 #include "compiler/transforms/regions.h"
@@ -225,7 +226,8 @@ void Batcher::Visit(Operation* op) {
 }
 
 bool Batcher::MustKeepOrder(Operation* op) const {
-  return Prints(op) ||
+  return Prints(op) || in_order_.contains(op) ||
+         (HasNonlinearRule(op) && !DependsOnRow(op)) ||
          (!last_.values.empty() &&
           Mentions(
               op, [&](Value value) { return last_.Defines(value); },

@@ -78,7 +78,11 @@ class Batcher {
   // one before, starting with `init`. `next` is what the body yields for it.
   void Carry(mlir::Value argument, mlir::Value init, mlir::OpOperand& next,
              bool reverse);
-  // After Run, the last value of each.
+  // Also before Run: ops that join the loop which carries those arguments.
+  void KeepInOrder(llvm::DenseSet<mlir::Operation*> ops) {
+    in_order_ = std::move(ops);
+  }
+  // After Run, the last value of each argument.
   llvm::ArrayRef<mlir::Value> carried() const { return carried_; }
 
  private:
@@ -105,6 +109,7 @@ class Batcher {
   // its values, and one that ends with the block.
   RowLoop open_;
   RowLoop last_;
+  llvm::DenseSet<mlir::Operation*> in_order_;
   // The last op that uses a square value of the open loop.
   mlir::Operation* open_until_ = nullptr;
   llvm::SmallVector<mlir::Value> carried_;

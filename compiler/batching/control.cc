@@ -1,5 +1,6 @@
 #include "compiler/batching/control.h"
 
+#include "compiler/batching/in_order.h"
 #include "compiler/batching/indexing.h"
 #include "compiler/transforms/regions.h"
 
@@ -134,7 +135,8 @@ llvm::DenseSet<Value> VaryingValues(mlir::Block& body, mlir::ValueRange inits,
       return varying.contains(operand) || !b.IsShared(operand);
     });
     found |= llvm::any_of(op->getResultTypes(), llvm::IsaPred<ir::ArrayType>);
-    found |= mlir::isa<ir::AddNoiseOp>(op);
+    found |= mlir::isa<ir::AddNoiseOp>(op) ||
+             (mlir::isa<ir::CustomGradientOp>(op) && HasNonlinearRule(op));
     ir::ForEachSymbol(op, [&](llvm::StringRef name) {
       found |= b.rows().IsRowSymbol(name) || !b.rows().IsBound(name);
     });

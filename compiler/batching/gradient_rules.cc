@@ -1,5 +1,6 @@
 // Batching rules for the ops that steer gradients.
 
+#include "compiler/batching/in_order.h"
 #include "compiler/batching/rule.h"
 #include "dialects/lithe/queries.h"
 
@@ -9,9 +10,16 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-// The gradient of a shared input is the sum over the rows that repeat it.
+// The gradient of a shared input is the sum over the rows that repeat it. Only
+// a loop takes that sum without storing its terms.
 bool BatchRegion(Operation* op, Batcher& b) {
-  if (!b.NewSymbols(op).empty()) return false;
+  const auto is_weight = [&](Value input) {
+    const ir::Size count = ir::TypeOf(input).Count();
+    return b.IsShared(input) && count.IsStatic() && !IsSmall(count);
+  };
+  if (!b.NewSymbols(op).empty() || llvm::any_of(op->getOperands(), is_weight)) {
+    return false;
+  }
   // The sizes of the results are bound first, so that the region can name them.
   for (mlir::Type type : op->getResultTypes()) b.rows().FlatType(type);
   const auto operands = b.FlatOperands(op);

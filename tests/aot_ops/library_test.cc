@@ -64,6 +64,25 @@ TEST(OpsAheadOfTime, PlainAttentionAndItsGradient) {
   EXPECT_EQ(results[1].ToString(), "[[1.5], [0.5]]");
 }
 
+TEST(OpsAheadOfTime, AMapOfRaggedRowsWithTheirGradients) {
+  const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
+      {RaggedTensorSpec(kFloat32, {None, Ragged}), TensorSpec(kFloat32, {})},
+      [](Expr rows, Expr w) {
+        return Map(rows, [&](Expr x) {
+          Assert(ReduceAll(x > 0), "a value is not positive");
+          const Expr y = Cond(
+              x.dim(0) > 1, [&] { return Cumsum(x) * w; },
+              [&] { return x * w * w; });
+          return std::pair(y, Gradient(y, w));
+        });
+      }))));
+  const Tensor w = Tensor::Scalar(3.0f);
+  const auto results = Must(call({Rows({{1, 2}, {}, {4}}), w}));
+  EXPECT_EQ(results[0].ToString(), "[[3, 9], [], [36]]");
+  EXPECT_EQ(results[1].ToString(), "[4, 0, 24]");
+  EXPECT_TRUE(Fails(call({Rows({{1}, {2, -1}}), w}), {"in row 1 of the Map"}));
+}
+
 TEST(OpsAheadOfTime, DecodingWithBeams) {
   const auto call = Must(conformance::CompileAheadOfTime(Must(Trace(
       {TensorSpec(kFloat32, {None, 2}), TensorSpec(kInt32, {None, None})},

@@ -80,6 +80,19 @@ TEST(ControlRules, ALoopOverRowsTellsApartInputsWithTheSameSplits) {
                   {{NumberRows({2, 0, 3}, {})}});
 }
 
+TEST(ControlRules, ARuleThatIsNotLinearSeesEachRowsOwnCotangent) {
+  const auto with_rule = [](const Expr& w, Expr (*rule)(Expr g, Expr w)) {
+    return CustomGradient(
+        {w}, w, [&](const Expr& g) { return std::vector{rule(g, w)}; });
+  };
+  const auto clip = [](Expr g, Expr) { return Tanh(g); };
+  const auto decay = [](Expr g, Expr w) { return g + w; };
+  const auto gate = [](Expr g, Expr w) { return Select(w > 0, g * w / 2, 0); };
+  ExpectBatched(ROW(Matmul(x, with_rule(w, clip))), {1, 1});
+  ExpectBatched(ROW(Matmul(x, with_rule(w, decay))), {1, 1});
+  ExpectBatched(ROW(Matmul(x, with_rule(w, gate))));
+}
+
 TEST(ControlRules, RowsDrawTheNumbersOfALoop) {
   const Generator generator;
   const Program program = [&](const std::vector<AnyExpr>& in) {

@@ -81,6 +81,14 @@ TEST_P(MapTest, RowsAssignAVariableInOrder) {
   EXPECT_EQ(state.Read(), Tensor::Scalar(23.0f));
 }
 
+std::map<std::string, int64_t> RunsOfEachKernel(const Profiler& profiler) {
+  std::map<std::string, int64_t> runs;
+  for (const ProfileEntry& entry : profiler.Entries()) {
+    runs[entry.work.substr(0, entry.work.find(" ["))] += entry.runs;
+  }
+  return runs;
+}
+
 TEST(Maps, TheProfilerShowsWhatRunsRowByRow) {
   const Function function = Must(
       Trace({FloatRows()},
@@ -90,13 +98,51 @@ TEST(Maps, TheProfilerShowsWhatRunsRowByRow) {
             {.backend = Backend::kJit}));
   const Profiler profiler;
   ASSERT_TRUE(function.Call(Rows({{1, 2}, {3}, {4, 5}})).ok());
-  std::map<std::string, int64_t> runs;
-  for (const ProfileEntry& entry : profiler.Entries()) {
-    runs[entry.work.substr(0, entry.work.find(" ["))] += entry.runs;
-  }
+  auto runs = RunsOfEachKernel(profiler);
   EXPECT_EQ(runs["exp"], 1);
   EXPECT_EQ(runs["row by row: cumsum"], 3);
   EXPECT_EQ(runs["tanh"], 1);
+}
+
+// Each row's term would take 80 KB, if it were stored.
+TEST(Maps, OnlyTheUpdateOfALargeVariableRunsRowByRow) {
+  const Variable moments("moments", HostZeros({141, 141}));
+  const auto add = [&](Expr x) {
+    const Expr h = Exp(x);
+    Assign(moments, moments * 0.5 + ExpandDims(h, 1) * h);
+    return h + moments[0][0];
+  };
+  const Function function =
+      Must(Trace({TensorSpec(kFloat32, {"rows", 141})},
+                 [&](Expr rows) { return Map(rows, add)[{Slice(0, 3), 0}]; },
+                 {.backend = Backend::kJit}));
+  const Profiler profiler;
+  ASSERT_TRUE(SetMemoryLimit(8 << 20).ok());
+  EXPECT_TRUE(Gives(function, {HostZeros({300, 141})}, {F32({2, 2.5, 2.75})}));
+  ASSERT_TRUE(SetMemoryLimit(0).ok());
+  EXPECT_EQ(moments.Read().ToVector<float>().back(), 2);
+  EXPECT_EQ(RunsOfEachKernel(profiler)["exp"], 1);
+}
+
+// As a torch.autograd.Function of an input and a weight has.
+TEST(Maps, ARulesGradientsOfAWeightAreNotStored) {
+  const auto gradient = [](Expr rows, Expr w) {
+    const Expr y = Map(rows, [&](Expr x) {
+      return CustomGradient({x, w}, Matmul(x, w), [&](const Expr& g) {
+        return std::vector{Expr(), Matmul(Transpose(x), g)};
+      });
+    });
+    return ReduceMin(Gradient(y, w));
+  };
+  const Function function =
+      Must(Trace({TensorSpec(kFloat32, {"rows", 2, 141}),
+                  TensorSpec(kFloat32, {141, 141})},
+                 [&](Expr rows, Expr w) { return gradient(rows + 1, w); },
+                 {.backend = Backend::kJit}));
+  ASSERT_TRUE(SetMemoryLimit(8 << 20).ok());
+  EXPECT_TRUE(Gives(function, {HostZeros({300, 2, 141}), HostZeros({141, 141})},
+                    {Tensor::Scalar(600.0f)}));
+  ASSERT_TRUE(SetMemoryLimit(0).ok());
 }
 
 std::vector<Expr> WithGradients(const Expr& y,
