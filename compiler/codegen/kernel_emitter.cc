@@ -248,8 +248,28 @@ class KernelEmitter {
     loops_->ForEachRow(row_begin_, row_end_, emit_row);
   }
 
+  // The items are the segments, each followed by its terms, so that blocks are
+  // even however long those are. A block takes the segments that start in it.
+  Values SegmentsOfBlock(ir::SegmentReduceOp reduce) {
+    using enum Arithmetic;
+    Value count = values_->SizeOf(reduce.getType().getShape().front());
+    auto find_end = [&](Value turn, const Values& found) -> Values {
+      Value item = LLVM::SelectOp::create(
+          builder_, builder_.Compute(kUnsignedLess, turn, builder_.Int(1)),
+          row_begin_, row_end_);
+      auto is_before = [&](Value row) {
+        Value terms = values_->EvaluateIndex(reduce.getSplits(), {.row = row});
+        return builder_.Compute(kUnsignedLess, builder_.Add(row, terms), item);
+      };
+      return {found[1], loops_->CountLeading(count, is_before)};
+    };
+    return builder_.For(builder_.Int(0), builder_.Int(2), 1,
+                        Values(2, builder_.Int(0)), find_end);
+  }
+
   void EmitSegmentReduce(ir::SegmentReduceOp reduce) {
-    loops_->ForEachRow(row_begin_, row_end_, [&](Value row) {
+    const Values ends = SegmentsOfBlock(reduce);
+    loops_->ForEachRow(ends[0], ends[1], [&](Value row) {
       Value next = builder_.Add(row, builder_.Int(1));
       emitted_.scratch_bytes = EmitColumnReduction(
           *loops_,

@@ -107,35 +107,15 @@ class ScatterEmitter {
   // The items are the rows, each followed by its updates, so that blocks are
   // even however those are spread. This counts the rows before an item.
   Value RowAt(Value item) {
-    return builder_.Sub(item, CountUpdates([&](Value update) {
-                          return IsBelow(
-                              Next(builder_.Add(update, RowOf(update))), item);
-                        }));
+    return builder_.Sub(item, loops_.CountLeading(updates_, [&](Value update) {
+      return IsBelow(Next(builder_.Add(update, RowOf(update))), item);
+    }));
   }
 
   // The first update of `row` or of a later one.
   Value FirstUpdateFrom(Value row) {
-    return CountUpdates(
-        [&](Value update) { return IsBelow(RowOf(update), row); });
-  }
-
-  // By bisection, how many of the first updates have a property.
-  Value CountUpdates(llvm::function_ref<Value(Value update)> holds) {
-    auto halve = [&](Values range) -> Values {
-      Value middle = LLVM::LShrOp::create(
-          builder_, builder_.Add(range[0], range[1]), builder_.Int(1));
-      Value is_before = holds(middle);
-      return {Select(is_before, Next(middle), range[0]),
-              Select(is_before, range[1], middle)};
-    };
-    Value steps = builder_.Sub(
-        builder_.Int(64), LLVM::CountLeadingZerosOp::create(
-                              builder_, updates_.getType(), updates_, false));
-    return builder_.For(builder_.Int(0), steps, 1, {builder_.Int(0), updates_},
-                        [&](Value, const Values& range) {
-                          return builder_.If(IsBelow(range[0], range[1]), range,
-                                             halve);
-                        })[0];
+    return loops_.CountLeading(
+        updates_, [&](Value update) { return IsBelow(RowOf(update), row); });
   }
 
   void CopyBase(const Range& rows) {

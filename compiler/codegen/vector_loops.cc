@@ -24,6 +24,29 @@ void VectorLoops::ForEachRow(Value begin, Value end,
   });
 }
 
+Value VectorLoops::CountLeading(Value count,
+                                llvm::function_ref<Value(Value)> holds) {
+  auto halve = [&](Values range) -> Values {
+    Value middle = LLVM::LShrOp::create(
+        builder_, builder_.Add(range[0], range[1]), builder_.Int(1));
+    Value is_before = holds(middle);
+    Value next = builder_.Add(middle, builder_.Int(1));
+    Value begin = LLVM::SelectOp::create(builder_, is_before, next, range[0]);
+    Value end = LLVM::SelectOp::create(builder_, is_before, range[1], middle);
+    return {begin, end};
+  };
+  auto step = [&](Value, const Values& range) {
+    return builder_.If(
+        builder_.Compute(Arithmetic::kUnsignedLess, range[0], range[1]), range,
+        halve);
+  };
+  Value steps = builder_.Sub(builder_.Int(64),
+                             LLVM::CountLeadingZerosOp::create(
+                                 builder_, count.getType(), count, false));
+  return builder_.For(builder_.Int(0), steps, 1, {builder_.Int(0), count},
+                      step)[0];
+}
+
 Value VectorLoops::EndOf(const Span& span) {
   return span.end ? span.end : values_.SizeOf(span.width);
 }

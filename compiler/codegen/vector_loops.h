@@ -31,6 +31,9 @@ class VectorLoops {
   int lanes() const { return lanes_; }
 
   void ForEachRow(Value begin, Value end, llvm::function_ref<void(Value)> body);
+  // By bisection, how many of the indices below `count` have a property that
+  // none has after one that lacks it.
+  Value CountLeading(Value count, llvm::function_ref<Value(Value)> holds);
 
   // The column at which the whole vectors end.
   Value TailOf(const Span& span, int lanes);

@@ -9,7 +9,6 @@ namespace lithe::scheduling {
 namespace {
 
 using ir::Size;
-using mlir::Value;
 using target::LoopCost;
 
 // Where rows differ in their work, threads need finer blocks to stay even.
@@ -69,12 +68,6 @@ KernelSchedule SplitMap(kernel::FusedOp op) {
   return {Split::kRows, {op.getRows(), LoopCost(op, widest) + overhead}};
 }
 
-// For a kernel that combines the rows of `input` into its own.
-Work CombiningRows(kernel::FusedOp op, Value input) {
-  Size per_row = Size::FloorDiv(ir::ShapeOf(input).front(), op.getRows()) + 1;
-  return {op.getRows(), per_row * LoopCost(op, op.getWidths().front())};
-}
-
 KernelSchedule SplitBlocks(kernel::FusedOp op, kernel::BlockReduceOp reduce) {
   const Size& width = ir::ShapeOf(reduce.getInput())[1];
   // A block of single elements is read as part of one long row.
@@ -94,8 +87,10 @@ KernelSchedule SplitBlocks(kernel::FusedOp op, kernel::BlockReduceOp reduce) {
 
 KernelSchedule SplitScatter(kernel::FusedOp op, ir::ScatterOp scatter) {
   const Size& updates = ir::ShapeOf(scatter.getIndices()).front();
-  KernelSchedule schedule = {Split::kRows,
-                             CombiningRows(op, scatter.getUpdates())};
+  const Size per_row = Size::FloorDiv(updates, op.getRows()) + 1;
+  KernelSchedule schedule = {
+      Split::kRows,
+      {op.getRows(), per_row * LoopCost(op, op.getWidths().front())}};
   Work in_place = {1, 0};
   if (kernel::IsSorted(scatter)) {
     in_place = {updates, LoopCost(op, op.getWidths().front())};
@@ -116,7 +111,9 @@ KernelSchedule SplitScatter(kernel::FusedOp op, ir::ScatterOp scatter) {
 KernelSchedule SplitKernel(kernel::FusedOp op) {
   if (auto scatter = op.Find<ir::ScatterOp>()) return SplitScatter(op, scatter);
   if (auto segments = op.Find<ir::SegmentReduceOp>()) {
-    return {Split::kRows, CombiningRows(op, segments.getInput()),
+    const Size& terms = ir::ShapeOf(segments.getInput()).front();
+    return {Split::kRows,
+            {op.getRows() + terms, LoopCost(op, op.getWidths().front())},
             kUnevenBlocksPerThread};
   }
   if (auto blocks = op.Find<kernel::BlockReduceOp>()) {

@@ -183,6 +183,16 @@ TEST_F(Splits, FewLongRowsAreCutIntoParts) {
   }
 }
 
+TEST_F(Splits, SegmentsOfVeryDifferentLengths) {
+  std::vector<int64_t> lengths(700);
+  for (int i = 0; i < 40; ++i) lengths[100 + i] = 200;
+  for (int i = 0; i < 250; ++i) lengths[150 + 2 * i] = 4;
+  ExpectSameBits({RaggedTensorSpec(kFloat32, {"rows", Ragged, 45})},
+                 [](Expr x) { return ReduceSum(Tanh(x), 1); },
+                 {Must(RaggedTensor::FromLengths(Wave({9000, 45}),
+                                                 Tensor::Vector(lengths)))});
+}
+
 TEST_F(Splits, KernelsOfEachKind) {
   const Signature signature = {TensorSpec("x", kFloat32, {"n", "w"}),
                                TensorSpec("ids", kInt64, {"n"})};
