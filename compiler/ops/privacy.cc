@@ -30,26 +30,57 @@ llvm::SetVector<Value> Behind(llvm::SetVector<Value> values) {
   return values;
 }
 
-bool UsesAllRows(ir::ScanOp map) {
-  llvm::StringSet<> counts;
-  for (Value whole : map.getSequences()) {
-    ir::ShapeOf(whole)[0].ForEachSymbol(
-        [&](llvm::StringRef name) { counts.insert(name); });
+// Finds the ways in which one row of a map could reach the results of another.
+class Crosstalk {
+ public:
+  explicit Crosstalk(ir::ScanOp map)
+      : map_(map), of_rows_(Behind({llvm::from_range, map->getOperands()})) {
+    const auto note = [&](llvm::StringRef name) { counts_.insert(name); };
+    map.getTrips().ForEachSymbol(note);
+    for (Value whole : map.getSequences()) {
+      ir::ShapeOf(whole)[0].ForEachSymbol(note);
+    }
   }
-  bool uses = false;
-  const auto note_count = [&](ir::SizeOp size) {
-    size.getValue().ForEachSymbol(
-        [&](llvm::StringRef name) { uses |= counts.contains(name); });
-  };
-  map.walk(note_count);
-  const llvm::SetVector<Value> of_rows =
-      Behind({llvm::from_range, map->getOperands()});
-  for (Value value : Behind(Captures(map))) {
-    if (auto size = value.getDefiningOp<ir::SizeOp>()) note_count(size);
-    uses |= mlir::isa<mlir::BlockArgument>(value) && of_rows.contains(value);
+
+  bool BodyUsesAllRows() {
+    bool uses = false;
+    map_.walk([&](ir::SizeOp size) { uses |= CountsRows(size.getValue()); });
+    for (Value value : Behind(Captures(map_))) {
+      auto size = value.getDefiningOp<ir::SizeOp>();
+      auto type = mlir::dyn_cast<ir::TensorType>(value.getType());
+      uses |=
+          (size && CountsRows(size.getValue())) ||
+          (type && CountsRows(type.Count())) ||
+          (mlir::isa<mlir::BlockArgument>(value) && of_rows_.contains(value));
+    }
+    return uses;
   }
-  return uses;
-}
+
+  bool InputsHoldStatistics() const {
+    const auto combines_rows = [&](auto op) {
+      return op && op.getInput().getType().IsFloat() &&
+             llvm::any_of(op.getAxes(), [&](int64_t axis) {
+               return CountsRows(ir::ShapeOf(op.getInput())[axis]);
+             });
+    };
+    return llvm::any_of(of_rows_, [&](Value value) {
+      return combines_rows(value.getDefiningOp<ir::ReduceOp>()) ||
+             combines_rows(value.getDefiningOp<ir::NormOp>());
+    });
+  }
+
+ private:
+  bool CountsRows(const ir::Size& size) const {
+    bool counts = false;
+    size.ForEachSymbol(
+        [&](llvm::StringRef name) { counts |= counts_.contains(name); });
+    return counts;
+  }
+
+  ir::ScanOp map_;
+  llvm::SetVector<Value> of_rows_;
+  llvm::StringSet<> counts_;
+};
 
 // The generators that the body draws from. Any other assign fails the trace.
 llvm::SetVector<int64_t> GeneratorsOf(ir::ScanOp map, OpContext& op) {
@@ -134,7 +165,13 @@ std::vector<Expr> MapInSecret(
     auto scan = mlir::dyn_cast<ir::ScanOp>(made);
     if (scan && scan.getMap()) map = scan;
   }
-  if (UsesAllRows(map)) {
+  Crosstalk crosstalk(map);
+  if (crosstalk.InputsHoldStatistics()) {
+    op.Fail(
+        "the batch is computed from a statistic of all its examples, such as "
+        "their mean, so one example could change the results of the others. "
+        "Use public statistics, or those of each example alone");
+  } else if (crosstalk.BodyUsesAllRows()) {
     op.Fail(
         "the code for one example uses the size of the batch, or a value that "
         "is computed from the whole batch, so one example could change the "

@@ -6,6 +6,7 @@ from lithe import nest
 from lithe._generated import privacy
 from lithe._generated.optimizers import Optimizer
 from lithe.control_flow import _flatten, _spread
+from lithe.errors import ArgumentTypeError
 from lithe.exprs import Expr
 from lithe.nn._module import Module
 from lithe.typing import Nest, Operand
@@ -32,6 +33,8 @@ class PrivateTraining(privacy.PrivateTraining):
         optimiser. An example whose gradient is not finite counts as zeros. It returns the loss of each example, which
         is not private.
         """
+        if (model is None) == (variables is None):
+            raise ArgumentTypeError("minimize takes either a model or a list of variables")
         leaves, tree = _flatten(batch)
         trained = variables if model is None else model
         step: Callable[..., Expr] = super().minimize

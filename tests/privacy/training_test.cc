@@ -135,6 +135,31 @@ TEST_P(PrivateStepTest, RefusesWhatWouldBreakTheGuarantee) {
   EXPECT_TRUE(Fails(Step(unsized, linear), {"example_count"}));
 }
 
+TEST_P(PrivateStepTest, RefusesStatisticsOfTheBatchWhereverTheyAreTaken) {
+  PrivateTraining privacy(usual);
+  const auto trace = [&](const std::function<Expr(Expr)>& prepare,
+                         bool uses_all_labels) {
+    const auto step = [&](Expr xs, Expr labels) {
+      const auto loss = [&](Example x) {
+        return ReduceSum(x[0] * w * (uses_all_labels ? labels[0] : x[0][0]));
+      };
+      return privacy.Minimize(sgd, {prepare(xs)}, loss, {w});
+    };
+    return Trace(
+        {TensorSpec(kFloat32, {"batch", 2}), TensorSpec(kFloat32, {"batch"})},
+        step, {.mode = Mode::kTraining, .backend = GetParam()});
+  };
+  const auto each = [](Expr xs) { return Normalize(xs, 1); };
+  EXPECT_EQ(trace(each, false).status(), absl::OkStatus());
+  EXPECT_TRUE(Fails(trace(each, true), {"whole batch"}));
+  EXPECT_TRUE(
+      Fails(trace([](Expr xs) { return xs - ReduceMean(xs, 0); }, false),
+            {"statistic"}));
+  nn::BatchNorm norm(nullptr, "norm");
+  EXPECT_TRUE(
+      Fails(trace([&](Expr xs) { return norm(xs); }, false), {"statistic"}));
+}
+
 Dataset Numbers(int count) {
   std::vector<int64_t> numbers(count);
   for (int i = 0; i < count; ++i) numbers[i] = i;

@@ -29,7 +29,8 @@ Expr AddSecureNoise(const Expr& x, const Operand& stddev,
 
 // Map, for rows that must not affect each other or leave a trace. The trace
 // fails if `body` assigns a variable, or uses the number of rows or a value
-// that is computed from all of them. Its draws, as for dropout, start from a
+// that is computed from all of them, or if `inputs` are made from a reduction
+// over the rows. Its draws, as for dropout, start from a
 // secret place, and their generators advance by the same amount in every call.
 std::vector<Expr> MapInSecret(
     const std::vector<Expr>& inputs,
