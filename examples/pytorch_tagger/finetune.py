@@ -55,25 +55,33 @@ def batches(sentences: Sequence[Sentence], tokenizer: Any, tags: dict[str, int])
     return made
 
 
-def lithe_functions(model: lithe.torch.ConvertedModule) -> tuple[lithe.Function, lithe.Function]:
+def lithe_functions(model: lithe.torch.ConvertedModule, padded: bool) -> tuple[lithe.Function, lithe.Function]:
+    """A step and a prediction. Only padded batches come with their mask."""
     adam = lithe.AdamW(learning_rate=RATE, weight_decay=0.01, epsilon=1e-8, epsilon_after_correction=True)
-    tokens = lithe.RaggedTensorSpec(["batch", lithe.Ragged("length")], "int64")
+    ragged = lithe.RaggedTensorSpec(["batch", lithe.Ragged("length")], "int64")
+    inputs = [lithe.TensorSpec(["batch", "length"], "int64")] * 2 if padded else [ragged]
 
-    @lithe.function(input_signature=[tokens] * 2, mode="training")
-    def step(ids: lithe.Expr, labels: lithe.Expr) -> Any:
-        loss = lithe.sparse_cross_entropy(labels, model.ragged(input_ids=ids).logits, ignore_index=IGNORED)
+    def logits(ids: lithe.Expr, *mask: lithe.Expr) -> Any:
+        return (model(input_ids=ids, attention_mask=mask[0]) if padded else model.ragged(input_ids=ids)).logits
+
+    @lithe.function(input_signature=[inputs[0], *inputs], mode="training")
+    def step(ids: lithe.Expr, labels: lithe.Expr, *mask: lithe.Expr) -> Any:
+        loss = lithe.sparse_cross_entropy(labels, logits(ids, *mask), ignore_index=IGNORED)
         adam.minimize(loss, model)
         return loss
 
-    @lithe.function(input_signature=[tokens], mode="inference")
-    def predict(ids: lithe.Expr) -> Any:
-        return lithe.to_padded(model.ragged(input_ids=ids).logits.argmax(-1))
+    @lithe.function(input_signature=inputs, mode="inference")
+    def predict(ids: lithe.Expr, *mask: lithe.Expr) -> Any:
+        tags = logits(ids, *mask).argmax(-1)
+        return tags if padded else lithe.to_padded(tags)
 
     return step, predict
 
 
-def unpadded(x: torch.Tensor, mask: torch.Tensor) -> lithe.RaggedTensor:
-    return lithe.RaggedTensor.from_lengths(x[mask.bool()], mask.sum(1))
+def arguments(padded: bool, mask: torch.Tensor, *tokens: torch.Tensor) -> list[Any]:
+    if padded:
+        return [*tokens, mask]
+    return [lithe.RaggedTensor.from_lengths(x[mask.bool()], mask.sum(1)) for x in tokens]
 
 
 def pytorch_step(module: torch.nn.Module) -> Callable[..., Any]:
@@ -119,7 +127,9 @@ def main() -> None:
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name, or a folder")
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--pytorch", action="store_true", help="train by the same recipe in PyTorch too")
-    parser.add_argument("--export", type=pathlib.Path, help="a folder for the step and some batches, for train.c")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--padded", action="store_true", help="give Lithe the padded batches, to compare")
+    form.add_argument("--export", type=pathlib.Path, help="a folder for the step and some batches, for train.c")
     options = parser.parse_args()
 
     torch.manual_seed(0)
@@ -138,9 +148,9 @@ def main() -> None:
         print(f"PyTorch: accuracy {np.mean(predictions(pytorch_predict(twin), test) == truth):.4f}")
 
     model = lithe.torch.convert(module)
-    step, predict = lithe_functions(model)
-    train("Lithe", lambda ids, mask, labels: step(unpadded(ids, mask), unpadded(labels, mask)), epochs)
-    ours = predictions(lambda ids, mask: predict(unpadded(ids, mask)), test)
+    step, predict = lithe_functions(model, options.padded)
+    train("Lithe", lambda ids, mask, labels: step(*arguments(options.padded, mask, ids, labels)), epochs)
+    ours = predictions(lambda ids, mask: predict(*arguments(options.padded, mask, ids)), test)
     print(f"Lithe: accuracy {np.mean(ours == truth):.4f}, with {step.compile_count} compile of the step")
     model.copy_to(module)
     print(
