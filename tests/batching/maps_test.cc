@@ -110,7 +110,7 @@ TEST(Maps, OnlyTheUpdateOfALargeVariableRunsRowByRow) {
   const auto add = [&](Expr x) {
     const Expr h = Exp(x);
     Assign(moments, moments * 0.5 + ExpandDims(h, 1) * h);
-    return h + moments[0][0];
+    return h + Expr(moments)[0][0];
   };
   const Function function =
       Must(Trace({TensorSpec(kFloat32, {"rows", 141})},
