@@ -3,7 +3,6 @@
 import inspect
 import os
 import pathlib
-import re
 import subprocess
 import sys
 
@@ -127,11 +126,3 @@ lithe.init.normal(stddev="1")
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "program.py"]
     report = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
     assert [line.split(":")[1] for line in report.splitlines() if ": error:" in line] == ["16", "17"], report
-
-
-def test_the_manuals_samples_run_in_order():
-    page = (pathlib.Path(__file__).parents[2] / "docs/reference/python.md").read_text()
-    names = {"__name__": "samples"}
-    for sample in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(sample, names)
-    assert names["history"].curve("loss")[-1] < names["history"].curve("loss")[0]

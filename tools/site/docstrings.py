@@ -11,7 +11,7 @@ class PlainDocstrings(griffe.Extension):
         if obj.docstring is None:
             return
         # What is not code must not be read as a tag, a link or emphasis.
-        text = re.sub(r"`[^`]+`|^  +.*|([<\[*])", _escaped, obj.docstring.value, flags=re.MULTILINE)
+        text = re.sub(r"`[^`]+`|(?<=\n\n) {4}.*(?:\n +.*)*|([<\[*]|(?<!\w)_)", _escaped, obj.docstring.value)
         # The generator gives each option a line that starts with its name.
         obj.docstring.value = re.sub(r"^([a-z][a-z0-9_]*): ", r"\n`\1`: ", text, flags=re.MULTILINE)
 

@@ -5,6 +5,7 @@ site_dir: ../../build/site/html
 # So that the site works from a folder, with no server.
 use_directory_urls: false
 hooks: [pages.py]
+extra_css: [wide.css]
 
 theme:
   name: material
@@ -20,10 +21,11 @@ plugins:
           options:
             allow_inspection: false
             docstring_style: null
-            extensions: [tools/site/docstrings.py]
+            extensions: [docstrings.py]
             filters: ["!^_", "^__init__$"]
             members_order: source
             merge_init_into_class: true
+            overloads_only: true
             separate_signature: true
             show_if_no_docstring: true
             show_root_heading: true

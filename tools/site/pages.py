@@ -10,25 +10,46 @@ from mkdocs.structure.files import File, Files
 
 PACKAGES = ("lithe", "lithe.nn", "lithe.torch", "lithe.init", "lithe.schedule", "lithe.errors")
 SOURCE = r"(?:\.(?:c|cc|h|py|proto|txt)|LICENSE)"
+# Modules that share another's page.
+JOINED = {
+    "all_lithe": "ops", "c_ops": "custom_op", "decorator": "functions", "expr": "exprs", "function": "functions",
+    "jobs": "distributed", "map_scope": "control_flow", "privacy_ops": "privacy", "vocabulary": "preprocessing",
+}
 
 
 def _topic(member: Any) -> str:
     """The module that defines it, which for a generated one is named after its header."""
-    return str(member.final_target.module.name).strip("_").removeprefix("nn_").replace("_", " ").capitalize()
+    module = str(member.final_target.module.name).strip("_").removeprefix("nn_")
+    return JOINED.get(module, module).replace("_", " ").capitalize()
 
 
-def _python_pages(config: Any) -> dict[str, dict[str, list[str]]]:
-    """For each package and each topic in it, the full names of its public members."""
+def _entry(member: Any, public: set[str], generated: dict[str, Any]) -> str:
+    """What makes mkdocstrings describe the member."""
+    # A function that Python wraps by assignment has its signature in the generated one.
+    path = generated[member.name].path if member.is_attribute and member.name in generated else member.path
+    # What a class inherits is listed only if its bases have no entries of their own.
+    inherited = member.is_class and not any(base.path in public for base in member.resolved_bases)
+    return f"::: {path}\n    options: {{heading: {member.path}, inherited_members: {inherited}}}\n\n"
+
+
+def _python_pages(config: Any) -> dict[str, dict[str, str]]:
+    """For each package, the text of each topic's page."""
     folder = pathlib.Path(config.docs_dir).with_name("python")
-    root = griffe.load("lithe", search_paths=[folder], allow_inspection=False, resolve_aliases=True)
-    pages = {}
-    for package in PACKAGES:
-        topics = collections.defaultdict(list)
-        for name, member in root.modules_collection[package].members.items():
-            ours = not member.is_alias or member.target_path.startswith("lithe.")
-            if ours and not name.startswith("_") and not member.is_module:
-                topics[_topic(member) if package in ("lithe", "lithe.nn") else package].append(f"{package}.{name}")
-        pages[package] = dict(sorted(topics.items()))
+    root: Any = griffe.load("lithe", search_paths=[folder], allow_inspection=False, resolve_aliases=True)
+    members = [
+        (package, member)
+        for package in PACKAGES
+        for name, member in root.modules_collection[package].members.items()
+        if not name.startswith("_") and (not member.is_alias or member.target_path.startswith("lithe."))
+        if not member.is_module
+    ]
+    public = {member.canonical_path for _, member in members}
+    modules = root["_generated"].modules.values()
+    generated = {name: each for module in modules for name, each in module.members.items() if not each.is_alias}
+    pages: dict[str, dict[str, str]] = {package: collections.defaultdict(str) for package in PACKAGES}
+    for package, member in members:
+        topic = _topic(member) if package in ("lithe", "lithe.nn") else package
+        pages[package][topic] += _entry(member, public, generated)
     return pages
 
 
@@ -40,13 +61,15 @@ def on_files(files: Files, config: Any) -> None:
             files.remove(file)
             files.append(File.generated(config, f"{file.src_uri}.md", content=text))
 
+    # Room for code of 120 columns.
+    files.append(File.generated(config, "wide.css", content=".md-grid { max-width: 80rem }"))
+
     [section] = [entry["Python API"] for entry in config.nav if "Python API" in entry]
     for package, topics in _python_pages(config).items():
         entries = []
-        for topic, names in topics.items():
+        for topic, text in sorted(topics.items()):
             path = f"docs/reference/python/{package}/{topic.lower().replace(' ', '-')}.md"
-            text = f"# {topic}\n\n" + "".join(f"::: {name}\n\n" for name in names)
-            files.append(File.generated(config, path, content=text))
+            files.append(File.generated(config, path, content=f"# {topic}\n\n{text}"))
             entries.append(path)
         section.append({package: entries if len(entries) > 1 else entries[0]})
 

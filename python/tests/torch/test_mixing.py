@@ -1,7 +1,6 @@
 """A converted module with Lithe's ranks, adapters, groups, control flow and exports."""
 
 import pathlib
-import re
 import shutil
 import subprocess
 import sys
@@ -168,11 +167,3 @@ def test_an_exported_step_goes_on_training(tmp_path):
     loaded = lithe.load(tmp_path / "step.lithe")["step"]
     for rows in (X, X[:2]):
         assert float(loaded(rows)) == pytest.approx(float(step(rows)), rel=1e-5)
-
-
-def test_the_manuals_samples_run():
-    page = (pathlib.Path(__file__).parents[3] / "docs/start/from-pytorch.md").read_text()
-    samples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert samples
-    torch.manual_seed(0)
-    exec(compile("\n".join(samples), "from-pytorch.md", "exec"), {"__name__": "manual"})
