@@ -144,6 +144,7 @@ void Batch(ir::ScanOp map, IsBound outside, ir::SymbolNamer& namer) {
 void PrepareAndBatch(ir::ScanOp map, IsBound outside, ir::SymbolNamer& namer,
                      bool keeps_values) {
   map.setMap(false);
+  map.walk(CountBeforeRegion);
   ScanEditor editor(map, outside, namer);
   Invariants invariants(map, outside);
   for (Operation& op : editor.body()) invariants.Visit(&op);

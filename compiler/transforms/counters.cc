@@ -8,12 +8,16 @@ namespace {
 using ir::ShapeOf;
 using mlir::Value;
 
+bool IsCount(Value value) {
+  auto type = mlir::dyn_cast<ir::TensorType>(value.getType());
+  return type && !type.IsFloat() && type.Rank() == 0;
+}
+
 // The invariants that each trip adds to an integer scalar of the state, if that
 // is all that happens to it.
 llvm::SmallVector<Value> CounterSteps(Value state, Value next,
                                       const Invariants& invariants) {
-  auto type = mlir::dyn_cast<ir::TensorType>(state.getType());
-  if (!type || type.IsFloat() || type.Rank() != 0) return {};
+  if (!IsCount(state)) return {};
   llvm::SmallVector<Value> steps;
   while (next != state) {
     if (!ir::IsBinary(next.getDefiningOp(), ir::BinaryKind::kAdd)) return {};
@@ -27,6 +31,24 @@ llvm::SmallVector<Value> CounterSteps(Value state, Value next,
 }
 
 }  // namespace
+
+void CountBeforeRegion(ir::RecomputeOp op) {
+  mlir::Region& region = op.getBody();
+  const auto is_outside = [&](Value value) {
+    return !region.isAncestor(value.getParentRegion());
+  };
+  for (mlir::Operation& member : llvm::make_early_inc_range(region.front())) {
+    if ((mlir::isa<ir::FillOp>(member) ||
+         ir::IsBinary(&member, ir::BinaryKind::kAdd)) &&
+        IsCount(member.getResult(0)) &&
+        llvm::all_of(member.getOperands(), is_outside)) {
+      member.moveBefore(op);
+    }
+  }
+  for (auto [result, value] : llvm::zip(op.getResults(), ir::Yielded(region))) {
+    if (IsCount(value) && is_outside(value)) result.replaceAllUsesWith(value);
+  }
+}
 
 void HoistCounters(ScanEditor& scan, Invariants& invariants) {
   ir::ScanOp loop = scan.scan();

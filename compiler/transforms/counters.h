@@ -13,6 +13,9 @@ namespace lithe {
 // body.
 void HoistCounters(ScanEditor& scan, Invariants& invariants);
 
+// Moves the steps of counters out of the region, where HoistCounters sees them.
+void CountBeforeRegion(ir::RecomputeOp op);
+
 }  // namespace lithe
 
 #endif  // LITHE_COMPILER_TRANSFORMS_COUNTERS_H_

@@ -99,7 +99,8 @@ TEST(ControlRules, RowsDrawTheNumbersOfALoop) {
     Assign(generator.state(), Int(5));
     return Map(std::get<Expr>(in[0]), [&](Expr x) {
       return std::vector{x * generator.Uniform(x.shape(), {.dtype = kFloat64}),
-                         generator.Uniform({3})};
+                         Recompute([&] { return generator.Uniform({3}); }),
+                         generator.Uniform({2})};
     });
   };
   EXPECT_EQ(CompareWithLoop(
