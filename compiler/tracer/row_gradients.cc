@@ -5,6 +5,7 @@
 #include "compiler/tracer/distributed.h"
 #include "compiler/tracer/masks.h"
 #include "compiler/tracer/tracer.h"
+#include "dialects/lithe/queries.h"
 #include "lithe/derivatives.h"
 #include "lithe/distributed.h"
 #include "lithe/gradients.h"
@@ -17,10 +18,16 @@ namespace {
 using internal::OpContext;
 using Reached = llvm::DenseSet<mlir::Value>;
 
+struct Lookup {
+  ir::GatherOp gather;
+  // Its own or, in a map, those of all rows.
+  mlir::Value indices;
+};
+
 // How an output uses a table.
 struct Uses {
-  // The lookups whose results can be named where the gradient is requested.
-  llvm::SmallVector<ir::GatherOp> lookups;
+  // The lookups whose indices can be named where the gradient is requested.
+  llvm::SmallVector<Lookup> lookups;
   // Whether there are others, in a branch or a loop that has ended.
   bool hidden_lookups = false;
   bool other_uses = false;
@@ -32,6 +39,56 @@ bool Encloses(mlir::Block* outer, mlir::Block* block) {
     block = parent ? parent->getBlock() : nullptr;
   }
   return block == outer;
+}
+
+// The mask of indices whose padding was filled with a constant, or null.
+mlir::Value MaskOfIndices(mlir::Value indices) {
+  mlir::Operation* op = indices.getDefiningOp();
+  while (mlir::isa_and_present<ir::ReshapeOp, ir::CheckOp>(op)) {
+    auto check = mlir::dyn_cast<ir::CheckOp>(op);
+    op = (check ? check.getInput() : op->getOperand(0)).getDefiningOp();
+  }
+  auto select = mlir::dyn_cast_if_present<ir::SelectOp>(op);
+  if (!select) return nullptr;
+  mlir::Operation* fill = select.getOnFalse().getDefiningOp();
+  while (mlir::isa_and_present<ir::ReshapeOp, ir::BroadcastOp>(fill)) {
+    fill = fill->getOperand(0).getDefiningOp();
+  }
+  return mlir::isa_and_present<ir::FillOp>(fill) ? select.getCondition()
+                                                 : mlir::Value();
+}
+
+// The indices of a lookup as a value that `here` can name, or null.
+mlir::Value IndicesFrom(mlir::Block* here, ir::GatherOp gather) {
+  const mlir::Value indices = gather.getIndices();
+  if (Encloses(gather->getBlock(), here)) return indices;
+  auto map = mlir::dyn_cast_if_present<ir::ScanOp>(gather->getParentOp());
+  if (!map || !map.getMap() || !Encloses(map->getBlock(), here) ||
+      MaskOfIndices(indices)) {
+    return nullptr;
+  }
+  for (size_t i = map.getInits().size(); i < map.getNumResults(); ++i) {
+    if (ir::Yielded(map.getBody())[i] == indices) return map.getResult(i);
+  }
+  return nullptr;
+}
+
+// A value whose gradient is that of what is looked up. For a lookup in a map,
+// these are zeros, of which each row adds its part to what it finds.
+mlir::Value SourceOf(Lookup lookup) {
+  ir::GatherOp gather = lookup.gather;
+  if (lookup.indices == gather.getIndices()) return gather;
+  auto map = mlir::cast<ir::ScanOp>(gather->getParentOp());
+  const ir::TensorType type = gather.getType();
+  ir::Emitter emit(map);
+  const mlir::Value zeros =
+      emit.Fill(type.WithDim(0, ir::ShapeOf(lookup.indices)[0]), -0.0);
+  map.getSequencesMutable().append(zeros);
+  emit.setInsertionPointAfter(gather);
+  const mlir::Value sum =
+      emit.Add(gather, map.getBody().addArgument(type, gather.getLoc()));
+  gather.getResult().replaceAllUsesExcept(sum, sum.getDefiningOp());
+  return zeros;
 }
 
 void FindUses(mlir::Value table, const Reached& reached, mlir::Block* here,
@@ -46,8 +103,9 @@ void FindUses(mlir::Value table, const Reached& reached, mlir::Block* here,
       continue;
     }
     auto gather = mlir::dyn_cast<ir::GatherOp>(user);
-    if (gather && Encloses(user->getBlock(), here)) {
-      uses.lookups.push_back(gather);
+    if (const mlir::Value indices =
+            gather ? IndicesFrom(here, gather) : nullptr) {
+      uses.lookups.push_back({gather, indices});
     } else if (gather) {
       uses.hidden_lookups = true;
     } else if (mlir::isa<ir::ReshapeOp>(user) &&
@@ -85,32 +143,15 @@ llvm::DenseMap<int64_t, Uses> UsesBehind(mlir::Value output,
   return all;
 }
 
-// The mask of indices whose padding was filled with a constant, or null.
-mlir::Value MaskOfIndices(mlir::Value indices) {
-  mlir::Operation* op = indices.getDefiningOp();
-  while (mlir::isa_and_present<ir::ReshapeOp, ir::CheckOp>(op)) {
-    auto check = mlir::dyn_cast<ir::CheckOp>(op);
-    op = (check ? check.getInput() : op->getOperand(0)).getDefiningOp();
-  }
-  auto select = mlir::dyn_cast_if_present<ir::SelectOp>(op);
-  if (!select) return nullptr;
-  mlir::Operation* fill = select.getOnFalse().getDefiningOp();
-  while (mlir::isa_and_present<ir::ReshapeOp, ir::BroadcastOp>(fill)) {
-    fill = fill->getOperand(0).getDefiningOp();
-  }
-  return mlir::isa_and_present<ir::FillOp>(fill) ? select.getCondition()
-                                                 : mlir::Value();
-}
-
 // For each row of `x`, whether any element of it is not 0.
 Expr IsNonZero(const Expr& x) {
   return ReduceAny(x != 0, internal::ListOf(internal::Span(1, x.rank())));
 }
 
 // The int64 row of each lookup, and whether that is more than padding.
-std::pair<Expr, Expr> RowsOf(OpContext& op, ir::GatherOp lookup) {
-  const Expr rows = Cast(op.Result(lookup.getIndices()), kInt64);
-  const mlir::Value mask = MaskOfIndices(lookup.getIndices());
+std::pair<Expr, Expr> RowsOf(OpContext& op, const Lookup& lookup) {
+  const Expr rows = Cast(op.Result(lookup.indices), kInt64);
+  const mlir::Value mask = MaskOfIndices(lookup.indices);
   return {rows, mask ? Reshape(op.Result(mask), rows.shape()) : Expr()};
 }
 
@@ -126,7 +167,7 @@ RowGradient SumByRow(const Expr& rows, const Expr& gradients) {
   return {distinct, SegmentSum(gradients, places, distinct.dim(0))};
 }
 
-RowGradient FromLookups(OpContext& op, llvm::ArrayRef<ir::GatherOp> lookups,
+RowGradient FromLookups(OpContext& op, llvm::ArrayRef<Lookup> lookups,
                         llvm::ArrayRef<mlir::Value> results) {
   std::vector<Expr> all_rows, all_gradients;
   for (auto [lookup, result] : llvm::zip_equal(lookups, results)) {
@@ -144,10 +185,10 @@ RowGradient FromLookups(OpContext& op, llvm::ArrayRef<ir::GatherOp> lookups,
   return SumByRow(Concat(all_rows), Concat(all_gradients));
 }
 
-RowGradient FromWhole(OpContext& op, llvm::ArrayRef<ir::GatherOp> lookups,
+RowGradient FromWhole(OpContext& op, llvm::ArrayRef<Lookup> lookups,
                       const Expr& gradient) {
   Expr counts = Zeros({gradient.dim(0)}, kInt64);
-  for (ir::GatherOp lookup : lookups) {
+  for (const Lookup& lookup : lookups) {
     const auto [rows, real] = RowsOf(op, lookup);
     counts = ScatterAdd(counts, rows,
                         real.empty() ? OnesLike(rows) : Cast(real, kInt64));
@@ -194,9 +235,8 @@ std::vector<RowGradient> RowGradients(const Expr& output,
       if (use->other_uses) use.reset();
     }
     if (is_direct(use)) {
-      for (ir::GatherOp lookup : use->lookups) {
-        looked_up.push_back(lookup);
-        types.push_back(lookup.getType());
+      for (const Lookup& lookup : use->lookups) {
+        types.push_back(looked_up.emplace_back(SourceOf(lookup)).getType());
       }
       continue;
     }

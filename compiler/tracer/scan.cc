@@ -10,6 +10,7 @@
 #include "compiler/tracer/masked_flow.h"
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::internal {
 namespace {
@@ -81,7 +82,10 @@ class ScanBuilder {
       if (op_.ok()) AddOutput(output);
     }
     if (!op_.ok()) return {};
-    if (is_map_) NameRowInChecks();
+    if (is_map_) {
+      NameRowInChecks();
+      NoteLookups();
+    }
     region.Close();
 
     mlir::ValueRange results = CreateOp(region, reverse).getResults();
@@ -314,6 +318,29 @@ class ScanBuilder {
     }
   }
 
+  // RowGradients will need the indices at which the body looks up a variable,
+  // and an op cannot gain results later. So they become spare outputs.
+  void NoteLookups() {
+    for (ir::GatherOp gather : body_->getOps<ir::GatherOp>()) {
+      const Value table = ir::BeforeReshapes(gather.getInput());
+      if (!table.getDefiningOp<ir::ReadVariableOp>()) continue;
+      const Value indices = gather.getIndices();
+      if (const auto total = TotalOf(ir::ShapeOf(indices)[0])) {
+        spare_.emplace_back(indices, *total);
+      }
+    }
+  }
+
+  // The sum of a size over the trips, if it is known before the loop.
+  std::optional<Size> TotalOf(const Size& size) {
+    if (!AnyLocal(size)) return trips_ * size;
+    const auto blocks = body_->getArguments().take_back(sequences_.size());
+    for (auto [block, whole] : llvm::zip(blocks, sequences_)) {
+      if (ir::ShapeOf(block)[0] == size) return ir::ShapeOf(whole)[0];
+    }
+    return std::nullopt;
+  }
+
   // After the body.
 
   ir::ScanOp CreateOp(Tracer::Region& region, bool reverse) {
@@ -333,6 +360,10 @@ class ScanBuilder {
                           .WithDim(0, output.ragged.empty()
                                           ? trips_
                                           : output.ragged.back().total));
+    }
+    for (const auto& [block, total] : spare_) {
+      yielded_.push_back(block);
+      types.push_back(ir::TypeOf(block).WithDim(0, total));
     }
     auto scan = ir::ScanOp::create(emit, types, inits_, sequences_, splits_,
                                    trips_, segments_, reverse, is_map_);
@@ -365,6 +396,7 @@ class ScanBuilder {
   Size trips_;
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
+  std::vector<std::pair<Value, Size>> spare_;
   mlir::Block* body_ = nullptr;
   Value index_;
   llvm::SmallVector<Value> inits_;

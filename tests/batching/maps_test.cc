@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "lithe/derivatives.h"
 #include "lithe/profiler.h"
 #include "tests/batching/support.h"
 
@@ -79,6 +80,23 @@ TEST_P(MapTest, RowsAssignAVariableInOrder) {
   EXPECT_TRUE(
       Gives(run, {Rows({{1, 2}, {}, {3}})}, {Rows({{5, 10}, {}, {69}})}));
   EXPECT_EQ(state.Read(), Tensor::Scalar(23.0f));
+}
+
+TEST_P(MapTest, LookupsGiveTheRowsOfATable) {
+  const Variable table("table", HostZeros({20, 2}));
+  const Function rows_of =
+      Traced({RaggedTensorSpec(kInt64, {"rows", Ragged})}, [&](Expr rows) {
+        const Expr y = Map(rows, [&](Expr ids) {
+          const Expr weights = ExpandDims(Cast(ids - 1, kFloat32), 1);
+          return Gather(table, ids) * weights + Gather(table, ids.dim(0) + 10);
+        });
+        const RowGradient found = RowGradients(y, {table}, {table})[0];
+        return std::pair(Cast(found.rows, kFloat32),
+                         found.gradients[{Slice(), 0}]);
+      });
+  // Rows 1 and 10 are looked up, though their gradients are 0.
+  EXPECT_TRUE(Gives(rows_of, {Ids({{4, 1}, {}, {4}})},
+                    {F32({1, 4, 10, 11, 12}), F32({0, 6, 0, 1, 2})}));
 }
 
 std::map<std::string, int64_t> RunsOfEachKernel(const Profiler& profiler) {

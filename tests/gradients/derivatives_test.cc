@@ -275,8 +275,10 @@ TEST_P(Derivatives, OfRowsAreThoseLookedUp) {
             of(Gather(table, ids) * Cast(ids - 1, kFloat64) +
                Gather(table, ids) * 0);
         const RowGradient masked = of(Gather(table, ids.WithMask(ids != 1)));
-        const RowGradient looped =
-            of(Map(ids, [&](Expr id) { return Gather(table, id); }));
+        const auto step = [&](Expr state, Expr id) {
+          return std::pair(state, Gather(table, id));
+        };
+        const RowGradient looped = of(Scan(ids, ids, step).second);
         EXPECT_TRUE(of(ReduceSum(Gather(table, ids)) * table).rows.empty());
         const Expr whole = ReduceSum(table);
         Cond(
