@@ -10,6 +10,30 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
+Value CopyOfMask(Value value, const Batcher& b, ir::Emitter& emit,
+                 mlir::IRMapping& copies) {
+  if (!copies.contains(value) && b.IsOwn(value) && b.IsSquare(value) &&
+      IsRemade(value, b)) {
+    Operation* op = value.getDefiningOp();
+    for (Value operand : op->getOperands())
+      CopyOfMask(operand, b, emit, copies);
+    emit.clone(*op, copies);
+  }
+  return copies.lookupOrDefault(value);
+}
+
+// A captured mask would be stored, where attention could take its formula.
+void RemakeMasksInside(Operation* op, const Batcher& b) {
+  ir::Emitter emit(&op->getRegion(0).front().front());
+  mlir::IRMapping copies;
+  for (Value capture : Captures(op)) {
+    capture.replaceUsesWithIf(CopyOfMask(capture, b, emit, copies),
+                              [&](mlir::OpOperand& use) {
+                                return op->isProperAncestor(use.getOwner());
+                              });
+  }
+}
+
 // The gradient of a shared input is the sum over the rows that repeat it. Only
 // a loop takes that sum without storing its terms.
 bool BatchRegion(Operation* op, Batcher& b) {
@@ -20,6 +44,7 @@ bool BatchRegion(Operation* op, Batcher& b) {
   if (!b.NewSymbols(op).empty() || llvm::any_of(op->getOperands(), is_weight)) {
     return false;
   }
+  RemakeMasksInside(op, b);
   // The sizes of the results are bound first, so that the region can name them.
   for (mlir::Type type : op->getResultTypes()) b.rows().FlatType(type);
   const auto operands = b.FlatOperands(op);

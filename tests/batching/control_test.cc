@@ -93,6 +93,19 @@ TEST(ControlRules, ARuleThatIsNotLinearSeesEachRowsOwnCotangent) {
   ExpectBatched(ROW(Matmul(x, with_rule(w, gate))));
 }
 
+TEST(ControlRules, RecomputedAttentionTakesAMaskFromOutsideItsRegion) {
+  const auto attend = [](const Expr& x) {
+    const Expr places = Range(x.dim(0));
+    const Expr mask = ExpandDims(places, 1) + places != 3;
+    const Expr heads = Reshape(x, {x.dim(0), 2, 2});
+    return Recompute([&] {
+      return ScaledDotProductAttention(heads, heads, Sin(heads),
+                                       {.mask = mask});
+    });
+  };
+  ExpectBatched(ROW(attend(x)));
+}
+
 TEST(ControlRules, RowsDrawTheNumbersOfALoop) {
   const Generator generator;
   const Program program = [&](const std::vector<AnyExpr>& in) {
