@@ -131,6 +131,13 @@ def _has_number(data: Any) -> bool:
     return not isinstance(data, _convert.LISTS) or any(map(_has_number, data))
 
 
+def _is_declared_float(parameter: Parameter) -> bool:
+    """Whether an `int` stands for a float there, as it does to a type checker."""
+    if parameter.annotation is parameter.empty:
+        return type(parameter.default) is float
+    return parameter.annotation is float or (isinstance(parameter.annotation, str) and parameter.annotation == "float")
+
+
 class Inferred:
     """The arguments of a call to a function with no signature.
 
@@ -148,8 +155,20 @@ class Inferred:
         self.leaves: list[Any] = []
         self.numbers: set[int] = set()
         self.statics: dict[str, Any] = {}
-        self.trees = {name: self._visit(value, name) for name, value in self.values.items()}
+        self.trees = {name: self._visit(self._as_declared(name), name) for name in self.values}
         self.tree = (nest._DICT, tuple(self.trees), tuple(self.trees.values()))
+
+    def _as_declared(self, name: str) -> Any:
+        value = self.values[name]
+        is_integer = type(value) is int or isinstance(value, np.integer)
+        if is_integer and _is_declared_float(self.parameters[name]):
+            return _convert.to_array(value, np.dtype(np.float64)).item()
+        return value
+
+    def _given_tree(self, name: str) -> nest.Tree:
+        """An `int` that stands for a float has the float's trace, but a form of its own."""
+        tree = self.trees[name]
+        return (nest._NUMBER, int, tree[2]) if type(self.values[name]) is int else tree
 
     def _visit(self, value: Any, path: str) -> nest.Tree:
         position = len(self.leaves)
@@ -180,7 +199,7 @@ class Inferred:
         positional: list[nest.Tree] = []
         keywords: dict[str, nest.Tree] = {}
         for name in self.given:
-            kind, tree = self.parameters[name].kind, self.trees[name]
+            kind, tree = self.parameters[name].kind, self._given_tree(name)
             if kind == Parameter.VAR_POSITIONAL:
                 positional += tree[2]
             elif kind == Parameter.VAR_KEYWORD:
@@ -189,7 +208,7 @@ class Inferred:
                 positional.append(tree)
             else:
                 keywords[name] = tree
-        defaults = [(tree, self.values[name]) for name, tree in self.trees.items() if name not in self.given]
+        defaults = [(self._given_tree(name), self.values[name]) for name in self.trees if name not in self.given]
         return _form(positional, {name: keywords[name] for name in kwargs}, defaults)
 
 

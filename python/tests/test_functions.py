@@ -322,3 +322,14 @@ def test_a_c_function_is_an_op(tmp_path):
         return y, lithe.gradient(y * y, x)
 
     assert lists(f([1, 2])) == ([3, 6], [18, 36])
+
+
+def test_an_int_shares_the_trace_of_a_parameter_that_is_declared_a_float():
+    @lithe.function
+    def affine(x, scale: float, offset=0.0):
+        return x * scale + offset
+
+    x = np.float32([2])
+    calls = [(1, 0), (1.5, 0.5), (3, 1), (3, 2), (np.int32(2), 0.25)]
+    assert [affine(x, *each).item() for each in calls] == [2, 3.5, 7, 8, 4.25]
+    assert affine.trace_count == 1
