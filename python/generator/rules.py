@@ -24,9 +24,15 @@ EXTENDED = {
     "lithe::Einsum": "lithe._ops",
     "lithe::History": "lithe._fit",
     "lithe::Fit": "lithe._fit",
+    "lithe::Evaluate": "lithe._feeding",
+    "lithe::Predict": "lithe._feeding",
+    "lithe::nn::Lora": "lithe.nn._lora",
     "lithe::PrivateTraining": "lithe._privacy",
     "lithe::Vocabulary": "lithe._vocabulary",
 }
+
+# The parameters and options for which those wrappers make a Dataset of other data.
+ANY_DATA = {"data", "validation"}
 
 # Other types convert to these, and Python needs no class for them.
 IMPLICIT_ONLY = {"lithe::Axes", "lithe::PerAxis"}

@@ -82,6 +82,8 @@ class _Writer:
         annotation = self._types.parameter(variable.type)
         if annotation == "str" and re.search(r"(^path|directory|_html)$", variable.name):
             return "StrOrBytesPath"
+        if variable.name in rules.ANY_DATA:
+            return annotation.replace("lithe.Dataset", "lithe.typing.Data")
         return "Bytes | str" if annotation == "str" and variable.name == "bytes" else annotation
 
     def _declared(self, variable: Variable, optional: bool) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec
 
 import lithe
-from lithe import errors
+from lithe import _feeding, errors
 from lithe._generated import fit as generated_fit
 from lithe._generated import history as generated_history
 from lithe._generated.callbacks import Callback, FitState
@@ -110,4 +110,4 @@ def _for_python(run: Callable[_P, History]) -> Callable[_P, History]:
     return fit
 
 
-fit = _for_python(generated_fit.fit)
+fit = _for_python(_feeding.feeding(generated_fit.fit))

@@ -1,6 +1,6 @@
 """Names for annotations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 if TYPE_CHECKING:
@@ -37,6 +37,9 @@ Fields: TypeAlias = dict[str, Any]
 """A `Value` for each name: an example or a batch."""
 
 FieldsLike: TypeAlias = Mapping[str, Any]
+
+Data: TypeAlias = Iterable[Any]
+"""A Dataset; a tuple (inputs..., labels) or a dict of arrays; or a list or a loader of batches that are such."""
 
 Nest: TypeAlias = Any
 """A value, or tuples, lists, dicts and dataclasses of nests."""

@@ -86,7 +86,7 @@ def test_signatures_and_docstrings_follow_the_headers():
     parameters = inspect.signature(lithe.cumsum).parameters
     assert [(each.name, each.default) for each in parameters.values()][1:] == [
         ("axis", 0), ("exclusive", False), ("reverse", False)]
-    assert "Running sums" in lithe.cumsum.__doc__ and "reverse: Whether sums run from the end." in lithe.cumsum.__doc__
+    assert "Running sums" in lithe.cumsum.__doc__ and "reverse: Whether it runs from the end." in lithe.cumsum.__doc__
     assert "By default init.glorot_uniform()" in nn.Dense.__doc__
     assert "transpose(x, permutation)" in lithe.transpose.__doc__
     assert repr(lithe.Adam(learning_rate=0.5)) == "Adam(learning_rate=0.5)"

@@ -27,6 +27,8 @@ def test_fit_evaluate_and_predict(tmp_path):
                   curves_html=tmp_path / "curves.html")
     assert (history.steps, history.compiles) == (18, 1)
     assert history.curve("loss")[-1] < history.curve("loss")[0] / 2 and "val_accuracy" in history.epochs[0]
+    with pytest.raises(KeyError, match='no figure "los"; it has accuracy, loss, val_accuracy, val_loss'):
+        history.curve("los")
     assert "<svg" in (tmp_path / "curves.html").read_text() and "&lt;svg" in history._repr_html_()
     assert repr(history).startswith("History(epochs=6, steps=18, accuracy=")
     figures = lithe.evaluate(model, lithe.sparse_cross_entropy, DATA, metrics=[lithe.Accuracy()], **QUICK)
@@ -207,7 +209,7 @@ def test_a_vocabulary_is_a_container_and_decodes_rows_of_any_lengths():
 
 def test_the_habits_of_other_libraries_get_lithes_way():
     with pytest.raises(TypeError, match=r"got tuple; make one with lithe\.Dataset\.from_tensors"):
-        fit(nn.Dense(2), data=(X, LABELS))
+        lithe.poisson_batches((X, LABELS), 8)
     for owner, name, way in [(lithe, "where", "lithe.select"), (nn, "Linear", "nn.Dense"),
                              (nn.Dense(2), "parameters", "trainable_variables")]:
         with pytest.raises(AttributeError, match=f"'{name}'; use {way}"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import textwrap
 import weakref
 from collections.abc import Iterator
@@ -121,6 +122,14 @@ class Module(nn_module.Module):
 
     def _compute(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.forward(*args, **kwargs)
+
+    def _forward_signature(self) -> inspect.Signature:
+        """The parameters of a call, as the model's author wrote them."""
+        return inspect.signature(self.forward)
+
+    def _kernel_names(self) -> list[str]:
+        """Its own weights that LoRA adapts by default, though their names do not end in "kernel"."""
+        return []
 
     def build(self, *inputs: lithe.Spec) -> None:
         """Makes the variables for inputs like these, and compiles nothing."""

@@ -191,6 +191,22 @@ class ConvertedModule(nn.Module):
                 )
         return tensors
 
+    def _forward_signature(self) -> inspect.Signature:
+        return inspect.signature(self._source.module.forward)
+
+    def _kernel_names(self) -> list[str]:
+        if self._source.model.converted is not self:
+            raise lithe_errors.InvalidArgumentError(
+                'a Lora takes the whole converted model, and not a part of it; pick the part with targets=["its.path"]'
+            )
+        module, tables = self._source.module, (torch.nn.Embedding, torch.nn.EmbeddingBag)
+        looked_up = {id(x) for part in module.modules() if isinstance(part, tables) for x in part.parameters()}
+        return [
+            name
+            for name, x in module.named_parameters()
+            if x.ndim >= 2 and x.is_floating_point() and "weight" in name.rpartition(".")[2] and id(x) not in looked_up
+        ]
+
     def _member(self, name: str) -> Any:
         source = self._source
         if name in source.variables:

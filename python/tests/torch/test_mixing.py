@@ -1,5 +1,6 @@
 """A converted module with Lithe's ranks, adapters, groups, control flow and exports."""
 
+import collections
 import pathlib
 import shutil
 import subprocess
@@ -112,6 +113,22 @@ def test_lora_adapts_weights_by_name_and_merges():
     assert changed(model, module) == {"0.weight", "3.weight", "3.bias"}
     model.copy_to(module)
     np.testing.assert_allclose(module.eval()(torch.tensor(X)).detach(), adapted, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("targets", "adapted"),
+    [((), {"1", "2.query", "2.value"}), (["*.query"], {"2.query"}), (["0/2"], {"2.query", "2.value"})],
+)
+def test_lora_finds_the_weights_of_modules(targets, adapted):
+    pair = nn.Sequential(collections.OrderedDict(query=nn.Linear(4, 4), value=nn.Linear(4, 2)))
+    model = lithe.torch.convert(nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 4), pair))
+    whole = lithe.nn.Sequential(model, lithe.nn.Dense(units=1))
+    with pytest.raises(lithe.Error, match="whole converted model"):
+        lithe.nn.Lora(model[2])
+    lithe.nn.Lora(whole, rank=1, targets=targets)
+    whole.build(lithe.TensorSpec(["n"], "int64"))
+    expected = {f"lora/0.{name}.weight.lora_a" for name in adapted} | (set() if targets else {"lora/1.kernel.lora_a"})
+    assert {each.name for each in whole.trainable_variables if each.name.endswith("_a")} == expected
 
 
 def test_groups_pick_weights_by_pytorchs_names():
