@@ -91,21 +91,27 @@ LITHE_INLINE double Unit(uint32_t low, uint32_t high) {
 // These series are exact to the last bits where they are used, and unlike the
 // library's functions they vectorise.
 
-LITHE_INLINE double Log(double x) {
+// The logarithm of a number is `exponent * log(2) + 2 * atanh(ratio)`.
+LITHE_INLINE void SplitForLog(double x, double& exponent, double& ratio) {
   constexpr uint64_t kLeast = std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2);
   constexpr uint64_t kOne = std::bit_cast<uint64_t>(1.0);
   const uint64_t moved = std::bit_cast<uint64_t>(x) + (kOne - kLeast);
-  const double exponent =
+  exponent =
       std::bit_cast<double>(std::bit_cast<uint64_t>(0x1p52) | moved >> 52) -
       (0x1p52 + 1023);
   const double near_one = std::bit_cast<double>((moved << 12 >> 12) + kLeast);
-  const double ratio = (near_one - 1) / (near_one + 1);
-  double sum = 2.0 / 19;
-#pragma GCC unroll 9
-  for (int power = 17; power > 0; power -= 2) {
-    sum = sum * (ratio * ratio) + 2.0 / power;
+  ratio = (near_one - 1) / (near_one + 1);
+}
+
+LITHE_INLINE double Log(double exponent, double ratio) {
+  const double square = ratio * ratio;
+  double even = 2.0 / 17, odd = 2.0 / 19;
+#pragma GCC unroll 4
+  for (int power = 13; power > 0; power -= 4) {
+    even = even * (square * square) + 2.0 / power;
+    odd = odd * (square * square) + 2.0 / (power + 2);
   }
-  return sum * ratio + exponent * std::numbers::ln2;
+  return (odd * square + even) * ratio + exponent * std::numbers::ln2;
 }
 
 constexpr auto kInverseFactorials = [] {
@@ -129,9 +135,17 @@ LITHE_INLINE void Draw(const Key& key, uint64_t chunk, double* normals) {
   alignas(64) Stream stream;
   Encrypt<Words>(key, chunk, stream);
   for (int word = 0; word < kWords; word += 4, normals += 2 * kBlocks) {
+    // In one loop, each number would wait on a chain of 100 cycles.
+    alignas(64) double exponents[kBlocks], ratios[kBlocks], squares[kBlocks];
     for (int i = 0; i < kBlocks; ++i) {
-      const double length =
-          std::sqrt(-2 * Log(Unit(stream[word][i], stream[word + 1][i])));
+      SplitForLog(Unit(stream[word][i], stream[word + 1][i]), exponents[i],
+                  ratios[i]);
+    }
+    for (int i = 0; i < kBlocks; ++i) {
+      squares[i] = -2 * Log(exponents[i], ratios[i]);
+    }
+    for (int i = 0; i < kBlocks; ++i) {
+      const double length = std::sqrt(squares[i]);
       // Two bits that the angle leaves choose its quarter of the circle.
       const uint32_t quarter = stream[word + 2][i];
       const double angle =
