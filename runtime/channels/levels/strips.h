@@ -85,6 +85,7 @@ struct ConvolveTile {
                     if (i < k || i - k >= kPlaces) continue;
                     totals[i - k] =
                         MultiplyAdd<float>(value, weights[k], totals[i - k]);
+                    products::Pin(totals[i - k]);
                   }
                 });
           }
@@ -119,6 +120,7 @@ struct CorrelateTile {
                     if (i < k || i - k >= kPlaces) continue;
                     sums[k] =
                         MultiplyAdd<float>(value, factors[i - k], sums[k]);
+                    products::Pin(sums[k]);
                   }
                 });
             char* total =
