@@ -13,6 +13,8 @@ namespace {
 
 // A tile adds this many terms from zero.
 constexpr int64_t kBlockRows = 144;
+// A window of so few terms reads the target too seldom to repay a copy.
+constexpr int64_t kFewTerms = 32;
 
 // The pixels are cut into parts with a sum each, so that small weights keep
 // many threads busy. Shapes alone decide, since this orders the additions.
@@ -68,6 +70,11 @@ class Direct {
   }
 
  private:
+  struct Rows {
+    const char* first;
+    int64_t step;
+  };
+
   void AddPart(Range part, Range units, char* sums, char* scratch) const {
     const int64_t blocks = DivideUp(part.size(), windows_.pixels());
     const int64_t runs = windows_.most_runs();
@@ -87,12 +94,15 @@ class Direct {
         const Tiling tiling(kernels_.column_tiles, windows_.run_terms(),
                             panel.vectors);
         char* panel_sums = panels_.PackedAt(sums, panel, 0, 0).data;
+        const Rows rows =
+            TargetRows(pixels, panel, scratch + windows_.table_bytes());
         ColumnProduct product = {
             .a = nullptr,
             .a_offset =
                 panel.group * windows_.run_terms() * kernels_.element_bytes,
             .terms = table.rows,
-            .b = PackTarget(pixels, panel, scratch + windows_.table_bytes()),
+            .b = rows.first,
+            .b_step = rows.step,
             .c = nullptr,
             .adds = block > 0};
         const int64_t end = std::min(units.end - index * runs, runs);
@@ -106,14 +116,19 @@ class Direct {
     }
   }
 
-  const char* PackTarget(Range pixels, const Panel& panel, char* room) const {
+  Rows TargetRows(Range pixels, const Panel& panel, char* room) const {
     const Image& target = convolution_.target;
     const int64_t bytes = panel.columns.size() * kernels_.element_bytes;
     const char* first = target.data + pixels.begin * target.pixel_bytes +
                         panel.columns.begin * kernels_.element_bytes;
-    if (bytes == target.pixel_bytes && bytes == panel.row_bytes) return first;
+    const WeightBlock& weights = convolution_.weights;
+    if (bytes == panel.row_bytes &&
+        (bytes == target.pixel_bytes ||
+         weights.taps * weights.depth <= kFewTerms)) {
+      return {first, target.pixel_bytes};
+    }
     kernels_.pack_rows(first, target.pixel_bytes, pixels.size(), bytes, room);
-    return room;
+    return {room, panel.row_bytes};
   }
 
   Context* context_;

@@ -33,12 +33,14 @@ struct RowProduct {
 };
 
 // c[i, j] = sum over t of a[t][i] * b[t, j], where a table has the rows of `a`.
-// The rows of `b` and of `c` are as wide as the tile, and adjacent.
+// The rows of `b` and of `c` are as wide as the tile; those of `c` are
+// adjacent.
 struct ColumnProduct {
   const char* const* a;
   int64_t a_offset;
   int64_t terms;
   const char* b;
+  int64_t b_step;
   char* c;
   bool adds;
 };

@@ -193,6 +193,7 @@ class Winograd {
                                .a_offset = 0,
                                .terms = tiles.size(),
                                .b = targets.data,
+                               .b_step = targets.step,
                                .c = SumsOf(task, index).data,
                                .adds = tiles.begin > part.begin};
       for (int64_t point = grid_.points(); point > 0; --point) {

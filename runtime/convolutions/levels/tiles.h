@@ -117,11 +117,12 @@ void MultiplyTiles(ColumnProduct& product, int64_t first, int64_t count) {
     const char* const* table = product.a;
     const char* const* end = table + product.terms;
     const char* b = product.b;
+    const int64_t b_step = product.b_step;
     do {
       const char* a = *table + offset;
       asm("" : "+r"(a));
       sums.AddTerm([&](int i) { return a + i * sizeof(T); }, b);
-      b += Tile::kRowBytes;
+      b += b_step;
     } while (++table != end);
     sums.Finish(c, product.adds);
   }
