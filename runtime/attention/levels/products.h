@@ -12,10 +12,12 @@ constexpr int kWidestStrip = kRegisters == 32 ? 4 : 2;
 
 // Rows from `row` on, `kRows` at a time, of the strip that starts at `column`.
 template <typename T, int kRows, int kVectors>
-void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
+[[gnu::noinline]] void MultiplyRows(const Multiplication& m, int64_t row,
+                                    int64_t column) {
   using V = Vector<T>;
   const int64_t a_row = m.a.row_stride, a_step = m.a.column_stride;
-  const int64_t b_step = m.b_stride, c_row = m.c_stride;
+  const int64_t b_step = m.b_stride, c_row = m.c_stride, depth = m.depth;
+  const bool adds = m.adds, c_is_far = m.c_is_far;
   // Left to itself, the compiler adds the stride up in a chain, which is slower
   // than the multiply-adds of a narrow strip.
   int64_t offsets[kRows] = {};
@@ -27,19 +29,22 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
   // eight go in fours.
   const bool ends_in_fours = kRows == 6 && kVectors == 2 && m.rows % 6 == 2;
   const int64_t end = m.rows - (ends_in_fours ? 8 : 0);
-  for (; row + kRows <= end; row += kRows) {
-    V sums[kRows][kVectors] = {};
-    const char* a = m.a.data + row * a_row;
-    const char* b = m.b + column;
-    char* const c = m.c + row * c_row + column;
-    if (m.c_is_far) {
-      LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+  const char* a_rows = m.a.data + row * a_row;
+  const char* const b_strip = m.b + column;
+  char* c = m.c + row * c_row + column;
+  for (; row + kRows <= end; row += kRows, a_rows += kRows * a_row) {
+    if (c_is_far) {
+      const char* line = c;
+      LITHE_UNROLL for (int r = 0; r < kRows; ++r, line += c_row) {
         LITHE_UNROLL for (int i = 0; i < kVectors * kVectorBytes; i += 64) {
-          __builtin_prefetch(c + r * c_row + i, 1);
+          __builtin_prefetch(line + i, 1);
         }
       }
     }
-    _Pragma("GCC unroll 1") for (int64_t left = m.depth; left > 0; --left) {
+    V sums[kRows][kVectors] = {};
+    const char* a = a_rows;
+    const char* b = b_strip;
+    auto step = [&](bool starts) __attribute__((always_inline)) {
       V terms[kVectors];
       LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
         terms[v] = Load<V>(b + v * kVectorBytes);
@@ -47,22 +52,31 @@ void MultiplyRows(const Multiplication& m, int64_t row, int64_t column) {
       LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
         const V factor = Broadcast<T>(a + offsets[r]);
         LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = MultiplyAdd<T>(factor, terms[v], sums[r][v]);
+          sums[r][v] = starts ? factor * terms[v]
+                              : MultiplyAdd<T>(factor, terms[v], sums[r][v]);
         }
       }
       a += a_step;
       b += b_step;
+    };
+    if (depth > 0) {
+      step(/*starts=*/true);
+      _Pragma("GCC unroll 1") for (int64_t left = depth - 1; left != 0;
+                                   --left) {
+        step(/*starts=*/false);
+      }
     }
-    if (m.adds) {
-      LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+    if (adds) {
+      const char* from = c;
+      LITHE_UNROLL for (int r = 0; r < kRows; ++r, from += c_row) {
         LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] += Load<V>(c + r * c_row + v * kVectorBytes);
+          sums[r][v] += Load<V>(from + v * kVectorBytes);
         }
       }
     }
-    LITHE_UNROLL for (int r = 0; r < kRows; ++r) {
+    LITHE_UNROLL for (int r = 0; r < kRows; ++r, c += c_row) {
       LITHE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        Store(c + r * c_row + v * kVectorBytes, sums[r][v]);
+        Store(c + v * kVectorBytes, sums[r][v]);
       }
     }
   }
