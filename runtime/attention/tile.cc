@@ -235,12 +235,15 @@ void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
 }
 
 void Tile::HideOutsideBand(char* scores, Span block) const {
-  if (block.first >= queries_[count_ - 1] + before_ &&
-      block.first + block.count <= queries_[0] + after_) {
-    return;
+  const int64_t end = block.first + block.count;
+  int64_t first = block.first;
+  // Every lane sees the keys up to the end of the first lane's band.
+  if (first >= queries_[count_ - 1] + before_) {
+    first = std::max(first, queries_[0] + after_);
   }
-  loops_.hide(scores, block.count, vectors_, queries_, before_ - block.first,
-              after_ - block.first);
+  if (first >= end) return;
+  loops_.hide(scores + (first - block.first) * panel_stride_, end - first,
+              vectors_, queries_, before_ - first, after_ - first);
 }
 
 }  // namespace lithe::core::attention
