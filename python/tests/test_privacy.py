@@ -1,6 +1,7 @@
 """Private training from Python."""
 
 import numpy as np
+import pytest
 
 import lithe
 
@@ -34,3 +35,14 @@ def test_ragged_examples_train_with_dropout_and_with_empty_batches():
     assert min(map(len, losses)) == 0
     first, *_, last = np.concatenate(losses)
     assert last < first / 4
+
+
+def test_a_model_and_variables_together_are_refused():
+    model, privacy = lithe.nn.Dense(1), lithe.PrivateTraining(example_count=10, batch_size=2)
+
+    @lithe.function
+    def step(x):
+        privacy.minimize(lithe.Sgd(), x, lambda row: model(row[None]).sum(), model, variables=[])
+
+    with pytest.raises(lithe.Error, match="either a model or a list"):
+        step(np.zeros((1, 4), np.float32))
