@@ -25,13 +25,13 @@ Fields Batch() { return {{"x", Tensor::Vector<float>({1, 2})}}; }
 
 SAMPLE(HostValues, Tensors) {
 #include "host-values/tensor.inc"
-  EXPECT_EQ(best.ToString(), "i64[2] [1, 0]");
+  EXPECT_EQ(best.ToString(), "[1, 0]");
 #include "host-values/raggedtensor.inc"
   const Tensor y = best;
 #include "host-values/tensorarray-value-and-fields.inc"
   EXPECT_EQ(labels.ToString(), y.ToString());
 #include "host-values/variable.inc"
-  EXPECT_EQ(now.ToString(), "f32[] 0.05");
+  EXPECT_EQ(now.ToString(), "0.05");
   return absl::OkStatus();
 }
 
@@ -56,7 +56,7 @@ SAMPLE(Signatures, Calls) {
                         [](Expr x, Expr k) { return std::pair(k * x, k); }));
   const Tensor x = Tensor::Vector<float>({2, 4});
 #include "signatures-and-tracing/calls.inc"
-  EXPECT_EQ(y.ToString(), "f32[2] [1, 2]");
+  EXPECT_EQ(y.ToString(), "[1, 2]");
   return absl::OkStatus();
 }
 
@@ -124,9 +124,9 @@ SAMPLE(RaggedAndArrays, Both) {
   LITHE_ASSIGN_OR_RETURN(Tensor points,
                          Tensor::FromList<float>({{{0, 2, 4}, {2, 2, 2}}}));
   LITHE_ASSIGN_OR_RETURN(Tensor pooled, pool->Call<Tensor>(points));
-  EXPECT_EQ(pooled.ToString(), "f32[1, 3] [[1, 2, 3]]");
+  EXPECT_EQ(pooled.ToString(), "[[1, 2, 3]]");
   LITHE_ASSIGN_OR_RETURN(Tensor below, squares->Call<Tensor>(10));
-  EXPECT_EQ(below.ToString(), "i64[4] [0, 1, 4, 9]");
+  EXPECT_EQ(below.ToString(), "[0, 1, 4, 9]");
   return absl::OkStatus();
 }
 

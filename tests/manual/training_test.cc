@@ -1,5 +1,7 @@
 // The manual's samples of data, models, training and checkpoints.
 
+#include <cmath>
+#include <cstring>
 #include <fstream>
 
 #include "lithe/pytorch.h"
@@ -149,7 +151,7 @@ SAMPLE(ImportingWeights, FromKeras) {
   LITHE_RETURN_IF_ERROR(WriteSafetensors(
       path, {.tensors = {{"dense/kernel", *Tensor::Ones(kFloat32, {1, 1})}}}));
 #include "importing-weights/from-keras.inc"
-  EXPECT_EQ(weights[0].Read().ToString(), "f32[1, 1] [[1]]");
+  EXPECT_EQ(weights[0].Read().ToString(), "[[1]]");
   return absl::OkStatus();
 }
 
@@ -162,13 +164,23 @@ SAMPLE(Generation, Top) {
   LITHE_RETURN_IF_ERROR(generate.status());
   LITHE_ASSIGN_OR_RETURN(auto tokens,
                          generate->Call<RaggedTensor>(Sentences(), 2));
-  EXPECT_EQ(tokens.ToString(),
-            "i32[4, ragged] [[1, 1], [1, 1], [1, 1], [1, 1]]");
+  EXPECT_EQ(tokens.ToString(), "[[1, 1], [1, 1], [1, 1], [1, 1]]");
   return absl::OkStatus();
 }
 
-// Outside a job there is one rank.
+struct OneRank : Communicator {
+  int rank() const override { return 0; }
+  int rank_count() const override { return 1; }
+  void Broadcast(void*, int64_t, int) override {}
+  void AllGather(void*, int64_t) override {}
+  void AllToAll(const void* sent, void* received, int64_t bytes) override {
+    std::memcpy(received, sent, bytes);
+  }
+};
+
 SAMPLE(Distributed, YourOwnStep) {
+  OneRank alone;
+  const CommunicatorScope job(alone);
   Tagger model;
   Adam adam;
   const Dataset batches = Examples("tags").RaggedBatch(2);
@@ -190,14 +202,12 @@ SAMPLE(LossesAndMetrics, All) {
   return absl::OkStatus();
 }
 
-TEST(Optimizers, Top) {
+SAMPLE(Optimizers, Top) {
   Tagger model;
-  auto sample = [&] {
-    const Expr loss = SparseCrossEntropy(Ids({1}), model(Ids({1})));
+  const Signature signature(2, RaggedTensorSpec(kInt32, {None, Ragged}));
 #include "optimizers/top.inc"
-    return loss > 0;
-  };
-  EXPECT_EQ(Shown(sample), "bool[] true");
+  LITHE_RETURN_IF_ERROR(step.status());
+  return step->Call(Sentences(), Sentences());
 }
 
 SAMPLE(Optimizers, Groups) {
