@@ -69,3 +69,20 @@ def test_attention_streams(attend, tmp_path):
                    input_signature=[lithe.TensorSpec(SHAPE, "float32")] * 3)(*calls[0])
     text = next(tmp_path.glob("*lithe-fuse*")).read_text()
     assert not re.findall(r"tensor<\[[^\]]*length[^\]]*length[^\]]*\]", text)
+
+
+def test_a_looked_up_bias_that_has_its_heads_last(tmp_path):
+    """As in T5. The importer then keeps the scores in the order of the bias."""
+    def attend(x, table):
+        q = x.transpose(1, 2)
+        scores = q @ q.cos().mT
+        scores += F.embedding(lag(q).clamp(-4, 4) + 4, table).permute(2, 0, 1)[None]
+        return scores.softmax(-1) @ q
+
+    torch.manual_seed(0)
+    module, shapes = Lambda(attend), [SHAPE, [9, 4]]
+    call = [torch.randn(2, 90, 4, 8), torch.randn(9, 4)]
+    check(module, shapes, [call])
+    lithe.function(lithe.torch.convert(module), backend="jit", dump_directory=tmp_path,
+                   input_signature=[lithe.TensorSpec(shape, "float32") for shape in shapes])(*call)
+    assert "kernel.attend" in next(tmp_path.glob("*lithe-fuse*")).read_text()
