@@ -14,7 +14,7 @@ import report
 from report import Row, best
 
 PEERS = ["torch", "torch-compile"]
-# After the first round, a peer that is slower than the other by this factor is out.
+# After two rounds, a peer that is slower than the other by this factor is out.
 CONTENDER = 1.1
 LOSS_TOLERANCE = 1e-3
 # PyTorch is faster if glibc keeps the pages that a step frees, but its peak memory is then higher.
@@ -45,7 +45,7 @@ def measure(workload: str, args: argparse.Namespace) -> list[Row]:
         rows.append(run(workload, "lithe", str(turn), args, args.seconds))
         rows += [time_peer(workload, peer, turn, args) for peer in peers]
         times = {peer: best(rows, "step_ms", peer) for peer in peers}
-        peers = [peer for peer in peers if times[peer] <= CONTENDER * min(times.values())]
+        peers = [peer for peer in peers if turn == 0 or times[peer] <= CONTENDER * min(times.values())]
     return rows
 
 
