@@ -17,7 +17,7 @@ def report(name: str, options: argparse.Namespace) -> None:
     torch.manual_seed(0)
     work = importlib.import_module(options.zoo).WORKLOADS[name]()
     work.model.train()
-    step, _ = lithe_step(work, 1, "float32", ragged=False)
+    step, _ = lithe_step(work, 1, ragged=False)
 
     def one_step() -> None:
         step(*work.batches[0])
