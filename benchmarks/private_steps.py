@@ -141,6 +141,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--rounds", type=int, default=3, help="each runner's best counts")
     flags = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
@@ -158,7 +159,8 @@ def main() -> int:
             if not (ours - theirs).norm() <= 0.01 * theirs.norm():
                 print(f"{make.__name__}: {name} makes another update", file=sys.stderr)
                 failed = True
-        times = [step_ms(runner, module, x, y, flags.seconds) for runner in RUNNERS]
+        rounds = [[step_ms(runner, module, x, y, flags.seconds) for runner in RUNNERS] for _ in range(flags.rounds)]
+        times = [min(each) for each in zip(*rounds)]
         ratio = min(times[1:]) / times[0]
         failed |= ratio < 3
         print(f"| `{make.__name__}` | {' | '.join(f'{ms:.3g}' for ms in times)} | {ratio:.1f} |", flush=True)
