@@ -69,17 +69,29 @@ TEST(RowWise, AdagradGivesPyTorchsNumbers) {
                     1.4005510, 0.9003110, 0.9003110}));
 }
 
+TEST(RowWise, SeesTheLookupsOfAMap) {
+  const Variable table = Table();
+  Adam adam({.learning_rate = 0.1, .epsilon = 0.01, .lazy = true});
+  const Lookup mapped = [](const Variable& table, const Expr& ids) {
+    return Map(ids, [&](Expr id) { return Gather(table, id); });
+  };
+  EXPECT_THAT(AfterThreeBatches(TableStep(adam, table, mapped), table),
+              Near(kSparseAdam));
+}
+
 TEST(RowWise, GoesByTheGradientWhereLookupsAreOutOfSight) {
-  const Variable looped = Table(), given = Table();
+  const Variable branched = Table(), given = Table();
   given.set_row_wise(true);
   Adam first({.learning_rate = 0.1, .epsilon = 0.01, .lazy = true});
   Adam second({.learning_rate = 0.1, .epsilon = 0.01});
   const Numbers found = AfterThreeBatches(
-      TableStep(first, looped,
+      TableStep(first, branched,
                 [](const Variable& table, const Expr& ids) {
-                  return Map(ids, [&](Expr id) { return Gather(table, id); });
+                  return Cond(
+                      ReduceSum(ids) >= 0, [&] { return Gather(table, ids); },
+                      [&] { return Gather(table, -ids); });
                 }),
-      looped);
+      branched);
   EXPECT_THAT(Numbers(found.begin() + 2, found.end()),
               Near({kSparseAdam.begin() + 2, kSparseAdam.end()}));
   const Function step =

@@ -14,10 +14,15 @@ def loss_of(outputs, sine):
     return sum(sine(y).sum() for y in outputs if "float" in str(y.dtype))
 
 
-def errors(module, shapes, calls, mode="training", names=None):
-    """For each call, the error of each output, gradient and buffer, as a fraction of PyTorch's largest element."""
+def errors(module, shapes, calls, mode="training", names=None, exact=False):
+    """For each call, the error of each output, gradient and buffer, as a fraction of PyTorch's largest element.
+
+    With `exact`, PyTorch computes in float64.
+    """
     model = lithe.torch.convert(module)
     reference = copy_of(module).train(mode == "training")
+    if exact:
+        reference.double()
     weights = {name: weight for name, weight in reference.named_parameters() if weight.requires_grad}
     floats = [index for index, x in enumerate(calls[0]) if x.is_floating_point()]
 
@@ -30,9 +35,14 @@ def errors(module, shapes, calls, mode="training", names=None):
         sources = [inputs[index] for index in floats] + [model.named_parameters()[name] for name in weights]
         return outputs, lithe.gradient(loss_of(outputs, lambda y: lithe.sin(y).astype("float32")), sources)
 
+    def error(ours, theirs, floor=0):
+        assert exact or np.asarray(ours).dtype == dtypes.to_numpy(theirs).dtype
+        return relative_error(ours, theirs, floor)
+
     for call in calls:
         outputs, gradients = step(*call)
-        inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in call]
+        given = [x.double() if exact and x.is_floating_point() else x for x in call]
+        inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in given]
         expected = structures.leaves(run(reference, [x.clone() for x in inputs]), torch.Tensor)
         sources = [inputs[index] for index in floats] + list(weights.values())
         wanted = [
@@ -48,11 +58,6 @@ def errors(module, shapes, calls, mode="training", names=None):
         found |= {name: error(model.named_buffers()[name].read(), buffer) for name, buffer in reference.named_buffers()}
         yield found
     assert step.compile_count == 1
-
-
-def error(ours, theirs, floor=0):
-    assert np.asarray(ours).dtype == dtypes.to_numpy(theirs).dtype
-    return relative_error(ours, theirs, floor)
 
 
 def check(module, shapes, calls, tolerance=1e-4, **options):

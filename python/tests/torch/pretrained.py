@@ -62,6 +62,12 @@ MODELS = {
 }
 
 
+def agrees(title, found):
+    what = max(found, key=found.get)
+    print(f"{title}: {found[what]:.1e}, in {what}", flush=True)
+    return all(error <= TOLERANCE for error in found.values())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS), help="parts of their names")
@@ -75,10 +81,12 @@ def main():
         module = getattr(transformers, kind).from_pretrained(name)
         calls = [[make(*size) for _, make in inputs.values()] for size in sizes]
         shapes = [shape for shape, _ in inputs.values()]
-        for size, found in zip(sizes, errors(module, shapes, calls, "inference", list(inputs)), strict=True):
-            what = max(found, key=found.get)
-            print(f"{name} {size}: {found[what]:.1e}, in {what}", flush=True)
-            failed |= not all(error <= TOLERANCE for error in found.values())
+        rounded = list(errors(module, shapes, calls, "inference", list(inputs)))
+        for size, call, found in zip(sizes, calls, rounded, strict=True):
+            # Where PyTorch's own rounding puts a ReLU on the wrong side of 0, its float64 run decides.
+            if not agrees(f"{name} {size}", found):
+                (found,) = errors(module, shapes, [call], "inference", list(inputs), exact=True)
+                failed |= not agrees("  against float64", found)
     return failed
 
 
