@@ -177,6 +177,46 @@ void ZeroBlock(const Problem& problem, Range rows, Range columns) {
   RunEpilogue(problem, rows, columns);
 }
 
+int64_t MainTileColumns(const Routines& routines) {
+  return RoundUp(routines.tile_vectors[kMainTileRows] << routines.lanes_log2,
+                 kColumnAlignment);
+}
+
+// Whether the block is all of a @ transpose(a), and a stays in the cache while
+// one strip after another reads it.
+bool IsSmallGramMatrix(const Problem& problem, Range rows, Range columns) {
+  constexpr int64_t kMaxOperandBytes = 256 << 10;
+  const int64_t bytes = problem.routines->element_bytes;
+  return problem.a.data == problem.b.data && problem.m == problem.n &&
+         problem.a.row_stride == problem.b.column_stride &&
+         problem.a.column_stride == problem.b.row_stride &&
+         problem.a.column_stride == bytes && rows.size() == problem.m &&
+         columns.size() == problem.n && problem.b_strip_stride == 0 &&
+         !problem.subtracts &&
+         problem.n >= 3 * MainTileColumns(*problem.routines) &&
+         problem.m * problem.k * bytes <= kMaxOperandBytes;
+}
+
+// Computes the strips from the diagonal down, and mirrors them. A mirrored
+// element would have had the same terms in the same order.
+void MultiplySymmetric(const Problem& problem, Workspace& workspace) {
+  const int64_t n = problem.n, width = MainTileColumns(*problem.routines);
+  const Matrix c = ResultOf(problem);
+  Problem plain = problem;
+  plain.epilogue = nullptr;
+  plain.streams = {};
+  for (int64_t first = 0; first < n; first += width) {
+    const int64_t end = std::min(first + width, n);
+    MultiplyBySteps(plain, {{first, n}, {first, end}}, {}, workspace);
+    // Only the first strip requests the next matrix of a batch.
+    plain.c_batch_stride = 0;
+    if (end == n) break;
+    problem.routines->transpose(c.At(end, first), c.row_stride, n - end, width,
+                                c.At(first, end), c.row_stride);
+  }
+  RunEpilogue(problem, {0, n}, {0, n});
+}
+
 }  // namespace
 
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
@@ -200,6 +240,9 @@ void MultiplyBlock(const Problem& problem, Range rows, Range columns,
     // A recurrence makes one on every trip, and would notice the planning.
     return MultiplyStep(problem, rows, {columns, {0, problem.k}}, nullptr,
                         workspace);
+  }
+  if (IsSmallGramMatrix(problem, rows, columns)) {
+    return MultiplySymmetric(problem, workspace);
   }
   MultiplyBySteps(problem, {rows, columns}, next, workspace);
 }

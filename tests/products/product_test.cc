@@ -461,6 +461,40 @@ TYPED_TEST(ProductTest, Transposes) {
   }
 }
 
+TYPED_TEST(ProductTest, AMatrixTimesItsOwnTransposeHasTheBitsOfACopys) {
+  for (const Shape& shape : {Shape{48, 48, 7}, Shape{67, 67, 300},
+                             Shape{200, 200, 130}, Shape{50, 50, 20, 1, 3}}) {
+    const auto [m, n, k, outer, inner] = shape;
+    this->a_ = this->b_ = this->DrawValues(inner * m * k);
+    for (int64_t at = 0; at < inner * m * k; ++at) {
+      const int64_t item = at / (m * k), row = at / k % m, term = at % k;
+      this->b_[(item * k + term) * n + row] = this->a_[at];
+    }
+    for (CpuLevel level : this->levels_) {
+      const std::vector<TypeParam> expected =
+          this->Compute(level, shape, {.epilogue = inner == 1});
+      Operand<TypeParam> a(inner, m, k, kRows, /*at_end=*/true);
+      Operand<TypeParam> c(inner, m, n, kSliced, /*at_end=*/true);
+      a.Write(this->a_);
+      Product product = {.level = level,
+                         .element = this->kElement,
+                         .m = m,
+                         .n = n,
+                         .k = k,
+                         .epilogue = inner == 1 ? Epilogue<TypeParam> : nullptr,
+                         .batch_rank = inner == 1 ? 0 : 2,
+                         .batch_dims = {outer, inner},
+                         .a = a.AsMatrices(inner),
+                         .b = a.AsMatrices(inner),
+                         .c = c.AsMatrices(inner)};
+      std::swap(product.b.row_stride, product.b.column_stride);
+      product.epilogue_arguments = reinterpret_cast<const int64_t*>(&product);
+      RunProduct(product, /*pack=*/false);
+      EXPECT_TRUE(c.Read() == expected) << m << " on " << CpuLevelName(level);
+    }
+  }
+}
+
 TYPED_TEST(ProductTest, ZeroStridesRepeatAnElement) {
   // a repeats a row, b a column, and both are shared by the batch.
   constexpr int64_t kM = 15, kN = 21;
