@@ -6,6 +6,7 @@
 //
 // frozen/every_op uses each op of format version 1. frozen_layers/version_N has
 // convolution, pooling, attention and the norms as that version holds them.
+// frozen/libversion_1.a is every_op as release 0.1 compiled it for x86-64.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -15,6 +16,8 @@
 #include "lithe/safetensors.h"
 #include "paths.h"
 #include "whole_layers.h"
+
+extern "C" const lithe_library version_1_library;
 
 namespace lithe {
 namespace {
@@ -96,6 +99,13 @@ TEST(FrozenExport, RunsAheadOfTime) {
   ExpectCompiled("frozen_layers/version_2", whole_layers_library,
                  {"windows", "layers"});
 }
+
+#ifdef __x86_64__
+TEST(FrozenLibrary, RunsOnThisRuntime) {
+  ExpectCompiled("frozen/every_op", version_1_library,
+                 {"elementwise", "tensors", "control", "internal"});
+}
+#endif
 
 }  // namespace
 }  // namespace lithe
