@@ -1,5 +1,6 @@
 """Other architectures, widths and sizes than those of zoo.py, which show whether its gains carry over."""
 
+import dataclasses
 from collections.abc import Callable
 
 import torch
@@ -80,7 +81,9 @@ def distilbert() -> Workload:
 
 
 def resnet50() -> Workload:
-    return images(T.ResNetForImageClassification(T.ResNetConfig(num_labels=10)), [(6, 128), (4, 150)])
+    """With Adam, rounding decides its second loss: PyTorch's own is 1e-3 from that of float64."""
+    work = images(T.ResNetForImageClassification(T.ResNetConfig(num_labels=10)), [(6, 128), (4, 150)])
+    return dataclasses.replace(work, optimizer="sgd")
 
 
 def convnext() -> Workload:
