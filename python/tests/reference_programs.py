@@ -32,7 +32,6 @@ OPS = {
     "conv1d": renamed(lithe.conv, stride="strides", dilation="dilations"),
     "conv2d": lithe.conv,
     "transpose": renamed(lithe.transpose, perm="permutation"),
-    "stft": renamed(lithe.stft, pad_mode="padding_mode"),
     "sequence_mask": renamed(lithe.sequence_mask, maxlen="width"),
     **{name: renamed(getattr(lithe, name), num_segments="segments")
        for name in ("segment_sum", "segment_mean", "segment_max")},

@@ -8,7 +8,7 @@ import typing
 
 import numpy as np
 import pytest
-from reference_programs import PROGRAMS, WithWeights
+from reference_programs import PROGRAMS, WithWeights, renamed
 
 import lithe
 
@@ -56,6 +56,7 @@ def public_op(case):
     options = {name for form in typing.get_overloads(op) or [op]
                for name, parameter in inspect.signature(form).parameters.items()
                if parameter.kind == parameter.KEYWORD_ONLY}
+    op = renamed(op, pad_mode="padding_mode")
     if "of" in case["attrs"]:
         # A derivative of another op, by its input.
         return lambda x, *rest, of, options, **attrs: op(getattr(lithe, of)(x, **options), x, *rest, **attrs)
