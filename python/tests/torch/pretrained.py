@@ -83,7 +83,7 @@ def main():
         shapes = [shape for shape, _ in inputs.values()]
         rounded = list(errors(module, shapes, calls, "inference", list(inputs)))
         for size, call, found in zip(sizes, calls, rounded, strict=True):
-            # Where PyTorch's own rounding puts a ReLU on the wrong side of 0, its float64 run decides.
+            # PyTorch's own rounding can pass the tolerance, as where it flips a ReLU. Its float64 run then decides.
             if not agrees(f"{name} {size}", found):
                 (found,) = errors(module, shapes, [call], "inference", list(inputs), exact=True)
                 failed |= not agrees("  against float64", found)
