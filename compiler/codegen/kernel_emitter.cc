@@ -271,16 +271,19 @@ class KernelEmitter {
     const Values ends = SegmentsOfBlock(reduce);
     loops_->ForEachRow(ends[0], ends[1], [&](Value row) {
       Value next = builder_.Add(row, builder_.Int(1));
-      emitted_.scratch_bytes = EmitColumnReduction(
-          *loops_,
-          {reduce.getKind(),
-           {reduce.getInput()},
-           outputs_.front(),
-           {row, op_.getWidths().front()},
-           values_->EvaluateIndex(reduce.getSplits(), {.row = row}),
-           values_->EvaluateIndex(reduce.getSplits(), {.row = next}),
-           ir::ShapeOf(reduce.getInput()).front()},
-          scratch_);
+      const Span columns = {row, op_.getWidths().front()};
+      Value begin = values_->EvaluateIndex(reduce.getSplits(), {.row = row});
+      Value end = values_->EvaluateIndex(reduce.getSplits(), {.row = next});
+      const ColumnReduction reduction = {
+          reduce.getKind(),
+          {reduce.getInput()},
+          outputs_.front(),
+          columns,
+          begin,
+          end,
+          ir::ShapeOf(reduce.getInput()).front()};
+      emitted_.scratch_bytes =
+          EmitColumnReduction(*loops_, reduction, scratch_);
     });
   }
 
