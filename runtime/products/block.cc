@@ -177,9 +177,8 @@ void ZeroBlock(const Problem& problem, Range rows, Range columns) {
   RunEpilogue(problem, rows, columns);
 }
 
-int64_t MainTileColumns(const Routines& routines) {
-  return RoundUp(routines.tile_vectors[kMainTileRows] << routines.lanes_log2,
-                 kColumnAlignment);
+int64_t SymmetricStripColumns(const Routines& routines) {
+  return RoundUp(MainTileColumns(routines), kColumnAlignment);
 }
 
 // Whether the block is all of a @ transpose(a), and a stays in the cache while
@@ -193,14 +192,14 @@ bool IsSmallGramMatrix(const Problem& problem, Range rows, Range columns) {
          problem.a.column_stride == bytes && rows.size() == problem.m &&
          columns.size() == problem.n && problem.b_strip_stride == 0 &&
          !problem.subtracts &&
-         problem.n >= 3 * MainTileColumns(*problem.routines) &&
+         problem.n >= 3 * SymmetricStripColumns(*problem.routines) &&
          problem.m * problem.k * bytes <= kMaxOperandBytes;
 }
 
 // Computes the strips from the diagonal down, and mirrors them. A mirrored
 // element would have had the same terms in the same order.
 void MultiplySymmetric(const Problem& problem, Workspace& workspace) {
-  const int64_t n = problem.n, width = MainTileColumns(*problem.routines);
+  const int64_t n = problem.n, width = SymmetricStripColumns(*problem.routines);
   const Matrix c = ResultOf(problem);
   Problem plain = problem;
   plain.epilogue = nullptr;

@@ -46,8 +46,7 @@ StripsOfB PrepareB(const Problem& problem, int64_t rows, const Step& step,
   int64_t later = 0;
   if (rows > kFewRows && b.column_stride == routines.element_bytes &&
       !problem.subtracts) {
-    const int64_t tile = routines.tile_vectors[kMainTileRows]
-                         << routines.lanes_log2;
+    const int64_t tile = MainTileColumns(routines);
     later =
         columns - static_cast<uint32_t>(columns) % static_cast<uint32_t>(tile);
   }

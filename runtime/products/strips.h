@@ -11,6 +11,10 @@
 
 namespace lithe::core::products {
 
+inline int64_t MainTileColumns(const Routines& routines) {
+  return routines.tile_vectors[kMainTileRows] << routines.lanes_log2;
+}
+
 // The distance between the strips of a packed b of `depth` rows.
 inline int64_t StripStride(const Routines& routines, int64_t depth) {
   // An odd number of lines spreads the strips over the sets of the cache.
