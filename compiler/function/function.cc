@@ -7,7 +7,6 @@
 #include "lithe/status_macros.h"
 #include "runtime/executable/job_variable.h"
 #include "runtime/job/votes.h"
-#include "runtime/values/tensor_access.h"
 
 namespace lithe {
 namespace {
@@ -216,16 +215,6 @@ std::vector<std::string> Function::retrace_reasons() const {
 }
 
 namespace internal {
-
-Tensor Lend(const Tensor& tensor) {
-  Tensor lent;
-  TensorAccess::CopyUncounted(tensor, lent);
-  return lent;
-}
-
-void EndLoan(Value& lent) {
-  TensorAccess::CopyUncounted(Tensor(), const_cast<Tensor&>(*lent.tensor()));
-}
 
 absl::StatusOr<Function> TraceNow(const Signature& signature, const Body& body,
                                   const TraceOptions& options, Location loc) {

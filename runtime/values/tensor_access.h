@@ -60,10 +60,6 @@ struct TensorAccess {
                      std::shared_ptr<const void> owner);
   // Shares the elements of `base`, from the one at `offset`.
   static Tensor Alias(const Tensor& base, int64_t offset, ShapeView shape);
-  // Leaves both counts of references as they are.
-  static void CopyUncounted(const Tensor& from, Tensor& to) {
-    to.header_ = from.header_;
-  }
 };
 
 // memcpy, for pointers that may be null when there is nothing to copy.

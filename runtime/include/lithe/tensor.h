@@ -51,6 +51,8 @@ struct TensorHeader {
   std::shared_ptr<const void> owner;  // Of `data`, if that lies elsewhere.
 };
 struct TensorAccess;
+template <size_t kCount>
+class LentTensors;
 
 // The brackets of a nested list in reading order: a list's length, or kNumber.
 using ListOutline = std::vector<int64_t>;
@@ -250,7 +252,15 @@ class Tensor {
 
  private:
   friend internal::TensorAccess;
+  template <size_t kCount>
+  friend class internal::LentTensors;
   static constexpr int64_t kEmptyDim = 0;
+
+  Tensor Uncounted() const {
+    Tensor handle;
+    handle.header_ = header_;
+    return handle;
+  }
 
   // For a shape known to be valid. Null `data` leaves the elements unset.
   static Tensor CopyOf(DType dtype, ShapeView shape, const void* data);

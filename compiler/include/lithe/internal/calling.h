@@ -57,16 +57,9 @@ Body EraseBody(std::function<Result(Parameters...)> body, Location loc) {
   }
 }
 
-// A handle that is not counted, which spares a call two locked instructions for
-// each tensor. It must go to EndLoan before it or `tensor` is destroyed.
-Tensor Lend(const Tensor& tensor);
-void EndLoan(Value& lent);
-
 template <typename T>
 Value HoldArgument(const T& argument) {
-  if constexpr (std::same_as<T, Tensor>) {
-    return Lend(argument);
-  } else if constexpr (ElementType<T>) {
+  if constexpr (ElementType<T>) {
     return Tensor::Scalar(argument);
   } else if constexpr (std::integral<T>) {
     return std::in_range<int64_t>(+argument)
@@ -78,36 +71,36 @@ Value HoldArgument(const T& argument) {
   }
 }
 
-template <typename... Arguments>
-class HeldArguments : public std::array<Value, sizeof...(Arguments)> {
+// Handles that are not counted and never destroyed, which spares a call two
+// locked instructions for each tensor. The tensors must outlive them.
+template <size_t kCount>
+class LentTensors {
  public:
-  // Loans start last, so that an exception cannot leave one open.
-  explicit HeldArguments(const Arguments&... arguments) {
-    [[maybe_unused]] size_t i = 0;
-    ((kIsLent<Arguments> ? void(++i) : Hold(i++, arguments)), ...);
-    i = 0;
-    ((kIsLent<Arguments> ? Hold(i++, arguments) : void(++i)), ...);
-  }
-  HeldArguments(const HeldArguments&) = delete;
-  HeldArguments& operator=(const HeldArguments&) = delete;
-  ~HeldArguments() {
-    [[maybe_unused]] size_t i = 0;
-    ((kIsLent<Arguments> ? EndLoan((*this)[i++]) : void(++i)), ...);
-  }
+  explicit LentTensors(const std::same_as<Tensor> auto&... tensors)
+      : values_{tensors.Uncounted()...} {}
+  LentTensors(const LentTensors&) = delete;
+  LentTensors& operator=(const LentTensors&) = delete;
+  ~LentTensors() {}  // NOLINT: the union has no default one.
+
+  const Value* begin() const { return values_; }
+  const Value* end() const { return values_ + kCount; }
+  const Value* data() const { return values_; }
+  size_t size() const { return kCount; }
 
  private:
-  template <typename T>
-  static constexpr bool kIsLent = std::same_as<T, Tensor>;
-
-  template <typename T>
-  void Hold(size_t i, const T& argument) {
-    (*this)[i] = HoldArgument(argument);
-  }
+  union {
+    Value values_[kCount];
+  };
 };
 
 template <typename... Arguments>
-HeldArguments<Arguments...> HoldArguments(const Arguments&... arguments) {
-  return HeldArguments<Arguments...>(arguments...);
+auto HoldArguments(const Arguments&... arguments) {
+  constexpr size_t kCount = sizeof...(Arguments);
+  if constexpr (kCount > 0 && (std::same_as<Arguments, Tensor> && ...)) {
+    return LentTensors<kCount>(arguments...);
+  } else {
+    return std::array<Value, kCount>{HoldArgument(arguments)...};
+  }
 }
 inline const Fields& HoldArguments(const Fields& fields) { return fields; }
 inline const std::vector<Value>& HoldArguments(const std::vector<Value>& all) {
@@ -155,6 +148,8 @@ T TakeResult(Value& result) {
     return *result.tensor()->data<T>();
   } else if constexpr (std::same_as<T, Value>) {
     return std::move(result);
+  } else if constexpr (std::same_as<T, Tensor>) {
+    return std::move(const_cast<Tensor&>(*result.tensor()));
   } else {
     return *std::move(result).As<T>();
   }
