@@ -183,7 +183,9 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
         module_.Declare(symbol);
         run_routine("custom_call", it.getCallee(),
                     {SizeOf(it.getNumResults()), Text(it.getWhere()),
-                     Text(it.getCallee()), Address(symbol)});
+                     Text(it.getCallee()), Address(symbol),
+                     Text(it.getNote().value_or("")),
+                     SizeOf(static_cast<int64_t>(it.getHidden().value_or(0)))});
       })
       .On([&](ir::ArgsortOp it) {
         Call(LITHE_SERVICE(argsort), {ViewOf(it.getInput()), Allocate(it)});

@@ -84,9 +84,12 @@ absl::StatusOr<Values> RunCustom(ir::CustomCallOp op, Values& operands,
                                  Evaluator& evaluator) {
   const std::string name = op.getCallee().str();
   const std::string where = op.getWhere().str();
+  const std::string note = op.getNote().value_or("").str();
   return Run(op, operands, evaluator, "custom_call",
              {op.getNumResults(), reinterpret_cast<int64_t>(where.c_str()),
-              reinterpret_cast<int64_t>(name.c_str()), 0});
+              reinterpret_cast<int64_t>(name.c_str()), 0,
+              reinterpret_cast<int64_t>(note.c_str()),
+              static_cast<int64_t>(op.getHidden().value_or(0))});
 }
 
 template <typename... Ops>

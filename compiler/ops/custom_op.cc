@@ -89,7 +89,8 @@ Exprs Call(const std::string& name, const Exprs& inputs,
   }
   if (!op.ok()) return {};
   auto call =
-      ir::CustomCallOp::create(op.emit(), types, operands, name, op.Prefix());
+      ir::CustomCallOp::create(op.emit(), types, operands, name, op.Prefix(),
+                               /*note=*/nullptr, /*hidden=*/nullptr);
   Exprs results;
   for (mlir::Value result : call.getResults()) {
     results.push_back(op.Result(result));

@@ -10,6 +10,7 @@
 #include "compiler/tracer/masked_flow.h"
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
+#include "compiler/transforms/regions.h"
 #include "dialects/lithe/queries.h"
 
 namespace lithe::internal {
@@ -23,6 +24,30 @@ Shape Prepend(const Size& first, llvm::ArrayRef<Size> rest) {
   Shape shape = {first};
   llvm::append_range(shape, rest);
   return shape;
+}
+
+// The custom ops of a map's body that may differ from row to row. The others
+// fail for every row alike, and stay free to run only once.
+llvm::SmallVector<mlir::Operation*> CustomOpsOfARow(mlir::Block& body) {
+  bool assigns = false;
+  body.walk([&](ir::AssignVariableOp) { assigns = true; });
+  llvm::SmallVector<mlir::Operation*> found;
+  llvm::DenseSet<Value> differing;
+  differing.insert_range(body.getArguments());
+  const auto differs = [&](Value value) { return differing.contains(value); };
+  body.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+    if (!assigns && op->getNumRegions() == 0 &&
+        llvm::none_of(op->getOperands(), differs) &&
+        AllBound(op, [](llvm::StringRef) { return false; })) {
+      return;
+    }
+    differing.insert_range(op->getResults());
+    for (mlir::Region& region : op->getRegions()) {
+      differing.insert_range(region.getArguments());
+    }
+    if (mlir::isa<ir::CustomCallOp>(op)) found.push_back(op);
+  });
+  return found;
 }
 
 struct Input {
@@ -286,9 +311,9 @@ class ScanBuilder {
         ir::ArrayWriteOp::create(op_.emit(), type, array, index, value));
   }
 
-  // Makes each check of the body say which row failed it.
+  // Makes each check and custom op of the body say which row failed it.
   void NameRowInChecks() {
-    llvm::SmallVector<mlir::Operation*> checks;
+    llvm::SmallVector<mlir::Operation*> checks = CustomOpsOfARow(*body_);
     body_->walk([&](mlir::Operation* op) {
       if (op->hasTrait<ir::Guard>()) checks.push_back(op);
     });
@@ -309,6 +334,13 @@ class ScanBuilder {
         check.setMessage(
             note(check.getMessage(), "v", check.getShown().size()));
         check.getShownMutable().append(row);
+        continue;
+      }
+      if (auto call = mlir::dyn_cast<ir::CustomCallOp>(op)) {
+        call.setNoteAttr(emit.getStringAttr(
+            note(call.getNote().value_or(""), "v", call.getNumOperands())));
+        call.setHidden(call.getHidden().value_or(0) + 1);
+        call.getInputsMutable().append(row);
         continue;
       }
       auto check = mlir::cast<ir::CheckSizesOp>(op);

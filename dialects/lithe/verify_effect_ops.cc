@@ -1,5 +1,6 @@
 // Verifies the ops of effect_ops.td.
 
+#include "dialects/lithe/custom_names.h"
 #include "dialects/lithe/verify_rules.h"
 
 namespace lithe::ir {
@@ -61,6 +62,17 @@ mlir::LogicalResult CheckSizesOp::verify() {
 mlir::LogicalResult PrintOp::verify() {
   return success(VerifyMessage(Rules(*this), getMessage(), getSizes().size(),
                                getShown().size()));
+}
+
+mlir::LogicalResult CustomCallOp::verify() {
+  const Rules rules(*this);
+  return success(
+      rules.Require(IsCustomOpName(getCallee()),
+                    "callee must be a C identifier") &&
+      rules.Require(getNumResults() > 0, "needs a result") &&
+      rules.Require(getHidden().value_or(0) <= getNumOperands(),
+                    "hides more inputs than it has") &&
+      VerifyMessage(rules, getNote().value_or(""), 0, getNumOperands()));
 }
 
 mlir::LogicalResult AllReduceOp::verify() {

@@ -1,6 +1,5 @@
 // Verifiers of the ops in linalg_ops.td, signal_ops.td and custom_ops.td.
 
-#include "dialects/lithe/custom_names.h"
 #include "dialects/lithe/verify_rules.h"
 
 namespace lithe::ir {
@@ -173,13 +172,6 @@ LogicalResult OverlapAddOp::verify() {
       rules.Type("frames", getFrames().getType(),
                  WithTail(getWindow(), 1,
                           {Columns(getStarts()), Columns(getWindow())})));
-}
-
-LogicalResult CustomCallOp::verify() {
-  const Rules rules(*this);
-  return success(rules.Require(IsCustomOpName(getCallee()),
-                               "callee must be a C identifier") &&
-                 rules.Require(getNumResults() > 0, "needs a result"));
 }
 
 }  // namespace lithe::ir

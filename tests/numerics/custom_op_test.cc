@@ -21,6 +21,11 @@ Expr WithoutGradient(const Expr& x, const CustomOpOptions& options = {}) {
                   options)[0];
 }
 
+int CountInputs(const lithe_op_call* call) {
+  *static_cast<int64_t*>(call->outputs[0].data) = call->input_count;
+  return 0;
+}
+
 TEST_P(OwnOp, FillsOutputsThatStartAsZeros) {
   EXPECT_EQ(Show({F64({{0, 0, 0}, {0, 0, 0}})}, FORMULA(OwnExp(x)[1])), "6");
   EXPECT_EQ(Show({F64({0, -INFINITY})}, FORMULA(OwnExp(x)[0] + 1)), "[2, 1]");
@@ -61,6 +66,32 @@ TEST_P(OwnOp, AFailureChangesNothing) {
   EXPECT_EQ(total.Read(), F64(0));
   EXPECT_TRUE(Gives(add, {F64({0})}, {F64({1})}));
   EXPECT_TRUE(Refuses({F32({0})}, FORMULA(OwnExp(x)[0]), {"returned 7"}));
+}
+
+TEST_P(OwnOp, AFailureInAMapNamesItsRow) {
+  const Function nested =
+      Traced({TensorSpec(kFloat64, {None, None})}, [](Expr rows) {
+        return Map(rows, [](Expr row) {
+          return Map(row, [](Expr x) { return OwnExp(x)[0]; });
+        });
+      });
+  EXPECT_TRUE(Gives(nested, {F64({{0, 0}})}, {F64({{1, 1}})}));
+  EXPECT_TRUE(Fails(nested.Call(F64({{1, 2, 3}, {4, 5, 200}})),
+                    {"{200} is too large\n  note: in row 2 of the Map at ",
+                     "in row 1 of the Map"}));
+  ExpectDerivatives({Noise({2, 3})},
+                    FORMULA(Map(x, [](Expr row) { return OwnExp(row)[0]; })));
+}
+
+TEST_P(OwnOp, InAMapSeesOnlyItsOwnInputs) {
+  ASSERT_TRUE(RegisterCustomOp("CountInputs", CountInputs).ok());
+  EXPECT_EQ(Show({F64({1, 2})}, FORMULA(Map(x,
+                                            [](Expr row) {
+                                              return CustomOp("CountInputs",
+                                                              {row},
+                                                              {{kInt64}})[0];
+                                            }))),
+            "[1, 1]");
 }
 
 TEST_P(OwnOp, ALoadedExportSaysWhatToRegister) {
