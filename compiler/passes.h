@@ -40,6 +40,7 @@ std::unique_ptr<mlir::Pass> CreateBlockLogitsPass();
 std::unique_ptr<mlir::Pass> CreateFoldRowGradientsPass();
 std::unique_ptr<mlir::Pass> CreateCompactScattersPass();
 std::unique_ptr<mlir::Pass> CreateLowerProductsPass();
+std::unique_ptr<mlir::Pass> CreateRoundOperandsPass();
 std::unique_ptr<mlir::Pass> CreateSplitReductionsPass();
 std::unique_ptr<mlir::Pass> CreateUpdateInPlacePass();
 std::unique_ptr<mlir::Pass> CreatePrepareFusionPass();

@@ -222,6 +222,7 @@ absl::Status BuildBody(mlir::func::FuncOp function, const Body& body,
   const Signature& signature = traced.interface.signature;
   mlir::Block* entry = function.addEntryBlock();
   Tracer tracer(entry, options.mode, loc);
+  tracer.set_precision(options.precision);
   if (options.distributed) BeginDistributed(tracer);
   OpContext op("Trace", loc);
   std::vector<Spec::Kind> kinds;

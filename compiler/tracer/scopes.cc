@@ -45,6 +45,18 @@ ModeScope::~ModeScope() {
   if (Tracer* tracer = IfCurrent(trace_)) tracer->set_mode(previous_);
 }
 
+PrecisionScope::PrecisionScope(Precision precision) {
+  Tracer* tracer = Tracer::Current();
+  if (tracer == nullptr || precision == Precision::kUnspecified) return;
+  trace_ = tracer->id();
+  previous_ = tracer->precision();
+  tracer->set_precision(precision);
+}
+
+PrecisionScope::~PrecisionScope() {
+  if (Tracer* tracer = IfCurrent(trace_)) tracer->set_precision(previous_);
+}
+
 bool TraceOk() {
   const Tracer* tracer = Tracer::Current();
   return tracer != nullptr && tracer->status().ok();

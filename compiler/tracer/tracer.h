@@ -91,6 +91,8 @@ class Tracer {
 
   Mode mode() const { return mode_; }
   void set_mode(Mode mode) { mode_ = mode; }
+  Precision precision() const { return precision_; }
+  void set_precision(Precision precision) { precision_ = precision; }
 
   int64_t region() const { return open_regions_.back(); }
   bool IsOpen(int64_t region) const;
@@ -138,6 +140,7 @@ class Tracer {
   const OpContext* active_op_ = nullptr;
   std::vector<OpenScope> scopes_;
   Mode mode_;
+  Precision precision_ = Precision::kUnspecified;
   std::vector<int64_t> open_regions_ = {0};
   int64_t region_count_ = 1;
   llvm::StringMap<Symbol> symbols_;

@@ -122,13 +122,19 @@ def Kernel_ProductOp : Kernel_VerifiedOp<"product", [Pure, Lithe_Lowered]> {
     mean. Its result is still `[m, n]`, and `k` only gives the cost. The routine
     gets the operands, and as parameters the epilogue, the epilogue's arguments,
     the three layouts and `parameters`.
+
+    `rounds` is that of lithe.matmul. An operand that `is_rounded` holds values
+    of bf16, as either type, and the runtime rounds any other. A routine takes
+    only the first kind.
   }];
   let arguments = (ins Lithe_Tensor:$lhs, Lithe_Tensor:$rhs,
                        Variadic<Lithe_Tensor>:$others, Lithe_SizesAttr:$dims,
                        Lithe_SizesAttr:$lhs_layout, Lithe_SizesAttr:$rhs_layout,
                        Lithe_SizesAttr:$result_layout, UnitAttr:$packed,
                        OptionalAttr<StrAttr>:$routine,
-                       OptionalAttr<Lithe_SizesAttr>:$parameters);
+                       OptionalAttr<Lithe_SizesAttr>:$parameters,
+                       UnitAttr:$rounds, UnitAttr:$lhs_is_rounded,
+                       UnitAttr:$rhs_is_rounded);
   let results = (outs Lithe_Tensor:$result);
   let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$lhs,
       "::mlir::Value":$rhs, "::llvm::ArrayRef<::lithe::ir::Size>":$dims,
@@ -149,7 +155,9 @@ include "dialects/kernel/attention_ops.td"
 
 def Kernel_PackOp : Kernel_VerifiedOp<"pack", [Pure]> {
   let summary = "A `[k, n]` matrix in the order that products read it";
-  let arguments = (ins Lithe_Tensor:$input, Lithe_SizesAttr:$layout);
+  let description = "With `rounds`, its elements are rounded to bf16.";
+  let arguments = (ins Lithe_Tensor:$input, Lithe_SizesAttr:$layout,
+                       UnitAttr:$rounds);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"$input $layout">.format;
 }

@@ -26,7 +26,7 @@ defvar Lithe_WindowArguments = (ins Variadic<Lithe_Tensor>:$splits,
 
 defvar Lithe_ConvArguments = !con(
     (ins Lithe_Tensor:$input, Lithe_Tensor:$kernel), Lithe_WindowArguments,
-    (ins I64Attr:$groups));
+    (ins I64Attr:$groups, UnitAttr:$rounds));
 
 def Lithe_ConvOp : Lithe_CompositeOp<"conv", [Lithe_Costly,
     Lithe_MovableIf<"getSplits().empty()">,
@@ -35,6 +35,7 @@ def Lithe_ConvOp : Lithe_CompositeOp<"conv", [Lithe_Costly,
   let description = [{
     The kernel is `[window..., channels / groups, filters]`. Channels and filters
     are divided into `groups` equal runs, and a filter sees those of its own.
+    `rounds` is as for `matmul`, and a depthwise convolution never has it.
   }];
   let arguments = Lithe_ConvArguments;
   let results = (outs Lithe_Tensor:$result);
@@ -93,7 +94,7 @@ defvar Lithe_AttentionArguments = (ins Lithe_Tensor:$query, Lithe_Tensor:$key,
     F64Attr:$scale, Lithe_Causal:$causal, F64Attr:$dropout,
     OptionalAttr<I64Attr>:$behind, OptionalAttr<I64Attr>:$ahead,
     OptionalAttr<ArrayAttr>:$change, OptionalAttr<ArrayAttr>:$reweight,
-    UnitAttr:$nan_if_blind);
+    UnitAttr:$nan_if_blind, UnitAttr:$rounds_scores, UnitAttr:$rounds_values);
 defvar Lithe_AttentionFormat = "$query `,` $key `,` $value" #
     Optionals<["bias", "allowed", "seed"]>.format #
     " (`within` `(` $splits^ `)`)? (`with` `(` $extras^ `)`)? `causal` $causal";
@@ -130,6 +131,10 @@ def Lithe_AttentionOp : Lithe_CompositeOp<"attention",
     `extras`, which apply to the weights. An i64 of a lower rank among those is
     shaped like a `seed`, and stands for its `random_bits`. Only
     --lithe-raise-attention gives an op these.
+
+    `rounds_scores` and `rounds_values` are the `rounds` of the two matmuls of
+    the formula: of queries and keys, before the scale, and of the final weights
+    and the values.
   }];
   let arguments = Lithe_AttentionArguments;
   let results = (outs Lithe_Tensor:$result);

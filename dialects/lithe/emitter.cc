@@ -151,10 +151,11 @@ Value Emitter::SegmentReduce(Reduction kind, Value x, Value splits) {
       *this, TypeOf(x).WithDim(0, ShapeOf(splits)[0] - 1), kind, x, splits);
 }
 
-Value Emitter::Matmul(Value lhs, Value rhs) {
+Value Emitter::Matmul(Value lhs, Value rhs, bool rounds) {
   TensorType type = TypeOf(lhs);
-  return MatmulOp::create(
-      *this, type.WithDim(type.Rank() - 1, ShapeOf(rhs).back()), lhs, rhs);
+  return MatmulOp::create(*this,
+                          type.WithDim(type.Rank() - 1, ShapeOf(rhs).back()),
+                          lhs, rhs, rounds);
 }
 
 Value Emitter::Cumsum(Value x, int axis, bool exclusive, bool reverse) {

@@ -40,6 +40,10 @@ class Emitter : public mlir::ImplicitLocOpBuilder {
   Value Compare(Predicate predicate, Value lhs, Value rhs);
   Value Select(Value condition, Value on_true, Value on_false);
   Value Cast(Value x, mlir::Type element);
+  // The nearest bf16 to each element, as f32.
+  Value RoundToBFloat16(Value x) {
+    return Cast(Cast(x, getBF16Type()), getF32Type());
+  }
 
   // Adds leading axes first if `shape` has more.
   Value Broadcast(Value x, llvm::ArrayRef<Size> shape);
@@ -58,7 +62,9 @@ class Emitter : public mlir::ImplicitLocOpBuilder {
 
   Value Reduce(Reduction kind, Value x, llvm::ArrayRef<int64_t> axes);
   Value SegmentReduce(Reduction kind, Value x, Value splits);
-  Value Matmul(Value lhs, Value rhs);
+  // A product that stands for another, or for its gradient, `rounds` if that
+  // one does.
+  Value Matmul(Value lhs, Value rhs, bool rounds = false);
   Value Cumsum(Value x, int axis, bool exclusive, bool reverse);
   Value RowIds(Value splits, const Size& total);
 };

@@ -250,8 +250,11 @@ def Lithe_MatmulOp : Lithe_Op<"matmul", [Pure, Lithe_Lowered, Lithe_Costly,
   let description = [{
     The batch dims are equal. Transposes, slices and broadcasts of an operand
     cost nothing: they become its strides.
+
+    With `rounds`, the operands are f32, and each is first rounded to bf16. The
+    sums stay f32. The gradients are such products again.
   }];
-  let arguments = (ins Lithe_Tensor:$lhs, Lithe_Tensor:$rhs);
+  let arguments = (ins Lithe_Tensor:$lhs, Lithe_Tensor:$rhs, UnitAttr:$rounds);
   let results = (outs Lithe_Tensor:$result);
   let assemblyFormat = Typed<"operands">.format;
 }

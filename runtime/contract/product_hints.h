@@ -16,6 +16,18 @@ inline constexpr int64_t kHasStreams = 2;
 // is split by rows has such a product, so kMinSplitDepth does not bind it.
 inline constexpr int64_t kUnknownDepth = 4;
 
+// Both operands of a float32 product count as the nearest bfloat16, so that
+// instructions for that type may multiply them. Each is float32 that needs
+// rounding, unless a bit below says otherwise. `pack` reads these bits too, and
+// what it returns is rounded.
+inline constexpr int64_t kRounds = 8;
+// The operand is float32 that rounding would not change.
+inline constexpr int64_t kRoundedA = 16;
+inline constexpr int64_t kRoundedB = 32;
+// The operand is stored as bfloat16, and its strides count such elements.
+inline constexpr int64_t kNarrowA = 64;
+inline constexpr int64_t kNarrowB = 128;
+
 inline constexpr int kMaxStreams = 4;
 
 // What `multiply` is given with kHasStreams. A stream is a dense matrix of the

@@ -30,6 +30,8 @@ struct ExportOptions {
   // standardizer, a whole model. A variable that is listed here takes its name
   // from here, so that this checkpoint's files fit the export.
   Checkpoint state = {};
+  // For the functions, and the parts of them, that state none.
+  Precision precision = Precision::kFloat32;
 };
 
 // Replaces `path` atomically with the functions and the present values of their

@@ -301,6 +301,26 @@ class ModeScope {
   Mode previous_ = Mode::kUnspecified;
 };
 
+// What float32 products, convolutions and attention multiply. With kBFloat16
+// they round their operands to bfloat16, in the backward pass too, and still
+// sum in float32. kUnspecified leaves the choice to the code around, and in the
+// end means kFloat32. See docs/guides/precision.md.
+enum class Precision { kUnspecified, kFloat32, kBFloat16 };
+
+// Sets the precision of the ops that are traced while it is alive, and of their
+// gradients. Outside a trace it does nothing.
+class PrecisionScope {
+ public:
+  explicit PrecisionScope(Precision precision);
+  ~PrecisionScope();
+  PrecisionScope(const PrecisionScope&) = delete;
+  PrecisionScope& operator=(const PrecisionScope&) = delete;
+
+ private:
+  uint64_t trace_ = 0;
+  Precision previous_ = Precision::kUnspecified;
+};
+
 // Whether this thread is in a trace that has not failed. Code with lasting
 // effects, such as making variables, asks before it trusts a shape.
 bool TraceOk();

@@ -49,6 +49,9 @@ struct TraceOptions {
   // batch, and together they compute what one process would on the whole. The
   // first call gives its variables the values of rank 0.
   bool distributed = false;
+  // With none, the function has that of a function that applies it, or of its
+  // export, and else float32.
+  Precision precision = Precision::kUnspecified;
 };
 
 namespace internal {

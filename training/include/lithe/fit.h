@@ -153,6 +153,9 @@ struct FitOptions {
   // With an optimiser that averages the weights: validation and OnEpochEnd see
   // the averages, and the fit ends with them in the model.
   bool use_averaged_weights = true;
+
+  // Of the model's products, in training and in validation.
+  Precision precision = Precision::kFloat32;
 };
 
 // Traces one training step, with the model in training mode, and runs it over
@@ -173,6 +176,7 @@ struct EvaluateOptions {
   std::vector<Metric*> metrics = {};
   Backend backend = Backend::kDefault;
   bool distributed = false;
+  Precision precision = Precision::kFloat32;
 };
 
 // The loss and the metrics over all of `data`, in inference mode. In a
@@ -191,6 +195,7 @@ struct PredictOptions {
   std::string label = "label";
   AnyInt batch_size = 0;
   Backend backend = Backend::kDefault;
+  Precision precision = Precision::kFloat32;
 };
 
 // The model's output for each example, in order, in inference mode. It is
