@@ -100,7 +100,7 @@ def main() -> None:
     lithe.set_thread_count(options.threads)
     print(f"{LOOKUPS} lookups of width {WIDTH}, with the gradient and the update:")
     for rows in (20_000, 2_000_000):
-        for name, optimizer in ("SGD", lithe.Sgd()), ("lazy Adam", lithe.Adam(lazy=True)):
+        for name, optimizer in ("SGD", lithe.Sgd()), ("row-wise Adam", lithe.Adam(row_wise=True)):
             print(f"{time_table(rows, optimizer, options.profile):8.3f} ms  {name}, {rows} rows")
     print(f"{EDGES} edges, with the gradients. A row for each would take {EDGES * HEADS * FEATURES * 4 >> 20} MiB:")
     for layer in weighted, differences, attention, bags:

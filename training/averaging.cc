@@ -13,7 +13,7 @@
 namespace lithe {
 
 void Optimizer::UpdateAverages(const std::vector<Variable>& weights) {
-  if (options_.averaging == Averaging::kNone ||
+  if (options_.averaging == WeightAveraging::kNone ||
       !internal::RequireFraction("average_decay", options_.average_decay) ||
       !internal::RequireNotNegative("average_start", options_.average_start) ||
       !internal::RequirePositive("average_every", options_.average_every)) {
@@ -30,7 +30,7 @@ void Optimizer::UpdateAverages(const std::vector<Variable>& weights) {
         MakeSlot(weight, "average_samples", {.dtype = kInt64}, 0);
     if (!TraceOk()) return;
     const Expr count = Cast(samples, kFloat64);
-    const Expr share = options_.averaging == Averaging::kEqual
+    const Expr share = options_.averaging == WeightAveraging::kEqual
                            ? 1 / (count + 1)
                            : Select(count == 0, Constant(1, kFloat64),
                                     1 - options_.average_decay);
@@ -43,7 +43,7 @@ void Optimizer::UpdateAverages(const std::vector<Variable>& weights) {
 }
 
 absl::Status Optimizer::AssignAveragedWeights() {
-  if (options_.averaging == Averaging::kNone) {
+  if (options_.averaging == WeightAveraging::kNone) {
     return absl::FailedPreconditionError(
         "the optimiser keeps no averages: set its option `averaging`");
   }

@@ -74,10 +74,11 @@ Expr Crf::Marginals(const Expr& emissions, Location loc) {
       CrfMarginals(emissions, scores.transitions, scores.boundary));
 }
 
-CrfPath Crf::Decode(const Expr& emissions, Location loc) {
+CrfDecodeResult Crf::Decode(const Expr& emissions, Location loc) {
   Call call(*this, loc);
   const Scores scores = ScoresFor(emissions);
-  CrfPath path = CrfDecode(emissions, scores.transitions, scores.boundary);
+  CrfDecodeResult path =
+      CrfDecode(emissions, scores.transitions, scores.boundary);
   call.Return(path.tags);
   return path;
 }

@@ -19,8 +19,7 @@ namespace internal {
 namespace {
 
 using Entry = VariableStore::Entry;
-
-constexpr char kEveryKernel[] = "*kernel";
+using nn::kEveryKernel;
 
 // PyTorch's layers call theirs "weight".
 bool IsKernel(const std::string& path) {

@@ -274,8 +274,9 @@ void Optimizer::ApplyGradients(const std::vector<Expr>& gradients,
                                gradients.size(), variables.size())) ||
       !Require(record_->row_updates != RowUpdates::kAll ||
                    std::ranges::any_of(variables, &Variable::row_wise),
-               "gradients do not show which variables are tables, as `lazy` "
-               "needs. Use Minimize, or mark each with set_row_wise(true)") ||
+               "gradients do not show which variables are tables, as "
+               "`row_wise` needs. Use Minimize, or mark each with "
+               "set_row_wise(true)") ||
       !RequireGroups(options_.groups, record_->first_rate, variables)) {
     return;
   }

@@ -82,13 +82,13 @@ Adam::Adam(std::string_view kind, const AdamOptions& adam, double weight_decay,
     : Optimizer(kind, adam.learning_rate, std::move(options), weight_decay),
       adam_(adam) {
   OptimizerRecord::Of(*this).row_updates =
-      adam.lazy ? RowUpdates::kAll : RowUpdates::kMarked;
+      adam.row_wise ? RowUpdates::kAll : RowUpdates::kMarked;
 }
 
 AdamW::AdamW(const AdamWOptions& adam, OptimizerOptions options)
     : Adam("adamw",
            {adam.learning_rate, adam.beta_1, adam.beta_2, adam.epsilon,
-            adam.epsilon_after_correction, adam.lazy},
+            adam.epsilon_after_correction, adam.row_wise},
            adam.weight_decay, std::move(options)) {}
 
 void Adam::Update(const Step& step) {

@@ -330,7 +330,7 @@ absl::StatusOr<LoadedExport> LoadedExport::Load(const std::string& path,
   return loaded;
 }
 
-absl::StatusOr<Function> LoadedExport::FindFunction(
+absl::StatusOr<Function> LoadedExport::GetFunction(
     std::string_view name) const {
   std::vector<std::string> names;
   for (const NamedFunction& each : functions_) {

@@ -202,8 +202,8 @@ Expr CrfMarginals(const Expr& emissions, const Expr& transitions,
   return chain.rows().Restore(chain.Marginals());
 }
 
-CrfPath CrfDecode(const Expr& emissions, const Expr& transitions,
-                  const CrfOptions& options, Location loc) {
+CrfDecodeResult CrfDecode(const Expr& emissions, const Expr& transitions,
+                          const CrfOptions& options, Location loc) {
   OpContext op("CrfDecode", loc);
   const Chain chain(op, emissions, transitions, options);
   if (!op.ok()) return {};

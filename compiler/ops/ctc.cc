@@ -28,8 +28,8 @@ constexpr int64_t kWidestBeam = 1 << 20;
 
 struct Frames {
   Frames(OpContext& op, const Expr& logits, const CtcDecodeOptions& options)
-      : rows(op, logits, "logits", Elements::kFloats, options.input_lengths,
-             "input_lengths") {
+      : rows(op, logits, "logits", Elements::kFloats, options.logit_lengths,
+             "logit_lengths") {
     internal::RefuseProbabilities(logits);
     if (!op.ok()) return;
     classes = logits.dim(2);
@@ -101,9 +101,9 @@ Expr CtcLoss(const Expr& labels, const Expr& logits,
              const CtcLossOptions& options, Location loc) {
   OpContext op("CtcLoss", loc);
   const RealRows targets(op, labels, "labels", Elements::kIntegers,
-                         options.target_lengths, "target_lengths");
+                         options.label_lengths, "label_lengths");
   const Frames frames(
-      op, logits, {options.blank, options.from_logits, options.input_lengths});
+      op, logits, {options.blank, options.from_logits, options.logit_lengths});
   if (!op.ok()) return {};
   const Expr ids = Cast(targets.values(), kInt64);
   Assert(Equal(ids.dim(0), logits.dim(0)),
@@ -112,7 +112,7 @@ Expr CtcLoss(const Expr& labels, const Expr& logits,
   Assert(
       ids >= 0 && ids < frames.classes && ids != frames.blank,
       "label {} in row {} must be one of the {} classes other than the blank, "
-      "{}; mask any padding, or give target_lengths",
+      "{}; mask any padding, or give label_lengths",
       {ids, RowIds(ids), frames.classes, frames.blank});
   const Expr total = Map(std::tuple(ids, frames.log_p),
                          [&](const Expr& row, const Expr& log_p) {
@@ -123,8 +123,8 @@ Expr CtcLoss(const Expr& labels, const Expr& logits,
   return frames.rows.PerRow(Cast(loss, logits.dtype()));
 }
 
-CtcDecoding CtcGreedyDecode(const Expr& logits, const CtcDecodeOptions& options,
-                            Location loc) {
+CtcDecodeResult CtcGreedyDecode(const Expr& logits,
+                                const CtcDecodeOptions& options, Location loc) {
   OpContext op("CtcGreedyDecode", loc);
   const Frames frames(op, logits, options);
   if (!op.ok()) return {};
@@ -137,8 +137,9 @@ CtcDecoding CtcGreedyDecode(const Expr& logits, const CtcDecodeOptions& options,
       frames.rows.PerRow(ReduceSum(ReduceMax(log_p, 2), 1))};
 }
 
-CtcDecoding CtcBeamSearch(const Expr& logits,
-                          const CtcBeamSearchOptions& options, Location loc) {
+CtcDecodeResult CtcBeamSearch(const Expr& logits,
+                              const CtcBeamSearchOptions& options,
+                              Location loc) {
   OpContext op("CtcBeamSearch", loc);
   const int64_t width = options.beam_width, paths = options.top_paths;
   if (paths < 1 || paths > width || width > kWidestBeam) {
@@ -147,7 +148,7 @@ CtcDecoding CtcBeamSearch(const Expr& logits,
         kWidestBeam, paths, width));
   }
   const Frames frames(
-      op, logits, {options.blank, options.from_logits, options.input_lengths});
+      op, logits, {options.blank, options.from_logits, options.logit_lengths});
   const internal::Traced log_p =
       op.Get(Cast(StopGradient(frames.log_p), kFloat64));
   if (!op.ok()) return {};

@@ -19,9 +19,9 @@ using mlir::Value;
 // The stable order of the rows of a matrix, by their first column and then by
 // later ones.
 Expr OrderOfRows(const Expr& rows) {
-  if (IsOne(rows, 1)) return Argsort(Squeeze(rows, 1));
+  if (IsOne(rows, 1)) return ArgSort(Squeeze(rows, 1));
   auto refine = [](const Expr& order, const Expr& column) {
-    return std::pair(Gather(order, Argsort(Gather(column, order))),
+    return std::pair(Gather(order, ArgSort(Gather(column, order))),
                      std::tuple());
   };
   return std::get<0>(

@@ -1,5 +1,7 @@
 // The norm, and its statistics.
 
+#include "compiler/ops/normalize.h"
+
 #include <cmath>
 #include <limits>
 
@@ -23,7 +25,7 @@ using ir::ShapeOf;
 using mlir::Value;
 
 // An operand in the terms of its flat values.
-struct Flat {
+struct FlatOperand {
   Named x;
   llvm::SmallVector<int64_t> axes = {};
   Value mask = nullptr;
@@ -44,8 +46,8 @@ Value FlatMask(OpContext& op, const Expr& mask, const Named& x) {
       .values;
 }
 
-Flat Flatten(OpContext& op, const Expr& x, const Axes& axes) {
-  Flat flat = {GetOperand(op, x.WithMask({}), "x", Elements::kFloats)};
+FlatOperand GetFlat(OpContext& op, const Expr& x, const Axes& axes) {
+  FlatOperand flat = {GetOperand(op, x.WithMask({}), "x", Elements::kFloats)};
   if (!op.ok()) return flat;
   const int last_leading = flat.x.value.flat_axis();
   int leading = 0;
@@ -83,7 +85,7 @@ Value GetWeight(OpContext& op, const Expr& weight, const char* role,
 
 // The mean and the variance, by the ops that a norm of `x` has too.
 std::pair<internal::Term, internal::Term> Measure(const internal::Term& x,
-                                                  const Flat& flat) {
+                                                  const FlatOperand& flat) {
   if (const auto columns = formulas::Columns::Of(x, flat.mask, flat.axes)) {
     const auto [mean, variance] =
         columns->Measure(/*center=*/true, x.StopGradient());
@@ -97,10 +99,11 @@ std::pair<internal::Term, internal::Term> Measure(const internal::Term& x,
 
 }  // namespace
 
-Expr Normalize(const Expr& x, const Axes& axes, const NormalizeOptions& options,
-               Location loc) {
+Expr internal::TraceNorm(const Expr& x, const Axes& axes,
+                         const NormalizeOptions& options, bool center,
+                         Location loc) {
   OpContext op("Normalize", loc);
-  const Flat flat = Flatten(op, x, axes);
+  const FlatOperand flat = GetFlat(op, x, axes);
   if (!op.ok()) return {};
   if (!(options.epsilon > 0) || !std::isfinite(options.epsilon)) {
     return op.Fail("epsilon must be positive and finite, but is " +
@@ -116,14 +119,18 @@ Expr Normalize(const Expr& x, const Axes& axes, const NormalizeOptions& options,
                            : std::numeric_limits<float>::min();
   const Value result = ir::NormOp::create(
       op.emit(), input.values.getType(), input.values, scale, offset, flat.mask,
-      flat.axes, llvm::APFloat(std::max(options.epsilon, least)),
-      options.center);
+      flat.axes, llvm::APFloat(std::max(options.epsilon, least)), center);
   return op.Result(input.WithValues(result)).WithMask(x.mask());
+}
+
+Expr Normalize(const Expr& x, const Axes& axes, const NormalizeOptions& options,
+               Location loc) {
+  return internal::TraceNorm(x, axes, options, /*center=*/true, loc);
 }
 
 MomentsResult Moments(const Expr& x, const Axes& axes, Location loc) {
   OpContext op("Moments", loc);
-  const Flat flat = Flatten(op, x, axes);
+  const FlatOperand flat = GetFlat(op, x, axes);
   if (!op.ok()) return {};
   const Traced& input = flat.x.value;
   const auto [mean, variance] = Measure({op.emit(), input.values}, flat);

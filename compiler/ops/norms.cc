@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/masks/rules.h"
+#include "compiler/ops/normalize.h"
 #include "compiler/ops/operands.h"
 #include "lithe/norm_ops.h"
 
@@ -29,7 +30,7 @@ Expr WithZerosInPadding(const Expr& y) {
 
 // Normalize, also within ragged rows, which it does not take.
 Expr NormalizeWithin(OpContext& op, const Expr& x, const std::vector<int>& axes,
-                     const NormalizeOptions& options) {
+                     const NormalizeOptions& options, bool center = true) {
   // Normalize needs a positive epsilon, and rounds this one up.
   NormalizeOptions positive = options;
   positive.epsilon = std::max(options.epsilon, 1e-300);
@@ -37,14 +38,14 @@ Expr NormalizeWithin(OpContext& op, const Expr& x, const std::vector<int>& axes,
   const bool within_rows =
       !llvm::is_contained(axes, 0) &&
       llvm::any_of(axes, [&](int axis) { return x.is_ragged_axis(axis); });
-  if (!within_rows) return Normalize(x, axes, positive);
+  if (!within_rows) return internal::TraceNorm(x, axes, positive, center);
 
   const ReduceOptions keep = {.keepdims = true};
   const Expr count = Maximum(ReduceSum(OnesLike(x), axes, keep), 1);
   auto mean = [&](const Expr& y) { return ReduceSum(y, axes, keep) / count; };
   Expr deviations = x;
   // The second pass takes what rounding left of a large mean.
-  for (int pass = 0; options.center && pass < 2; ++pass) {
+  for (int pass = 0; center && pass < 2; ++pass) {
     deviations -= mean(deviations);
   }
   const double least = x.dtype() == kFloat64 ? 0 : 0x1p-126;
@@ -81,9 +82,9 @@ Expr RmsNormalize(const Operand& x, const RmsNormalizeOptions& options) {
   const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
   if (!op.ok()) return {};
   const auto axes = GetAxes(op, options.axes, input.value.rank());
-  return NormalizeWithin(
-      op, x.ToExpr(), {axes.begin(), axes.end()},
-      {.epsilon = options.epsilon, .center = false, .scale = options.scale});
+  return NormalizeWithin(op, x.ToExpr(), {axes.begin(), axes.end()},
+                         {.epsilon = options.epsilon, .scale = options.scale},
+                         /*center=*/false);
 }
 
 Expr GroupNormalize(const Operand& x, AnyInt groups,

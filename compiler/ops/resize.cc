@@ -45,18 +45,20 @@ class Resampler {
             : scale > 0 ? FullLike(from, 1 / scale)
                         : from / to;
     // PyTorch leaves an axis that keeps its length as it is, in these modes.
-    if (options.mode == Interpolation::kBilinear || options.antialias) {
+    if (options.interpolation == Interpolation::kBilinear ||
+        options.antialias) {
       step_ = Select(from == to, 1, step_);
     }
     // Nor does it let a scale shift the pixels of an image that keeps or
     // doubles its size.
-    if (options.mode == Interpolation::kNearest && in_image && scale > 0) {
+    if (options.interpolation == Interpolation::kNearest && in_image &&
+        scale > 0) {
       step_ = Select(from == to || 2 * from == to, from / to, step_);
     }
   }
 
   Expr Values() const {
-    if (IsNearest(options_.mode)) return Nearest();
+    if (IsNearest(options_.interpolation)) return Nearest();
     return options_.antialias ? Filtered() : Interpolated();
   }
 
@@ -65,7 +67,8 @@ class Resampler {
 
   // PyTorch finds these positions in float32, and its rounding picks elements.
   Expr Nearest() const {
-    const double offset = options_.mode == Interpolation::kNearest ? 0 : 0.5;
+    const double offset =
+        options_.interpolation == Interpolation::kNearest ? 0 : 0.5;
     const Expr place =
         (Real(out_.position) + offset) * Real(Cast(step_, kFloat32));
     // Further on, float32 would skip elements.
@@ -77,13 +80,13 @@ class Resampler {
   }
 
   Expr Interpolated() const {
-    const bool linear = options_.mode == Interpolation::kBilinear;
+    const bool linear = options_.interpolation == Interpolation::kBilinear;
     Expr place =
         options_.align_corners ? Real(out_.position) * step_ : Centre() - 0.5;
     if (linear) place = Maximum(place, 0);
     const Expr below = Minimum(Floor(place), Real(out_.old_length - 1));
     const std::vector<Expr> weights =
-        internal::TapWeights(options_.mode, Minimum(place - below, 1));
+        internal::TapWeights(options_.interpolation, Minimum(place - below, 1));
     const Expr first = Cast(below, kInt64) - (linear ? 0 : 1);
     Expr sum;
     for (int tap = 0; tap < std::ssize(weights); ++tap) {
@@ -94,7 +97,7 @@ class Resampler {
   }
 
   Expr Filtered() const {
-    const bool linear = options_.mode == Interpolation::kBilinear;
+    const bool linear = options_.interpolation == Interpolation::kBilinear;
     const Expr width = Maximum(step_, 1);
     const Expr reach = linear ? width : 2 * width;
     const Expr centre = Centre();
@@ -162,7 +165,8 @@ Expr ResizeAxes(OpContext& op, const Expr& x,
                 const std::vector<NewLength>& lengths,
                 const std::vector<double>& scales,
                 const ResizeOptions& options) {
-  if (IsNearest(options.mode) && (options.align_corners || options.antialias)) {
+  if (IsNearest(options.interpolation) &&
+      (options.align_corners || options.antialias)) {
     return op.Fail(
         "align_corners and antialias go with Interpolation::kBilinear or "
         "kBicubic, and not with a nearest mode");
@@ -176,7 +180,7 @@ Expr ResizeAxes(OpContext& op, const Expr& x,
             ? CopiesOfEach(x.dim(axis), length.of_axis, scale)
             : std::nullopt;
     if (copies == 1) continue;
-    if (copies && IsNearest(options.mode)) {
+    if (copies && IsNearest(options.interpolation)) {
       spaces.Replace(RepeatEach(spaces.values(), axis, *copies),
                      [](int, const Expr& same) { return same; });
       continue;

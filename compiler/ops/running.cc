@@ -75,8 +75,8 @@ Expr Accumulate(const char* name, RunningKind kind, const Operand& x, int axis,
   return masked::Like(x, run.Result(run.lines().Running(kind, values)));
 }
 
-RunningExtreme FindExtremes(const char* name, RunningKind kind,
-                            const Operand& x, int axis, bool reverse) {
+RunningExtremeResult FindExtremes(const char* name, RunningKind kind,
+                                  const Operand& x, int axis, bool reverse) {
   OpContext op(name, x.location());
   const Run run(
       op, x, Elements::kNumbers,
@@ -112,13 +112,13 @@ Expr LogCumsumExp(const Operand& x, int axis, const RunningOptions& options) {
   return Accumulate("LogCumsumExp", RunningKind::kLogSumExp, x, axis, options);
 }
 
-RunningExtreme Cummax(const Operand& x, int axis,
-                      const RunningExtremeOptions& options) {
+RunningExtremeResult Cummax(const Operand& x, int axis,
+                            const RunningExtremeOptions& options) {
   return FindExtremes("Cummax", RunningKind::kArgMax, x, axis, options.reverse);
 }
 
-RunningExtreme Cummin(const Operand& x, int axis,
-                      const RunningExtremeOptions& options) {
+RunningExtremeResult Cummin(const Operand& x, int axis,
+                            const RunningExtremeOptions& options) {
   return FindExtremes("Cummin", RunningKind::kArgMin, x, axis, options.reverse);
 }
 

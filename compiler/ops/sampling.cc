@@ -31,8 +31,8 @@ Expr Both(const Expr& a, const Expr& b,
 
 // Brings a position into [0, last] as the padding mode says.
 Expr Fold(Expr place, const Expr& last, const GridSampleOptions& options) {
-  if (options.padding_mode == GridPadding::kZeros) return place;
-  if (options.padding_mode == GridPadding::kReflection) {
+  if (options.padding_mode == PadMode::kZeros) return place;
+  if (options.padding_mode == PadMode::kReflect) {
     const double edge = options.align_corners ? 0 : -0.5;
     const Expr period = 2 * Maximum(last - 2 * edge, 1);
     const Expr distance = Abs(place - edge);
@@ -54,14 +54,15 @@ std::vector<Tap> TapsOf(const Expr& coordinate, const Expr& length,
     return Tap{Clip(Cast(whole, kInt64), 0, Maximum(length - 1, 0)), weight,
                whole >= 0 && whole <= last};
   };
-  const bool cubic = options.mode == Interpolation::kBicubic;
+  const bool cubic = options.interpolation == Interpolation::kBicubic;
   if (!cubic) place = Fold(place, last, options);
-  if (!cubic && options.mode != Interpolation::kBilinear) {
+  if (!cubic && options.interpolation != Interpolation::kBilinear) {
     return {tap_at(Round(place), {})};
   }
   const Expr below = Floor(place);
   std::vector<Tap> taps;
-  for (const Expr& weight : internal::TapWeights(options.mode, place - below)) {
+  for (const Expr& weight :
+       internal::TapWeights(options.interpolation, place - below)) {
     const Expr whole = below + (std::ssize(taps) - (cubic ? 1 : 0));
     taps.push_back(tap_at(cubic ? Fold(whole, last, options) : whole, weight));
   }
@@ -187,6 +188,9 @@ Expr GridSample(const Operand& x, const Operand& grid,
   OpContext op("GridSample", x.location());
   const int axes = CountSpaceAxes(op, x, Elements::kFloats);
   if (!RequireGrid(op, x, grid, axes)) return {};
+  if (options.padding_mode == PadMode::kCircular) {
+    return op.Fail("does not take PadMode::kCircular as its padding_mode");
+  }
   const Spaces spaces(op, x.ToExpr(), axes + 1);
   const Expr points = CleanPadding(grid.ToExpr());
   const std::vector<Expr> coordinates = SplitEvenly(points, axes, -1);

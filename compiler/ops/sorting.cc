@@ -157,8 +157,8 @@ Expr Sort(const Operand& x, int axis, const SortOptions& options) {
   return SortAlong("Sort", Wanted::kElements, x, axis, options);
 }
 
-Expr Argsort(const Operand& x, int axis, const SortOptions& options) {
-  return SortAlong("Argsort", Wanted::kPositions, x, axis, options);
+Expr ArgSort(const Operand& x, int axis, const SortOptions& options) {
+  return SortAlong("ArgSort", Wanted::kPositions, x, axis, options);
 }
 
 TopKResult TopK(const Operand& x, const SizeExpr& k) {

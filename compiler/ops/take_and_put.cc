@@ -73,14 +73,14 @@ Term Apply(const Updates& updates, const ScatterOptions& options) {
   ir::Emitter& emit = updates.at.emit();
   const ir::TensorType type = updates.values.type();
   const Reduction kind =
-      ReductionOf(options.reduce, type.getElement().isInteger(1));
+      ReductionOf(options.mode, type.getElement().isInteger(1));
   Term base = updates.table;
   if (!options.include_self && kind != Reduction::kSet) {
     base = updates.Scatter(Reduction::kSet, base,
                            {emit, emit.Identity(type, kind)});
   }
   const Term total = updates.Scatter(kind, base, updates.values);
-  if (options.reduce != ScatterMode::kMean) return total;
+  if (options.mode != ScatterMode::kMean) return total;
 
   auto column = [&](const Term& like, int value) {
     Shape shape(like.shape().size(), 1);
@@ -125,10 +125,9 @@ Expr Put(const char* name, Way way, const Operand& x, const Operand& indices,
           ? Operand(LineUpSteps(*given.expr(), *indices.expr()))
           : given;
   const Operand bare = Bare(updates);
-  const auto operands =
-      GetOperands(op, {{"x", &x}, {"updates", &bare}},
-                  options.reduce == ScatterMode::kMean ? Elements::kNumbers
-                                                       : Elements::kAny);
+  const auto operands = GetOperands(
+      op, {{"x", &x}, {"updates", &bare}},
+      options.mode == ScatterMode::kMean ? Elements::kNumbers : Elements::kAny);
   const Named ids = GetOperand(op, FillPadding(indices.ToExpr()), "indices",
                                Elements::kIntegers);
   if (!op.ok()) return {};

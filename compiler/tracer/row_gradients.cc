@@ -157,7 +157,7 @@ std::pair<Expr, Expr> RowsOf(OpContext& op, const Lookup& lookup) {
 
 // Adds up the gradients of each row, in the order of its lookups.
 RowGradient SumByRow(const Expr& rows, const Expr& gradients) {
-  const Expr order = Argsort(rows);
+  const Expr order = ArgSort(rows);
   const Expr sorted = Gather(rows, order);
   const Expr before = Gather(sorted, Maximum(Range(rows.dim(0)) - 1, 0));
   const Expr is_first = Range(rows.dim(0)) == 0 || sorted != before;

@@ -70,7 +70,7 @@ def run(flags: program.Flags) -> None:
 
     if untagged.words:
         sentences = lithe.Dataset.from_tensors({"words": words.encode(untagged.words)})
-        best = lithe.ModelRef(model, lambda inputs: lithe.arg_max(model(*inputs)))
+        best = lithe.ModelRef(model, lambda inputs: lithe.argmax(model(*inputs)))
         ids = lithe.predict(best, sentences, batch_size=flags.batch)
         for sentence, labels in zip(untagged.words, tags.decode(ids)):
             print(*(f"{word}\t{tag}\n" for word, tag in zip(sentence, labels)), sep="")

@@ -47,7 +47,7 @@ class Transformer(nn.Module):
             return ~ended.all() & (tokens.dim(1) < limit)
 
         def append(tokens: Expr, lengths: Expr, ended: Expr) -> tuple[Expr, Expr, Expr]:
-            best = lithe.arg_max(self.decode(tokens, memory)[:, -1])
+            best = lithe.argmax(self.decode(tokens, memory)[:, -1])
             longer = lithe.concat([tokens, best[:, None]], 1)
             return longer, lithe.select(ended, lengths, lengths + 1), ended | (best == recordings.END)
 

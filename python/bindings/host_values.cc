@@ -50,9 +50,6 @@ void BindTensors(nb::module_& core) {
     return CheckToPython(
         From<Tensor>(x).OneHot(From<AnyInt>(depth), From<DType>(dtype)));
   });
-  Def(core, "tensor_arg_max", [](Object x, int axis) {
-    return CheckToPython(From<Tensor>(x).ArgMax(axis));
-  });
   Def(core, "tensor_reshape", [](Object x, Object shape) {
     return CheckToPython(From<Tensor>(x).Reshape(IntegersFrom(shape)));
   });

@@ -49,8 +49,8 @@ void BindPrograms(nb::module_& core) {
   });
   Def(core, "loaded_variables",
       [](Object x) { return Held::Get(x).variables(); });
-  Def(core, "loaded_find_variable", [](Object x, std::string_view name) {
-    return Check(Held::Get(x).FindVariable(name));
+  Def(core, "loaded_get_variable", [](Object x, std::string_view name) {
+    return Check(Held::Get(x).GetVariable(name));
   });
   Def(core, "loaded_seed", [](Object x, uint64_t seed) {
     const LoadedExport& loaded = Held::Get(x);

@@ -47,8 +47,8 @@ RENAMED = {
     "lithe::nn::BidirectionalBase::backward": "backward_layer",
 }
 
-# Second names, as NumPy's and PyTorch's users spell them.
-ALIASES = {"arg_max": "argmax", "arg_min": "argmin", "import_py_torch": "import_pytorch"}
+# Python's users know these as one word.
+_ONE_WORD = re.compile("ArgMax|ArgMin|ArgSort|PyTorch")
 
 # The types of bindings/casters.h, with their annotations as a parameter and as a result.
 CORE_TYPES = {
@@ -77,6 +77,7 @@ def is_hand_written(header: str, qualified: str) -> bool:
 
 def snake_case(name: str) -> str:
     """A function's, a parameter's or a field's name. One that Python reserves gets an underscore."""
+    name = _ONE_WORD.sub(lambda match: match[0].capitalize(), name)
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
     return name + "_" * keyword.iskeyword(name)
 

@@ -241,10 +241,8 @@ class _Writer:
 
     def _index(self, declarations: list[Declaration]) -> str:
         names = [self._name(each) for each in declarations]
-        aliases = {rules.ALIASES[name]: name for name in names if name in rules.ALIASES}
         return "\n".join(["# Written by python/generator.", *map(self._import, declarations),
-                          *(f"{alias} = {name}" for alias, name in aliases.items()),
-                          f"__all__ = {sorted([*names, *aliases])}", ""])
+                          f"__all__ = {sorted(names)}", ""])
 
     def files(self) -> dict[str, str]:
         shown = {each.qualified: each for each in self._api.generated

@@ -65,8 +65,8 @@ def _snake_case(name: str) -> str:
 
 
 def _function(match: re.Match[str]) -> str:
-    name = _snake_case(match[0])
-    return f"lithe.{name}" if callable(getattr(sys.modules["lithe"], name, None)) else match[0]
+    names = _snake_case(match[0]), match[0].lower()  # ArgMax is argmax.
+    return next((f"lithe.{name}" for name in names if callable(vars(sys.modules["lithe"]).get(name))), match[0])
 
 
 def in_python(message: str) -> str:

@@ -93,7 +93,7 @@ class Unknown:
 
 
 _IN_LITHE = {
-    "absolute": "abs", "amax": "reduce_max", "amin": "reduce_min", "arange": "range", "argmax": "arg_max",
-    "argmin": "arg_min", "concatenate": "concat", "dot": "matmul", "flip": "reverse", "isfinite": "is_finite",
+    "absolute": "abs", "amax": "reduce_max", "amin": "reduce_min", "arange": "range", "concatenate": "concat",
+    "dot": "matmul", "flip": "reverse", "isfinite": "is_finite",
     "isnan": "is_nan", "power": "pow", "take": "gather", "var": "reduce_variance", "where": "select",
 }

@@ -214,18 +214,11 @@ class Dataset(core.DatasetBase):
         """The elements of one epoch."""
         return DatasetIterator(self, epoch)
 
-    def for_each(self, visit: Callable[[Fields], object], epoch: int = 0) -> None:
-        """Calls `visit` on each element of one epoch."""
-        for element in self.iterate(epoch):
-            visit(element)
-
     def to_list(self, epoch: int = 0) -> list[Fields]:
         """All elements of one epoch."""
         if self.endless:
             raise InvalidArgumentError("the dataset never ends; take(count) of it first")
         return list(self.iterate(epoch))
-
-    to_vector = to_list
 
     def __iter__(self) -> DatasetIterator:
         return self.iterate()
@@ -271,10 +264,6 @@ class DatasetIterator(core.DatasetIteratorBase):
         """How many elements this epoch has given."""
         return core.iterator_position(self)[1]
 
-    def next(self) -> Fields | None:
-        """The next element, or None at the end of the epoch."""
-        return self._alone(core.iterator_next)
-
     def seek(self, epoch: int, index: int) -> None:
         """Goes to an element of an epoch."""
         self._alone(core.iterator_seek, epoch, index)
@@ -288,7 +277,7 @@ class DatasetIterator(core.DatasetIteratorBase):
 
     def __next__(self) -> Fields:
         try:
-            element = self.next()
+            element = self._alone(core.iterator_next)
         except StopIteration as error:
             raise RuntimeError("a function of the dataset raised StopIteration, which is not its end") from error
         if element is None:

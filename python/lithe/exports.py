@@ -34,13 +34,6 @@ class LoadedExport(core.LoadedExportBase):
 
     _functions: dict[str, Function]
 
-    @staticmethod
-    def load(path: str | os.PathLike[str], *, backend: str | None = None) -> LoadedExport:
-        """Opens an export. It is a program: load only what you trust."""
-        loaded = core.load(path, _choice("backend", backend, _BACKENDS))
-        loaded._functions = core.loaded_functions(loaded)
-        return loaded
-
     @property
     def functions(self) -> dict[str, Function]:
         """Each function by its name. It returns None, its one result, or a tuple."""
@@ -51,15 +44,9 @@ class LoadedExport(core.LoadedExportBase):
         """Those of all functions."""
         return core.loaded_variables(self)
 
-    def find_function(self, name: str) -> Function:
-        """The same as `loaded[name]`."""
-        if name not in self._functions:
-            raise MissingKeyError(f"the export has no function {name!r}, but has {', '.join(map(repr, self))}")
-        return self._functions[name]
-
-    def find_variable(self, name: str) -> Variable:
+    def get_variable(self, name: str) -> Variable:
         """A variable by the name that it had in the exporting program."""
-        return core.loaded_find_variable(self, name)
+        return core.loaded_get_variable(self, name)
 
     def seed(self, seed: int) -> None:
         """Restarts every random stream."""
@@ -73,7 +60,10 @@ class LoadedExport(core.LoadedExportBase):
         """The names of the functions."""
         return list(self._functions)
 
-    __getitem__ = find_function
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._functions:
+            raise MissingKeyError(f"the export has no function {name!r}, but has {', '.join(map(repr, self))}")
+        return self._functions[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._functions)
@@ -85,4 +75,8 @@ class LoadedExport(core.LoadedExportBase):
         return f"<lithe.LoadedExport of {', '.join(self)}>"
 
 
-load = LoadedExport.load
+def load(path: str | os.PathLike[str], *, backend: str | None = None) -> LoadedExport:
+    """Opens an export. It is a program: load only what you trust."""
+    loaded = core.load(path, _choice("backend", backend, _BACKENDS))
+    loaded._functions = core.loaded_functions(loaded)
+    return loaded

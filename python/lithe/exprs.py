@@ -219,12 +219,12 @@ class Expr(_traps.Unknown, _operators.Operators, core.ExprBase):
         return lithe.expand_dims(op(self, axis), axis) if keepdims else op(self, axis)
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Expr:
-        """`lithe.arg_max`. As in NumPy, it counts through all elements by default."""
-        return self._position(lithe.arg_max, axis, keepdims)
+        """`lithe.argmax`. As in NumPy, it counts through all elements by default."""
+        return self._position(lithe.argmax, axis, keepdims)
 
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Expr:
-        """`lithe.arg_min`. As in NumPy, it counts through all elements by default."""
-        return self._position(lithe.arg_min, axis, keepdims)
+        """`lithe.argmin`. As in NumPy, it counts through all elements by default."""
+        return self._position(lithe.argmin, axis, keepdims)
 
     def cumsum(self, axis: int | None = None) -> Expr:
         """`lithe.cumsum`. As in NumPy, it runs through all elements by default."""

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from lithe import _convert
 from lithe._loader import core
 from lithe.dtypes import as_dtype
-from lithe.errors import ArgumentTypeError, InvalidArgumentError
+from lithe.errors import ArgumentTypeError, OutOfRangeError
 from lithe.specs import Spec
 from lithe.typing import DTypeLike, TensorLike
 
@@ -71,13 +71,6 @@ def _in_numpy(function: Callable[..., Any], reflected: bool = False) -> Callable
     return method
 
 
-def _filled(make: Callable[..., Any], shape: Sequence[int], *rest: Any) -> "Tensor":
-    try:
-        return core.tensor(make(shape, *rest))
-    except ValueError as error:
-        raise InvalidArgumentError(f"the shape {shape}: {error}") from None
-
-
 class Tensor(_HostValue, _Dense, core.TensorBase):
     """A dense row-major array. It shares its memory with NumPy and DLPack, and computes as a NumPy array does.
 
@@ -94,28 +87,6 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
             return core.tensor(_convert.to_array(data, as_dtype(dtype)))
         array = _convert.to_array(data) if isinstance(data, _convert.LISTS) else _convert._view(data)
         return core.tensor(array.astype(as_dtype(dtype), copy=False))
-
-    @staticmethod
-    def from_list(numbers: Any, dtype: DTypeLike | None = None) -> "Tensor":
-        """A tensor from a number, or from nested lists whose rows are of one length."""
-        return Tensor(numbers, dtype)
-
-    scalar = vector = from_list
-
-    @staticmethod
-    def zeros(dtype: DTypeLike, shape: Sequence[int]) -> "Tensor":
-        """A tensor of zeros."""
-        return _filled(np.zeros, shape, as_dtype(dtype))
-
-    @staticmethod
-    def ones(dtype: DTypeLike, shape: Sequence[int]) -> "Tensor":
-        """A tensor of ones."""
-        return _filled(np.ones, shape, as_dtype(dtype))
-
-    @staticmethod
-    def full(shape: Sequence[int], value: float, dtype: DTypeLike | None = None) -> "Tensor":
-        """A tensor with `value` everywhere."""
-        return _filled(np.full, shape, np.asarray(Tensor(value, dtype)))
 
     @staticmethod
     def stack(tensors: Iterable[TensorLike]) -> "Tensor":
@@ -139,6 +110,8 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
 
     def dim(self, axis: int) -> int:
         """The size of an axis."""
+        if not -self.rank <= axis < self.rank:
+            raise OutOfRangeError(f"axis {axis} is out of range for {self.type_string()}")
         return self.shape[axis]
 
     def numpy(self) -> np.ndarray[Any, Any]:
@@ -183,10 +156,6 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
     def one_hot(self, depth: int, dtype: DTypeLike = "float32") -> "Tensor":
         """Adds a last axis of `depth` to integers in [0, depth)."""
         return core.tensor_one_hot(self, depth, dtype)
-
-    def arg_max(self, axis: int = -1) -> "Tensor":
-        """The int64 position of the first largest element."""
-        return core.tensor_arg_max(self, axis)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):

@@ -268,7 +268,7 @@ def test_a_failed_call_changes_nothing_and_names_its_line(tmp_path):
     with pytest.raises(IndexError, match=place):
         loaded["step"](ONE, 1)
     assert lists(loaded["step"]([3, 4], where_at=1)) == (4, 2)
-    assert (list(loaded), float(loaded.find_variable("total")), float(total)) == (["step"], 2, 1)
+    assert (list(loaded), float(loaded.get_variable("total")), float(total)) == (["step"], 2, 1)
     with pytest.raises(KeyError, match="'step'"):
         loaded["other"]
     with pytest.raises(FileNotFoundError):

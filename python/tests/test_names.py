@@ -16,11 +16,14 @@ CPP_ONLY = {
     "Python's numbers, lists, slices, dicts and None stand for these": [
         "AnyInt", "AnyShape", "Axes", "Dim", "Fields", "NamedFunction", "NestedList", "None", "NoneDim", "Operand",
         "PerAxis", "Slice", "Subscripts", "Value", "kVarying", "*Expr::empty", "Function::empty"],
-    "NumPy has the dtypes, and the access to memory": [
-        "DType", "VisitDType", "Tensor::Borrow*", "Tensor::From[BS]*", "Tensor::ToVector", "Tensor::Uninitialized",
-        "Tensor::Values", "Tensor::*data"],
+    "NumPy has the dtypes, the making of arrays and the access to them": [
+        "DType", "VisitDType", "Tensor::Borrow*", "Tensor::From*", "Tensor::ToVector", "Tensor::Uninitialized",
+        "Tensor::Values", "Tensor::*data", "Tensor::Scalar", "Tensor::Vector", "Tensor::Zeros", "Tensor::Ones",
+        "Tensor::Full", "Tensor::ArgMax"],
     "The class of a spec is its kind, and making one validates it": ["Spec::[Kk]ind", "Spec::Validate"],
-    "Exceptions and `for` do this": ["Dataset::status", "TensorArray::begin", "TensorArray::end", "CancelScope::*"],
+    "Exceptions and `for` do this": [
+        "Dataset::status", "Dataset::ForEach", "DatasetIterator::Next", "TensorArray::begin", "TensorArray::end",
+        "CancelScope::*"],
     "A call gives the line and opens the module's scope": ["Location", "nn::Module::Call"],
     "They refer to C++ memory or code": [
         "Communicator", "CommunicatorScope", "Instance", "StateList::AddCount", "DatasetIterator::ListState",
@@ -33,7 +36,8 @@ ELSEWHERE = {
     "Trace": "function", "TraceOnCall": "function", "Function::Call": "Function.__call__",
     "Function::Apply": "Function.__call__", "ProgramState": "LoadedExport", "RaggedDim": "Ragged",
     "Ragged": "Ragged", "ToString": "Spec.__str__", "kBool": "bool", "kFloat32": "float32", "kFloat64": "float64",
-    "kInt32": "int32", "kInt64": "int64",
+    "Dataset::ToVector": "Dataset.to_list", "LoadedExport::GetFunction": "LoadedExport.__getitem__",
+    "LoadedExport::Load": "load", "kInt32": "int32", "kInt64": "int64",
 }
 # The options of templates, whose parameters are not read, and who takes them.
 TAKEN_BY = {"TraceOptions": "function", "WhileOptions": "while_loop", "ScanOptions": "scan"}

@@ -203,7 +203,7 @@ def test_a_vocabulary_is_a_container_and_decodes_rows_of_any_lengths():
     assert words.decode([[2, 3], [3, 3]]) == words.decode(np.array([[2, 3], [3, 3]])) == [["a", "b"], ["b", "b"]]
     assert words.decode(np.zeros((2, 0), np.int32)) == [[], []] and words.decode(np.zeros((0, 2), np.int32)) == []
     assert words.decode([]) == [] and words.decode([[]]) == [[]]
-    with pytest.raises(lithe.Error, match="arg_max"):
+    with pytest.raises(lithe.Error, match="argmax"):
         words.decode(np.zeros((2, 4), np.float32))
 
 

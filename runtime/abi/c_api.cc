@@ -312,7 +312,7 @@ lithe_status lithe_read_variable(const lithe_instance* instance,
       {{"the instance", instance}, {"the name", name}, {"the output", value}},
       [&]() -> absl::Status {
         LITHE_ASSIGN_OR_RETURN(const lithe::Variable variable,
-                               instance->instance.FindVariable(name));
+                               instance->instance.GetVariable(name));
         *value = Give(variable.Read());
         return absl::OkStatus();
       });
@@ -324,7 +324,7 @@ lithe_status lithe_set_variable(lithe_instance* instance, const char* name,
       {{"the instance", instance}, {"the name", name}, {"the value", value}},
       [&]() -> absl::Status {
         LITHE_ASSIGN_OR_RETURN(const lithe::Variable variable,
-                               instance->instance.FindVariable(name));
+                               instance->instance.GetVariable(name));
         LITHE_ASSIGN_OR_RETURN(const Tensor tensor, FromC(*value));
         return variable.Assign(tensor);
       });

@@ -57,7 +57,7 @@ const std::vector<Variable>& ProgramState::variables() const {
   return state_->variables;
 }
 
-absl::StatusOr<Variable> ProgramState::FindVariable(
+absl::StatusOr<Variable> ProgramState::GetVariable(
     std::string_view name) const {
   const auto found = std::ranges::find(variables(), name, &Variable::name);
   if (found != variables().end()) return *found;

@@ -41,10 +41,10 @@ TEST(Export, LoadedFunctionsShareNewVariables) {
       Export({{"a", Adder(total)}, {"b", Adder(total)}}, scratch / "sum").ok());
   const auto loaded = LoadedExport::Load(scratch / "sum");
   ASSERT_TRUE(loaded.ok()) << loaded.status();
-  EXPECT_EQ(*loaded->FindFunction("a")->Call<float>(2.0f), 3);
-  EXPECT_EQ(*loaded->FindFunction("b")->Call<float>(4.0f), 7);
+  EXPECT_EQ(*loaded->GetFunction("a")->Call<float>(2.0f), 3);
+  EXPECT_EQ(*loaded->GetFunction("b")->Call<float>(4.0f), 7);
   EXPECT_EQ(total.Read(), Tensor::Scalar(1.0f));
-  EXPECT_THAT(Message(loaded->FindFunction("c").status()),
+  EXPECT_THAT(Message(loaded->GetFunction("c").status()),
               HasSubstr("there are \"a\", \"b\""));
 }
 
@@ -58,18 +58,18 @@ TEST(Export, KeepsTheGraphExactly) {
                ReduceSum(kept);
       });
   ASSERT_TRUE(Export({{"f", function}}, scratch / "f").ok());
-  EXPECT_EQ(LoadedExport::Load(scratch / "f")->FindFunction("f")->IrText(),
+  EXPECT_EQ(LoadedExport::Load(scratch / "f")->GetFunction("f")->IrText(),
             function.IrText());
 }
 
 TEST(Export, CarriesSortsAndSliceUpdates) {
   const Scratch scratch;
   const Function function = *Trace({TensorSpec(kFloat32, {"n"})}, [](Expr x) {
-    const Expr first = Argsort(x, 0, {.descending = true})[0];
+    const Expr first = ArgSort(x, 0, {.descending = true})[0];
     return UpdateSlice(Sort(x), Zeros({1}), {first});
   });
   ASSERT_TRUE(Export({{"f", function}}, scratch / "f").ok());
-  const Function loaded = *LoadedExport::Load(scratch / "f")->FindFunction("f");
+  const Function loaded = *LoadedExport::Load(scratch / "f")->GetFunction("f");
   EXPECT_EQ(loaded.IrText(), function.IrText());
   EXPECT_EQ(*loaded.Call<Tensor>(Tensor::Vector<float>({2, 3, 1})),
             Tensor::Vector<float>({1, 0, 3}));
@@ -98,7 +98,7 @@ TEST(Export, TakesVariableNamesFromTheState) {
   ASSERT_TRUE(Export(functions, scratch / "f",
                      {.state = Checkpoint().Add("right", inner)})
                   .ok());
-  EXPECT_EQ(LoadedExport::Load(scratch / "f")->FindVariable("right/w")->Read(),
+  EXPECT_EQ(LoadedExport::Load(scratch / "f")->GetVariable("right/w")->Read(),
             Tensor::Scalar(2.0f));
 }
 

@@ -56,7 +56,7 @@ void ExpectLoaded(const std::string& stem, Backend backend) {
   ExpectFrozenResults(
       stem, functions,
       [&](const std::string& name, const std::vector<Value>& arguments) {
-        return loaded->FindFunction(name)->Call<std::vector<Value>>(arguments);
+        return loaded->GetFunction(name)->Call<std::vector<Value>>(arguments);
       });
 }
 

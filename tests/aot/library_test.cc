@@ -38,8 +38,7 @@ const lithe_library& SecondLibrary() {
 
 TEST(Library, GivesTheBitsOfTheJit) {
   const Instance instance = *Instance::Create(sample_library);
-  const Function jit =
-      *LoadedExport::Load(kSampleExport)->FindFunction("layer");
+  const Function jit = *LoadedExport::Load(kSampleExport)->GetFunction("layer");
   for (const int64_t size : {0, 1, 17, 131}) {
     const std::vector<Value> arguments = {Waves(size, 45), Waves(45, size + 2)};
     EXPECT_EQ(*instance.Call("layer", arguments),
@@ -51,7 +50,7 @@ TEST(Library, SharesCheckpointsWithTheJit) {
   const Scratch scratch;
   const std::string path = scratch / "state.safetensors";
   LoadedExport jit = *LoadedExport::Load(kSampleExport);
-  const Function step = *jit.FindFunction("step");
+  const Function step = *jit.GetFunction("step");
   ASSERT_TRUE(step.Call(Batch()).ok());
   ASSERT_TRUE(Checkpoint().Add(jit).Save(path).ok());
   Instance instance = *Instance::Create(sample_library, {.weights_path = path});
@@ -67,7 +66,7 @@ TEST(Library, SharesCheckpointsWithTheJit) {
   Checkpoint own;
   own.Add({w, trips, noise.state()}).Add("words", words).Add("x", scaler);
   ASSERT_TRUE(own.Restore(path).ok());
-  EXPECT_EQ(w.Read(), jit.FindVariable("w")->Read());
+  EXPECT_EQ(w.Read(), jit.GetVariable("w")->Read());
 
   words = *Vocabulary::FromTokens({"a", "longer", "list"});
   ASSERT_TRUE(own.Save(path).ok());
@@ -84,9 +83,8 @@ TEST(Library, SeedsAsAModuleDoes) {
   module.set_seed(12);
   const Instance instance = *Instance::Create(sample_library);
   instance.Seed(12);
-  EXPECT_EQ(instance.FindVariable("noise")->Read(),
-            module.noise.state().Read());
-  EXPECT_EQ(instance.FindVariable("trips")->Read(), Tensor::Scalar<int64_t>(7));
+  EXPECT_EQ(instance.GetVariable("noise")->Read(), module.noise.state().Read());
+  EXPECT_EQ(instance.GetVariable("trips")->Read(), Tensor::Scalar<int64_t>(7));
 }
 
 TEST(Library, NeedsItsSeparateWeights) {
@@ -95,7 +93,7 @@ TEST(Library, NeedsItsSeparateWeights) {
   const Instance instance =
       *Instance::Create(SecondLibrary(), {.weights_path = kSecondWeights});
   EXPECT_STREQ(instance.target(), "x86-64");
-  EXPECT_EQ(instance.FindVariable("trips")->Read(), Tensor::Scalar<int64_t>(7));
+  EXPECT_EQ(instance.GetVariable("trips")->Read(), Tensor::Scalar<int64_t>(7));
 }
 
 TEST(Library, TwoRunOnOneRuntimeFromManyThreads) {

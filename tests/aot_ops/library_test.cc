@@ -14,7 +14,7 @@ TEST(OpsAheadOfTime, SortsAndTheirGradient) {
         const Expr sorted = Sort(rows, 1, {.descending = true});
         return std::tuple(
             sorted, Gradient(sorted * Cast(RowPositions(rows), kFloat32), rows),
-            Argsort(matrix, 0));
+            ArgSort(matrix, 0));
       }))));
   const auto results =
       Must(call({Rows({{2, 3, 2}, {}, {1, 5}}), F32({{NAN, 1}, {0, 1}})}));

@@ -113,10 +113,10 @@ Expr ResizeByProgram(In in, Attrs attrs) {
 }
 
 Expr GridSampleProgram(In in, Attrs attrs) {
-  const std::map<std::string, GridPadding> paddings = {
-      {"zeros", GridPadding::kZeros},
-      {"border", GridPadding::kBorder},
-      {"reflection", GridPadding::kReflection}};
+  const std::map<std::string, PadMode> paddings = {
+      {"zeros", PadMode::kZeros},
+      {"border", PadMode::kReplicate},
+      {"reflection", PadMode::kReflect}};
   return GridSample(
       in[0], in[1],
       {InterpolationOf(attrs), paddings.at(attrs["padding_mode"].String()),

@@ -46,8 +46,8 @@ Outcome Ctc(In in, Attrs attrs) {
   return CtcLoss(in[0], in[1],
                  {.blank = IntOrZero(attrs, "blank"),
                   .zero_infinity = IsSet(attrs, "zero_infinity"),
-                  .input_lengths = Optional(in, 2),
-                  .target_lengths = Optional(in, 3)});
+                  .logit_lengths = Optional(in, 2),
+                  .label_lengths = Optional(in, 3)});
 }
 
 Outcome LogLikelihood(In in, Attrs) {
@@ -60,7 +60,7 @@ Outcome Marginals(In in, Attrs) {
   return CrfMarginals(in[0], in[1], {in[2], in[3]});
 }
 Outcome Viterbi(In in, Attrs) {
-  const CrfPath path = CrfDecode(in[0], in[1], {in[2], in[3]});
+  const CrfDecodeResult path = CrfDecode(in[0], in[1], {in[2], in[3]});
   return std::vector{path.tags, path.scores};
 }
 

@@ -64,8 +64,8 @@ TEST_P(Step, WeighsClassesCountsAndUpdatesRowsAsOneProcessWould) {
   Numbers found[2];
   for (bool distributed : {false, true}) {
     Tagger model;
-    Adam adam({.learning_rate = 0.1, .epsilon = 0.01, .lazy = true},
-              {.averaging = Averaging::kEqual});
+    Adam adam({.learning_rate = 0.1, .epsilon = 0.01, .row_wise = true},
+              {.averaging = WeightAveraging::kEqual});
     F1Score f1({.average = Average::kMacro, .classes = 3});
     Auc auc({.classes = 3, .bins = 4});
     ConfusionMatrix confusion({.classes = 3});

@@ -53,7 +53,7 @@ TEST(Fit, ValidatesAndEndsWithAveragedWeightsButResumesFromTheTrained) {
   for (const auto& [epochs, average] :
        {std::pair(2, 1.25), std::pair(2, 1.25), std::pair(4, 1.53125)}) {
     Line model;
-    Sgd sgd({.learning_rate = 0.25}, {.averaging = Averaging::kEqual});
+    Sgd sgd({.learning_rate = 0.25}, {.averaging = WeightAveraging::kEqual});
     const History history =
         Fit(model, sgd, MeanSquaredError, Points(List({1}), List({2})),
             {.batch_size = 1,

@@ -294,11 +294,12 @@ TEST(OtherRows, DoNotCountIfThereAreNone) {
 }
 
 TEST(Rows, OfLazyAdamAndOfAdagrad) {
-  std::deque<AdamW> lazy;
+  std::deque<AdamW> row_wise;
   std::deque<Adagrad> adagrad;
   for (int i = 0; i < 2; ++i) {
-    lazy.emplace_back(AdamWOptions{.learning_rate = 0.125, .lazy = true},
-                      OptimizerOptions{.global_clipnorm = 1});
+    row_wise.emplace_back(
+        AdamWOptions{.learning_rate = 0.125, .row_wise = true},
+        OptimizerOptions{.global_clipnorm = 1});
     adagrad.emplace_back(AdagradOptions{.learning_rate = 0.125});
   }
   const auto expect = [](auto& optimizers) {
@@ -313,7 +314,7 @@ TEST(Rows, OfLazyAdamAndOfAdagrad) {
       EXPECT_EQ(internal::VariableState::Of(slot).spare.data(), nullptr);
     }
   };
-  expect(lazy);
+  expect(row_wise);
   expect(adagrad);
 }
 

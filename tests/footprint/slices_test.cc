@@ -62,7 +62,7 @@ TEST(SliceOfAVariable, SurvivesAnExport) {
   const TwinSteps twins = OnCache(Decode);
   ASSERT_TRUE(Export({{"decode", twins.step()}}, scratch / "decode").ok());
   const Function loaded =
-      Must(Must(LoadedExport::Load(scratch / "decode")).FindFunction("decode"));
+      Must(Must(LoadedExport::Load(scratch / "decode")).GetFunction("decode"));
   for (int32_t position : {2, 3}) {
     ExpectClose(Must(CallWithin(0, loaded, Token(position))),
                 Must(CallWithin(0, twins.step(), Token(position))));

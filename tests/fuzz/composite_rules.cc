@@ -55,14 +55,17 @@ void Norm(Builder& b) {
   for (int axis = FirstInnerAxis(x); axis < x.rank(); ++axis) {
     if (b.random().OneIn(2)) axes.push_back(axis);
   }
-  NormalizeOptions options = {.epsilon = 0.1, .center = !b.random().OneIn(4)};
+  const bool rms = b.random().OneIn(4);
+  NormalizeOptions options = {.epsilon = 0.1};
   const int64_t width = *x.dim(-1).static_value();
   if (b.random().OneIn(2)) options.scale = b.Weight({width});
   if (b.random().OneIn(2)) options.offset = b.Weight({width});
   if (x.rank() > 1 && b.random().OneIn(3)) {
     x = x.WithMask(Chance(ReduceSum(x, -1)) > -0.2);
   }
-  b.Add(Normalize(x, axes, options).WithMask({}));
+  const Expr y = rms ? RmsNormalize(x, {axes, options.epsilon, options.scale})
+                     : Normalize(x, axes, options);
+  b.Add(y.WithMask({}));
 }
 
 void Attention(Builder& b) {

@@ -152,7 +152,7 @@ void Order(Builder& b) {
   const auto [x, axis] = WithLateAxis(b);
   const SortOptions options = {.descending = b.random().OneIn(2)};
   if (b.random().OneIn(2)) return b.Add(Sort(x, axis, options));
-  b.Add(Sin(Cast(Argsort(IntegersFrom(x, 5), axis, options), b.dtype())));
+  b.Add(Sin(Cast(ArgSort(IntegersFrom(x, 5), axis, options), b.dtype())));
 }
 
 void CrossEntropy(Builder& b) {

@@ -88,11 +88,11 @@ void Sampled(Builder& b) {
     return b.Add(b.random().OneIn(2) ? wide : PixelUnshuffle(Sin(wide), 2));
   }
   const Expr grid = 1.3 * Sin(3 * Matmul(x, b.Weight({ChannelsOf(x), axes})));
-  b.Add(GridSample(x, grid,
-                   {Interpolation::kBicubic,
-                    b.random().Of({GridPadding::kZeros, GridPadding::kBorder,
-                                   GridPadding::kReflection}),
-                    b.random().OneIn(2)}));
+  b.Add(GridSample(
+      x, grid,
+      {Interpolation::kBicubic,
+       b.random().Of({PadMode::kZeros, PadMode::kReplicate, PadMode::kReflect}),
+       b.random().OneIn(2)}));
 }
 
 void Normed(Builder& b) {

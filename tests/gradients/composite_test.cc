@@ -53,12 +53,12 @@ TEST_P(GradientTest, Pooling) {
 TEST_P(GradientTest, Norms) {
   Check({Floats({"b", "t", 3}), Floats({3}), Floats({3})},
         [](Expr x, Expr scale, Expr offset) {
-          const NormalizeOptions options = {0.1, true, scale, offset};
+          const NormalizeOptions options = {0.1, scale, offset};
           const Expr masked =
               x.WithMask(SequenceMask(Range(x.dim(0)), x.dim(1)));
           const MomentsResult moments = Moments(masked, {0, 1});
           return Joined({Normalize(x, 2, options), Normalize(x, 1, options),
-                         Normalize(x, 2, {0.1, false, scale}),
+                         RmsNormalize(x, {2, 0.1, scale}),
                          Normalize(x, {}, {.offset = offset}),
                          Normalize(masked, {0, 1}, options),
                          Normalize(masked, 2, options), moments.mean,

@@ -277,7 +277,7 @@ SAMPLE(AheadOfTime, FromCpp) {
   Vocabulary vocabulary = Vocabulary::FromLabels(std::vector<std::string>{"a"});
 #include "ahead-of-time/in-a-c-program.inc"
   LITHE_ASSIGN_OR_RETURN(auto loaded, LoadedExport::Load("tagger.lithe"));
-  return loaded.FindFunction("predict").status();
+  return loaded.GetFunction("predict").status();
 }
 
 SAMPLE(Architecture, OneFunction) {

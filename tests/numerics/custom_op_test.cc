@@ -104,7 +104,7 @@ TEST_P(OwnOp, ALoadedExportSaysWhatToRegister) {
   ASSERT_TRUE(Export({{"slope", traced}}, path).ok());
   const Function slope =
       Must(Must(LoadedExport::Load(path, {.backend = GetParam()}))
-               .FindFunction("slope"));
+               .GetFunction("slope"));
   std::remove(path.c_str());
   EXPECT_TRUE(Fails(slope.Call<Tensor>(F64({0})),
                     {"RegisterCustomOp(\"" + std::string(name)}));

@@ -136,7 +136,7 @@ TEST_P(CompositeOps, OneOpIsTheRmsGroupAndInstanceNorm) {
   const std::vector<Value> in = {Waves({2, 3, 2, 4}), Waves({2, 4}, 1),
                                  Waves({4}, 2)};
   EXPECT_TRUE(
-      Agree(in, FORMULA(Normalize(x, -1, {.center = false, .scale = z})),
+      Agree(in, FORMULA(RmsNormalize(x, {.epsilon = 1e-5, .scale = z})),
             FORMULA(x * Rsqrt(ReduceMean(x * x, -1, {true}) + 1e-5) * z)));
   for (const Axes& axes : {Axes{1, 3}, Axes{1}}) {
     EXPECT_TRUE(
@@ -298,7 +298,7 @@ TEST_P(CompositeOps, SecondDerivatives) {
   ExpectDerivatives(
       {waves({4, 3})},
       FORMULA(Normalize(x, 0, {.epsilon = 0.1, .scale = x[0], .offset = x[1]}) *
-              Normalize(x, 1, {.center = false, .scale = x[2]})));
+              RmsNormalize(x, {.epsilon = 1e-5, .scale = x[2]})));
   ExpectDerivatives({waves({3, 2, 3})}, [](In in) {
     const Expr shared = in[0][{Slice(), Slice(0, 1)}];
     return ScaledDotProductAttention(in[0][Slice(1, {})], shared, shared,

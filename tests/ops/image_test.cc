@@ -136,6 +136,9 @@ TEST_P(Images, RefusalsSayWhatToFix) {
       refuses(FORMULA(GridSample(x, Zeros({2, 1, 3}))), {"coordinate"}));
   EXPECT_TRUE(
       refuses(FORMULA(GridSample(x, Zeros({3, 1, 2}))), {"batch of 3"}));
+  EXPECT_TRUE(refuses(FORMULA(GridSample(x, Zeros({x.dim(0), 1, 2}),
+                                         {.padding_mode = PadMode::kCircular})),
+                      {"kCircular"}));
   EXPECT_TRUE(refuses(FORMULA(PixelShuffle(x, 2)), {"multiple of 4", "6"}));
   EXPECT_TRUE(refuses(FORMULA(PixelShuffle(x, 0)), {"positive"}));
   EXPECT_TRUE(refuses(FORMULA(PixelUnshuffle(x, 2)), {"size 5 of axis 2"}));

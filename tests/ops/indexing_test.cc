@@ -69,7 +69,7 @@ TEST_P(Indexing, TakesFromRaggedRows) {
   const RaggedTensor rows = Rows({{{1, 2}, {3, 4}}, {{5, 6}}});
   EXPECT_EQ(Show({rows, I32({{{1}}, {{0}}})}, FORMULA(TakeAlongAxis(x, y, 1))),
             "[[[3, 4]], [[5, 6]]]");
-  EXPECT_EQ(Show({rows}, FORMULA(TakeAlongAxis(x, Argsort(-x)))),
+  EXPECT_EQ(Show({rows}, FORMULA(TakeAlongAxis(x, ArgSort(-x)))),
             "[[[2, 1], [4, 3]], [[6, 5]]]");
   EXPECT_EQ(Show({F32({{1, 2}, {3, 4}}), IntRows({{1, 1, 0}, {}})},
                  FORMULA(TakeAlongAxis(x, y))),

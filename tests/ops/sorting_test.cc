@@ -1,4 +1,4 @@
-// Sort and Argsort.
+// Sort and ArgSort.
 
 #include <algorithm>
 #include <limits>
@@ -18,12 +18,12 @@ constexpr SortOptions kDown = {.descending = true};
 TEST_P(Sorting, IsStableWithNanAsTheLargest) {
   const float inf = std::numeric_limits<float>::infinity();
   const Tensor keys = F32({2, NAN, -inf, 0.0f, inf, 2, NAN, -0.0f});
-  EXPECT_EQ(Show({keys}, FORMULA(Argsort(x))), "[2, 3, 7, 0, 5, 4, 1, 6]");
-  EXPECT_EQ(Show({keys}, FORMULA(Argsort(x, 0, kDown))),
+  EXPECT_EQ(Show({keys}, FORMULA(ArgSort(x))), "[2, 3, 7, 0, 5, 4, 1, 6]");
+  EXPECT_EQ(Show({keys}, FORMULA(ArgSort(x, 0, kDown))),
             "[1, 6, 4, 0, 5, 3, 7, 2]");
   EXPECT_EQ(Show({keys}, FORMULA(Sort(x))),
             F32({-inf, 0.0f, -0.0f, 2, 2, inf, NAN, NAN}).ToString());
-  EXPECT_EQ(Must(Evaluate({keys}, FORMULA(Argsort(x)))).tensor()->dtype(),
+  EXPECT_EQ(Must(Evaluate({keys}, FORMULA(ArgSort(x)))).tensor()->dtype(),
             kInt64);
 }
 
@@ -31,7 +31,7 @@ TEST_P(Sorting, TakesAnyAxisAndEmptyOnes) {
   const Tensor cube = I32({{{5, 1}, {3, 8}}, {{4, 2}, {9, -1}}});
   EXPECT_EQ(Show({cube}, FORMULA(Sort(x, 0))),
             "[[[4, 1], [3, -1]], [[5, 2], [9, 8]]]");
-  EXPECT_EQ(Show({cube}, FORMULA(Argsort(x, -2, kDown))),
+  EXPECT_EQ(Show({cube}, FORMULA(ArgSort(x, -2, kDown))),
             "[[[0, 1], [1, 0]], [[1, 0], [0, 1]]]");
   EXPECT_EQ(Show({HostZeros({2, 0})}, FORMULA(Sort(x) + Sort(x, 0))),
             "[[], []]");
@@ -41,17 +41,17 @@ TEST_P(Sorting, SortsWithinRaggedRows) {
   const RaggedTensor points = Rows({{{3, 1}, {2, 4}, {2, 0}}, {}, {{6, 5}}});
   EXPECT_EQ(Show({points}, FORMULA(Sort(x, 1))),
             "[[[2, 0], [2, 1], [3, 4]], [], [[6, 5]]]");
-  EXPECT_EQ(Show({points}, FORMULA(Argsort(x, 1, kDown))),
+  EXPECT_EQ(Show({points}, FORMULA(ArgSort(x, 1, kDown))),
             "[[[0, 1], [1, 0], [2, 2]], [], [[0, 0]]]");
-  EXPECT_EQ(Show({points}, FORMULA(Argsort(x))),
+  EXPECT_EQ(Show({points}, FORMULA(ArgSort(x))),
             "[[[1, 0], [0, 1], [1, 0]], [], [[1, 0]]]");
   EXPECT_EQ(Show({Rows({{{2, 1}, {3}}, {}, {{}, {6, 4, 5}}}, 2)},
-                 FORMULA(Argsort(x))),
+                 FORMULA(ArgSort(x))),
             "[[[1, 0], [0]], [], [[], [1, 2, 0]]]");
   EXPECT_TRUE(
       Refuses({points}, FORMULA(Sort(x, 0)),
               {"Sort: axis 0 stands before a ragged axis", "ToPadded"}));
-  EXPECT_TRUE(Refuses({F32(1)}, FORMULA(Argsort(x)), {"Argsort: ", "axis"}));
+  EXPECT_TRUE(Refuses({F32(1)}, FORMULA(ArgSort(x)), {"ArgSort: ", "axis"}));
   EXPECT_TRUE(Refuses({F32({1, 2})}, FORMULA(Sort(x > 0)), {"Sort: ", "bool"}));
 }
 
@@ -61,7 +61,7 @@ TEST_P(Sorting, LeavesPaddingOut) {
   EXPECT_EQ(Show(padded, FORMULA(FillPadding(Sort(x.WithMask(y == 1))))),
             "[[1, 0, 2, 3], [0, 4, 5, 0]]");
   EXPECT_EQ(Show(padded, FORMULA(FillPadding(
-                             Argsort(x.WithMask(y == 1), 1, kDown), -1))),
+                             ArgSort(x.WithMask(y == 1), 1, kDown), -1))),
             "[[0, -1, 2, 1], [-1, 0, 1, -1]]");
 }
 
@@ -97,7 +97,7 @@ TEST_P(Sorting, LongLinesOfEachTypeMatchAStableSort) {
       };
       std::ranges::sort(wanted, {}, order);
       const Value found =
-          Must(Evaluate({line}, FORMULA(Argsort(x, 0, {descending}))));
+          Must(Evaluate({line}, FORMULA(ArgSort(x, 0, {descending}))));
       EXPECT_EQ(found.tensor()->ToVector<int64_t>(), wanted);
     }
   }
@@ -116,7 +116,7 @@ TEST_P(Sorting, ManyLinesMatchAStableSort) {
     });
   }
   const Value found = Must(Evaluate(
-      {Tensor::Vector(keys)}, FORMULA(Argsort(Reshape(x, {kLines, -1})))));
+      {Tensor::Vector(keys)}, FORMULA(ArgSort(Reshape(x, {kLines, -1})))));
   EXPECT_EQ(found.tensor()->ToVector<int64_t>(), wanted);
 }
 
@@ -139,7 +139,7 @@ TEST_P(Sorting, TopKOfLongRowsIsTheStartOfTheirSort) {
     EXPECT_EQ(
         Show({Tensor::Vector(keys)}, FORMULA(TopK(rows(x), kCount).indices)),
         Show({Tensor::Vector(keys)},
-             FORMULA(Argsort(rows(x), 1, kDown)[{Slice(), Slice(0, kCount)}])));
+             FORMULA(ArgSort(rows(x), 1, kDown)[{Slice(), Slice(0, kCount)}])));
   }
 }
 

@@ -27,7 +27,7 @@ Function Mixture(Backend backend = Backend::kJit) {
                     [](Expr x) {
                       Print("first");
                       const Scope scope("inner");
-                      const Expr ids = Argsort(ReduceSum(x, 1));
+                      const Expr ids = ArgSort(ReduceSum(x, 1));
                       const Expr sums = SegmentSum(x, ids, x.dim(0));
                       const Expr rows =
                           Scan(std::tuple(), sums, [](std::tuple<>, Expr row) {

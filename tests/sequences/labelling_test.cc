@@ -119,7 +119,7 @@ TEST_P(Labelling, AWideBeamHasEveryLabellingWithItsProbability) {
       1e-6);
   EXPECT_LT(Largest({Noise({1, 4, 3})},
                     [](In in) {
-                      const CtcDecoding found =
+                      const CtcDecodeResult found =
                           CtcBeamSearch(in[0], {.top_paths = 15});
                       return CtcLoss(found.labels[0], Tile(in[0], {15, 1, 1})) +
                              found.log_probabilities[0];
@@ -146,7 +146,7 @@ TEST(CtcBeams, NarrowBeamsAgreeOnBothBackends) {
     const Function function = Must(Trace(
         {TensorSpec(kFloat64, {None, None, None})},
         [&](Expr x) {
-          const CtcDecoding found = CtcBeamSearch(
+          const CtcDecodeResult found = CtcBeamSearch(
               Round(2 * x),
               {.beam_width = width, .top_paths = width, .from_logits = false});
           return std::vector{found.labels, found.log_probabilities};
@@ -163,12 +163,12 @@ TEST(CtcBeams, NarrowBeamsAgreeOnBothBackends) {
 TEST_P(Labelling, CtcSaysWhatIsWrong) {
   const Tensor logits = Noise({2, 4, 3}), labels = I32({{1, 2}, {1, 0}});
   EXPECT_TRUE(Refuses({labels, logits}, FORMULA(CtcLoss(x, y)),
-                      {"CtcLoss: label 0 in row 1", "target_lengths"}));
+                      {"CtcLoss: label 0 in row 1", "label_lengths"}));
   EXPECT_TRUE(Refuses({labels, logits}, FORMULA(CtcLoss(x, y, {.blank = 3})),
                       {"the blank 3 is not among the 3 classes"}));
   EXPECT_TRUE(Refuses({labels, logits, I32({4, 5})},
-                      FORMULA(CtcLoss(x, y, {.input_lengths = z})),
-                      {"input_lengths has 5 for row 1, which has 4 steps"}));
+                      FORMULA(CtcLoss(x, y, {.logit_lengths = z})),
+                      {"logit_lengths has 5 for row 1, which has 4 steps"}));
   EXPECT_TRUE(Refuses({I32({{1}}), logits}, FORMULA(CtcLoss(x, y)),
                       {"CtcLoss: ", "rows"}));
   EXPECT_TRUE(

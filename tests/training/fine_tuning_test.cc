@@ -53,7 +53,7 @@ TEST(RowWise, AdamGivesPyTorchsNumbers) {
     const Variable table = Table();
     table.set_row_wise(accumulation == 1);
     Adam adam(
-        {.learning_rate = 0.1, .epsilon = 0.01, .lazy = accumulation == 2},
+        {.learning_rate = 0.1, .epsilon = 0.01, .row_wise = accumulation == 2},
         {.accumulation_steps = accumulation});
     EXPECT_THAT(AfterThreeBatches(TableStep(adam, table), table, accumulation),
                 Near(kSparseAdam));
@@ -71,7 +71,7 @@ TEST(RowWise, AdagradGivesPyTorchsNumbers) {
 
 TEST(RowWise, SeesTheLookupsOfAMap) {
   const Variable table = Table();
-  Adam adam({.learning_rate = 0.1, .epsilon = 0.01, .lazy = true});
+  Adam adam({.learning_rate = 0.1, .epsilon = 0.01, .row_wise = true});
   const Lookup mapped = [](const Variable& table, const Expr& ids) {
     return Map(ids, [&](Expr id) { return Gather(table, id); });
   };
@@ -82,7 +82,7 @@ TEST(RowWise, SeesTheLookupsOfAMap) {
 TEST(RowWise, GoesByTheGradientWhereLookupsAreOutOfSight) {
   const Variable branched = Table(), given = Table();
   given.set_row_wise(true);
-  Adam first({.learning_rate = 0.1, .epsilon = 0.01, .lazy = true});
+  Adam first({.learning_rate = 0.1, .epsilon = 0.01, .row_wise = true});
   Adam second({.learning_rate = 0.1, .epsilon = 0.01});
   const Numbers found = AfterThreeBatches(
       TableStep(first, branched,
@@ -106,7 +106,7 @@ TEST(RowWise, GoesByTheGradientWhereLookupsAreOutOfSight) {
 
 TEST(RowWise, DecaysOnlyTheRowsLookedUp) {
   const Variable table = Table();
-  AdamW adam({.learning_rate = 1, .weight_decay = 0.5, .lazy = true});
+  AdamW adam({.learning_rate = 1, .weight_decay = 0.5, .row_wise = true});
   ASSERT_EQ(TableStep(adam, table).Call(Ints({1, 1}), Floats({0, 0})),
             absl::OkStatus());
   EXPECT_THAT(Elements(table), ElementsAre(.5, -1, 1, .125, -.75, 1.5, 1, 1));
@@ -194,11 +194,14 @@ TEST(Groups, RefuseMistakes) {
 TEST(Averaging, StandsInForTheWeights) {
   // The weight goes 1, 2, 3, 4, 5.
   const std::pair<OptimizerOptions, double> cases[] = {
-      {{.averaging = Averaging::kExponential, .average_decay = 0.5}, 4.0625},
-      {{.averaging = Averaging::kEqual}, 3},
-      {{.averaging = Averaging::kEqual, .average_start = 1, .average_every = 3},
+      {{.averaging = WeightAveraging::kExponential, .average_decay = 0.5},
+       4.0625},
+      {{.averaging = WeightAveraging::kEqual}, 3},
+      {{.averaging = WeightAveraging::kEqual,
+        .average_start = 1,
+        .average_every = 3},
        3.5},
-      {{.averaging = Averaging::kEqual, .average_start = 9}, 5}};
+      {{.averaging = WeightAveraging::kEqual, .average_start = 9}, 5}};
   for (const auto& [options, average] : cases) {
     const Variable w("w", Floats({0}));
     Sgd sgd({.learning_rate = 1}, options);
@@ -222,7 +225,7 @@ TEST(Averaging, StandsInForTheWeights) {
 template <typename Kind, typename Options>
 void ExpectToResumeAndToSurviveFailures(const Options& own) {
   const OptimizerOptions options = {.global_clipnorm = 1,
-                                    .averaging = Averaging::kEqual};
+                                    .averaging = WeightAveraging::kEqual};
   const Variable table = Table(), other_table = Table();
   Kind optimizer(own, options), other(own, options);
   Checkpoint state, other_state;
@@ -241,7 +244,7 @@ void ExpectToResumeAndToSurviveFailures(const Options& own) {
 }
 
 TEST(Optimizers, KeepAllStateInCheckpoints) {
-  ExpectToResumeAndToSurviveFailures<AdamW>(AdamWOptions{.lazy = true});
+  ExpectToResumeAndToSurviveFailures<AdamW>(AdamWOptions{.row_wise = true});
   ExpectToResumeAndToSurviveFailures<Lion>(LionOptions{});
   ExpectToResumeAndToSurviveFailures<Adafactor>(AdafactorOptions{});
 }

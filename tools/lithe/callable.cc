@@ -41,7 +41,7 @@ absl::StatusOr<Callable> Callable::Open(const std::string& path,
                                         const std::string& checkpoint) {
   if (aot::IsLibrary(path)) return OpenLibrary(path, function, checkpoint);
   LITHE_ASSIGN_OR_RETURN(LoadedExport loaded, LoadedExport::Load(path));
-  LITHE_ASSIGN_OR_RETURN(const Function found, loaded.FindFunction(function));
+  LITHE_ASSIGN_OR_RETURN(const Function found, loaded.GetFunction(function));
   if (!checkpoint.empty()) {
     LITHE_RETURN_IF_ERROR(Checkpoint().Add(loaded).Restore(checkpoint));
   }

@@ -151,7 +151,7 @@ class FitRun : public Stateful {
 
   bool ShowsAverages() const {
     return options_.use_averaged_weights &&
-           optimizer_.averaging() != Averaging::kNone;
+           optimizer_.averaging() != WeightAveraging::kNone;
   }
 
   absl::Status Train() {

@@ -146,7 +146,7 @@ absl::StatusOr<std::string> RunFiles::Save(const Progress& progress) {
 absl::Status RunFiles::KeepChangesToModel(
     absl::FunctionRef<absl::Status()> work) {
   if (options_.callbacks.empty() && !newest_has_resume_weights_ &&
-      optimizer_.averaging() == Averaging::kNone) {
+      optimizer_.averaging() == WeightAveraging::kNone) {
     return work();
   }
   Checkpoint model;

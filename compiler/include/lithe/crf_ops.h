@@ -39,7 +39,7 @@ Expr CrfMarginals(const Expr& emissions, const Expr& transitions,
                   Location loc = Location::current());
 
 // Neither has a gradient.
-struct CrfPath {
+struct CrfDecodeResult {
   // int64 `[batch, steps]`, with the rows or the mask of the emissions. Padding
   // holds 0.
   Expr tags;
@@ -49,9 +49,9 @@ struct CrfPath {
 
 // The best path of each row, by Viterbi's algorithm. Ties go to the lower tag,
 // from the last step back.
-CrfPath CrfDecode(const Expr& emissions, const Expr& transitions,
-                  const CrfOptions& options = {},
-                  Location loc = Location::current());
+CrfDecodeResult CrfDecode(const Expr& emissions, const Expr& transitions,
+                          const CrfOptions& options = {},
+                          Location loc = Location::current());
 
 }  // namespace lithe
 

@@ -20,8 +20,8 @@ struct CtcLossOptions {
   // If false, the logits are taken as log probabilities, and not normalised.
   bool from_logits = true;
   // Integers `[batch]`: how many leading frames and labels count.
-  Expr input_lengths = {};
-  Expr target_lengths = {};
+  Expr logit_lengths = {};
+  Expr label_lengths = {};
 };
 
 // `[batch]`: minus the log probability of each row's labels, summed over their
@@ -35,11 +35,11 @@ struct CtcDecodeOptions {
   // As in CtcLossOptions.
   AnyInt blank = 0;
   bool from_logits = true;
-  Expr input_lengths = {};
+  Expr logit_lengths = {};
 };
 
 // Neither has a gradient.
-struct CtcDecoding {
+struct CtcDecodeResult {
   // int64, with a ragged last axis.
   Expr labels;
   // One for each row of labels.
@@ -48,9 +48,9 @@ struct CtcDecoding {
 
 // The likeliest class of each frame, with repeats merged and blanks dropped:
 // `[batch, ragged]`. The probability is that of this one alignment.
-CtcDecoding CtcGreedyDecode(const Expr& logits,
-                            const CtcDecodeOptions& options = {},
-                            Location loc = Location::current());
+CtcDecodeResult CtcGreedyDecode(const Expr& logits,
+                                const CtcDecodeOptions& options = {},
+                                Location loc = Location::current());
 
 struct CtcBeamSearchOptions {
   // The prefixes that are kept after each frame.
@@ -60,15 +60,15 @@ struct CtcBeamSearchOptions {
   // As in CtcLossOptions.
   AnyInt blank = 0;
   bool from_logits = true;
-  Expr input_lengths = {};
+  Expr logit_lengths = {};
 };
 
 // A prefix beam search: `[batch, top_paths, ragged]`, likeliest first. Each
 // probability sums the alignments that stayed in the beam. Where there are too
 // few paths, the rest are empty and have -inf.
-CtcDecoding CtcBeamSearch(const Expr& logits,
-                          const CtcBeamSearchOptions& options = {},
-                          Location loc = Location::current());
+CtcDecodeResult CtcBeamSearch(const Expr& logits,
+                              const CtcBeamSearchOptions& options = {},
+                              Location loc = Location::current());
 
 }  // namespace lithe
 

@@ -53,7 +53,7 @@ class LoadedExport : public ProgramState {
                                            const LoadOptions& options = {});
 
   const std::vector<NamedFunction>& functions() const { return functions_; }
-  absl::StatusOr<Function> FindFunction(std::string_view name) const;
+  absl::StatusOr<Function> GetFunction(std::string_view name) const;
 
  private:
   explicit LoadedExport(const ProgramState& state) : ProgramState(state) {}

@@ -61,7 +61,7 @@ enum class Interpolation {
 };
 
 struct ResizeOptions {
-  Interpolation mode = Interpolation::kBilinear;
+  Interpolation interpolation = Interpolation::kBilinear;
   // Whether the centres of the corner elements of input and result coincide.
   // Otherwise their outer edges do. Not for the nearest modes.
   bool align_corners = false;
@@ -83,12 +83,11 @@ Expr Resize(const Operand& x, const ShapeExpr& size,
 Expr ResizeBy(const Operand& x, const std::vector<double>& scale_factor,
               const ResizeOptions& options = {});
 
-// What lies outside the input.
-enum class GridPadding { kZeros, kBorder, kReflection };
-
 struct GridSampleOptions {
-  Interpolation mode = Interpolation::kBilinear;
-  GridPadding padding_mode = GridPadding::kZeros;
+  Interpolation interpolation = Interpolation::kBilinear;
+  // What lies outside the input. kReflect mirrors it about -1 and 1, and
+  // kCircular is an error.
+  PadMode padding_mode = PadMode::kZeros;
   // Whether -1 and 1 are the centres of the corner elements, and not their
   // outer edges.
   bool align_corners = false;

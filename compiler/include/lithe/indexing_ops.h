@@ -48,7 +48,7 @@ enum class ScatterMode {
 
 struct ScatterOptions {
   // How the updates of a place combine.
-  ScatterMode reduce = ScatterMode::kSet;
+  ScatterMode mode = ScatterMode::kSet;
   // Whether the old value of a place that is updated counts as one of them.
   bool include_self = true;
 };

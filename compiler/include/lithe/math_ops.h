@@ -82,17 +82,17 @@ struct RunningExtremeOptions {
   bool reverse = false;
 };
 
-struct RunningExtreme {
+struct RunningExtremeResult {
   Expr values;
   Expr indices;  // int64: the position of each value on the axis.
 };
 
 // The running maximum or minimum. NaN propagates. Among ties the one met last
 // is taken, and gets the gradient.
-RunningExtreme Cummax(const Operand& x, int axis = 0,
-                      const RunningExtremeOptions& options = {});
-RunningExtreme Cummin(const Operand& x, int axis = 0,
-                      const RunningExtremeOptions& options = {});
+RunningExtremeResult Cummax(const Operand& x, int axis = 0,
+                            const RunningExtremeOptions& options = {});
+RunningExtremeResult Cummin(const Operand& x, int axis = 0,
+                            const RunningExtremeOptions& options = {});
 
 }  // namespace lithe
 

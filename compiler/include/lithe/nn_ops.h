@@ -124,8 +124,6 @@ Expr AveragePool(const Operand& x, const PoolOptions& options);
 
 struct NormalizeOptions {
   double epsilon = 1e-5;
-  // Whether to subtract the mean. Without, it is the RMS norm.
-  bool center = true;
   // Each is empty, or broadcasts to the uniform axes that end `x`.
   Expr scale = {};
   Expr offset = {};

@@ -243,7 +243,7 @@ struct SortOptions {
 // order, and NaN is the largest. Each element's gradient follows it.
 Expr Sort(const Operand& x, int axis = -1, const SortOptions& options = {});
 // The int64 position on that axis from which Sort takes each element.
-Expr Argsort(const Operand& x, int axis = -1, const SortOptions& options = {});
+Expr ArgSort(const Operand& x, int axis = -1, const SortOptions& options = {});
 
 struct RunningOptions {
   // Whether each result leaves out its own element.
@@ -364,7 +364,8 @@ Expr Gather(const Operand& x, const Operand& indices,
             const GatherOptions& options = {});
 
 // A dense `x` with updates[i..., ...] added to its row indices[i...]. Repeats
-// accumulate in order. An index outside the first axis fails the call.
+// accumulate in order. An index outside the first axis fails the call. It is
+// Scatter's commonest case: axis 0 and ScatterMode::kSum.
 Expr ScatterAdd(const Operand& x, const Operand& indices,
                 const Operand& updates);
 

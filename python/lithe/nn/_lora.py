@@ -22,7 +22,7 @@ class Lora(nn_lora.Lora):
         if isinstance(base, Module):
             base._ready()
             kernels = list(_foreign_kernels(base, ""))
-            targets = targets or (["*kernel", *kernels] if kernels else ())
+            targets = targets or ([nn_lora.EVERY_KERNEL, *kernels] if kernels else ())
         super().__init__(base, rank, alpha, targets, name)
 
 

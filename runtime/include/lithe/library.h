@@ -36,7 +36,7 @@ struct InstanceCode;
 class ProgramState : public Stateful {
  public:
   const std::vector<Variable>& variables() const;
-  absl::StatusOr<Variable> FindVariable(std::string_view name) const;
+  absl::StatusOr<Variable> GetVariable(std::string_view name) const;
 
   // Restarts every random stream, as Module::set_seed does.
   void Seed(uint64_t seed) const;

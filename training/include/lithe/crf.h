@@ -36,7 +36,8 @@ class Crf : public LayerWith<CrfLayerOptions> {
   // As CrfMarginals.
   Expr Marginals(const Expr& emissions, Location loc = Location::current());
   // As CrfDecode.
-  CrfPath Decode(const Expr& emissions, Location loc = Location::current());
+  CrfDecodeResult Decode(const Expr& emissions,
+                         Location loc = Location::current());
 
  protected:
   Expr Forward(const Expr& emissions) override;

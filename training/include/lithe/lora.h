@@ -26,6 +26,9 @@ struct LoraState;
 
 namespace nn {
 
+// The target that an empty list stands for.
+inline constexpr char kEveryKernel[] = "*kernel";
+
 struct LoraOptions {
   AnyInt rank = 8;
   // The change is scaled by alpha / rank. By default that is 1.

@@ -63,7 +63,7 @@ struct ParameterGroup {
 ParameterGroup NoDecayOnBiasesAndNorms();
 
 // How an optimiser averages the weights that it updates.
-enum class Averaging {
+enum class WeightAveraging {
   kNone,
   // average = average_decay * average + (1 - average_decay) * weight.
   kExponential,
@@ -85,7 +85,7 @@ struct OptimizerOptions {
   std::vector<ParameterGroup> groups = {};
   // The average starts as the weights after `average_start` + 1 updates, and
   // takes a sample after every `average_every` more.
-  Averaging averaging = Averaging::kNone;
+  WeightAveraging averaging = WeightAveraging::kNone;
   double average_decay = 0.999;
   AnyInt average_start = 0;
   AnyInt average_every = 1;
@@ -148,7 +148,7 @@ class Optimizer : public Stateful {
   absl::Status WithAveragedWeights(const std::function<absl::Status()>& work);
   // Overwrites the weights with their averages, as at the end of training.
   absl::Status AssignAveragedWeights();
-  Averaging averaging() const { return options_.averaging; }
+  WeightAveraging averaging() const { return options_.averaging; }
 
   const std::string& name() const { return options_.name; }
   // The rate, the counters and the slots made so far.
@@ -239,7 +239,7 @@ struct AdamOptions {
   bool epsilon_after_correction = false;
   // Treats every table that is only looked up as if it were marked with
   // Variable::set_row_wise().
-  bool lazy = false;
+  bool row_wise = false;
 };
 
 // A row-wise table is updated as by PyTorch's SparseAdam: the rows that a step
@@ -265,7 +265,7 @@ struct AdamWOptions {
   double epsilon = 1e-7;
   bool epsilon_after_correction = false;
   // As in AdamOptions. Such rows decay only when they are looked up.
-  bool lazy = false;
+  bool row_wise = false;
 };
 
 // w -= rate * weight_decay * w, then Adam.

@@ -125,7 +125,7 @@ def inverse_stft(
 
     def overlapped(pieces: Expr) -> Expr:
         zeros = lithe.zeros([*pieces.shape[:-2], lithe.max_size(total, start + kept)], pieces.dtype)
-        return along(lithe.scatter(zeros, places, pieces, -1, reduce="sum"), -1, slice(start, start + kept))
+        return along(lithe.scatter(zeros, places, pieces, -1, mode="sum"), -1, slice(start, start + kept))
 
     weights = overlapped(lithe.broadcast_to(window * window, [count, n_fft]))
     weights = lithe.select(positions(weights.shape[0]) + start < total, weights, 1)

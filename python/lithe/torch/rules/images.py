@@ -133,7 +133,7 @@ def _resize(mode: str, antialias: bool = False) -> Callable[..., Expr]:
         factors = scale_factors or [
             scales[name] for name in ("scales", "scales_d", "scales_h", "scales_w") if name in scales
         ]
-        options: dict[str, Any] = {"mode": mode, "align_corners": align_corners, "antialias": antialias}
+        options: dict[str, Any] = {"interpolation": mode, "align_corners": align_corners, "antialias": antialias}
         options |= {"scales": factors} if all(factors) else {}
         return on_images(x, x.rank - 2, lambda images: lithe.resize(images, call.shape[2:], **options))
 
@@ -151,8 +151,8 @@ rule("_upsample_bicubic2d_aa")(_resize("bicubic", antialias=True))
 @rule("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")
 def grid_sample(x: Expr, grid: Expr, mode: int, padding: int, align_corners: bool) -> Expr:
     options = {
-        "mode": ("bilinear", "nearest", "bicubic")[mode],
-        "padding_mode": ("zeros", "border", "reflection")[padding],
+        "interpolation": ("bilinear", "nearest", "bicubic")[mode],
+        "padding_mode": ("zeros", "replicate", "reflect")[padding],
     }
     return on_images(
         x, x.rank - 2, lambda images: lithe.grid_sample(images, grid, align_corners=align_corners, **options)

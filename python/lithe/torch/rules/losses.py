@@ -166,7 +166,7 @@ def ctc(
     frames, steps, labels = _lengths(input_lengths), _lengths(target_lengths), cast(targets, INT64)
     if labels.rank == 1:
         labels = lithe.to_padded(lithe.ragged_from_lengths(labels, steps))
-    losses = lithe.ctc_loss(labels, scores, blank=blank, from_logits=False, input_lengths=frames, target_lengths=steps)
+    losses = lithe.ctc_loss(labels, scores, blank=blank, from_logits=False, logit_lengths=frames, label_lengths=steps)
     impossible = losses == math.inf
 
     def backward(seed: Expr) -> Expr:

@@ -82,7 +82,7 @@ def mode(x: Expr, dim: int, keepdim: bool, *, call: Call) -> list[Expr]:
     """The least of the commonest values, at its last position."""
     rows = lithe.sort(layout.move_axis(at_least_vector(ordered(x)), dim, -1))
     run = lithe.cumsum(lithe.ones_like(rows, INT64), -1) - lithe.search_sorted(rows, rows)
-    rank = lithe.arg_max(lithe.select(rows == rows, run, 1))
+    rank = lithe.argmax(lithe.select(rows == rows, run, 1))
     return _ranked(x, dim, layout.move_axis(rank[..., None], -1, dim), call)
 
 

@@ -73,7 +73,7 @@ def fold(x: Expr, size: Sequence[Any], window: Sizes, dilation: Sizes, padding: 
         batch, channels = columns.shape[0], columns.shape[-1] // elements
         zeros = lithe.zeros([batch, math.prod(patches.padded), channels], x.dtype)
         pieces = columns.reshape([batch, count, channels, elements]).mT
-        padded = lithe.scatter(zeros, patches.places, pieces, 1, reduce="sum")
+        padded = lithe.scatter(zeros, patches.places, pieces, 1, mode="sum")
         top, left = patches.padding
         return padded.reshape([batch, *patches.padded, channels])[:, top : top + height, left : left + width]
 
@@ -117,7 +117,7 @@ def fractional_max_pool(x: Expr, window: Sizes, size: Sizes, draws: Expr) -> lis
         along = lithe.select(index == count - 1, dim - width, starts)[..., None] + positions(width)
         places = places[:, :, None, :, :, None] * dim + along[:, None, :, :, None, :]
         places = places.reshape([images.shape[0], places.shape[1] * count, images.shape[-1], places.shape[4] * width])
-    winners = lithe.arg_max(lithe.take_along_axis(_pixels(images)[..., None], places, 1))
+    winners = lithe.argmax(lithe.take_along_axis(_pixels(images)[..., None], places, 1))
     indices = lithe.take_along_axis(places, winners[..., None])[..., 0]
     shape = [images.shape[0], *per_axis(size, rank), images.shape[-1]]
     pair = [

@@ -124,10 +124,10 @@ def _value_and_position(find: Callable[[Expr, int], Expr]) -> Callable[..., list
     return apply
 
 
-rule("argmax", along="dim")(_position(lithe.arg_max))
-rule("argmin", along="dim")(_position(lithe.arg_min))
-rule("max.dim", along="dim")(_value_and_position(lithe.arg_max))
-rule("min.dim", along="dim")(_value_and_position(lithe.arg_min))
+rule("argmax", along="dim")(_position(lithe.argmax))
+rule("argmin", along="dim")(_position(lithe.argmin))
+rule("max.dim", along="dim")(_value_and_position(lithe.argmax))
+rule("min.dim", along="dim")(_value_and_position(lithe.argmin))
 
 
 def _running(scan: Callable[[Expr, int], Expr]) -> Callable[..., Expr]:

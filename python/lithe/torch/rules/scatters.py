@@ -36,13 +36,13 @@ class _Places:
             source = source if layout.has_shape(source, self.shape) else lithe.broadcast_to(source, list(self.shape))
             changed = self.put(x, lithe.stop_gradient(source))
             return lithe.custom_gradient([changed, source], changed, lambda seed: [seed, self.take(seed)])
-        changed = self.put(x, source, reduce=reduce, include_self=include_self)
+        changed = self.put(x, source, mode=reduce, include_self=include_self)
         if include_self or reduce not in ("max", "min") or not is_float(x):
             return changed
 
         def shared(seed: Expr) -> list[Expr]:
             # An old value that ties takes a share, although it does not count and its share is dropped.
-            ties = self.put(lithe.zeros_like(x), cast(source == self.take(changed), x.dtype), reduce="sum")
+            ties = self.put(lithe.zeros_like(x), cast(source == self.take(changed), x.dtype), mode="sum")
             return [lithe.select((x == changed) & (ties > 0), seed * (ties / (ties + 1)), seed)]
 
         return lithe.custom_gradient([changed], changed, shared)
@@ -170,5 +170,5 @@ def max_pool_gradient(seed: Expr, x: Expr, *, indices: Expr, **window: Any) -> E
     def planes(y: Expr) -> Expr:
         return y.reshape([*y.shape[:-2], y.shape[-2] * y.shape[-1]])
 
-    spread = lithe.put_along_axis(lithe.zeros_like(planes(x)), planes(indices), planes(seed), -1, reduce="sum")
+    spread = lithe.put_along_axis(lithe.zeros_like(planes(x)), planes(indices), planes(seed), -1, mode="sum")
     return spread.reshape(x.shape)

@@ -85,7 +85,7 @@ def segment_reduce(
     ids = lithe.search_sorted(offsets, lithe.broadcast_to(positions(x.shape[axis]), x.shape[: axis + 1]), right=True)
     start = {"max": -math.inf, "min": math.inf, "prod": 1}.get(reduce, 0) if initial is None else initial
     totals = lithe.full([*x.shape[:axis], offsets.shape[-1] + 1, *x.shape[axis + 1 :]], cast(start, x.dtype))
-    totals = lithe.put_along_axis(totals, like_x(ids), x, axis, reduce="sum" if reduce == "mean" else reduce)
+    totals = lithe.put_along_axis(totals, like_x(ids), x, axis, mode="sum" if reduce == "mean" else reduce)
     totals = totals[(slice(None),) * axis + (slice(1, -1),)]
     if reduce != "mean":
         return totals
