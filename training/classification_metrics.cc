@@ -1,83 +1,20 @@
-// Each of these metrics adds the weights of its elements to a table of float64
-// counts, and works out its figure from that on the host.
+// The metrics that judge the class which is predicted.
 
 #include "lithe/classification_metrics.h"
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
-#include "lithe/distributed.h"
-#include "lithe/masks.h"
-#include "lithe/nn_ops.h"
+#include "lithe/ops.h"
+#include "training/count_tables.h"
 #include "training/decisions.h"
 #include "training/inputs.h"
-#include "training/labels.h"
-#include "training/loss_parts.h"
 
 namespace lithe {
 namespace {
 
 using namespace lithe::internal;  // NOLINT: the shared checks.
-
-// The most counts that a metric keeps: 1 GiB of them.
-constexpr int64_t kMostCounts = int64_t{1} << 27;
-
-// An AUC's bins are even in sign(z) * log(1 + |z| / kFinestLogit), and the last
-// on each side takes all from kLargestLogit on.
-constexpr double kFinestLogit = 1e-3;
-constexpr double kLargestLogit = 1e4;
-
-// rows * columns, or 0 if that is not a size that a table may have.
-int64_t TableSize(int64_t rows, int64_t columns) {
-  const bool fits = rows > 0 && columns > 0 && rows <= kMostCounts / columns;
-  return fits ? rows * columns : 0;
-}
-
-bool RequireTable(const Variable& counts) {
-  return Require(counts.size() > 0,
-                 absl::StrFormat("`classes` is negative, or the options need "
-                                 "more than %d counts",
-                                 kMostCounts));
-}
-
-// The elements of `x` as a vector, with 0 for padding.
-Expr Elements(const Expr& x) {
-  const Expr flat = FillPadding(x).flat_values();
-  return Reshape(flat, {ElementCount(flat)});
-}
-
-// The float64 weight of each element of `like`, under its mask.
-Expr WeightsOf(const Expr& like, const Expr& weights) {
-  return ReduceLoss(
-      OnesLike(like, kFloat64),
-      {.reduction = Reduction::kNone,
-       .weights = weights.empty() ? weights : Cast(weights, kFloat64)});
-}
-
-void AddFromAllRanks(const Variable& counts, const Expr& sums) {
-  AssignAdd(counts, DiffersByRank(sums) ? AllReduce(sums) : sums);
-}
-
-// Adds each of `amounts` to the count at its place. Both are vectors.
-void AddCounts(const Variable& counts, const Expr& places,
-               const Expr& amounts) {
-  if (DiffersByRank(places) || DiffersByRank(amounts)) {
-    AddFromAllRanks(counts, SegmentSum(amounts, places, counts.size()));
-  } else {
-    Assign(counts, ScatterAdd(counts, places, amounts));
-  }
-}
-
-bool RequireStatedClasses(const Expr& predictions, int64_t classes) {
-  return Require(predictions.rank() > 0,
-                 "the predictions need an axis of classes, but are " +
-                     predictions.ToString()) &&
-         RequireClassCount(predictions.dim(-1), classes, "`classes`");
-}
 
 // The class of each element, and the one that is predicted, in int64.
 std::pair<Expr, Expr> Classify(const Expr& labels, const Expr& predictions,
@@ -86,25 +23,6 @@ std::pair<Expr, Expr> Classify(const Expr& labels, const Expr& predictions,
   const auto [ids, scores] = ClassIds(labels, predictions, ignore_index);
   if (!RequireStatedClasses(scores, classes)) return {};
   return {ids, ArgMax(scores)};
-}
-
-// Labels [..., 2] may be one-hot, or two yes or no labels.
-bool MayBeOneHot(const Expr& labels, const Expr& predictions) {
-  return labels.rank() == predictions.rank() && labels.rank() > 1 &&
-         !IsInteger(labels.dtype()) &&
-         !labels.is_ragged_axis(labels.rank() - 1) &&
-         labels.dim(-1).static_value() == 2;
-}
-
-// With no `classes`, the predictions must be those of one yes or no.
-bool RequireBinary(const Expr& labels, const Expr& predictions,
-                   std::string_view fix) {
-  return Require(!MayBeOneHot(labels, predictions),
-                 "the labels have two columns. If they are one-hot, set "
-                 "`classes` to 2; if each is a yes or no, set `multi_label`") &&
-         Require(labels.rank() >= predictions.rank() ||
-                     predictions.dim(-1).static_value() <= 2,
-                 fix);
 }
 
 // As Classify, for two classes, which may have one prediction for each label.
@@ -117,14 +35,6 @@ std::pair<Expr, Expr> ClassifyInTwo(const Expr& labels, const Expr& predictions,
   const auto [wanted, scores] = YesOrNo(labels, predictions, ignore_index);
   return {Cast(wanted, kInt64),
           Cast(IsAbove(scores, threshold, "the metric"), kInt64)};
-}
-
-double Ratio(double part, double whole) {
-  return whole == 0 ? 0 : part / whole;
-}
-
-double Sum(absl::Span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
 // The three parts of a ClassMetric's table.
@@ -166,48 +76,6 @@ void CountClasses(const Variable& counts, const Expr& wanted, const Expr& found,
   const Expr sums = Concat({total(Select(hit, each, 0), wanted),
                             total(each, found), total(each, wanted)});
   AddFromAllRanks(counts, sums);
-}
-
-// From the weights of the two labels in each bin, lowest score first.
-double Area(absl::Span<const double> no, absl::Span<const double> yes,
-            AucCurve curve) {
-  double area = 0, no_above = 0, yes_above = 0;
-  for (size_t bin = no.size(); bin-- > 0;) {
-    if (curve == AucCurve::kRoc) area += no[bin] * (yes_above + yes[bin] / 2);
-    no_above += no[bin];
-    yes_above += yes[bin];
-    if (curve == AucCurve::kPrecisionRecall && yes[bin] != 0) {
-      area += yes[bin] * yes_above / (yes_above + no_above);
-    }
-  }
-  return area / (curve == AucCurve::kRoc ? yes_above * no_above : yes_above);
-}
-
-// Rises with the probability of a yes, and has room where that nears 0 or 1.
-Expr BinaryLogits(const Expr& scores, bool from_logits) {
-  if (from_logits && ProbabilitySource(scores).empty()) return scores;
-  if (const Expr exact = LogOdds(scores); !exact.empty()) return exact;
-  RequireScale(scores, {.from_logits = false});
-  const Expr p = Minimum(Cast(scores, kFloat64), 1);
-  return Log(p) - Log1p(-p);
-}
-
-// The same for each class against the rest.
-Expr OneAgainstRest(const Expr& scores, bool from_logits) {
-  const Expr wide = Cast(scores, kFloat64);
-  if (!from_logits || !ProbabilitySource(scores).empty()) {
-    return BinaryLogits(wide * 1, /*from_logits=*/false);
-  }
-  const Expr logs = LogSoftmax(wide);
-  return logs - Log(-Expm1(logs));
-}
-
-Expr BinOf(const Expr& logits, int64_t bins) {
-  const Expr z = Cast(logits, kFloat64);
-  const double half = static_cast<double>(bins) / 2;
-  const double scale = half / std::log1p(kLargestLogit / kFinestLogit);
-  const Expr place = half + Sign(z) * Log1p(Abs(z) / kFinestLogit) * scale;
-  return Clip(Cast(place, kInt64), 0, bins - 1);
 }
 
 Expr TopKHits(const Expr& labels, const Expr& predictions,
@@ -306,64 +174,6 @@ RecallScore::RecallScore(ClassMetricOptions options)
 
 F1Score::F1Score(ClassMetricOptions options)
     : ClassMetric("f1", 0.5, std::move(options)) {}
-
-// The table is [classes, label, bins].
-Auc::Auc(AucOptions options)
-    : Metric(options.name, Better::kHigher), options_(std::move(options)) {
-  const int64_t classes = options_.classes == 0 ? 1 : options_.classes.value();
-  AddTotal("counts", {TableSize(classes, TableSize(2, options_.bins))});
-}
-
-void Auc::Accumulate(const Expr& labels, const Expr& predictions,
-                     const Expr& weights) {
-  const int64_t classes = options_.classes, bins = options_.bins;
-  const bool has_ids = labels.rank() < predictions.rank();
-  constexpr char kFix[] = "for more than a yes or no, set `classes`";
-  if (!RequirePositive("bins", options_.bins) ||
-      !RequireTable(variables()[0]) ||
-      (classes == 0 && !(Require(!options_.multi_label, kFix) &&
-                         RequireBinary(labels, predictions, kFix)))) {
-    return;
-  }
-  Expr is_yes, logits;
-  if (options_.multi_label || (classes == 0 && !has_ids)) {
-    const Judged judged = YesOrNo(labels, predictions, options_.ignore_index);
-    is_yes = judged.labels;
-    logits = BinaryLogits(judged.scores, options_.from_logits);
-  } else {
-    const auto [ids, scores] =
-        ClassIds(labels, predictions, options_.ignore_index);
-    if (!RequireStatedClasses(scores, classes == 0 ? 2 : classes)) return;
-    logits = OneAgainstRest(scores, options_.from_logits);
-    is_yes =
-        classes == 0 ? ids == 1 : ExpandDims(ids, -1) == Range(scores.dim(-1));
-    if (classes == 0) logits = Squeeze(SplitEvenly(logits, 2, -1)[1], -1);
-  }
-  Expr places = Cast(is_yes, kInt64) * bins + BinOf(logits, bins);
-  if (classes > 0) {
-    if (!RequireStatedClasses(logits, classes)) return;
-    places += Range(SizeExpr(classes)) * (2 * bins);
-  }
-  // A prediction of NaN has no place, and so makes the figure NaN.
-  const Expr amounts =
-      Select(IsNan(logits), std::numeric_limits<double>::quiet_NaN(),
-             WeightsOf(places, weights));
-  AddCounts(variables()[0], Elements(places), Elements(amounts));
-}
-
-double Auc::Result() const {
-  const Tensor counts = variables()[0].Read();
-  absl::Span<const double> rest(counts.data<double>(), counts.size());
-  double sum = 0, classes = 0;
-  for (const int64_t bins = options_.bins; !rest.empty();
-       rest.remove_prefix(2 * bins)) {
-    const auto no = rest.first(bins), yes = rest.subspan(bins, bins);
-    if (Sum(no) * Sum(yes) == 0) continue;
-    sum += Area(no, yes, options_.curve);
-    ++classes;
-  }
-  return Ratio(sum, classes);
-}
 
 TopKAccuracy::TopKAccuracy(const TopKAccuracyOptions& options)
     : MeanMetric(

@@ -1,13 +1,21 @@
-// The weights of linear and cubic interpolation.
+// The weights of linear and cubic interpolation, and their use.
 
 #ifndef LITHE_COMPILER_OPS_INTERPOLATION_H_
 #define LITHE_COMPILER_OPS_INTERPOLATION_H_
 
 #include <vector>
 
+#include "compiler/ops/spaces.h"
 #include "lithe/image_ops.h"
 
 namespace lithe::internal {
+
+inline Expr Real(const Operand& integers) { return Cast(integers, kFloat64); }
+
+// `weights` covers the leading axes of `x`.
+inline Expr Weigh(const Expr& x, const Expr& weights) {
+  return x * WithRank(Cast(weights, x.dtype()), x.rank());
+}
 
 // Keys's cubic filter with the slope `a` at 1, at a distance `d` up to 1, and
 // from 1 to 2.
