@@ -107,7 +107,7 @@ void Auc::Accumulate(const Expr& labels, const Expr& predictions,
   const Expr amounts =
       Select(IsNan(logits), std::numeric_limits<double>::quiet_NaN(),
              WeightsOf(places, weights));
-  AddCounts(variables()[0], Elements(places), Elements(amounts));
+  AddCounts(variables()[0], FlatElements(places), FlatElements(amounts));
 }
 
 double Auc::Result() const {

@@ -58,7 +58,7 @@ void CountAnswers(const Variable& counts, const Expr& labelled,
   const Expr hit = labelled && predicted;
   const Expr each = WeightsOf(hit, weights);
   const auto total = [&](const Expr& counted) {
-    const Expr amounts = Elements(Select(counted, each, 0));
+    const Expr amounts = FlatElements(Select(counted, each, 0));
     return ReduceSum(Reshape(amounts, {-1, counts.size() / 3}), 0);
   };
   const Expr sums = Concat({total(hit), total(predicted), total(labelled)});
@@ -71,7 +71,8 @@ void CountClasses(const Variable& counts, const Expr& wanted, const Expr& found,
   const Expr hit = wanted == found;
   const Expr each = WeightsOf(hit, weights);
   const auto total = [&](const Expr& amounts, const Expr& classes) {
-    return SegmentSum(Elements(amounts), Elements(classes), counts.size() / 3);
+    return SegmentSum(FlatElements(amounts), FlatElements(classes),
+                      counts.size() / 3);
   };
   const Expr sums = Concat({total(Select(hit, each, 0), wanted),
                             total(each, found), total(each, wanted)});
@@ -212,9 +213,10 @@ void ConfusionMatrix::Accumulate(const Expr& labels, const Expr& predictions,
                           options_.ignore_index)
           : Classify(labels, predictions, classes, options_.ignore_index);
   const Expr places = wanted * classes + found;
-  const Expr amounts = Elements(WeightsOf(places, weights));
-  AddCounts(variables()[0], Elements(places), amounts);
-  AddCounts(variables()[1], Elements(Cast(wanted == found, kInt64)), amounts);
+  const Expr amounts = FlatElements(WeightsOf(places, weights));
+  AddCounts(variables()[0], FlatElements(places), amounts);
+  AddCounts(variables()[1], FlatElements(Cast(wanted == found, kInt64)),
+            amounts);
 }
 
 Tensor ConfusionMatrix::Counts() const {

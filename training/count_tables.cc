@@ -31,7 +31,7 @@ bool RequireTable(const Variable& counts) {
                                  kMostCounts));
 }
 
-Expr Elements(const Expr& x) {
+Expr FlatElements(const Expr& x) {
   const Expr flat = FillPadding(x).flat_values();
   return Reshape(flat, {ElementCount(flat)});
 }

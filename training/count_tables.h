@@ -19,7 +19,7 @@ int64_t TableSize(int64_t rows, int64_t columns);
 bool RequireTable(const Variable& counts);
 
 // The elements of `x` as a vector, with 0 for padding.
-Expr Elements(const Expr& x);
+Expr FlatElements(const Expr& x);
 
 // The float64 weight of each element of `like`, under its mask.
 Expr WeightsOf(const Expr& like, const Expr& weights);
