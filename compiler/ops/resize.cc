@@ -18,6 +18,7 @@ using internal::Outputs;
 using internal::Real;
 using internal::Spaces;
 using internal::Weigh;
+using internal::WithRank;
 
 constexpr double kLargestFactor = 1 << 30;
 
@@ -49,6 +50,7 @@ class Resampler {
         scale > 0) {
       step_ = Select(from == to || 2 * from == to, from / to, step_);
     }
+    copies_ = from == to && (step_ == 1 || to == 1);
   }
 
   Expr Values() const {
@@ -58,6 +60,14 @@ class Resampler {
 
  private:
   Expr Centre() const { return (Real(out_.position) + 0.5) * step_; }
+
+  // The inputs at `index` times their weights. An axis that is only copied
+  // takes nothing of its neighbours, since 0 times an infinity is NaN.
+  Expr Terms(const Expr& index, const Expr& weights) const {
+    const Expr inputs = out_.take(index);
+    const Expr unused = WithRank(copies_, weights.rank()) && weights == 0;
+    return Weigh(Select(WithRank(unused, inputs.rank()), 0, inputs), weights);
+  }
 
   // PyTorch finds these positions in float32, and its rounding picks elements.
   Expr Nearest() const {
@@ -84,7 +94,7 @@ class Resampler {
     const Expr first = Cast(below, kInt64) - (linear ? 0 : 1);
     Expr sum;
     for (int tap = 0; tap < std::ssize(weights); ++tap) {
-      const Expr term = Weigh(out_.take(first + tap), weights[tap]);
+      const Expr term = Terms(first + tap, weights[tap]);
       sum = tap == 0 ? term : sum + term;
     }
     return sum;
@@ -106,14 +116,15 @@ class Resampler {
                : Select(distance < 1, internal::CubicWithin(distance, kPillow),
                         internal::CubicBeyond(Minimum(distance, 2), kPillow));
     const Expr total = ReduceSum(weights, 1, {.keepdims = true});
-    return ReduceSum(
-        Weigh(out_.take(index), weights / Select(total == 0, 1, total)), 1);
+    return ReduceSum(Terms(index, weights / Select(total == 0, 1, total)), 1);
   }
 
   const Outputs& out_;
   const ResizeOptions& options_;
   // The inputs for each output, in float64.
   Expr step_;
+  // Whether each output is just the input at its place.
+  Expr copies_;
 };
 
 // The number of copies that a nearest mode makes of each element, if that is

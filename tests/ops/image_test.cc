@@ -94,6 +94,21 @@ TEST_P(Images, NearestRoundsAsPyTorchDoes) {
             "[0, 0, 1, 1]");
 }
 
+TEST_P(Images, ResizingToTheSameSizeKeepsAnInfinityToItself) {
+  for (const ResizeOptions& options :
+       {ResizeOptions{}, ResizeOptions{.align_corners = true},
+        ResizeOptions{.antialias = true},
+        ResizeOptions{.interpolation = Interpolation::kBicubic}}) {
+    // Only the call shows that the two lengths are equal.
+    const Formula resized = [&](const std::vector<Expr>& in) {
+      return Flat(Resize(Signal(in[0]), {ToSize(in[1])}, options));
+    };
+    EXPECT_EQ(
+        Show({F32({1, INFINITY, 3}), Tensor::Scalar<int64_t>(3)}, resized),
+        "[1, inf, 3]");
+  }
+}
+
 TEST_P(Images, ZerosHaveAFiniteNormAndGradient) {
   EXPECT_EQ(Show({F32({0, 0})},
                  FORMULA(Gradient(L2Normalize(x, {.epsilon = 0.5}), x))),
