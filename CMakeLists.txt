@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 if(SKBUILD AND CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(cmake/check_packages.cmake)
 endif()
-project(Lithe VERSION 0.1.0 LANGUAGES C CXX)
+project(Lithe VERSION 0.2.0 LANGUAGES C CXX)
 
 option(LITHE_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR" ON)
 option(LITHE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -34,13 +34,13 @@ function(lithe_page_test name page)
 endfunction()
 
 lithe_page_test(readme README.md)
-lithe_page_test(tutorial docs/start/tutorial.md)
+lithe_page_test(tutorial docs/start/tutorial-cpp.md)
 
 # The tutorial's own CMake project, against an installed Lithe. It has no flags
 # for the sanitizers, so only a release build will link.
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_BUILD_TYPE STREQUAL "Release")
   set(tutorial ${CMAKE_CURRENT_BINARY_DIR}/tutorial)
-  lithe_write_blocks(docs/start/tutorial.md cmake ${tutorial}/CMakeLists.txt)
+  lithe_write_blocks(docs/start/tutorial-cpp.md cmake ${tutorial}/CMakeLists.txt)
   add_test(NAME tutorial-installed
            COMMAND ${CMAKE_CURRENT_LIST_DIR}/build_installed.sh
                    ${PROJECT_BINARY_DIR} ${tutorial})

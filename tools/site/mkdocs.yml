@@ -56,24 +56,23 @@ nav:
   - Start:
       - docs/start/install.md
       - docs/start/tutorial.md
+      - docs/start/tutorial-cpp.md
       - docs/start/from-pytorch.md
       - docs/start/from-tensorflow.md
       - docs/start/examples.md
   - Guides:
       - Train:
           - docs/guides/fine-tuning.md
-          - docs/guides/batching.md
+          - docs/guides/ragged.md
           - docs/guides/training.md
           - docs/guides/fit.md
           - docs/guides/data.md
           - docs/guides/checkpoints.md
-          - docs/guides/importing-weights.md
           - docs/guides/privacy.md
           - docs/guides/distributed.md
       - Write functions:
-          - docs/guides/signatures-and-tracing.md
+          - docs/guides/functions.md
           - docs/guides/control-flow-and-gradients.md
-          - docs/guides/ragged-and-arrays.md
           - docs/guides/masks.md
           - docs/guides/generation.md
           - docs/guides/custom-ops.md
@@ -82,8 +81,7 @@ nav:
           - docs/guides/tuning.md
           - docs/guides/ahead-of-time.md
   - Reference:
-      - docs/reference/python.md
-      - docs/reference/host-values.md
+      - docs/reference/cpp.md
       - docs/reference/settings.md
       - docs/reference/ops.md
       - docs/reference/indexing.md

@@ -9,7 +9,7 @@ from keras import layers
 from safetensors.numpy import save_file
 
 
-# docs/guides/importing-weights.md shows this function.
+# docs/guides/checkpoints.md#weights-from-pytorch shows this function.
 def save_for_lithe(model: keras.Model, path: str) -> None:
     weights = {}
     for layer in model.layers:
