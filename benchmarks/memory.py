@@ -21,7 +21,7 @@ def head(loss: Callable[[Expr, Expr], Expr]) -> lithe.Function:
     table = weight(WIDTH, CLASSES)
 
     def step(x: Expr, labels: Expr) -> list[Expr]:
-        return [each.max() for each in lithe.gradients(loss(labels, x @ table), [x, table])]
+        return [each.max() for each in lithe.gradient(loss(labels, x @ table), [x, table])]
 
     return traced(step)
 
@@ -40,7 +40,7 @@ def layers() -> lithe.Function:
     def step(x: Expr, labels: Expr) -> list[Expr]:
         for up, down in pairs:
             x = x + lithe.gelu(lithe.normalize(x, [-1]) @ up) @ down
-        return [each.max() for each in lithe.gradients(lithe.square(x).mean(), [w for pair in pairs for w in pair])]
+        return [each.max() for each in lithe.gradient(lithe.square(x).mean(), [w for pair in pairs for w in pair])]
 
     return traced(step)
 

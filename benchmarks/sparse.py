@@ -85,7 +85,7 @@ def measure_layer(layer: Callable[[Expr, Expr, Expr, Expr], Expr], profile: int)
     @lithe.function(input_signature=signature)
     def step(x: Expr, weights: Expr, source: Expr, target: Expr) -> list[Expr]:
         loss = lithe.square(layer(x, weights, source, target)).sum()
-        return [each.max() for each in lithe.gradients(loss, [x, weights])]
+        return [each.max() for each in lithe.gradient(loss, [x, weights])]
 
     graph = (RANDOM.random((NODES, HEADS, FEATURES), np.float32), RANDOM.random(EDGES, np.float32),
              *RANDOM.integers(NODES, size=(2, EDGES)))

@@ -3,9 +3,8 @@
 from lithe import _advice, _operators, errors as errors, nest as nest, typing as typing
 from lithe._decorator import function as function
 from lithe._gradients import (
-    custom_gradient as custom_gradient, custom_gradients as custom_gradients, gradient as gradient,
-    gradient_reaches as gradient_reaches, gradients as gradients, stop_gradient as stop_gradient,
-    vector_jacobian_product as vector_jacobian_product,
+    custom_gradient as custom_gradient, gradient as gradient, gradient_reaches as gradient_reaches,
+    stop_gradient as stop_gradient, vector_jacobian_product as vector_jacobian_product,
 )
 from lithe.c_ops import register_custom_op as register_custom_op
 from lithe.control_flow import (

@@ -38,11 +38,6 @@ def gradient(output: Expr, source: Nest) -> Nest:
     return nest.unflatten(tree, core.vector_jacobian_product([output], [], leaves))
 
 
-def gradients(output: Expr, sources: Nest) -> Nest:
-    """`gradient`, under its name for several sources."""
-    return gradient(output, sources)
-
-
 def vector_jacobian_product(outputs: Nest, cotangents: Nest, sources: Nest) -> Nest:
     """The gradient of the sum of each output times its cotangent. With no `cotangents`, they are all ones."""
     core.require_trace("lithe.vector_jacobian_product")
@@ -85,8 +80,3 @@ def custom_gradient(inputs: Nest, output: Nest, backward: Callable[[Nest], Nest]
         return [None if leaf is None else _traced(leaf) for leaf in leaves]
 
     return nest.unflatten(results_tree, core.custom_gradients(sources, results, rule))
-
-
-def custom_gradients(inputs: Nest, outputs: Nest, backward: Callable[[Nest], Nest]) -> Nest:
-    """`custom_gradient`, under its name for several outputs."""
-    return custom_gradient(inputs, outputs, backward)

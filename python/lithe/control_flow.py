@@ -174,24 +174,20 @@ def recompute(body: Callable[[], Nest]) -> Nest:
     return once.rebuild(core.recompute(once))
 
 
-def _shown(values: tuple[Any, ...], shown: Iterable[Operand]) -> list[Any]:
-    return [*(values[0] if len(values) == 1 and isinstance(values[0], list | tuple) else values), *shown]
-
-
-def assert_(condition: Operand, message: str = "an assertion failed", *values: Any, shown: Any = ()) -> None:
+def assert_(condition: Operand, message: str = "an assertion failed", *values: Any) -> None:
     """Fails the call with `message` unless every element of the bool `condition` is true.
 
     Each "{}" in `message` shows the next of `values`, which is a scalar or has the shape of `condition`, at the first
     false element.
     """
     _start("assert_")
-    core.assert_(condition, message, _shown(values, shown))
+    core.assert_(condition, message, list(values))
 
 
-def print(message: Any, *values: Any, shown: Any = ()) -> None:
+def print(message: Any, *values: Any) -> None:
     """Prints a line when the call runs. Each "{}" in `message` shows the next of `values`; the rest follow it."""
     _start("print")
     if isinstance(message, str):
-        core.print(message, _shown(values, shown))
+        core.print(message, list(values))
     else:
-        core.print("{}", _shown((message, *values), shown))
+        core.print("{}", [message, *values])

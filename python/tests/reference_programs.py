@@ -175,7 +175,7 @@ LAYERS = {
 
 def trained(loss, model, optimizer):
     weights = model.trainable_variables
-    gradients = lithe.gradients(loss, weights)
+    gradients = lithe.gradient(loss, weights)
     optimizer.apply_gradients(gradients, weights)
     return WithWeights(loss, model, {weight.name: gradient for weight, gradient in zip(weights, gradients)})
 

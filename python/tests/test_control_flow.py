@@ -73,7 +73,7 @@ def test_gradients_take_the_form_of_their_sources():
 def test_custom_gradient():
     def body(x, y):
         out = lithe.custom_gradient({"x": x, "y": y}, (x * y, x), lambda g: {"y": None, "x": 5 * g[0] + g[1]})
-        return lithe.gradients(out[0] + out[1] + lithe.stop_gradient(x), [x, y])
+        return lithe.gradient(out[0] + out[1] + lithe.stop_gradient(x), [x, y])
 
     assert [each.to_list() for each in run(body, floats(1), floats(1))] == [[6], [0]]
 

@@ -37,7 +37,8 @@ ELSEWHERE = {
     "Function::Apply": "Function.__call__", "ProgramState": "LoadedExport", "RaggedDim": "Ragged",
     "Ragged": "Ragged", "ToString": "Spec.__str__", "kBool": "bool", "kFloat32": "float32", "kFloat64": "float64",
     "Dataset::ToVector": "Dataset.to_list", "LoadedExport::GetFunction": "LoadedExport.__getitem__",
-    "LoadedExport::Load": "load", "kInt32": "int32", "kInt64": "int64",
+    "LoadedExport::Load": "load", "Gradients": "gradient", "CustomGradients": "custom_gradient",
+    "kInt32": "int32", "kInt64": "int64",
 }
 # The options of templates, whose parameters are not read, and who takes them.
 TAKEN_BY = {"TraceOptions": "function", "WhileOptions": "while_loop", "ScanOptions": "scan"}

@@ -94,7 +94,7 @@ def _refuse_sizes(departure: Departure, sizes: Sizes) -> None:
     message = f"where {sizes.describe(condition if outcome else ~condition)}, the PyTorch module {reason}"
     with _at(departure.place):
         shown = [sizes.evaluate(symbol) for symbol in symbols]
-        lithe.assert_(~_holds(departure, sizes), f"{message.replace('{}', '{ }')} ({found})", shown)
+        lithe.assert_(~_holds(departure, sizes), f"{message.replace('{}', '{ }')} ({found})", *shown)
 
 
 def _branch(condition: lithe.Expr, on_true: Callable[[], Any], on_false: Callable[[], Any]) -> Any:

@@ -131,7 +131,7 @@ class Sizes:
         wanted = self.of(expected)
         if isinstance(wanted, lithe.Expr) or not lithe.provably_equal(wanted, actual):
             message = f"{what} has size {{}}, but the PyTorch module was exported for {{}} there"
-            lithe.assert_(lithe.equal(cast(actual, INT64), cast(wanted, INT64)), message, [actual, wanted])
+            lithe.assert_(lithe.equal(cast(actual, INT64), cast(wanted, INT64)), message, actual, wanted)
         if isinstance(expected, torch.SymInt) and not expected.node.expr.is_Atom:
             self._known[expected.node.expr] = actual
 

@@ -59,7 +59,7 @@ def test_fits_in_less_than_the_logits(name):
     @lithe.function(input_signature=signature)
     def step(x, labels):
         loss = model(x, labels)
-        return [loss, *lithe.gradients(loss, list(model.named_parameters().values()))]
+        return [loss, *lithe.gradient(loss, list(model.named_parameters().values()))]
 
     batch = torch.randn(BATCH, LENGTH, 3), torch.randint(CLASSES, (BATCH, LENGTH))
     lithe.set_memory_limit(LIMIT)
