@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 import traceback
+import types
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,9 +36,14 @@ class Place:
         return f"{self.file}:{self.line}" + (f": in {self.module}" if self.module else "")
 
 
+def is_users(file: str) -> bool:
+    """Whether the code in `file` is not PyTorch's, Lithe's or Python's own."""
+    return not file.startswith(_LIBRARIES) and os.path.dirname(file) != STANDARD_LIBRARY
+
+
 def _first_of_user(lines: Iterable[tuple[str, int]]) -> Place:
     for file, line in lines:
-        if not file.startswith(_LIBRARIES) and os.path.dirname(file) != STANDARD_LIBRARY:
+        if is_users(file):
             return Place(file, line)
     return Place()
 
@@ -73,3 +79,8 @@ class ConversionError(errors.Error, NotImplementedError):
 
 class Unsupported(Exception):
     """A rule raises it, with the reason, for arguments that it does not take."""
+
+
+def refusal_at(frame: types.FrameType, reason: str) -> Unsupported:
+    """One that names the line which `frame` runs now, wherever it is raised."""
+    return Unsupported(reason).with_traceback(types.TracebackType(None, frame, frame.f_lasti, frame.f_lineno))

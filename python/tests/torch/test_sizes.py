@@ -1,6 +1,7 @@
 """Sizes stay unknown, and nothing that export assumed about one goes unchecked."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -102,6 +103,67 @@ def test_squeeze_of_an_unknown_dim_is_checked():
 def test_an_unknown_size_as_a_python_number_is_refused(function):
     with pytest.raises(lithe.torch.ConversionError, match=r"test_sizes.py:\d+.*input signature"):
         traced(function, ["n"])(np.zeros(64, "f"))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * 2 if x.t().is_contiguous() else x * 3,  # In PyTorch, true for one row.
+        lambda x: x * x.is_contiguous(),
+        lambda x: x * 2 if x.is_contiguous() or (x + 1).is_contiguous() else x,
+        lambda x: x * 2 if x.shape[0] == 1 and x.t().is_contiguous() else x,
+    ],
+)
+def test_a_result_that_depends_on_strides_is_refused(function):
+    with pytest.raises(lithe.Error, match=r"(?s)test_sizes.py:\d+.*is_contiguous\(\)"):
+        traced(function, ["n", 3])(np.ones((1, 3), "f"))
+
+
+def test_code_that_only_makes_sure_of_strides_imports():
+    def function(x):
+        assert x.is_contiguous()
+        if x.shape[0] > 10:
+            raise ValueError("too long")
+        y = x.sin().t()
+        if not y.is_contiguous():
+            y = y.contiguous()
+        return y.view(-1) if y.is_contiguous() else y.reshape(-1)
+
+    check_function(function, [["n", 3]], {"n": 4}, {"n": 1})
+    with pytest.raises(lithe.Error, match="too long"):
+        traced(function, ["n", 3])(np.ones((11, 3), "f"))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * 2 if str(x.shape[0]) == "3" else x,
+        lambda x: x * {"3x3": 2}.get(f"{x.shape[0]}x{x.shape[1]}", 1),
+        lambda x: x * 2 if str(x.shape) == "torch.Size([3, 3])" else x,
+        lambda x: x * len(repr(x.shape[0] / 2)),
+        lambda x: x * len(str(x.shape[0])) if x.shape[0] < 5 else x,
+    ],
+)
+def test_an_unknown_size_as_text_is_refused(function):
+    with pytest.raises(lithe.Error, match=r"(?s)test_sizes.py:\d+.*into text"):
+        traced(function, ["n", 3])(np.ones((3, 3), "f"))
+
+
+def test_messages_may_show_unknown_sizes():
+    def function(x):
+        print(x.shape)
+        torch._assert(x.shape[0] < 100, f"there are {x.shape[0]} rows")
+        warnings.warn(
+            "the shape of the input is "
+            f"{x.shape}",
+            stacklevel=1,
+        )
+        if x.shape[0] > 80:
+            raise ValueError(str(x.shape[0]))
+        return x * len(str(x.shape[1]))
+
+    with pytest.warns(UserWarning, match="the shape"):
+        check_function(function, [["n", 3]], {"n": 4})
 
 
 def test_a_size_is_an_argument():

@@ -10,7 +10,7 @@ import torch
 
 from lithe.torch import dtypes, errors, structures
 from lithe.torch.errors import ConversionError, Unsupported
-from lithe.torch.export import hints, packed, plain_numbers, regions, settings
+from lithe.torch.export import hints, packed, plain_numbers, regions, settings, size_text
 from lithe.torch.export.program import INPUT, Program
 from lithe.torch.export.replay import Diverged
 from lithe.torch.export.state import PythonState
@@ -60,7 +60,7 @@ class _Call(torch.nn.Module):
         def run() -> list[Any]:
             args, kwargs = structures.unflatten(notes.template, leaves)
             weights.restore()
-            with state.restored():
+            with state.restored(), size_text.only_in_messages():
                 results, template = structures.flatten(self.module(*args, **kwargs), RESULT_KINDS)
                 notes.forms.append(structures.describe(template))
                 updates = state.buffer_updates()

@@ -70,6 +70,10 @@ def _tensors(nest: Any) -> list[torch.Tensor]:
     return [leaf for leaf in _pytree.tree_leaves(nest) if isinstance(leaf, torch.Tensor)]
 
 
+def _same_op(a: Any, b: Any) -> bool:
+    return a is b or {a, b} == {aten.view.default, aten.reshape.default}
+
+
 class Diverged(Exception):
     pass
 
@@ -102,7 +106,7 @@ class Replay:
         if op is aten.expand.default and any(self._same(check.args, args) for check in self._checks):
             return args[0]
         next_op = next(self._ops, None)
-        if next_op is None or next_op.op is not op or next_op.grad_enabled != torch.is_grad_enabled():
+        if next_op is None or not _same_op(next_op.op, op) or next_op.grad_enabled != torch.is_grad_enabled():
             raise self._diverge()
         if not self._same([next_op.args, next_op.kwargs], [args, kwargs]):
             raise self._diverge()

@@ -3,7 +3,7 @@
 An op that is recorded whole means the same at any size, so what PyTorch assumes inside it does not matter, as long as
 its result has the expected shape. A decision between ops, as in `if x.shape[1] > 1`, does matter. For each, the code
 runs again with the other outcome, on the results of the first run, which takes milliseconds. If it asks for the same
-ops, the decision is harmless.
+ops, the decision is harmless. The answer of `is_contiguous()` is tried both ways too, since Lithe has no strides.
 """
 
 import collections
@@ -11,6 +11,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -47,6 +48,10 @@ _ON_DATA = (
     "Python's control flow cannot depend on a tensor's values, which are unknown until the call. Write "
     "torch.where(condition, a, b), torch.cond or torch.while_loop, or for a check torch._assert_async(condition)"
 )
+_ON_STRIDES = (
+    "it runs other ops as is_contiguous() is true or false. That depends on PyTorch's memory, which Lithe's values do "
+    "not have. Keep one of the two ways, after x.contiguous() if it needs that"
+)
 _FIXED_BY_OP = "PyTorch can trace this op only for a fixed size. Give that dim a number in the input signature"
 
 
@@ -74,6 +79,8 @@ class Watcher:
         self._flipped: Outcomes = {}
         self._decided: dict[sympy.Basic, bool] = {}
         self._places: dict[sympy.Basic, errors.Place] = {}
+        # For each line that asks `is_contiguous()`, the decision to give it the other answer, and its refusal.
+        self._about_strides: dict[sympy.Basic, Unsupported] = {}
         self.log = Log()
         self._replay: Replay | None = None
         self._running = False
@@ -88,6 +95,7 @@ class Watcher:
             on_this_thread(symbolic_shapes, "make_symbol", _allow_zero),
             on_this_thread(sym_node.SymNode, "evaluate", self._evaluate),
             on_this_thread(torch.Tensor, "__setitem__", self._set_item),
+            on_this_thread(torch.Tensor, "is_contiguous", self._is_contiguous),
             on_this_thread(proxy_tensor, "proxy_call", self._call),
             on_this_thread(checkpoint, "_checkpoint_impl", self._run_checkpoint),
         ):
@@ -172,7 +180,7 @@ class Watcher:
                 continue
             replays += 1
             if replays > MAX_REPLAYS:
-                self.departures.append(Departure(self._flipped, place))
+                self._depart(place)
                 continue
             self._decided, self._replay = {}, Replay(self.log, {**self._forced, **self._flipped})
             error = None
@@ -183,12 +191,32 @@ class Watcher:
             except Exception as raised:
                 error, place = errors.first_line(raised), errors.place_of(raised)
             if self._replay.diverged:
-                self.departures.append(Departure(self._flipped, place))
+                self._depart(place)
                 continue
-            if error:
-                self.departures.append(Departure(self._decided, place, error))
+            # Code that raises for other strides has no other result to differ from.
+            if error and self._about_strides.keys().isdisjoint(self._flipped):
+                on_sizes = {each: outcome for each, outcome in self._decided.items() if each not in self._about_strides}
+                self.departures.append(Departure(on_sizes, place, error))
             add_flips(len(path), self._flipped)
         self._replay = None
+
+    def _depart(self, place: errors.Place) -> None:
+        """The flipped outcomes need other ops. A call can choose those by its sizes, but not by strides."""
+        for condition in self._flipped:
+            if condition in self._about_strides:
+                raise self._about_strides[condition]
+        self.departures.append(Departure(self._flipped, place))
+
+    def _is_contiguous(self, original: Callable[..., bool], x: torch.Tensor, *args: Any, **kwargs: Any) -> bool:
+        answer, caller = original(x, *args, **kwargs), sys._getframe(2)
+        file = caller.f_code.co_filename
+        # A weight's strides are the same in every call.
+        if not self._running or self._depth or not errors.is_users(file) or isinstance(x, torch.nn.Parameter):
+            return answer
+        other = sympy.Symbol(f"{file}:{caller.f_lineno}:{caller.f_lasti}")
+        if other not in self._places:
+            self._places[other], self._about_strides[other] = self.place(), errors.refusal_at(caller, _ON_STRIDES)
+        return bool(answer) != self._decided.setdefault(other, other in self._flipped)
 
     def _evaluate(self, original: Callable[..., Any], node: Any, *args: Any, **kwargs: Any) -> Any:
         condition = node.expr
