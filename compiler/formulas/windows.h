@@ -62,7 +62,6 @@ class Taps {
   bool HasPadding() const;
   // The dims before the channels.
   llvm::ArrayRef<ir::Size> input_dims() const { return input_; }
-  llvm::ArrayRef<ir::Size> output_dims() const { return output_; }
 
   // The taps, in row-major order, of a value whose shape starts with
   // input_dims().
