@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "runtime/contract/context.h"
+#include "runtime/products/handover.h"
 #include "runtime/products/lookahead.h"
 #include "runtime/products/routines.h"
 #include "runtime/products/steps.h"
@@ -77,7 +78,8 @@ void MultiplyFirstRowsAndCopy(const Problem& problem, const Step& step,
 
 // Requests nothing without `lookahead`.
 void MultiplyStep(const Problem& problem, Range rows, const Step& step,
-                  Lookahead* lookahead, Workspace& workspace) {
+                  Lookahead* lookahead, Workspace& workspace,
+                  Handover* handover = nullptr) {
   const Routines& routines = *problem.routines;
   const int64_t bytes = routines.element_bytes;
   Tiles tiles;
@@ -90,7 +92,7 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
                                                            : Start::kReplace;
   const bool packs_a = PacksA(problem, step);
   for (Range band = BandAt(rows.begin, rows); band.size() != 0;
-       band = BandAt(band.end, rows)) {
+       band = handover ? handover->BandAfter(band) : BandAt(band.end, rows)) {
     tiles.a = From(problem.a, band.begin, step.depth.begin);
     tiles.c = ResultOf(problem).At(band.begin, step.columns.begin);
     if (packs_a && band.size() > kMainTileRows) {
@@ -110,14 +112,43 @@ void MultiplyStep(const Problem& problem, Range rows, const Step& step,
   }
 }
 
+NextStep StepAfter(const Problem& problem, const Steps& steps, const Step& step,
+                   Range rows, Block next_block) {
+  const NextStep next = {rows, steps.After(step)};
+  if (next.step.columns.size() != 0) return next;
+  if (next_block.rows.size() != 0) {
+    return {next_block.rows,
+            Steps(problem, next_block.rows.size(), next_block.columns).First()};
+  }
+  return problem.c_batch_stride != 0 ? NextStep{rows, steps.First(), true}
+                                     : next;
+}
+
+void MultiplyAndOffer(Remainder& work, Block next_block, Workspace& workspace,
+                      Handover& handover) {
+  for (Step step = work.step; step.columns.size() != 0;
+       step = work.steps.After(step)) {
+    handover.Offer(work, step);
+    const NextStep next =
+        StepAfter(work.problem, work.steps, step, work.rows, next_block);
+    Lookahead lookahead(work.problem, work.rows, step, next);
+    MultiplyStep(work.problem, work.rows, step, &lookahead, workspace,
+                 &handover);
+  }
+  handover.Withdraw();
+}
+
 void MultiplyBySteps(const Problem& problem, Block block, Block next_block,
-                     Workspace& workspace) {
+                     Workspace& workspace, Handover* handover = nullptr) {
   const auto [rows, columns] = block;
   const Steps steps(problem, rows.size(), columns);
   // A small matrix of a batch is over before the hardware has found its stride.
-  const bool in_batch = problem.c_batch_stride != 0;
-  const bool looks_ahead =
-      in_batch || (!IsSmall(problem) && IsBeyondCache(problem));
+  const bool looks_ahead = problem.c_batch_stride != 0 ||
+                           (!IsSmall(problem) && IsBeyondCache(problem));
+  if (handover != nullptr && looks_ahead && rows.size() > kBandRows) {
+    Remainder work = {problem, steps, steps.First(), rows};
+    return MultiplyAndOffer(work, next_block, workspace, *handover);
+  }
   for (Step step = steps.First(); step.columns.size() != 0;
        step = steps.After(step)) {
     if (steps.CutsRuns()) {
@@ -125,14 +156,7 @@ void MultiplyBySteps(const Problem& problem, Block block, Block next_block,
     } else if (!looks_ahead) {
       MultiplyStep(problem, rows, step, nullptr, workspace);
     } else {
-      NextStep next = {rows, steps.After(step)};
-      if (next.step.columns.size() == 0 && next_block.rows.size() != 0) {
-        next = {
-            next_block.rows,
-            Steps(problem, next_block.rows.size(), next_block.columns).First()};
-      } else if (next.step.columns.size() == 0 && in_batch) {
-        next = {rows, steps.First(), true};
-      }
+      const NextStep next = StepAfter(problem, steps, step, rows, next_block);
       Lookahead lookahead(problem, rows, step, next);
       MultiplyStep(problem, rows, step, &lookahead, workspace);
     }
@@ -219,7 +243,7 @@ void MultiplySymmetric(const Problem& problem, Workspace& workspace) {
 }  // namespace
 
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
-                   Workspace& workspace, Block next) {
+                   Workspace& workspace, Block next, Handover* handover) {
   if (rows.size() == 0) return;
   if (problem.k == 0) return ZeroBlock(problem, rows, columns);
   if (problem.m == 1 && problem.n == 1 && !problem.subtracts) {
@@ -243,7 +267,12 @@ void MultiplyBlock(const Problem& problem, Range rows, Range columns,
   if (IsSmallGramMatrix(problem, rows, columns)) {
     return MultiplySymmetric(problem, workspace);
   }
-  MultiplyBySteps(problem, {rows, columns}, next, workspace);
+  MultiplyBySteps(problem, {rows, columns}, next, workspace, handover);
+}
+
+void MultiplyRemainder(Remainder& work, Workspace& workspace,
+                       Handover& handover) {
+  MultiplyAndOffer(work, {}, workspace, handover);
 }
 
 void RunEpilogue(const Problem& problem, Range rows, Range columns) {

@@ -82,11 +82,20 @@ struct Workspace {
   int64_t b_columns;
 };
 
+class Handover;
+struct Remainder;
+
 // Computes a block of c, and runs the epilogue on it. The columns start at a
 // multiple of kColumnAlignment. `next` is the block that the thread is likely
-// to take after it, if any.
+// to take after it, if any. With `handover`, other threads may take rows, and
+// be at work on them still when this returns.
 void MultiplyBlock(const Problem& problem, Range rows, Range columns,
-                   Workspace& workspace, Block next = {});
+                   Workspace& workspace, Block next = {},
+                   Handover* handover = nullptr);
+
+// Computes what was taken from another thread.
+void MultiplyRemainder(Remainder& work, Workspace& workspace,
+                       Handover& handover);
 
 // Whether all of a product fits any cache, and is no work for a second thread.
 inline bool IsSmall(const Problem& problem) {

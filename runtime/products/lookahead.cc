@@ -73,7 +73,11 @@ int64_t Lookahead::List(Range band, Requests& requests) {
     a.row += problem_.a_batch_stride;
     c.row += problem_.c_batch_stride;
   }
-  int64_t lines = Request(c, requests);
+  // The step before has left a small c in the cache.
+  const bool c_is_at_hand =
+      step.depth.begin != 0 &&
+      rows_.size() * step.columns.size() * bytes() <= HostCacheSizes().level2;
+  int64_t lines = c_is_at_hand ? 0 : Request(c, requests);
   if (step.columns.size() != 0 && RequestingOperandsPays()) {
     const int64_t bands = DivideUp(rows_.end - band.begin, kBandRows);
     if (bands <= kBandsThatRequestB && b_.rows != 0) {

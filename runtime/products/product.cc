@@ -163,11 +163,12 @@ void MultiplyAll(Context* context, const Problem& problem, int64_t count,
       is_wide ? Allocate(context, count * size * int64_t{sizeof(double)})
               : nullptr);
   ForEachBlock(context, problem, count,
-               [&](int64_t i, Block block, Block next, Workspace& workspace) {
+               [&](int64_t i, Block block, Block next, Workspace& workspace,
+                   Handover* handover) {
                  const auto [rows, columns] = block;
                  if (!is_wide)
-                   return MultiplyBlock(item(i), rows, columns, workspace,
-                                        next);
+                   return MultiplyBlock(item(i), rows, columns, workspace, next,
+                                        handover);
                  MultiplyInStretches(item(i), rows, columns, workspace,
                                      totals + i * size);
                });

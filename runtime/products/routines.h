@@ -58,7 +58,7 @@ struct Area {
 };
 
 // Memory that will be needed soon. A tile requests a few lines for each turn of
-// kTurnTerms terms, which hides their latency; in a burst they would stall it.
+// its loop, which hides their latency; in a burst they would stall it.
 struct Requests {
   void Clear() {
     line = row_end = nullptr;
@@ -73,7 +73,6 @@ struct Requests {
   int64_t area_count;
   Area areas[3 + kMaxStreams];
 };
-inline constexpr int kTurnTerms = 8;
 
 // What a tile does with the values that c holds.
 enum class Start {
@@ -144,6 +143,8 @@ struct PanelRoutines {
 struct Routines {
   int64_t element_bytes;
   int64_t lanes_log2;
+  // The terms of a tile's turn.
+  int64_t turn_terms_log2;
   // The widest tile of each height, in vectors.
   int64_t tile_vectors[kMaxTileRows + 1];
   // By rows - 1 and vectors - 1. Each adds the terms of a run in order.

@@ -1,10 +1,17 @@
 #include "runtime/products/shares.h"
 
+#include <sched.h>
+
 #include <algorithm>
+#include <atomic>
+#include <new>
 #include <numeric>
+#include <optional>
+#include <span>
 
 #include "lithe/settings.h"
 #include "runtime/call/call.h"
+#include "runtime/products/handover.h"
 #include "runtime/products/steps.h"
 
 namespace lithe::core::products {
@@ -13,7 +20,7 @@ namespace {
 // A block with this many rows repays its own copy of b many times over.
 constexpr int64_t kAmpleRows = 480;
 // If a thread's blocks share one copy, they can be two bands high.
-constexpr int64_t kFewestRows = 96;
+constexpr int64_t kFewestRows = 2 * kBandRows;
 // Spare blocks let a fast thread take over from a slow one.
 constexpr int64_t kBlocksPerThread = 4;
 
@@ -51,18 +58,21 @@ BlockShape CutEvenly(const Problem& problem, int64_t count) {
     return (shape.rows + 12) * (shape.columns + 6);
   };
   BlockShape best = Cut(problem, count, 1);
+  // The kernels around it split by rows, so those win a near tie. They win more
+  // if each step goes over c again: a core that reads ahead along a row takes
+  // lines that its neighbour is writing.
+  const int64_t percent =
+      best.rows >= kFewestRows && problem.k > DepthStep(problem) ? 92 : 98;
   for (int64_t across = 2; across <= count; ++across) {
     const BlockShape shape = Cut(problem, count / across, across);
-    // The kernels around it split by rows, so those win a near tie.
-    if (50 * time(shape) < 49 * time(best)) best = shape;
+    if (100 * time(shape) < percent * time(best)) best = shape;
   }
   return best;
 }
 
 BlockShape ChooseBlocks(const Problem& problem, int64_t count,
                         int64_t threads) {
-  const int64_t wanted = threads * kBlocksPerThread;
-  if (count >= wanted) return Cut(problem, 1, 1);
+  if (count >= threads * kBlocksPerThread) return Cut(problem, 1, 1);
   // Whole rows come first: the kernels before and after split by rows too, so
   // each thread finds its part of a in its own cache.
   const int64_t shares = threads / std::gcd(threads, count);
@@ -70,7 +80,7 @@ BlockShape ChooseBlocks(const Problem& problem, int64_t count,
     const int64_t each =
         count == 1 && IsOneStep(problem)
             ? std::min(problem.m / (shares * kFewestRows), 4 * kBlocksPerThread)
-            : std::min(problem.m / (shares * kAmpleRows), kBlocksPerThread);
+            : 1;
     const int64_t rows = DivideUp(problem.m, shares * each);
     return {RoundUp(rows, kMainTileRows), problem.n};
   }
@@ -78,6 +88,33 @@ BlockShape ChooseBlocks(const Problem& problem, int64_t count,
   const int64_t step = ColumnStep(problem);
   if (shape.columns % step == 0) shape.columns = step;
   return shape;
+}
+
+// Each is written by a thread of its own, so it gets lines of its own.
+struct alignas(kCacheLine) Worker {
+  Workspace workspace;
+  Handover handover;
+};
+
+// Whether such a block takes so long that threads may end far apart.
+bool IsWorthHandingOver(const Problem& problem, BlockShape shape) {
+  const int64_t vectors = (shape.columns >> problem.routines->lanes_log2) + 1;
+  return 0.5 * shape.rows * vectors * problem.k >= 8 * kMinParallelCost;
+}
+
+void HelpOthers(std::span<Worker> workers, size_t own) {
+  Worker& self = workers[own];
+  for (bool again = true; again;) {
+    again = false;
+    for (size_t i = 1; i < workers.size(); ++i) {
+      Handover& other = workers[(own + i) % workers.size()].handover;
+      if (std::optional<Remainder> work = other.Take(again)) {
+        MultiplyRemainder(*work, self.workspace, self.handover);
+        again = true;
+      }
+    }
+    if (again) sched_yield();
+  }
 }
 
 }  // namespace
@@ -88,20 +125,23 @@ void ForEachBlock(Context* context, const Problem& problem, int64_t count,
   if (threads == 1) {
     Workspace workspace = {static_cast<char*>(Scratch(context, 0))};
     for (int64_t i = 0; i < count; ++i) {
-      work(i, {{0, problem.m}, {0, problem.n}}, {}, workspace);
+      work(i, {{0, problem.m}, {0, problem.n}}, {}, workspace, nullptr);
     }
     return;
   }
   const BlockShape shape = ChooseBlocks(problem, count, threads);
   const int64_t across = DivideUp(problem.n, shape.columns);
   const int64_t blocks = DivideUp(problem.m, shape.rows) * across;
-  // Each is written by a thread of its own, so it gets a line of its own.
-  struct alignas(kCacheLine) {
-    Workspace workspace;
-  } workers[kMaxThreads];
+  // Only those in use are made: all would take longer than a small product.
+  alignas(Worker) char storage[kMaxThreads * sizeof(Worker)];
+  const std::span workers(reinterpret_cast<Worker*>(storage),
+                          WorkerCount(context));
   for (int worker = 0; worker < WorkerCount(context); ++worker) {
-    workers[worker].workspace = {static_cast<char*>(Scratch(context, worker))};
+    new (&workers[worker])
+        Worker{{static_cast<char*>(Scratch(context, worker))}};
   }
+  const bool hands_over = IsWorthHandingOver(problem, shape);
+  alignas(kCacheLine) std::atomic<int64_t> unstarted = count * blocks;
   const auto block_at = [&](int64_t index) -> Block {
     if (index == blocks) return {};
     const int64_t row = index / across * shape.rows;
@@ -116,8 +156,11 @@ void ForEachBlock(Context* context, const Problem& problem, int64_t count,
         count * blocks * (worker + 1) / WorkerCount(context);
     const bool goes_on =
         count * blocks > WorkerCount(context) && task + 1 < share_end;
+    if (hands_over) --unstarted;
     work(task / blocks, block_at(index),
-         goes_on ? block_at(index + 1) : Block{}, workers[worker].workspace);
+         goes_on ? block_at(index + 1) : Block{}, workers[worker].workspace,
+         hands_over ? &workers[worker].handover : nullptr);
+    if (unstarted == 0) HelpOthers(workers, worker);
   });
 }
 

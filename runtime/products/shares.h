@@ -11,9 +11,10 @@
 
 namespace lithe::core::products {
 
-// `next` is as for MultiplyBlock.
-using BlockWork = absl::FunctionRef<void(int64_t index, Block block, Block next,
-                                         Workspace& workspace)>;
+// `next` and `handover` are as for MultiplyBlock.
+using BlockWork =
+    absl::FunctionRef<void(int64_t index, Block block, Block next,
+                           Workspace& workspace, Handover* handover)>;
 
 // Covers `count` results that have the shape of `problem` with calls of `work`,
 // on as many threads as pay. Each worker has kScratchBytes reserved.

@@ -43,21 +43,6 @@ bool IsTransposed(const Matrix& matrix, int64_t element_bytes) {
          matrix.column_stride != element_bytes;
 }
 
-int64_t DepthStep(const Problem& problem) {
-  if (problem.k <= kRunTerms) return problem.k;
-  const int64_t bytes = problem.routines->element_bytes;
-  // A transposed a is copied once for each step of the columns, so those are
-  // made wide, and the depth short.
-  const bool is_transposed = IsTransposed(problem.a, bytes);
-  if (is_transposed && problem.n < kColumnsForTransposedA) return kRunTerms;
-  const int64_t width =
-      is_transposed ? kColumnsForTransposedA : 2 * kColumnUnit;
-  const int64_t depth_bytes = std::min(BlockBytes() / width, kMaxDepthBytes);
-  const int64_t limit =
-      std::max<int64_t>(depth_bytes / (kRunTerms * bytes), 1) * kRunTerms;
-  return std::min(RoundUp(EvenStep(problem.k, limit), kRunTerms), problem.k);
-}
-
 int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
   const int64_t bytes = RoundUp(columns, kColumnUnit) * depth_bytes;
   if (columns <= kMaxColumnStep &&
@@ -110,6 +95,21 @@ Steps::Steps(const Problem& problem, int64_t rows, Range columns)
 int64_t ColumnStep(const Problem& problem) {
   const int64_t bytes = DepthStep(problem) * problem.routines->element_bytes;
   return RoundUp(ColumnStep(problem.n, bytes), kColumnAlignment);
+}
+
+int64_t DepthStep(const Problem& problem) {
+  if (problem.k <= kRunTerms) return problem.k;
+  const int64_t bytes = problem.routines->element_bytes;
+  // A transposed a is copied once for each step of the columns, so those are
+  // made wide, and the depth short.
+  const bool is_transposed = IsTransposed(problem.a, bytes);
+  if (is_transposed && problem.n < kColumnsForTransposedA) return kRunTerms;
+  const int64_t width =
+      is_transposed ? kColumnsForTransposedA : 2 * kColumnUnit;
+  const int64_t depth_bytes = std::min(BlockBytes() / width, kMaxDepthBytes);
+  const int64_t limit =
+      std::max<int64_t>(depth_bytes / (kRunTerms * bytes), 1) * kRunTerms;
+  return std::min(RoundUp(EvenStep(problem.k, limit), kRunTerms), problem.k);
 }
 
 bool IsOneStep(const Problem& problem) {

@@ -38,6 +38,12 @@ class Steps {
             {step.depth.end, std::min(step.depth.end + depth_, k_)},
             step.in_place};
   }
+  // The work that follows `step`, in steps of its size.
+  double CountAfter(const Step& step) const {
+    const double terms = 1.0 * (k_ - step.depth.end) * step.columns.size() +
+                         1.0 * k_ * (columns_.end - step.columns.end);
+    return terms / (step.depth.size() * step.columns.size());
+  }
   // Whether a step is a part of a run of terms. If not, it has whole runs.
   bool CutsRuns() const { return depth_ < std::min(k_, kRunTerms); }
 
@@ -65,6 +71,9 @@ inline Range BandAt(int64_t row, Range rows) {
 
 // The columns of a step. A split at a multiple of this adds no work.
 int64_t ColumnStep(const Problem& problem);
+
+// The terms of a step.
+int64_t DepthStep(const Problem& problem);
 
 // Whether one copy of b serves all the rows.
 bool IsOneStep(const Problem& problem);

@@ -69,9 +69,9 @@ void MultiplyRows(const Routines& routines, int64_t rows, Tiles& tiles,
     height = DivideUp(rows, count);
   }
   if (lines != 0) {
-    const int64_t turns = count *
-                          DivideUp(vectors, routines.tile_vectors[height]) *
-                          std::max<int64_t>(tiles.depth / kTurnTerms, 1);
+    const int64_t turns =
+        count * DivideUp(vectors, routines.tile_vectors[height]) *
+        std::max<int64_t>(tiles.depth >> routines.turn_terms_log2, 1);
     tiles.requests.lines_per_turn = DivideUp(lines, turns);
   }
   const int64_t lower = count * height - rows;

@@ -40,6 +40,7 @@ constexpr Routines MakeRoutines() {
   Routines routines = {
       .element_bytes = sizeof(T),
       .lanes_log2 = __builtin_ctz(kLanes<T>),
+      .turn_terms_log2 = __builtin_ctz(kTurnTerms),
       .multiply_and_copy =
           MultiplyTiles<T, kMainTileRows, TileVectors(kMainTileRows), true>,
       .pack_b = PackB<T>,

@@ -5,10 +5,17 @@
 
 #include <cstdint>
 
+#include "runtime/products/levels/vector.h"
 #include "runtime/products/routines.h"
 
 namespace lithe::core::products {
 namespace {
+
+// A tile of AVX2 leaves few slots to issue anything else, and fewer when two
+// threads share the core. So its turns are long, and the code of its loop
+// short.
+constexpr int kTurnTerms = kVectorBytes == 32 ? 32 : 8;
+constexpr int kUnrolledTerms = kVectorBytes == 32 ? 4 : 8;
 
 [[gnu::always_inline]] inline void PrefetchToL2(const char* address) {
   __builtin_prefetch(address, /*rw=*/0, /*locality=*/2);

@@ -129,9 +129,14 @@ template <typename T, int kRows, int kVectors, typename Steps>
     Terms& terms, Steps steps, const Offsets<kRows>& rows,
     const Offsets<kVectors>& strips, Requests& requests,
     Vector<T> (&sums)[kRows][kVectors]) {
-  _Pragma("GCC unroll 1") while (terms.count >= kTurnTerms) {
+  _Pragma("GCC unroll 1") while (terms.count >= kUnrolledTerms) {
     RequestLines(requests, requests.lines_per_turn);
-    AddTerms<T, kTurnTerms>(terms, steps, rows, strips, sums);
+    const int64_t rest = terms.count - kTurnTerms;
+    const int64_t stop = rest >= kUnrolledTerms ? rest : kUnrolledTerms - 1;
+    _Pragma("GCC unroll 1") do {
+      AddTerms<T, kUnrolledTerms>(terms, steps, rows, strips, sums);
+    }
+    while (kTurnTerms > kUnrolledTerms && terms.count > stop);
   }
 }
 
@@ -256,7 +261,7 @@ void MultiplyTiles(Tiles& tiles) {
         terms.count = depth < kRunTerms ? depth : kRunTerms;
         depth -= terms.count;
         if (tiles.requests.lines_per_turn != 0 &&
-            (!kIsBulk<kRows, kVectors> || tiles.depth < kTurnTerms)) {
+            (!kIsBulk<kRows, kVectors> || tiles.depth < kUnrolledTerms)) {
           RequestForTerms(tiles.requests, terms.count);
         }
         V sums[kRows][kVectors];
