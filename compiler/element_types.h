@@ -4,6 +4,7 @@
 #define LITHE_COMPILER_ELEMENT_TYPES_H_
 
 #include "lithe/dtype.h"
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "runtime/contract/elements.h"
 
@@ -22,6 +23,8 @@ inline mlir::Type ElementTypeOf(DType dtype, mlir::MLIRContext* context) {
       return mlir::IntegerType::get(context, 64);
     case kBool:
       return mlir::IntegerType::get(context, 1);
+    case kBFloat16:
+      return mlir::BFloat16Type::get(context);
   }
   llvm_unreachable("every type is handled");
 }
@@ -33,7 +36,20 @@ inline DType DTypeOf(mlir::Type element) {
   if (element.isInteger(32)) return kInt32;
   if (element.isInteger(64)) return kInt64;
   if (element.isInteger(1)) return kBool;
+  if (element.isBF16()) return kBFloat16;
   llvm::report_fatal_error("an element type of the IR has no DType");
+}
+
+template <ElementType T>
+mlir::DenseElementsAttr ElementsAttrOf(mlir::ShapedType type,
+                                       llvm::ArrayRef<T> elements) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    return mlir::DenseElementsAttr::getFromRawBuffer(
+        type, {reinterpret_cast<const char*>(elements.data()),
+               elements.size() * sizeof(T)});
+  } else {
+    return mlir::DenseElementsAttr::get(type, elements);
+  }
 }
 
 inline core::Element ElementOf(mlir::Type element) {

@@ -23,6 +23,7 @@ class NamedPass : public mlir::PassWrapper<Derived, mlir::OperationPass<Op>> {
   llvm::StringRef getDescription() const override { return Derived::kSummary; }
 };
 
+std::unique_ptr<mlir::Pass> CreateWidenBFloat16Pass();
 std::unique_ptr<mlir::Pass> CreateThreadVariablesPass();
 std::unique_ptr<mlir::Pass> CreateLowerRaggedPass();
 std::unique_ptr<mlir::Pass> CreateSimplifyPass();

@@ -27,34 +27,21 @@ bool VerifiesEachPass() {
 
 std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
   return {
-      CreateThreadVariablesPass,
-      CreateLowerRaggedPass,
-      CreateSimplifyPass,
-      CreateRaiseAttentionPass,
-      CreateBatchPass,
-      CreateHoistPass,
-      CreateAutodiffPass,
-      CreateBatchGradientsPass,
-      CreateLowerAttentionPass,
-      CreateLowerCompositesPass,
-      CreateSimplifyPass,
-      CreateHoistPass,
-      CreateSinkPass,
-      CreateWidenLoopSumsPass,
-      CreateSkipZeroRowsPass,
-      CreateBlockLogitsPass,
-      CreateSimplifyPass,
-      CreateCompactScattersPass,
-      CreateLowerProductsPass,
-      CreateSplitReductionsPass,
-      CreateUpdateInPlacePass,
-      CreateSortScattersPass,
-      CreatePrepareFusionPass,
-      CreateFusePass,
-      CreateSchedulePass,
-      CreatePlanBuffersPass,
-      CreateReleaseBuffersPass,
-      [level] { return CreateCodegenPass(level); },
+      CreateThreadVariablesPass, CreateWidenBFloat16Pass,
+      CreateLowerRaggedPass,     CreateSimplifyPass,
+      CreateRaiseAttentionPass,  CreateBatchPass,
+      CreateHoistPass,           CreateAutodiffPass,
+      CreateBatchGradientsPass,  CreateLowerAttentionPass,
+      CreateLowerCompositesPass, CreateSimplifyPass,
+      CreateHoistPass,           CreateSinkPass,
+      CreateWidenLoopSumsPass,   CreateSkipZeroRowsPass,
+      CreateBlockLogitsPass,     CreateSimplifyPass,
+      CreateCompactScattersPass, CreateWidenBFloat16Pass,
+      CreateLowerProductsPass,   CreateSplitReductionsPass,
+      CreateUpdateInPlacePass,   CreateSortScattersPass,
+      CreatePrepareFusionPass,   CreateFusePass,
+      CreateSchedulePass,        CreatePlanBuffersPass,
+      CreateReleaseBuffersPass,  [level] { return CreateCodegenPass(level); },
       CreateLowerToLlvmPass,
   };
 }
@@ -184,10 +171,11 @@ std::unique_ptr<mlir::MLIRContext> CreateContext() {
 
 absl::Status LowerForInterpreter(mlir::ModuleOp module,
                                  const PipelineOptions& options) {
-  return Run(module,
-             {CreateThreadVariablesPass, CreateLowerRaggedPass,
-              CreateAutodiffPass, CreateWidenLoopSumsPass},
-             options);
+  return Run(
+      module,
+      {CreateThreadVariablesPass, CreateWidenBFloat16Pass,
+       CreateLowerRaggedPass, CreateAutodiffPass, CreateWidenLoopSumsPass},
+      options);
 }
 
 absl::Status LowerToLlvm(mlir::ModuleOp module,

@@ -14,6 +14,8 @@ const char* DTypeName(DType dtype) {
       return "i64";
     case kBool:
       return "bool";
+    case kBFloat16:
+      return "bf16";
   }
   return "unknown";
 }

@@ -24,9 +24,16 @@ void WriteElements(mlir::DenseElementsAttr elements,
   stored.set_dtype(StoredDType(elements.getElementType()));
   for (int64_t dim : elements.getType().getShape()) stored.add_dims(dim);
   VisitDType(abi::FromC(stored.dtype()), [&]<typename T>(T) {
-    for (const T element : elements.getValues<T>()) {
+    const auto append = [&](T element) {
       stored.mutable_data()->append(reinterpret_cast<const char*>(&element),
                                     sizeof(T));
+    };
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      for (const llvm::APFloat& element : elements.getValues<llvm::APFloat>()) {
+        append(BFloat16::FromBits(element.bitcastToAPInt().getZExtValue()));
+      }
+    } else {
+      llvm::for_each(elements.getValues<T>(), append);
     }
   });
 }
@@ -274,7 +281,7 @@ class Reader {
         Tensor::FromBytes(abi::FromC(stored.dtype()), dims,
                           stored.data().data(), stored.data().size()));
     return VisitDType(tensor.dtype(), [&]<typename T>(T) -> mlir::Attribute {
-      return mlir::DenseElementsAttr::get(
+      return internal::ElementsAttrOf(
           mlir::RankedTensorType::get(dims, element),
           llvm::ArrayRef<T>(tensor.data<T>(), tensor.size()));
     });

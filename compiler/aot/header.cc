@@ -46,11 +46,11 @@ std::string Claim(const std::string& stem, const std::string& name,
 struct Form {
   explicit Form(const Spec& spec)
       : scalar(spec.kind() == Spec::Kind::kTensor && spec.rank() == 0) {
-    constexpr const char* kNumbers[] = {"float", "double", "int32_t", "int64_t",
-                                        "bool"};
+    constexpr const char* kNumbers[] = {"float",   "double", "int32_t",
+                                        "int64_t", "bool",   "uint16_t"};
     constexpr const char* kDTypes[] = {"LITHE_FLOAT32", "LITHE_FLOAT64",
-                                       "LITHE_INT32", "LITHE_INT64",
-                                       "LITHE_BOOL"};
+                                       "LITHE_INT32",   "LITHE_INT64",
+                                       "LITHE_BOOL",    "LITHE_BFLOAT16"};
     constexpr const char* kMembers[] = {"tensor", "ragged", "array"};
     constexpr const char* kKinds[] = {"LITHE_TENSOR", "LITHE_RAGGED_TENSOR",
                                       "LITHE_TENSOR_ARRAY"};

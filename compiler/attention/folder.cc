@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/transforms/regions.h"
+#include "dialects/lithe/bfloat16.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace lithe::attention {
@@ -32,6 +33,16 @@ bool IsElementwiseRule(ir::CustomGradientOp op) {
                       });
 }
 
+// The routine reads no elements of two bytes.
+bool ReadsBFloat16(Operation* op) {
+  const auto reads = [](Operation* step) {
+    return llvm::any_of(step->getOperandTypes(), ir::IsBFloat16)
+               ? mlir::WalkResult::interrupt()
+               : mlir::WalkResult::advance();
+  };
+  return op->walk(reads).wasInterrupted();
+}
+
 }  // namespace
 
 Folder::Folder(Frame& frame, mlir::Location location, mlir::Type element)
@@ -58,8 +69,9 @@ bool Folder::CanFold(const Seen& traced) const {
     return false;
   }
   auto custom = mlir::dyn_cast<ir::CustomGradientOp>(op);
-  if (custom) return IsElementwiseRule(custom);
-  if (!mlir::isa<ir::RandomBitsOp>(op)) return IsStep(*op);
+  if (custom) return IsElementwiseRule(custom) && !ReadsBFloat16(op);
+  if (!mlir::isa<ir::RandomBitsOp>(op))
+    return IsStep(*op) && !ReadsBFloat16(op);
   // The bits go by position, so the value must lie as the weights do.
   return frame_.IsInOrder(traced);
 }

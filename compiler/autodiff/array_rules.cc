@@ -8,6 +8,12 @@ namespace {
 
 using mlir::Value;
 
+// The cotangent of `value` as an array holds it: in the value's own type.
+Value ForArray(Value value, Pullback& p) {
+  auto type = mlir::dyn_cast<ir::TensorType>(value.getType());
+  return type ? p.Cast(p.Of(value), type.getElement()) : p.Of(value);
+}
+
 template <typename Op>
 Value WithoutSlot(Op op, Pullback& p) {
   Value g = p.Of(op);
@@ -16,8 +22,10 @@ Value WithoutSlot(Op op, Pullback& p) {
 
 void PullWrite(ir::ArrayWriteOp op, Pullback& p) {
   p.Give(op.getValue(), [&]() -> Value {
-    return ir::ArrayReadOp::create(p, CotangentType(op.getValue().getType()),
-                                   p.Of(op), op.getIndex(), mlir::StringAttr());
+    mlir::Type type = op.getValue().getType();
+    if (mlir::isa<ir::ArrayType>(type)) type = AnyShape(type);
+    return ir::ArrayReadOp::create(p, type, p.Of(op), op.getIndex(),
+                                   mlir::StringAttr());
   });
   p.Give(op.getArray(), [&] { return WithoutSlot(op, p); });
 }
@@ -27,7 +35,7 @@ void PullErase(ir::ArrayEraseOp op, Pullback& p) {
 }
 
 void PullRead(ir::ArrayReadOp op, Pullback& p) {
-  Value g = p.Of(op);
+  Value g = ForArray(op, p);
   p.At(op.getArray()).AddIndexed({g, op.getIndex(), p.getLoc()});
 }
 
@@ -45,14 +53,15 @@ void PullFill(ir::ArrayFillOp op, Pullback& p) {
 }
 
 void PullStack(ir::ArrayStackOp op, Pullback& p) {
-  p.Give(op.getArray(), Value(ir::ArrayUnstackOp::create(
-                            p, AnyShape(op.getArray().getType()), p.Of(op))));
+  p.Give(op.getArray(),
+         Value(ir::ArrayUnstackOp::create(p, AnyShape(op.getArray().getType()),
+                                          ForArray(op, p))));
 }
 
 void PullConcat(ir::ArrayConcatOp op, Pullback& p) {
-  p.Give(op.getArray(),
-         Value(ir::ArraySplitOp::create(p, AnyShape(op.getArray().getType()),
-                                        p.Of(op.getValues()), op.getSplits())));
+  p.Give(op.getArray(), Value(ir::ArraySplitOp::create(
+                            p, AnyShape(op.getArray().getType()),
+                            ForArray(op.getValues(), p), op.getSplits())));
 }
 
 // The cotangent of `array` with every slot written.

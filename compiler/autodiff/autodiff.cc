@@ -53,6 +53,8 @@ mlir::LogicalResult Expand(ir::GradientOp request, ir::SymbolNamer& namer) {
     if (!gradient) gradient = Zeros(emit, type);
     if (mlir::isa<ir::ArrayType>(type)) {
       gradient = ir::ArrayFillOp::create(emit, type, gradient, source);
+    } else {
+      gradient = emit.Cast(gradient, ir::TypeOf(source).getElement());
     }
   }
   request.replaceAllUsesWith(gradients);

@@ -158,7 +158,7 @@ class WhileGradient {
   // The state's type, with `replace(axis)` for each dim that changes.
   mlir::Type WithChangingDims(Value state,
                               llvm::function_ref<ir::Size(int)> replace) {
-    auto type = mlir::dyn_cast<ir::TensorType>(state.getType());
+    auto type = mlir::dyn_cast<ir::TensorType>(CotangentType(state.getType()));
     if (!type) return CotangentType(state.getType());
     ir::Shape shape(type.getShape());
     for (auto [axis, dim] : llvm::enumerate(shape)) {

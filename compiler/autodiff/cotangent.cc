@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "dialects/lithe/bfloat16.h"
+
 namespace lithe::autodiff {
 namespace {
 
@@ -43,11 +45,11 @@ mlir::Type AnyShape(mlir::Type type) {
 }
 
 mlir::Type CotangentType(mlir::Type type) {
-  return mlir::isa<ir::ArrayType>(type) ? AnyShape(type) : type;
+  return mlir::isa<ir::ArrayType>(type) ? AnyShape(type) : ir::Widened(type);
 }
 
 Value Zeros(ir::Emitter& emit, mlir::Type type) {
-  auto tensor = mlir::dyn_cast<ir::TensorType>(type);
+  auto tensor = mlir::dyn_cast<ir::TensorType>(ir::Widened(type));
   return tensor ? emit.Fill(tensor, 0) : EmptyArray(emit, AnyShape(type));
 }
 
@@ -113,7 +115,7 @@ void Cotangent::JoinSlices(ir::Emitter& emit, ir::TensorType type, int axis) {
 
 Value Cotangent::Total(ir::Emitter& outer, mlir::Type type) {
   ir::Emitter emit = outer;
-  auto tensor = mlir::dyn_cast<ir::TensorType>(type);
+  auto tensor = mlir::dyn_cast<ir::TensorType>(ir::Widened(type));
   if (slices_.size() > 1) {
     for (int axis = 0; axis < tensor.Rank(); ++axis) {
       JoinSlices(emit, tensor, axis);

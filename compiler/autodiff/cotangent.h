@@ -13,8 +13,9 @@ bool IsDifferentiable(mlir::Type type);
 // `type` with `?` for every dim, as the element of an array.
 mlir::Type AnyShape(mlir::Type type);
 
-// A tensor's own type. The cotangent of an array has elements of any shape, so
-// it fits wherever the array flows.
+// A tensor's own type, but f32 for bf16, in which a sum would lose its small
+// terms. The cotangent of an array has elements of any shape, so it fits
+// wherever the array flows.
 mlir::Type CotangentType(mlir::Type type);
 
 // The cotangent that adds nothing to one of a value of this type.

@@ -257,9 +257,9 @@ void PullSelect(ir::SelectOp op, Pullback& p) {
 }
 
 void PullCast(ir::CastOp op, Pullback& p) {
-  p.Give(op.getInput(),
-         p.Cast(p.Of(op), ir::TypeOf(op.getInput()).getElement()),
-         p.ChosenOf(op));
+  const auto type =
+      mlir::cast<ir::TensorType>(CotangentType(op.getInput().getType()));
+  p.Give(op.getInput(), p.Cast(p.Of(op), type.getElement()), p.ChosenOf(op));
 }
 
 }  // namespace

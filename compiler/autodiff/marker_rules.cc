@@ -79,7 +79,8 @@ void PullCustom(ir::CustomGradientOp op, Pullback& p) {
   Replay rule(p, op.getBackward());
   for (auto [argument, result] :
        llvm::zip(op.getBackward().getArguments(), op.getResults())) {
-    rule.Map(argument, p.OfOrZeros(result));
+    rule.Map(argument,
+             p.Cast(p.OfOrZeros(result), ir::TypeOf(result).getElement()));
   }
   const auto elementwise = ElementwiseInCotangent(op.getBackward().front());
   llvm::SmallVector<Value> inputs, originals, gradients;

@@ -1,6 +1,7 @@
 #include "compiler/autodiff/pullback.h"
 
 #include "compiler/autodiff/rule.h"
+#include "dialects/lithe/bfloat16.h"
 
 namespace lithe::autodiff {
 
@@ -99,7 +100,7 @@ Value Pullback::OfOrZeros(Value value) {
 
 void Pullback::Give(Value value, Value contribution, Value chosen) {
   if (!contribution || !IsActive(value)) return;
-  cotangents_[value].Add(*this, contribution);
+  cotangents_[value].Add(*this, ir::Widened(*this, contribution));
   choices_.Add(value, chosen);
 }
 

@@ -150,7 +150,8 @@ class ScanGradient {
     for (size_t i = states_; i < next.size(); ++i) {
       const Value g = p_.Of(op_.getResult(i));
       if (!g) continue;
-      const ir::TensorType block = ir::TypeOf(next[i]);
+      const auto block =
+          mlir::cast<ir::TensorType>(CotangentType(next[i].getType()));
       Seed& seed =
           outputs.emplace_back(Seed{next[i], AddSequence(block, nullptr, g)});
       if (Value chosen = p_.ChosenOf(op_.getResult(i))) {

@@ -165,7 +165,7 @@ void PullScatterProduct(ir::ScatterOp op, Value g, Pullback& p) {
 
 void PullScatterSet(ir::ScatterOp op, Value g, Pullback& p) {
   const Value at = op.getIndices();
-  const Value zeros = p.FillLike(op.getUpdates(), 0);
+  const Value zeros = Zeros(p, op.getUpdates().getType());
   p.Give(op.getBase(),
          [&] { return p.Scatter(Reduction::kSet, g, at, zeros); });
   p.Give(op.getUpdates(), [&] {

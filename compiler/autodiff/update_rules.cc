@@ -18,7 +18,7 @@ void PullUpdateSlice(ir::UpdateSliceOp op, Pullback& p) {
   });
   p.Give(op.getBase(), [&]() -> Value {
     return ir::UpdateSliceOp::create(
-        p, g.getType(), g, p.FillLike(op.getUpdate(), 0), op.getStarts());
+        p, g.getType(), g, Zeros(p, op.getUpdate().getType()), op.getStarts());
   });
 }
 

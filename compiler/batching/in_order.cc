@@ -39,7 +39,8 @@ llvm::SmallVector<Value, 2> LinearPart(Operation* op, const ValueSet& moving) {
     return {select.getOnTrue(), select.getOnFalse()};
   }
   if (ir::IsBinary(op, ir::BinaryKind::kDiv) ||
-      (mlir::isa<ir::CastOp>(op) && ir::TypeOf(op->getResult(0)).IsFloat())) {
+      (mlir::isa<ir::CastOp>(op) && ir::TypeOf(op->getResult(0)).IsFloat() &&
+       !ir::TypeOf(op->getResult(0)).getElement().isBF16())) {
     return {op->getOperand(0)};
   }
   if (mlir::isa<ir::YieldOp>(op)) return op->getOperands();

@@ -7,9 +7,21 @@ namespace lithe::codegen {
 namespace LLVM = mlir::LLVM;
 using mlir::Value;
 
+mlir::Type HeldType(mlir::Type element) {
+  return element.isBF16() ? mlir::IntegerType::get(element.getContext(), 16)
+                          : element;
+}
+
+mlir::TypedAttr HeldValue(mlir::TypedAttr scalar) {
+  if (!scalar.getType().isBF16()) return scalar;
+  return mlir::IntegerAttr::get(
+      HeldType(scalar.getType()),
+      mlir::cast<mlir::FloatAttr>(scalar).getValue().bitcastToAPInt());
+}
+
 mlir::Type StoredType(mlir::Type element) {
   return element.isInteger(1) ? mlir::IntegerType::get(element.getContext(), 8)
-                              : element;
+                              : HeldType(element);
 }
 
 int64_t ElementBytes(mlir::Type element) {

@@ -9,7 +9,11 @@
 
 namespace lithe::codegen {
 
-// What an element is in memory: a bool takes a byte.
+// What an element is in a register. A bfloat16 is its bits: LLVM's own type
+// would bring calls of library functions, and other code on each CPU.
+mlir::Type HeldType(mlir::Type element);
+mlir::TypedAttr HeldValue(mlir::TypedAttr scalar);
+// What it is in memory: a bool takes a byte.
 mlir::Type StoredType(mlir::Type element);
 int64_t ElementBytes(mlir::Type element);
 using internal::ElementOf;

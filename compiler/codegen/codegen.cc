@@ -7,6 +7,7 @@
 #include "compiler/codegen/host_emitter.h"
 #include "compiler/passes.h"
 #include "dialects/kernel/fusable.h"
+#include "dialects/lithe/bfloat16.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -19,6 +20,7 @@ bool IsUnfinished(mlir::Operation* op) {
     return fused.getBuffers().empty() ||
            !(fused.Find<kernel::ProductOp>() || scheduling::ScheduleOf(fused));
   }
+  if (ir::ComputesInBFloat16(op)) return true;
   if (mlir::isa<kernel::FusedOp>(op->getParentOp())) return false;
   if (mlir::isa<ir::LitheDialect>(op->getDialect())) {
     return !op->hasTrait<ir::Hosted>() && !mlir::isa<ir::Routine>(op);

@@ -225,6 +225,45 @@ Lanes ShiftInZeros(Lanes x, int bits) {
   return x.Create<LLVM::LShrOp>(x.value(), x.Integer(bits).value());
 }
 
+// A bfloat16 is held as its bits. These do what class BFloat16 does.
+Lanes FromBFloat16(Lanes bits) {
+  return (bits.Convert<LLVM::ZExtOp>(bits.builder().getI32Type()) << 16)
+      .Reinterpret();
+}
+
+// Drops the low `count` bits, and sets the next if any was set.
+Lanes ToOdd(Lanes bits, int count) {
+  const int64_t low = (int64_t{1} << count) - 1;
+  return (bits | ((bits & bits.Integer(low)) + bits.Integer(low))) &
+         bits.Integer(~low);
+}
+
+Lanes ToBFloat16(Lanes x) {
+  mlir::ImplicitLocOpBuilder& builder = x.builder();
+  if (!x.is_float() && x.width() == 64) {
+    const Lanes limit = x.Integer(int64_t{1} << 53);
+    x = Select(Less(-limit, x) & Less(x, limit), x, ToOdd(x, 11));
+  }
+  if (!x.is_float() && x.width() > 1) x = Cast(x, builder.getF64Type());
+  if (x.width() == 64) x = ToOdd(x.Reinterpret(), 42).Reinterpret();
+  x = Cast(x, builder.getF32Type());
+  const Lanes bits = x.Reinterpret();
+  const Lanes rounded =
+      bits + bits.Integer(0x7fff) + (ShiftInZeros(bits, 16) & bits.Integer(1));
+  // The sum makes a NaN quiet, so that its upper half is one too, and flushes a
+  // subnormal.
+  const Lanes is_plain = x.Create<LLVM::FCmpOp>(
+      LLVM::FCmpPredicate::one, x.value(), x.Constant(0).value());
+  return ShiftInZeros(Select(is_plain, rounded, (x + x).Reinterpret()), 16)
+      .Convert<LLVM::TruncOp>(builder.getI16Type());
+}
+
+Lanes Cast(Lanes x, mlir::Type from, mlir::Type to) {
+  if (from == to) return x;
+  if (from.isBF16()) x = FromBFloat16(x);
+  return to.isBF16() ? ToBFloat16(x) : Cast(x, to);
+}
+
 Lanes XorShift(Lanes x, int bits) { return x ^ ShiftInZeros(x, bits); }
 
 Lanes Mix32(Lanes x) {
@@ -277,7 +316,9 @@ mlir::Value ElementwiseEmitter::Emit(mlir::Operation* op,
   }
   if (mlir::isa<ir::SelectOp>(op)) return Select(in(0), in(1), in(2)).value();
   auto cast = mlir::cast<ir::CastOp>(op);
-  return Cast(in(0), ir::TypeOf(cast.getResult()).getElement()).value();
+  return Cast(in(0), cast.getInput().getType().getElement(),
+              cast.getType().getElement())
+      .value();
 }
 
 mlir::Value ElementwiseEmitter::Combine(ir::Reduction kind, mlir::Value lhs,

@@ -132,12 +132,44 @@ Value Evaluator::LoadAt(Value data, Value index, mlir::Type element,
       }
       address = LLVM::SelectOp::create(builder_, at.valid, address, harmless_);
     }
+    if (at.mask && at.count && alignment == 2 && at.lanes > 2 &&
+        level_ != core::CpuLevel::kX86V4) {
+      return LoadInPairs(address, at.count, at.lanes);
+    }
     loaded = at.mask ? Value(LLVM::MaskedLoadOp::create(
                            builder_, type, address, at.mask, zero, alignment))
                      : LLVM::LoadOp::create(builder_, type, address, alignment);
   }
-  if (stored == element) return loaded;
+  if (!element.isInteger(1)) return loaded;
   return LLVM::ICmpOp::create(builder_, LLVM::ICmpPredicate::ne, loaded, zero);
+}
+
+// The first `count` of the lanes, and zeros. Before AVX-512 no masked load
+// takes elements of 2 bytes, and LLVM would branch on each lane.
+Value Evaluator::LoadInPairs(Value address, Value count, int lanes) {
+  mlir::Type element = builder_.getI16Type();
+  mlir::Type pair = builder_.getI32Type();
+  auto spread = [&](Value number, mlir::Type integer, int among) {
+    Value narrow = LLVM::TruncOp::create(builder_, integer, number);
+    return builder_.Repeat(narrow, among);
+  };
+  Value whole = builder_.Compute(
+      Arithmetic::kUnsignedLess, builder_.LaneNumbers(pair, lanes / 2),
+      spread(builder_.Compute(Arithmetic::kUnsignedDiv, count, builder_.Int(2)),
+             pair, lanes / 2));
+  Value pairs = LLVM::MaskedLoadOp::create(
+      builder_, builder_.TypeWithLanes(pair, lanes / 2), address, whole,
+      builder_.Constant(builder_.getZeroAttr(pair), lanes / 2),
+      /*alignment=*/2);
+  Value last = builder_.Sub(count, builder_.Int(1));
+  Value is_last =
+      builder_.Compute(Arithmetic::kEqual, builder_.LaneNumbers(element, lanes),
+                       spread(last, element, lanes));
+  Value alone = LLVM::LoadOp::create(
+      builder_, element, builder_.ElementAddress(address, element, last));
+  Value others = LLVM::BitcastOp::create(
+      builder_, builder_.TypeWithLanes(element, lanes), pairs);
+  return Select(is_last, alone, others);
 }
 
 Value Evaluator::Load(Value data, mlir::Type element, const Position& at) {
@@ -239,7 +271,8 @@ Value Evaluator::Compute(Operation* op, const Position& at) {
         if (!bits) return builder_.Constant(it.getValue(), 1);
         Value argument = SizeOf(bits.getValue());
         return builder_.Hoisted({argument}, [&] {
-          return FromBits(builder_, argument, it.getValue().getType());
+          return FromBits(builder_, argument,
+                          HeldType(it.getValue().getType()));
         });
       })
       .Case([&](ir::SizeOp it) { return SizeOf(it.getValue()); })
@@ -310,6 +343,7 @@ Value Evaluator::ComputeIndexing(Operation* op, const Position& at) {
         }
         Value& guard = LanesOf(inside) > 1 ? from.mask : from.valid;
         guard = Both(guard, inside);
+        if (LanesOf(inside) > 1) from.count = nullptr;
         if (route == Route::kShifted)
           from.column = builder_.Sub(at.column, start);
       })

@@ -85,6 +85,7 @@ class Evaluator {
                     llvm::ArrayRef<ir::Size> dims);
   Value Both(Value lhs, Value rhs);
   Value LoadAt(Value data, Value index, mlir::Type element, const Position& at);
+  Value LoadInPairs(Value address, Value count, int lanes);
   void StoreInPieces(Value value, Value address, Value count);
   Value Select(Value condition, Value on_true, Value on_false);
 

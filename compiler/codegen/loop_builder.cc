@@ -57,6 +57,7 @@ mlir::Type LoopBuilder::TypeWithLanes(mlir::Type element, int lanes) {
 }
 
 Value LoopBuilder::Constant(mlir::TypedAttr scalar, int lanes) {
+  scalar = HeldValue(scalar);
   mlir::Type type = TypeWithLanes(scalar.getType(), lanes);
   mlir::Attribute value = scalar;
   if (lanes > 1) {

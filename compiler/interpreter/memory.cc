@@ -13,7 +13,7 @@ namespace {
 
 template <typename T>
 constexpr auto FieldFor() {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (IsFloat(kDTypeOf<T>)) {
     return &Cell::real;
   } else {
     return &Cell::integer;

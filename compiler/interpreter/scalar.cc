@@ -252,6 +252,7 @@ Cell Convert(Element from, Element to, Cell x) {
   if (IsFloat(from) == IsFloat(to)) return x;
   // Straight to float, since going through double would round twice.
   if (to == Element::kF32) return {.real = static_cast<float>(x.integer)};
+  if (to == Element::kBF16) return {.real = BFloat16(x.integer)};
   if (to == Element::kF64) return {.real = static_cast<double>(x.integer)};
   if (std::isnan(x.real)) return {};
   if (x.real >= static_cast<double>(Highest(to))) return {Highest(to)};

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "lithe/bfloat16.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
 #include "runtime/contract/context.h"
@@ -30,6 +31,7 @@ inline bool IsFloat(Element element) {
   switch (element) {
     case Element::kF32:
     case Element::kF64:
+    case Element::kBF16:
       return true;
     case Element::kI32:
     case Element::kI64:
@@ -45,6 +47,8 @@ inline Cell Narrow(Element element, Cell cell) {
   switch (element) {
     case Element::kF32:
       return {.real = static_cast<float>(cell.real)};
+    case Element::kBF16:
+      return {.real = BFloat16(cell.real)};
     case Element::kI32:
       return {static_cast<int32_t>(cell.integer)};
     case Element::kF64:

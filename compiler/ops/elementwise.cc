@@ -27,6 +27,12 @@ using ir::UnaryKind;
 
 Expr Compare(const char* name, Predicate predicate, const Operand& lhs,
              const Operand& rhs, Elements elements = Elements::kNumbers) {
+  if (internal::HasBFloat16({lhs, rhs}) && !(lhs.expr() && rhs.expr())) {
+    // The number takes the type of the other side, as it does for float32.
+    const OpContext op(name, lhs.location());
+    const Expr a = lhs.ToExpr(kBFloat16);
+    return Compare(name, predicate, a, rhs.ToExpr(kBFloat16), elements);
+  }
   return Pairwise(name, lhs, rhs, elements,
                   [&](Term a, Term b) { return a.Compare(predicate, b); });
 }

@@ -27,17 +27,28 @@ const char* Unmet(Elements elements, DType dtype) {
   return nullptr;
 }
 
-// The one conversion that needs no Cast, as it loses nothing.
-bool Widens(DType from, DType to) { return from == kInt32 && to == kInt64; }
+// The conversions that need no Cast. They lose nothing.
+bool Widens(DType from, DType to) {
+  return (from == kInt32 && to == kInt64) ||
+         (from == kBFloat16 && to == kFloat32);
+}
 
 void Widen(OpContext& op, Traced& x, DType to) {
-  if (Widens(x.dtype(), to)) x.values = Term(op.emit(), x.values).ToInt64();
+  if (!Widens(x.dtype(), to)) return;
+  ir::Emitter& emit = op.emit();
+  x.values = emit.Cast(x.values, ElementTypeOf(to, emit.getContext()));
+}
+
+bool IsOfBFloat16(const Operand& x) {
+  return x.expr() && x.expr()->dtype() == kBFloat16;
 }
 
 }  // namespace
 
 std::string Describe(const Named& operand) {
-  return operand.role + " is " + Describe(operand.value);
+  return operand.role + " is " +
+         (operand.was_bfloat16 ? Describe(kBFloat16, operand.value.shape())
+                               : Describe(operand.value));
 }
 
 std::string Describe(const Named& first, const Named& second) {
@@ -47,7 +58,11 @@ std::string Describe(const Named& first, const Named& second) {
 Named GetOperand(OpContext& op, const Operand& operand, std::string role,
                  Elements elements, std::optional<DType> meets) {
   if (!meets && elements == Elements::kFloats) meets = kFloat32;
-  Named named{std::move(role), op.Get(operand, meets)};
+  const bool computes =
+      elements == Elements::kFloats || elements == Elements::kNumbers;
+  Named named{std::move(role),
+              computes ? op.GetWide(operand, meets) : op.Get(operand, meets),
+              IsOfBFloat16(operand)};
   if (!op.ok()) return {};
   if (const char* needed = Unmet(elements, named.value.dtype())) {
     return op.Fail(std::string("needs ") + needed + ", but " + Describe(named) +
@@ -228,6 +243,29 @@ Traced MatchCovering(OpContext& op, const Named& part, const Named& whole) {
                    Describe(part, whole));
   }
   return MatchLeading(op, part, whole, need);
+}
+
+bool HasBFloat16(llvm::ArrayRef<Operand> operands) {
+  return llvm::any_of(operands, IsOfBFloat16);
+}
+
+Operand Wide(const Operand& x) {
+  return IsOfBFloat16(x) ? Operand(Cast(x, kFloat32), x.location()) : x;
+}
+
+Expr Wide(const Expr& x) {
+  return x.dtype() == kBFloat16 ? Cast(x, kFloat32) : x;
+}
+
+Expr RoundedFor(llvm::ArrayRef<Operand> operands, const Expr& result) {
+  const auto is_wider = [](const Operand& x) {
+    return x.expr() && !x.expr()->empty() && IsFloat(x.expr()->dtype()) &&
+           !IsOfBFloat16(x);
+  };
+  return result.empty() || result.dtype() != kFloat32 ||
+                 !HasBFloat16(operands) || llvm::any_of(operands, is_wider)
+             ? result
+             : Cast(result, kBFloat16);
 }
 
 Expr MapElements(const char* name, const Operand& x, Elements elements,

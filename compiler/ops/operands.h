@@ -14,12 +14,14 @@
 
 namespace lithe::internal {
 
+// An op computes with kFloats and kNumbers, so it gets bfloat16 as float32.
 enum class Elements { kAny, kFloats, kIntegers, kNumbers, kBools };
 
 // An operand, and what messages call it.
 struct Named {
   std::string role;
   Traced value;
+  bool was_bfloat16 = false;
 };
 
 // "x is f32[n, 3]".
@@ -82,6 +84,15 @@ Traced MatchLeading(OpContext& op, const Named& part, const Named& whole,
 // The same for a `part` that labels the elements or the slices of `whole`: it
 // has at least one axis, and every ragged one.
 Traced MatchCovering(OpContext& op, const Named& part, const Named& whole);
+
+// For an op that is made of other public ones, each of which would round:
+//   if (HasBFloat16({x, w})) return RoundedFor({x, w}, Op(Wide(x), Wide(w)));
+// Host numbers and empty values pass through.
+bool HasBFloat16(llvm::ArrayRef<Operand> operands);
+Operand Wide(const Operand& x);
+Expr Wide(const Expr& x);
+// `result` as bfloat16, unless one of the operands is of another float type.
+Expr RoundedFor(llvm::ArrayRef<Operand> operands, const Expr& result);
 
 // A whole op that applies `formula` to the elements of one operand.
 Expr MapElements(const char* name, const Operand& x, Elements elements,

@@ -37,7 +37,7 @@ Expr::Expr(const Tensor& constant, Location loc) {
         if (elements.size() > 1) {
           return ir::ConstantOp::create(
               emit, type,
-              mlir::DenseElementsAttr::get(
+              internal::ElementsAttrOf(
                   mlir::RankedTensorType::get(dims, type.getElement()),
                   elements));
         }

@@ -8,6 +8,7 @@
 #include "compiler/tracer/dims.h"
 #include "compiler/tracer/nodes.h"
 #include "compiler/tracer/tracer.h"
+#include "dialects/lithe/bfloat16.h"
 #include "lithe/spec.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -25,9 +26,13 @@ mlir::Value FloatScalar(OpContext& op, double number, DType dtype) {
     return op.Fail(absl::StrCat("the float ", number, " meets a value of type ",
                                 Describe(dtype), "; cast that value first"));
   }
-  if (dtype == kFloat32 && std::isfinite(number) &&
-      std::abs(number) > std::numeric_limits<float>::max()) {
-    return op.Fail(absl::StrCat(number, " does not fit in f32"));
+  const bool overflows =
+      dtype == kBFloat16
+          ? std::isinf(BFloat16(number))
+          : dtype == kFloat32 &&
+                std::abs(number) > std::numeric_limits<float>::max();
+  if (overflows && std::isfinite(number)) {
+    return op.Fail(absl::StrCat(number, " does not fit in ", Describe(dtype)));
   }
   return op.emit().Fill(ScalarType(op, dtype), number);
 }
@@ -146,6 +151,15 @@ Traced OpContext::Get(const Operand& operand, std::optional<DType> meets) {
   return ok() ? IntegerScalar(*this, *size, dtype) : nullptr;
 }
 
+Traced OpContext::GetWide(const Operand& operand, std::optional<DType> meets) {
+  Traced value = Get(operand, meets == kBFloat16 ? kFloat32 : meets);
+  if (!ok() || !operand.expr()) return value;
+  has_bfloat16_ |= value.dtype() == kBFloat16;
+  has_float32_ |= value.dtype() == kFloat32;
+  value.values = ir::Widened(emit(), value.values);
+  return value;
+}
+
 mlir::Value OpContext::GetDense(const Operand& operand, std::string_view role,
                                 std::optional<DType> meets) {
   const Traced value = Get(operand, meets);
@@ -210,6 +224,9 @@ Expr OpContext::Result(const Traced& value) {
   }
   Traced held = WithCompactDims(*this, value);
   if (!ok()) return {};
+  if (rounds() && held.dtype() == kFloat32) {
+    held.values = emit().Cast(held.values, emit().getBF16Type());
+  }
   if (IsFloat(value.dtype())) held.values = HoldAlone(*this, held.values);
   Birth birth = Birth::Here(*this);
   const Expr mask = lost_mask_ ? ExprNode::LostMask(birth) : Expr();

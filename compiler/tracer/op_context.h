@@ -58,6 +58,12 @@ class OpContext {
   // Operands, checked to belong to this trace and to an open region. `meets`
   // types a size or a number, and is not compared with the type of an Expr.
   Traced Get(const Operand& operand, std::optional<DType> meets = std::nullopt);
+  // The same for an op that computes with the elements: bfloat16 comes as
+  // float32. Result() rounds that back if rounds(), which is so unless another
+  // such operand is float32 itself.
+  Traced GetWide(const Operand& operand,
+                 std::optional<DType> meets = std::nullopt);
+  bool rounds() const { return has_bfloat16_ && !has_float32_; }
   // Refuses a ragged value. `role` names the operand in the message.
   mlir::Value GetDense(const Operand& operand, std::string_view role,
                        std::optional<DType> meets = std::nullopt);
@@ -135,6 +141,9 @@ class OpContext {
   std::string name_;
   Location location_;
   bool outermost_ = false;
+  // Among the traced operands of GetWide().
+  bool has_bfloat16_ = false;
+  bool has_float32_ = false;
   std::shared_ptr<const std::string> lost_mask_;
 };
 

@@ -34,7 +34,7 @@ def Lithe_Dialect : Dialect {
 
 def Lithe_Tensor : TypeDef<Lithe_Dialect, "Tensor"> {
   let mnemonic = "tensor";
-  let summary = "dense tensor of f32, f64, i32, i64 or i1";
+  let summary = "dense tensor of f32, f64, bf16, i32, i64 or i1";
   let parameters = (ins
       TypeParameter<"::lithe::ir::Shape", "", "::llvm::ArrayRef<Size>">:$shape,
       "::mlir::Type":$element);

@@ -12,7 +12,13 @@ Value Emitter::Fill(TensorType type, double value) {
 }
 
 Value Emitter::FillInteger(TensorType type, int64_t value) {
-  if (type.IsFloat()) return Fill(type, static_cast<double>(value));
+  if (auto real = mlir::dyn_cast<mlir::FloatType>(type.getElement())) {
+    // By way of a double, it could be rounded twice.
+    llvm::APFloat number(real.getFloatSemantics());
+    number.convertFromAPInt(llvm::APInt(64, value), /*IsSigned=*/true,
+                            llvm::APFloat::rmNearestTiesToEven);
+    return FillOp::create(*this, type, getFloatAttr(real, number));
+  }
   if (type.getElement().isInteger(1)) {
     return FillOp::create(*this, type, getBoolAttr(value != 0));
   }

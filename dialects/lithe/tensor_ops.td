@@ -117,7 +117,7 @@ def Lithe_CastOp : Lithe_Op<"cast", [Pure, Lithe_Elementwise,
   let summary = "Converts each element";
   let description = [{
     Float to integer truncates and saturates, and NaN gives 0. To i1 is
-    `x != 0`; from i1 is 0 or 1.
+    `x != 0`; from i1 is 0 or 1. To a float rounds once, to nearest even.
   }];
   let arguments = (ins Lithe_Tensor:$input);
   let results = (outs Lithe_Tensor:$result);

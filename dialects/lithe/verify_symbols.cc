@@ -23,9 +23,10 @@ const char* Flaw(mlir::Type type) {
   auto tensor = mlir::dyn_cast<TensorType>(type);
   if (!tensor) return "is not made of lithe tensors";
   const mlir::Type element = tensor.getElement();
-  if (!element.isF32() && !element.isF64() && !element.isSignlessInteger(1) &&
-      !element.isSignlessInteger(32) && !element.isSignlessInteger(64)) {
-    return "has elements other than f32, f64, i32, i64 and i1";
+  if (!element.isF32() && !element.isF64() && !element.isBF16() &&
+      !element.isSignlessInteger(1) && !element.isSignlessInteger(32) &&
+      !element.isSignlessInteger(64)) {
+    return "has elements other than f32, f64, bf16, i32, i64 and i1";
   }
   if (tensor.Rank() > kMaxRank) return "has too many axes";
   for (const Size& dim : tensor.getShape()) {

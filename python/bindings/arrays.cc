@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <string_view>
 
 #include "python/bindings/boxed.h"
 #include "python/bindings/dlpack.h"
@@ -12,6 +13,8 @@ namespace {
 static_assert(std::is_same_v<Py_ssize_t, int64_t>);
 
 std::optional<DType> DTypeOfFormat(const char* format) {
+  // That of the arrays in which lithe/_bfloat16.py holds the bits.
+  if (std::string_view(format) == "T{H:bfloat16:}") return kBFloat16;
   if (format[0] == 0 || format[1] != 0) return std::nullopt;
   switch (format[0]) {
     case 'f':
@@ -41,6 +44,7 @@ const char* FormatOf(DType dtype) {
     case kInt64:
       return "l";
     case kBool:
+    case kBFloat16:
       break;
   }
   return "?";
@@ -69,6 +73,12 @@ bool IsReadOnly(const void* data) {
   return std::any_of(std::reverse_iterator(ranges.upper_bound(address)),
                      ranges.rend(),
                      [&](const auto& range) { return address < range.second; });
+}
+
+// Never null.
+void* StartOf(Tensor& tensor) {
+  static int64_t nothing = 0;
+  return tensor.data() != nullptr ? tensor.mutable_data() : &nothing;
 }
 
 std::shared_ptr<const void> OwnerOf(nb::handle array, const Py_buffer& view) {
@@ -141,10 +151,21 @@ nb::object ValueToPython(Value value) {
   return Boxed<TensorArray>::Make(*std::move(value).As<TensorArray>());
 }
 
+nb::object MemoryOf(Tensor& tensor) {
+  void* data = StartOf(tensor);
+  return nb::make_tuple(reinterpret_cast<uintptr_t>(data), IsReadOnly(data));
+}
+
 int GetTensorBuffer(PyObject* object, Py_buffer* view, int flags) {
   Tensor& tensor = *Boxed<Tensor>::Find(object);
-  static int64_t nothing = 0;
-  void* data = tensor.data() != nullptr ? tensor.mutable_data() : &nothing;
+  if (tensor.dtype() == kBFloat16 && (flags & PyBUF_FORMAT) != 0) {
+    view->obj = nullptr;
+    PyErr_SetString(PyExc_BufferError,
+                    "a buffer has no format for bfloat16; use DLPack, or cast "
+                    "the tensor to float32");
+    return -1;
+  }
+  void* data = StartOf(tensor);
   if (PyBuffer_FillInfo(view, object, data, tensor.byte_size(),
                         IsReadOnly(data), flags) != 0) {
     return -1;

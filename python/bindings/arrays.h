@@ -24,6 +24,10 @@ nb::object ValueToPython(Value value);
 int GetTensorBuffer(PyObject* object, Py_buffer* view, int flags);
 void ReleaseTensorBuffer(PyObject* object, Py_buffer* view);
 
+// The address of the elements and whether they are read-only, as NumPy's array
+// interface has them.
+nb::object MemoryOf(Tensor& tensor);
+
 }  // namespace lithe::python
 
 #endif  // LITHE_PYTHON_BINDINGS_ARRAYS_H_

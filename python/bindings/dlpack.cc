@@ -6,7 +6,13 @@ namespace {
 // The layouts and codes of DLPack 1.x.
 constexpr uint32_t kMajorVersion = 1;
 constexpr int32_t kCpu = 1;
-enum TypeCode : uint8_t { kIntCode = 0, kFloatCode = 2, kBoolCode = 6 };
+enum TypeCode : uint8_t {
+  kIntCode = 0,
+  kUnsignedCode = 1,
+  kFloatCode = 2,
+  kBFloatCode = 4,
+  kBoolCode = 6
+};
 
 struct Description {
   void* data;
@@ -19,6 +25,15 @@ struct Description {
   int64_t* shape;
   int64_t* strides;
   uint64_t byte_offset;
+};
+
+struct Versioned {
+  uint32_t major;
+  uint32_t minor;
+  void* manager;
+  void* deleter;
+  uint64_t flags;
+  Description description;
 };
 
 struct ExchangeTable {
@@ -65,6 +80,7 @@ Exchange ExchangeOf(PyObject* type) {
 std::optional<DType> DTypeOf(const Description& given) {
   if (given.lanes != 1) return std::nullopt;
   if (given.code == kBoolCode && given.bits == 8) return kBool;
+  if (given.code == kBFloatCode && given.bits == 16) return kBFloat16;
   if (given.bits != 32 && given.bits != 64) return std::nullopt;
   if (given.code == kFloatCode) return given.bits == 32 ? kFloat32 : kFloat64;
   if (given.code == kIntCode) return given.bits == 32 ? kInt32 : kInt64;
@@ -93,7 +109,28 @@ std::optional<Tensor> InPlace(const Description& given) {
   return tensor.ok() ? std::optional(*std::move(tensor)) : std::nullopt;
 }
 
+// Null unless `capsule` is one of DLPack's that nobody has taken.
+Description* DescriptionIn(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, "dltensor") != 0) {
+    return static_cast<Description*>(PyCapsule_GetPointer(capsule, "dltensor"));
+  }
+  if (PyCapsule_IsValid(capsule, "dltensor_versioned") == 0) return nullptr;
+  auto* versioned = static_cast<Versioned*>(
+      PyCapsule_GetPointer(capsule, "dltensor_versioned"));
+  return versioned->major == kMajorVersion ? &versioned->description : nullptr;
+}
+
 }  // namespace
+
+bool RelabelExchanged(nb::handle capsule, bool as_bfloat16) {
+  Description* described = DescriptionIn(capsule.ptr());
+  if (described == nullptr || described->bits != 16 ||
+      described->code != (as_bfloat16 ? kUnsignedCode : kBFloatCode)) {
+    return false;
+  }
+  described->code = as_bfloat16 ? kBFloatCode : kUnsignedCode;
+  return true;
+}
 
 std::optional<Tensor> BorrowExchanged(nb::handle object) {
   PyObject* given = object.ptr();

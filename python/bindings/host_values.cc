@@ -2,6 +2,7 @@
 
 #include "python/bindings/arrays.h"
 #include "python/bindings/boxed.h"
+#include "python/bindings/dlpack.h"
 
 namespace lithe::python {
 namespace {
@@ -40,8 +41,14 @@ void BindTensors(nb::module_& core) {
     const Tensor& tensor = Boxed<Tensor>::Get(x);
     if (tensor.size() != 1) return nb::none();
     return VisitDType(tensor.dtype(), [&]<typename T>(T) {
-      return nb::cast(*tensor.data<T>());
+      using Number = std::conditional_t<std::is_same_v<T, BFloat16>, float, T>;
+      return nb::cast(Number{*tensor.data<T>()});
     });
+  });
+  Def(core, "tensor_memory",
+      [](Object x) { return MemoryOf(Boxed<Tensor>::Get(x)); });
+  Def(core, "relabel_dlpack", [](Object capsule, bool as_bfloat16) {
+    return RelabelExchanged(capsule, as_bfloat16);
   });
   Def(core, "tensor_cast", [](Object x, Object dtype) {
     return From<Tensor>(x).Cast(From<DType>(dtype));

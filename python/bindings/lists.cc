@@ -18,7 +18,7 @@ bool Read(PyObject* number, T& element) {
     element = static_cast<T>(whole);
     return overflow == 0 &&
            (!std::is_same_v<T, int32_t> || std::in_range<int32_t>(whole));
-  } else if constexpr (std::is_floating_point_v<T>) {
+  } else if constexpr (IsFloat(kDTypeOf<T>)) {
     if (!PyFloat_CheckExact(number)) return false;
     const double real = PyFloat_AsDouble(number);
     element = static_cast<T>(real);

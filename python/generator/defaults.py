@@ -6,7 +6,7 @@ from . import rules
 from .headers import Variable
 
 _WORDS = {"true": "True", "false": "False", "kFloat32": '"float32"', "kFloat64": '"float64"', "kInt32": '"int32"',
-          "kInt64": '"int64"', "kBool": '"bool"'}
+          "kInt64": '"int64"', "kBool": '"bool"', "kBFloat16": '"bfloat16"'}
 _EMPTY = {"std::basic_string": '""', "std::vector": "()"}
 
 

@@ -5,7 +5,7 @@ import re
 
 # The package binds these by hand, but for their enums.
 HAND_WRITTEN_HEADERS = {
-    "any_int.h", "c_api.h", "c_op.h", "communicator.h", "control_flow.h", "dataset.h", "dtype.h",
+    "any_int.h", "bfloat16.h", "c_api.h", "c_op.h", "communicator.h", "control_flow.h", "dataset.h", "dtype.h",
     "export.h", "expr.h", "function.h", "gradients.h", "library.h", "location.h", "profiler.h", "ragged_tensor.h",
     "settings.h", "spec.h", "tensor.h", "tensor_array.h", "tensor_array_expr.h", "value.h", "variable.h",
 }

@@ -14,8 +14,8 @@ from generator import headers, rules  # noqa: E402
 # Patterns of the names that Python has no use for. A class stands for its members too.
 CPP_ONLY = {
     "Python's numbers, lists, slices, dicts and None stand for these": [
-        "AnyInt", "AnyShape", "Axes", "Dim", "Fields", "NamedFunction", "NestedList", "None", "NoneDim", "Operand",
-        "PerAxis", "Slice", "Subscripts", "Value", "kVarying", "*Expr::empty", "Function::empty"],
+        "AnyInt", "AnyShape", "Axes", "BFloat16", "Dim", "Fields", "NamedFunction", "NestedList", "None", "NoneDim",
+        "Operand", "PerAxis", "Slice", "Subscripts", "Value", "kVarying", "*Expr::empty", "Function::empty"],
     "NumPy has the dtypes, the making of arrays and the access to them": [
         "DType", "VisitDType", "Tensor::Borrow*", "Tensor::From*", "Tensor::ToVector", "Tensor::Uninitialized",
         "Tensor::Values", "Tensor::*data", "Tensor::Scalar", "Tensor::Vector", "Tensor::Zeros", "Tensor::Ones",
@@ -38,7 +38,7 @@ ELSEWHERE = {
     "Ragged": "Ragged", "ToString": "Spec.__str__", "kBool": "bool", "kFloat32": "float32", "kFloat64": "float64",
     "Dataset::ToVector": "Dataset.to_list", "LoadedExport::GetFunction": "LoadedExport.__getitem__",
     "LoadedExport::Load": "load", "Gradients": "gradient", "CustomGradients": "custom_gradient",
-    "kInt32": "int32", "kInt64": "int64",
+    "kInt32": "int32", "kInt64": "int64", "kBFloat16": "bfloat16",
 }
 # The options of templates, whose parameters are not read, and who takes them.
 TAKEN_BY = {"TraceOptions": "function", "WhileOptions": "while_loop", "ScanOptions": "scan"}

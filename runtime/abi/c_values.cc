@@ -95,8 +95,9 @@ lithe::Dim DimFromC(int64_t size, std::string name) {
 
 absl::StatusOr<Tensor> FromC(const lithe_tensor& tensor) {
   if (!IsDType(tensor.dtype)) {
-    return Invalid("the dtype is ", tensor.dtype,
-                   ", which is none of LITHE_FLOAT32 to LITHE_BOOL");
+    return Invalid(
+        "the dtype is ", tensor.dtype,
+        ", which is none of LITHE_FLOAT32 to LITHE_BOOL, nor LITHE_BFLOAT16");
   }
   const DType dtype = FromC(tensor.dtype);
   LITHE_ASSIGN_OR_RETURN(const ShapeView shape,

@@ -15,13 +15,16 @@ namespace lithe::abi {
 // Libraries and export files hold these numbers too. Those from C must be
 // valid, and not LITHE_BYTE.
 constexpr lithe_dtype ToC(DType dtype) {
+  if (dtype == kBFloat16) return LITHE_BFLOAT16;
   return LITHE_FLOAT32 + static_cast<lithe_dtype>(dtype);
 }
 constexpr DType FromC(lithe_dtype dtype) {
+  if (dtype == LITHE_BFLOAT16) return kBFloat16;
   return static_cast<DType>(dtype - LITHE_FLOAT32);
 }
 constexpr bool IsDType(int64_t dtype) {
-  return dtype >= LITHE_FLOAT32 && dtype <= LITHE_BOOL;
+  return (dtype >= LITHE_FLOAT32 && dtype <= LITHE_BOOL) ||
+         dtype == LITHE_BFLOAT16;
 }
 constexpr lithe_kind ToC(lithe::Spec::Kind kind) {
   return LITHE_TENSOR + static_cast<lithe_kind>(kind);

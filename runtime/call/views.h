@@ -35,6 +35,19 @@ inline void Describe(const Tensor& tensor, View& view) {
            view);
 }
 
+// VisitDType for a routine that computes, whose operands the compiler widens if
+// they are bfloat16.
+template <typename Visitor>
+void VisitComputed(Element element, Visitor&& visitor) {
+  VisitDType(DTypeOf(element), [&]<typename T>(T zero) {
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      __builtin_trap();
+    } else {
+      visitor(zero);
+    }
+  });
+}
+
 // Addition as compiled code does it: integers wrap.
 template <typename T>
 T WrappingAdd(T a, T b) {

@@ -18,7 +18,7 @@ namespace lithe::core {
 // The rank of any tensor inside a compiled function, temporaries included.
 inline constexpr int kMaxInternalRank = 12;
 
-enum class Element : int64_t { kF32, kF64, kI32, kI64, kBool, kArray };
+enum class Element : int64_t { kF32, kF64, kI32, kI64, kBool, kArray, kBF16 };
 
 // The instruction sets that code is generated for. Each x86 level includes
 // those before it.

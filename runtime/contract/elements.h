@@ -22,6 +22,8 @@ constexpr Element ElementOf(DType dtype) {
       return Element::kI64;
     case kBool:
       return Element::kBool;
+    case kBFloat16:
+      return Element::kBF16;
   }
   __builtin_unreachable();
 }
@@ -39,6 +41,8 @@ constexpr DType DTypeOf(Element element) {
       return kInt64;
     case Element::kBool:
       return kBool;
+    case Element::kBF16:
+      return kBFloat16;
     case Element::kArray:
       break;
   }

@@ -191,11 +191,13 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
 }
 
 absl::Status WriteNpy(const std::string& path, const Tensor& tensor) {
+  if (tensor.dtype() == kBFloat16) return WriteNpy(path, tensor.Cast(kFloat32));
   const StoredTensor stored = StoredTensor::Of(tensor);
   return internal::WriteFileAtomically(path, {HeadOf(stored), stored.data});
 }
 
 std::string SerializeNpy(const Tensor& tensor) {
+  if (tensor.dtype() == kBFloat16) return SerializeNpy(tensor.Cast(kFloat32));
   const StoredTensor stored = StoredTensor::Of(tensor);
   return HeadOf(stored).append(stored.data);
 }

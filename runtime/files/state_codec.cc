@@ -19,6 +19,12 @@ constexpr char kNoteKey[] = "lithe.note:";
 constexpr char kPartialAdvice[] =
     "\n  note: to load only what fits, restore with kPartialRestore";
 
+// A float32 variable takes saved bfloat16, which loses nothing.
+Tensor WidenedFor(DType dtype, const Tensor& saved) {
+  return saved.dtype() == kBFloat16 && dtype == kFloat32 ? saved.Cast(dtype)
+                                                         : saved;
+}
+
 // Empty if `saved` fits.
 std::string Misfit(const Tensor& saved, DType dtype, ShapeView shape) {
   if (saved.dtype() == dtype && saved.shape() == shape) return "";
@@ -51,8 +57,9 @@ absl::StatusOr<std::optional<Tensor>> DeferredValues::Find(
     if (allow_missing_) return std::nullopt;
     return DoesNotFit(source_, Line(name, kMissing));
   }
-  const std::string misfit = Misfit(found->second, dtype, shape);
-  if (misfit.empty()) return found->second;
+  const Tensor value = WidenedFor(dtype, found->second);
+  const std::string misfit = Misfit(value, dtype, shape);
+  if (misfit.empty()) return value;
   if (allow_mismatched_) return std::nullopt;
   return DoesNotFit(source_, Line(name, misfit));
 }
@@ -138,6 +145,7 @@ absl::Status StateCodec::PlanEntry(const StateList::Entry& entry,
   StateList::Install install;
   if (entry.variable) {
     LITHE_ASSIGN_OR_RETURN(Tensor value, saved.Decode(owner));
+    value = WidenedFor(entry.variable->dtype(), value);
     const std::string misfit =
         Misfit(value, entry.variable->dtype(), entry.variable->shape());
     if (!misfit.empty()) return absl::FailedPreconditionError(misfit);

@@ -27,11 +27,6 @@ struct Half {
   uint16_t bits;
 };
 
-struct BrainFloat {
-  operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
-  uint16_t bits;
-};
-
 template <typename From, typename To>
 void Widen(const char* from, int64_t count, void* to) {
   for (int64_t i = 0; i < count; ++i) {
@@ -48,8 +43,8 @@ constexpr StoredType kTypes[] = {
     {"I32", "i4", 4, kInt32, nullptr},
     {"I64", "i8", 8, kInt64, nullptr},
     {"BOOL", "b1", 1, kBool, Widen<uint8_t, bool>},
+    {"BF16", "bfloat16", 2, kBFloat16, nullptr},
     {"F16", "f2", 2, kFloat32, Widen<Half, float>},
-    {"BF16", "bfloat16", 2, kFloat32, Widen<BrainFloat, float>},
     {"I8", "i1", 1, kInt32, Widen<int8_t, int32_t>},
     {"U8", "u1", 1, kInt32, Widen<uint8_t, int32_t>},
     {"I16", "i2", 2, kInt32, Widen<int16_t, int32_t>},
@@ -80,6 +75,12 @@ StoredTensor StoredTensor::Of(const Tensor& tensor) {
           {tensor.shape().begin(), tensor.shape().end()},
           {static_cast<const char*>(tensor.data()),
            static_cast<size_t>(tensor.byte_size())}};
+}
+
+StoredTensor StoredTensor::Widened() const {
+  static constexpr StoredType kWidened = {"BF16", "bfloat16", 2, kFloat32,
+                                          Widen<BFloat16, float>};
+  return {type->dtype == kBFloat16 ? &kWidened : type, shape, data};
 }
 
 StoredTensor StoredTensor::OfBytes(std::string_view bytes) {

@@ -33,6 +33,9 @@ struct StoredTensor {
   // As a vector of uint8.
   static StoredTensor OfBytes(std::string_view bytes);
 
+  // The same, except that bfloat16 decodes to float32.
+  StoredTensor Widened() const;
+
   // Fails unless `data` has exactly the size that the shape calls for.
   absl::Status CheckSize() const;
   // Given an `owner` of `data`, avoids a copy where it can.

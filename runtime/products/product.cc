@@ -50,6 +50,7 @@ const Routines& RoutinesOf(const Product& product) {
     case Element::kI64:
     case Element::kBool:
     case Element::kArray:
+    case Element::kBF16:
       break;
   }
   __builtin_trap();

@@ -42,7 +42,7 @@ void Cumsum(Context*, const RoutineCall& call) {
   int64_t length = input.dims[axis];
   int64_t width = internal::Count(ShapeOf(input).subspan(axis + 1));
   int64_t first = reverse ? (length - 1) * width : 0;
-  VisitDType(DTypeOf(input.element), [&]<typename T>(T) {
+  VisitComputed(input.element, [&]<typename T>(T) {
     for (int64_t start = 0; start < count; start += length * width) {
       SumSlices(static_cast<const T*>(input.data) + start + first,
                 static_cast<T*>(output) + start + first, length, width,

@@ -29,6 +29,8 @@ lithe_dtype TypeInC(Element element) {
       return LITHE_INT32;
     case Element::kI64:
       return LITHE_INT64;
+    case Element::kBF16:
+      return LITHE_BFLOAT16;
     case Element::kBool:
     case Element::kArray:
       break;

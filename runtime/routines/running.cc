@@ -60,7 +60,7 @@ void FindExtremes(const T* in, int64_t* out, const Strip& strip,
 void Running(Context* context, const RoutineCall& call) {
   const int64_t kind = call.parameters[1];
   const int64_t cost = kind == kLogSumExp ? 60 : 3;
-  VisitDType(DTypeOf(call.operands[0].element), [&]<typename T>(T) {
+  VisitComputed(call.operands[0].element, [&]<typename T>(T) {
     ForEachStrip(context, call, 1, cost, [&](const Strip& strip) {
       const T* in = static_cast<const T*>(call.operands[0].data) + strip.first;
       if (kind >= kArgMax) {

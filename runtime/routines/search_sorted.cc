@@ -40,7 +40,7 @@ void SearchSorted(Context* context, const RoutineCall& call) {
   const auto* starts = static_cast<const int64_t*>(call.operands[1].data);
   const auto* splits = static_cast<const int64_t*>(call.operands[3].data);
   auto* places = static_cast<int64_t*>(call.results[0].data);
-  VisitDType(DTypeOf(call.operands[0].element), [&]<typename T>(T) {
+  VisitComputed(call.operands[0].element, [&]<typename T>(T) {
     const auto* sorted = static_cast<const T*>(call.operands[0].data);
     const auto* values = static_cast<const T*>(call.operands[2].data);
     ParallelFor(

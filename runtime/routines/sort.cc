@@ -142,7 +142,7 @@ void SortLine(const RoutineCall& call, const Lines& lines, int64_t line,
   } else {
     Order(keys, first, length, step, std::less<Key>(), entries);
   }
-  VisitDType(DTypeOf(call.operands[1].element), [&]<typename T>(T) {
+  VisitComputed(call.operands[1].element, [&]<typename T>(T) {
     const T* from = static_cast<const T*>(call.operands[1].data);
     T* to = static_cast<T*>(call.results[0].data) + first;
     for (int64_t i = 0; i < length; ++i) to[i * step] = from[entries[i].place];
@@ -162,7 +162,7 @@ void Sort(Context* context, const RoutineCall& call) {
                    WorkerCount(context) * kBlocksPerWorker}));
   const int64_t workers = std::min<int64_t>(WorkerCount(context), blocks);
   const int64_t room = RoomFor(lines.longest());
-  VisitDType(DTypeOf(call.operands[0].element), [&]<typename Key>(Key) {
+  VisitComputed(call.operands[0].element, [&]<typename Key>(Key) {
     auto* entries = static_cast<Keyed<Key>*>(
         Allocate(context, workers * room * sizeof(Keyed<Key>)));
     ParallelFor(context, blocks, [&](int64_t block, int worker) {

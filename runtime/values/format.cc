@@ -8,6 +8,25 @@
 #include "runtime/values/tensor_access.h"
 
 namespace lithe::internal {
+namespace {
+
+// With the fewest digits that tell it from its neighbours, as for other floats.
+std::string FormatBFloat16(BFloat16 value) {
+  char text[32];
+  float shown = value;
+  // Whole numbers look wrong without their last digits.
+  const bool is_exact = std::abs(shown) >= 256 && std::abs(shown) < 1e7f;
+  for (int digits = 0; digits < 4 && !is_exact; ++digits) {
+    const char* end = std::to_chars(text, std::end(text), float{value},
+                                    std::chars_format::scientific, digits)
+                          .ptr;
+    std::from_chars(text, end, shown);
+    if (BFloat16(shown).bits() == value.bits()) break;
+  }
+  return {text, std::to_chars(text, std::end(text), shown).ptr};
+}
+
+}  // namespace
 
 std::string FormatShape(ShapeView shape) {
   return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");
@@ -28,6 +47,7 @@ std::string FormatElement(DType dtype, const void* data, int64_t index) {
     } else {
       // The sign of a NaN means nothing, and differs between processors.
       if (std::isnan(value)) return "nan";
+      if constexpr (std::is_same_v<T, BFloat16>) return FormatBFloat16(value);
       char text[32];
       return {text, std::to_chars(text, std::end(text), value).ptr};
     }

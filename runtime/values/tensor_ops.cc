@@ -18,8 +18,10 @@ using internal::TensorAccess;
 
 template <typename To, typename From>
 To Convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                !std::is_same_v<To, bool>) {
+  if constexpr (std::is_same_v<From, BFloat16>) {
+    return Convert<To, float>(value);
+  } else if constexpr (std::is_floating_point_v<From> &&
+                       std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     using Limits = std::numeric_limits<To>;
     if (std::isnan(value)) return 0;
     if (value <= static_cast<From>(Limits::min())) return Limits::min();

@@ -45,9 +45,18 @@ absl::StatusOr<std::vector<int64_t>> UniformDims(const std::vector<Dim>& dims,
   return sizes;
 }
 
+// Files are read with bfloat16 as float32, and NumPy's can hold no other.
+absl::StatusOr<Tensor> FindFor(const Spec& spec, const Tensors& tensors,
+                               const std::string& name) {
+  LITHE_ASSIGN_OR_RETURN(const Tensor tensor, Find(tensors, name));
+  return spec.dtype() == kBFloat16 && tensor.dtype() == kFloat32
+             ? tensor.Cast(kBFloat16)
+             : tensor;
+}
+
 absl::StatusOr<Value> ReadRagged(const Spec& spec, const std::string& name,
                                  const Tensors& tensors) {
-  LITHE_ASSIGN_OR_RETURN(const Tensor values, Find(tensors, name));
+  LITHE_ASSIGN_OR_RETURN(const Tensor values, FindFor(spec, tensors, name));
   std::vector<RaggedTensor::Partition> partitions;
   std::vector<Dim> uniform;
   int64_t outer = 1;
@@ -70,16 +79,19 @@ absl::StatusOr<Value> ReadRagged(const Spec& spec, const std::string& name,
 
 absl::StatusOr<Value> ReadValue(const Spec& spec, const std::string& name,
                                 const Tensors& tensors) {
-  if (spec.kind() == Spec::Kind::kTensor) return Find(tensors, name);
+  if (spec.kind() == Spec::Kind::kTensor) return FindFor(spec, tensors, name);
   if (spec.kind() == Spec::Kind::kRaggedTensor) {
     return ReadRagged(spec, name, tensors);
   }
-  if (tensors.contains(name)) return TensorArray::Unstack(tensors.at(name));
+  if (tensors.contains(name))
+    return TensorArray::Unstack(*FindFor(spec, tensors, name));
   // An empty array is a tensor with no rows, so that a slip is never one.
-  LITHE_ASSIGN_OR_RETURN(const Tensor first, Find(tensors, name + ".0"));
+  LITHE_ASSIGN_OR_RETURN(const Tensor first,
+                         FindFor(spec, tensors, name + ".0"));
   TensorArray array = {first};
   const auto next = [&] { return absl::StrCat(name, ".", array.size()); };
-  while (tensors.contains(next())) array.Append(tensors.at(next()));
+  while (tensors.contains(next()))
+    array.Append(*FindFor(spec, tensors, next()));
   return array;
 }
 

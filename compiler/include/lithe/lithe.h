@@ -7,6 +7,7 @@
 #include "lithe/activations.h"
 #include "lithe/any_int.h"
 #include "lithe/attention_ops.h"
+#include "lithe/bfloat16.h"
 #include "lithe/code_pool.h"
 #include "lithe/communicator.h"
 #include "lithe/control_flow.h"

@@ -42,8 +42,9 @@ enum {
   LITHE_FLOAT64 = 2,
   LITHE_INT32 = 3,
   LITHE_INT64 = 4,
-  LITHE_BOOL = 5, /* One byte, 0 or 1. */
-  LITHE_BYTE = 6  /* Only in extras. */
+  LITHE_BOOL = 5,    /* One byte, 0 or 1. */
+  LITHE_BYTE = 6,    /* Only in extras. */
+  LITHE_BFLOAT16 = 7 /* A uint16_t: the upper half of a float's bits. */
 };
 
 typedef int32_t lithe_kind;

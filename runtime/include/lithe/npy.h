@@ -16,7 +16,7 @@ namespace lithe {
 absl::StatusOr<Tensor> ReadNpy(const std::string& path);
 absl::StatusOr<Tensor> ParseNpy(std::string_view bytes);
 
-// Replaces `path` atomically.
+// Replaces `path` atomically. NumPy has no bfloat16, so that becomes float32.
 absl::Status WriteNpy(const std::string& path, const Tensor& tensor);
 std::string SerializeNpy(const Tensor& tensor);
 

@@ -69,7 +69,7 @@ class NestedList {
   NestedList() : outline_(1, 0) {}
   template <typename Number>
     requires std::is_arithmetic_v<Number> &&
-                 (std::is_floating_point_v<T> || std::is_integral_v<Number>)
+                 (!std::is_integral_v<T> || std::is_integral_v<Number>)
   NestedList(Number number)
       : outline_(1, internal::kNumber), numbers_(1, static_cast<T>(number)) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<Number, bool>) {
@@ -227,7 +227,8 @@ class Tensor {
   // A tensor with its own copy of the elements.
   Tensor Clone() const;
   // Float to integer truncates and saturates, and NaN gives 0. To bool is
-  // `x != 0`. A cast to the same type shares the elements.
+  // `x != 0`. To a float rounds to nearest even. A cast to the same type shares
+  // the elements.
   Tensor Cast(DType dtype) const;
   // One dim may be -1, for whatever is left.
   absl::StatusOr<Tensor> Reshape(AnyShape shape) const;
