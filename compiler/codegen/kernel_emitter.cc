@@ -29,8 +29,8 @@ int LanesFor(kernel::FusedOp op, core::CpuLevel level) {
   return is_static ? 16 : 8;
 }
 
-// A long chain of polynomials, such as a GELU's, waits on its own results. The
-// lanes of AVX2 are two vectors already, and it has no registers for more.
+// A long chain of polynomials, such as a GELU's, waits on its own results.
+// Waiting costs more than the spills do, even with AVX2's 16 registers.
 int VectorsToInterleave(kernel::FusedOp op, core::CpuLevel level) {
   constexpr int kLongChain = 14;
   constexpr int kMostWork = 100;
@@ -39,10 +39,9 @@ int VectorsToInterleave(kernel::FusedOp op, core::CpuLevel level) {
     most = std::max(most, target::OpCost(&member));
     total += target::OpCost(&member);
   }
-  return level == core::CpuLevel::kX86V4 && most >= kLongChain &&
-                 total <= kMostWork
-             ? 2
-             : 1;
+  const bool is_wide =
+      level == core::CpuLevel::kX86V3 || level == core::CpuLevel::kX86V4;
+  return is_wide && most >= kLongChain && total <= kMostWork ? 2 : 1;
 }
 
 class KernelEmitter {
