@@ -16,6 +16,10 @@
 // and a layout. A layout is an offset and a stride for each axis, in elements.
 // The axes of a side are those of the weights, `[batch..., heads, queries,
 // keys]`.
+//
+// The routine "rounded_attention" is for float32, and has a Rounding before
+// those parameters. Going backward it does not read the result, and takes the
+// statistics in its place too.
 
 #ifndef LITHE_RUNTIME_ATTENTION_ARGUMENTS_H_
 #define LITHE_RUNTIME_ATTENTION_ARGUMENTS_H_
@@ -78,6 +82,16 @@ struct Settings {
   // The first sides are the change's, and the others the reweighting's.
   int64_t change_sides;
   int64_t sides;
+};
+
+// Whether a product, and the two of its gradient, take the bfloat16 nearest to
+// each factor. A query, key or value that is rounded may be stored in that
+// type.
+struct Rounding {
+  // Queries times keys, before the scale.
+  int64_t scores;
+  // The final weights times the values.
+  int64_t values;
 };
 
 // The cotangent of a side has the shape of the weights, but for a dim of 1 on

@@ -54,8 +54,7 @@ void Clear(Context* context, const View& x, int64_t element_bytes) {
   });
 }
 
-void Attend(Context* context, const RoutineCall& call) {
-  const Request request(call);
+void Attend(Context* context, const RoutineCall& call, const Request& request) {
   if (request.backward == 0) return Run<Forward>(context, request);
   const View* result = call.results + 3;
   for (const Side& side : std::span(request.side_list, request.sides)) {
@@ -65,11 +64,26 @@ void Attend(Context* context, const RoutineCall& call) {
   Run<Backward>(context, request);
 }
 
+void AttendRounded(Context* context, RoutineCall call) {
+  const Rounding rounding = {call.parameters[0], call.parameters[1]};
+  call.parameters += sizeof(Rounding) / sizeof(int64_t);
+  Request request(call);
+  RoundedOperands operands(context, call, rounding, request);
+  Attend(context, call, request);
+  operands.Release(context);
+}
+
 }  // namespace
 }  // namespace lithe::core::attention
 
+namespace attention = lithe::core::attention;
+
 LITHE_OPTIONAL_ROUTINE(attention) {
-  lithe::core::attention::Attend(context, call);
+  attention::Attend(context, call, attention::Request(call));
+}
+
+LITHE_OPTIONAL_ROUTINE(rounded_attention) {
+  attention::AttendRounded(context, call);
 }
 
 void lithe::core::routines::LinkAttention() {}

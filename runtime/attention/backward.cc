@@ -19,7 +19,11 @@ Backward::Backward(const Request& request, const Survey& survey, Arena& arena)
       reweighted_(tile_.NewPanel(arena)),
       of_weights_(tile_.NewPanel(arena)),
       of_keys_(arena.Take(kBlockKeys * queries_.row_stride)),
-      of_values_(arena.Take(kBlockKeys * cotangents_.row_stride)) {}
+      of_values_(arena.Take(kBlockKeys * cotangents_.row_stride)),
+      held_products_(request, arena,
+                     request.functions.change_grad != nullptr ? kBlockKeys : 0),
+      held_weights_(request, arena, kBlockKeys),
+      held_of_weights_(request, arena, kBlockKeys) {}
 
 void Backward::Run(Task& task) {
   tile_.MoveTo(request_.ProblemOf(task.row, task.problem), task.tile);
@@ -28,8 +32,8 @@ void Backward::Run(Task& task) {
   BeginTile(/*wanted=*/true);
   tile_.LoadStatistics(statistics_);
   tile_.Read(request_.cotangent, 1, cotangents_, /*wanted=*/true);
-  if (NeedsMeans()) FindMeans();
   const double floor = survey_.Floor(tile_, statistics_);
+  if (NeedsMeans()) Holds() ? SumMeans(floor) : FindMeans();
   const int64_t end = survey_.EndBlock(tile_);
   int64_t written = 0;
   for (int64_t block = survey_.FirstBlock(tile_); block < end; ++block) {
@@ -67,16 +71,56 @@ void Backward::FindMeans() {
   }
 }
 
+void Backward::SumMeans(double floor) {
+  tile_.Fill(means_, 0);
+  const int64_t end = survey_.EndBlock(tile_), vectors = tile_.vectors();
+  for (int64_t block = survey_.FirstBlock(tile_); block < end; ++block) {
+    const Visit visit = survey_.Plan(tile_, block, floor);
+    if (visit.keys.count == 0) continue;
+    const Panels panels = PanelsOf(visit);
+    Weigh(visit, panels);
+    tile_.Scores(values_, visit.keys, cotangents_, panels.of_weights);
+    loops_.lane_dots(Reweight(visit, panels.weights), panels.of_weights,
+                     visit.keys.count, vectors, scales_);
+    loops_.put_rows({scales_}, 1, vectors * loops_.lanes, 1, /*adds=*/true,
+                    means_, 0);
+  }
+}
+
+Backward::Panels Backward::PanelsOf(const Visit& visit) const {
+  if (!Holds()) return {products_, weights_, of_weights_};
+  const int64_t i = visit.keys.first / kBlockKeys - survey_.FirstBlock(tile_);
+  return {held_products_[i], held_weights_[i], held_of_weights_[i]};
+}
+
+void Backward::Weigh(const Visit& visit, const Panels& panels) {
+  Score(visit, PullsChange(visit) ? panels.products : panels.weights,
+        panels.weights);
+  loops_.weigh(panels.weights, visit.keys.count, tile_.vectors(), statistics_);
+}
+
+char* Backward::Reweight(const Visit& visit, char* weights) {
+  if (request_.functions.reweight == nullptr) return weights;
+  reweight_.ReadBlock(visit.keys);
+  reweight_.Apply(request_.functions.reweight, weights, reweighted_);
+  return reweighted_;
+}
+
 void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
   const BlockFunctions& functions = request_.functions;
   const int64_t count = visit.keys.count, vectors = tile_.vectors();
-  const bool pulls_change = Changes(visit) && functions.change_grad != nullptr;
-  Score(visit, pulls_change ? products_ : weights_, weights_);
-  loops_.weigh(weights_, count, vectors, statistics_);
-  char* used = weights_;
-  if (functions.reweight != nullptr) {
-    reweight_.ReadBlock(visit.keys);
-    reweight_.Apply(functions.reweight, weights_, used = reweighted_);
+  const bool pulls_change = PullsChange(visit);
+  const Panels panels = PanelsOf(visit);
+  char* const of_weights = panels.of_weights;
+  if (!Holds()) {
+    Weigh(visit, panels);
+  } else if (pulls_change) {
+    change_.ReadBlock(visit.keys);
+  }
+  char* used = Reweight(visit, panels.weights);
+  if (request_.rounding.values != 0) {
+    RoundPanel(request_, used, count, reweighted_);
+    used = reweighted_;
   }
   const int64_t step = visit.keys.first / kBlockKeys;
   const bool is_early = !turn.IsAt(step);
@@ -94,16 +138,19 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
   const bool values_wait =
       spread(used, cotangents_, request_.of_value, of_values_);
 
-  tile_.Scores(values_, visit.keys, cotangents_, of_weights_);
+  if (!Holds()) tile_.Scores(values_, visit.keys, cotangents_, of_weights);
   if (functions.reweight_grad != nullptr) {
-    reweight_.Pull(functions.reweight_grad, weights_, of_weights_);
+    reweight_.Pull(functions.reweight_grad, panels.weights, of_weights);
   }
-  loops_.pull_softmax(of_weights_, weights_, count, vectors,
+  loops_.pull_softmax(of_weights, panels.weights, count, vectors,
                       NeedsMeans() ? means_ : nullptr);
-  if (pulls_change) change_.Pull(functions.change_grad, products_, of_weights_);
-  tile_.Combine(of_weights_, keys_, visit.keys, of_queries_, adds);
+  if (pulls_change)
+    change_.Pull(functions.change_grad, panels.products, of_weights);
+  if (request_.rounding.scores != 0)
+    RoundCotangents(request_, of_weights, count);
+  tile_.Combine(of_weights, keys_, visit.keys, of_queries_, adds);
   const bool keys_wait =
-      spread(of_weights_, queries_, request_.of_key, of_keys_);
+      spread(of_weights, queries_, request_.of_key, of_keys_);
 
   turn.Await(step);
   auto put = [&](const char* part, const LaneVectors& like, const Strided& to) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "runtime/attention/pass.h"
@@ -40,20 +41,34 @@ char* Pass::Score(const Visit& visit, char* products, char* changed) {
 
 Forward::Forward(const Request& request, const Survey& survey, Arena& arena)
     : Pass(request, survey, arena),
-      sums_(tile_.NewVectors(arena, request.value_width)) {}
+      sums_(tile_.NewVectors(arena, request.value_width)),
+      exponentials_(request, arena, kBlockKeys),
+      highest_(request, arena, 1),
+      rounded_(request, arena) {}
 
 void Forward::Run(Task& task) {
   tile_.MoveTo(request_.ProblemOf(task.row, task.problem), task.tile);
   BeginTile(/*wanted=*/false);
   // Faint keys count only for a query that has no others.
-  const double rest = Accumulate(HUGE_VAL);
+  double floor = HUGE_VAL;
+  const double rest = Accumulate(floor);
   if (rest >= survey_.Floor(tile_, statistics_)) {
-    Accumulate(std::numeric_limits<double>::lowest());
+    floor = std::numeric_limits<double>::lowest();
+    Accumulate(floor);
   }
   const bool has_keys = tile_.problem().keys.count > 0;
   loops_.invert_sums(statistics_, tile_.vectors(),
                      request_.nan_if_blind != 0 && has_keys ? NAN : 0);
-  tile_.Write(sums_, statistics_ + request_.panel_stride(), request_.result);
+  char* factors = statistics_ + request_.panel_stride();
+  if (request_.rounds()) {
+    CombineHeld(floor);
+    // Ones, but for the NaNs.
+    tile_.Fill(weights_, 1);
+    loops_.put_rows({factors}, 1, tile_.vectors() * loops_.lanes, 0,
+                    /*adds=*/true, weights_, 0);
+    factors = weights_;
+  }
+  tile_.Write(sums_, factors, request_.result);
   tile_.SaveStatistics(statistics_);
 }
 
@@ -65,11 +80,23 @@ double Forward::Accumulate(double floor) {
   tile_.Fill(statistics_ + stride, 0);
   double rest = -HUGE_VAL;
   bool adds = false;
-  const int64_t end = survey_.EndBlock(tile_);
-  for (int64_t block = survey_.FirstBlock(tile_); block < end; ++block) {
+  const int64_t first = survey_.FirstBlock(tile_),
+                end = survey_.EndBlock(tile_);
+  for (int64_t block = first; block < end; ++block) {
     const Visit visit = survey_.Plan(tile_, block, floor);
     rest = std::max(rest, visit.rest);
     if (visit.keys.count == 0) continue;
+    if (request_.rounds()) {
+      if (request_.rounds_key_blocks) {
+        keys_ = rounded_.Of(tile_.KeyRows(request_.key), visit.keys,
+                            request_.width);
+      }
+      char* const held = exponentials_[block - first];
+      Score(visit, held, held);
+      loops_.exponentiate(held, visit.keys.count, tile_.vectors(), statistics_);
+      std::memcpy(highest_[block - first], statistics_, stride);
+      continue;
+    }
     Score(visit, weights_, weights_);
     const bool shrinks = loops_.exponentiate(weights_, visit.keys.count,
                                              tile_.vectors(), statistics_);
@@ -83,6 +110,33 @@ double Forward::Accumulate(double floor) {
   }
   if (!adds) tile_.Clear(sums_);
   return rest;
+}
+
+void Forward::CombineHeld(double floor) {
+  bool adds = false;
+  const int64_t first = survey_.FirstBlock(tile_),
+                end = survey_.EndBlock(tile_);
+  for (int64_t block = first; block < end; ++block) {
+    const Span keys = survey_.Plan(tile_, block, floor).keys;
+    if (keys.count == 0) continue;
+    char* const weights = exponentials_[block - first];
+    char* const factors = highest_[block - first];
+    loops_.weigh(factors, 1, tile_.vectors(), statistics_);
+    loops_.scale_lanes(weights, keys.count, tile_.vectors(), factors);
+    if (BlockFunction* reweight = request_.functions.reweight) {
+      reweight_.ReadBlock(keys);
+      reweight_.Apply(reweight, weights, weights);
+    }
+    if (request_.rounding.values != 0) {
+      RoundPanel(request_, weights, keys.count, weights);
+    }
+    tile_.Combine(weights,
+                  request_.rounds_value_blocks
+                      ? rounded_.Of(values_, keys, request_.value_width)
+                      : values_,
+                  keys, sums_, adds);
+    adds = true;
+  }
 }
 
 }  // namespace lithe::core::attention

@@ -3,6 +3,7 @@
 #ifndef LITHE_RUNTIME_ATTENTION_PASS_H_
 #define LITHE_RUNTIME_ATTENTION_PASS_H_
 
+#include "runtime/attention/rounding.h"
 #include "runtime/attention/schedule.h"
 #include "runtime/attention/stage.h"
 #include "runtime/attention/survey.h"
@@ -44,8 +45,14 @@ class Forward : Pass {
  private:
   // Returns the highest score that it may have left out.
   double Accumulate(double floor);
+  // If the request rounds, Accumulate only holds the exponentials for this.
+  void CombineHeld(double floor);
 
   const LaneVectors sums_;
+  const HeldPanels exponentials_;
+  // The highest score when each block was exponentiated.
+  const HeldPanels highest_;
+  const RoundedBlock rounded_;
 };
 
 // Computes the weights again, block by block.
@@ -58,6 +65,21 @@ class Backward : Pass {
   // With one block of keys, its weights give the means.
   bool NeedsMeans() const { return tile_.problem().keys.count > kBlockKeys; }
   void FindMeans();
+  // A rounded result does not give them. This holds all that it computes.
+  void SumMeans(double floor);
+  bool Holds() const { return request_.rounds() && NeedsMeans(); }
+  struct Panels {
+    char* products;
+    char* weights;
+    char* of_weights;
+  };
+  Panels PanelsOf(const Visit& visit) const;
+  bool PullsChange(const Visit& visit) const {
+    return Changes(visit) && request_.functions.change_grad != nullptr;
+  }
+  void Weigh(const Visit& visit, const Panels& panels);
+  // Returns the panel that has the final weights.
+  char* Reweight(const Visit& visit, char* weights);
   void Pull(const Visit& visit, bool adds, Turn& turn);
   char* KeyRow(const Strided& x, int64_t key) const;
   void ClearKeys(int64_t begin, int64_t end);
@@ -74,6 +96,9 @@ class Backward : Pass {
   char* const of_weights_;
   char* const of_keys_;
   char* const of_values_;
+  const HeldPanels held_products_;
+  const HeldPanels held_weights_;
+  const HeldPanels held_of_weights_;
 };
 
 }  // namespace lithe::core::attention

@@ -7,6 +7,10 @@
 #include "runtime/attention/routines.h"
 #include "runtime/contract/context.h"
 
+namespace lithe::core::products {
+struct LevelRoutines;
+}
+
 namespace lithe::core::attention {
 
 constexpr int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -70,6 +74,8 @@ struct Request : Settings {
     return VectorsFor(length) * vector_bytes();
   }
 
+  bool rounds() const { return rounding.scores != 0 || rounding.values != 0; }
+
   BlockFunctions functions;
   const LevelRoutines& level;
   const Routines& loops;
@@ -84,6 +90,15 @@ struct Request : Settings {
   Strided query, key, value, result, statistics;
   Strided cotangent, of_query, of_key, of_value;
   Side side_list[kMaxSides];
+
+  // RoundedOperands sets the rest.
+  Rounding rounding = {};
+  const products::LevelRoutines* conversions = nullptr;
+  // The most blocks of keys that a problem has.
+  int64_t held_blocks = 0;
+  // Whether these are rounded block by block, and not beforehand.
+  bool rounds_key_blocks = false;
+  bool rounds_value_blocks = false;
 };
 
 }  // namespace lithe::core::attention

@@ -11,11 +11,17 @@
 //   "same";
 // - the number of axes, and for each the window, stride, dilation and the
 //   padding before it.
+//
+// Either factor of a float32 pass may be stored as bfloat16. The other then
+// holds such numbers too.
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
+#include "runtime/call/call.h"
 #include "runtime/convolutions/convolution.h"
+#include "runtime/products/rounded.h"
 #include "runtime/routines/optional.h"
 
 namespace lithe::core::convolutions {
@@ -83,27 +89,53 @@ Convolution Transposed(Convolution it) {
   return it;
 }
 
+// Calls `run` with the two factors, in the type of the result.
+template <typename Run>
+void WithWideFactors(Context* context, const RoutineCall& call, Run run) {
+  View factors[2];
+  std::copy_n(call.operands, 2, factors);
+  for (View& it : factors) {
+    if (it.element != Element::kBF16) continue;
+    int64_t stride = 1;
+    products::StridedAxis all = {1, &stride};
+    for (int64_t i = 0; i < it.rank; ++i) all.dim *= it.dims[i];
+    it.data = products::RoundedCopy(context, call.level, it.data,
+                                    /*is_narrow=*/true, {&all, 1});
+    it.element = Element::kF32;
+  }
+  run(factors[0], factors[1]);
+  for (int i : {0, 1}) {
+    if (call.operands[i].element == Element::kBF16) {
+      Release(context, factors[i].data);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lithe::core::convolutions
 
 namespace convolutions = lithe::core::convolutions;
 
 LITHE_OPTIONAL_ROUTINE(conv) {
-  ComputeTarget(context,
-                convolutions::Parse(call, call.operands[0], call.results[0],
-                                    call.operands[1]));
+  convolutions::WithWideFactors(context, call, [&](auto& input, auto& weights) {
+    ComputeTarget(context,
+                  convolutions::Parse(call, input, call.results[0], weights));
+  });
 }
 
 LITHE_OPTIONAL_ROUTINE(conv_input_grad) {
-  ComputeTarget(
-      context, convolutions::Transposed(convolutions::Parse(
-                   call, call.results[0], call.operands[0], call.operands[1])));
+  convolutions::WithWideFactors(
+      context, call, [&](auto& output, auto& weights) {
+        ComputeTarget(context, convolutions::Transposed(convolutions::Parse(
+                                   call, call.results[0], output, weights)));
+      });
 }
 
 LITHE_OPTIONAL_ROUTINE(conv_kernel_grad) {
-  ComputeWeights(context,
-                 convolutions::Parse(call, call.operands[0], call.operands[1],
-                                     call.results[0]));
+  convolutions::WithWideFactors(context, call, [&](auto& input, auto& output) {
+    ComputeWeights(context,
+                   convolutions::Parse(call, input, output, call.results[0]));
+  });
 }
 
 void lithe::core::routines::LinkConvolutions() {}

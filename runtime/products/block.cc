@@ -170,7 +170,7 @@ bool TransposesInRegisters(const Problem& problem, int64_t rows) {
   const int64_t bytes = routines.element_bytes;
   return rows <= routines.few_rows_at_once && problem.b.row_stride == bytes &&
          problem.b.column_stride != bytes && problem.a.column_stride == bytes &&
-         problem.b_strip_stride == 0 && !problem.subtracts &&
+         problem.b_strip_stride == 0 && !ChangesCopiesOfB(problem) &&
          problem.k >= int64_t{1} << routines.lanes_log2;
 }
 

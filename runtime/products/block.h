@@ -64,7 +64,18 @@ struct Problem {
   bool subtracts;
   // Dense matrices like c, which the epilogue reads or writes.
   std::span<const void* const> streams;
+  // If not null, each copy of b goes through it. Then b is not packed, n is not
+  // 1, and b is never read in place.
+  Conversion* round_b;
 };
+
+inline bool ChangesCopiesOfB(const Problem& problem) {
+  return problem.subtracts || problem.round_b != nullptr;
+}
+
+// Copies a block of b to strips, and rounds them if the problem asks for that.
+void PackB(const Problem& problem, const Matrix& block, int64_t depth,
+           int64_t columns, const Strips& to);
 
 inline Matrix ResultOf(const Problem& problem) {
   return {problem.c, problem.c_row_stride, problem.routines->element_bytes};

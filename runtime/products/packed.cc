@@ -43,11 +43,10 @@ void PackWhole(Context* context, const Problem& problem, char* to) {
   const int64_t strip_stride = StripStride(routines, problem.k);
   const auto pack = [&](int64_t block, int) {
     const int64_t first = block * kColumns;
-    routines.pack_b(
-        {b.At(0, first), b.row_stride, b.column_stride}, problem.k,
-        std::min(kColumns, problem.n - first),
-        {to + (first >> routines.lanes_log2) * strip_stride,
-         routines.element_bytes << routines.lanes_log2, strip_stride});
+    PackB(problem, {b.At(0, first), b.row_stride, b.column_stride}, problem.k,
+          std::min(kColumns, problem.n - first),
+          {to + (first >> routines.lanes_log2) * strip_stride,
+           routines.element_bytes << routines.lanes_log2, strip_stride});
   };
   const int64_t blocks = DivideUp(problem.n, kColumns);
   if (problem.n * problem.k / 2 >= kMinParallelCost) {
@@ -77,9 +76,12 @@ const char* KeptCopy(Context* context, const Problem& problem, int64_t uses) {
   const SteadyVariable* variable = VariableAt(context, b.data);
   if (variable == nullptr) return nullptr;
   KeptCopies& copies = variable->state->copies;
-  const KeptCopies::Source source = {b.data,          problem.k,
-                                     problem.n,       b.row_stride,
-                                     b.column_stride, problem.routines};
+  const void* const layout =
+      problem.round_b != nullptr
+          ? reinterpret_cast<const void*>(problem.round_b)
+          : problem.routines;
+  const KeptCopies::Source source = {b.data,       problem.k,       problem.n,
+                                     b.row_stride, b.column_stride, layout};
   if (const char* copy = copies.Find(source)) return copy;
   if (copies.CountUses(uses) < kUsesBeforeKeeping) return nullptr;
   return copies.Keep(source, variable->bytes / problem.routines->element_bytes,
@@ -92,6 +94,7 @@ void ReadStrips(const char* strips, Problem& problem) {
   problem.b = {const_cast<char*>(strips),
                routines.element_bytes << routines.lanes_log2, 0};
   problem.b_strip_stride = StripStride(routines, problem.k);
+  problem.round_b = nullptr;
 }
 
 }  // namespace

@@ -15,6 +15,7 @@
 #include "runtime/contract/product_hints.h"
 #include "runtime/products/block.h"
 #include "runtime/products/packed.h"
+#include "runtime/products/rounded.h"
 #include "runtime/products/routines.h"
 #include "runtime/products/shares.h"
 #include "runtime/products/sparse.h"
@@ -75,7 +76,8 @@ Problem MakeProblem(const Product& product) {
                      .c = static_cast<char*>(product.c.data),
                      .c_row_stride = product.c.row_stride * bytes,
                      .epilogue = product.epilogue,
-                     .epilogue_arguments = product.epilogue_arguments};
+                     .epilogue_arguments = product.epilogue_arguments,
+                     .round_b = RoundingOfB(product)};
   if ((product.b_is_packed & kHasStreams) != 0) {
     const auto& whole = reinterpret_cast<const ProductWithStreams&>(product);
     problem.streams = {whole.streams, static_cast<size_t>(whole.count)};
@@ -240,6 +242,9 @@ void Multiply(Context* context, const Product* product) {
     items *= product->batch_dims[axis];
   }
   if (items == 0 || product->m == 0 || product->n == 0) return;
+  if (products::NeedsRoundedCopy(*product)) {
+    return products::WithRoundedCopies(context, *product, Multiply);
+  }
   ReserveScratch(context, products::kScratchBytes);
   products::Problem first = products::MakeProblem(*product);
   const bool is_packed = (product->b_is_packed & kPackedB) != 0;
@@ -277,7 +282,8 @@ void* Pack(Context* context, const Product* product) {
       {.routines = &routines,
        .n = product->n,
        .k = product->k,
-       .b = products::InBytes(product->b, product->n, routines.element_bytes)});
+       .b = products::InBytes(product->b, product->n, routines.element_bytes),
+       .round_b = products::RoundingOfB(*product)});
 }
 
 }  // namespace lithe::core

@@ -176,9 +176,18 @@ struct Routines {
   PanelRoutines for_large_cache;
 };
 
+// Writes `count` float32 elements from as many adjacent ones.
+using Conversion = void(const char* from, int64_t count, char* to);
+
 struct LevelRoutines {
   Routines f32;
   Routines f64;
+  // From float32 to the nearest bfloat16. It may work in place.
+  Conversion* round;
+  // Replaces each x by round(factor * x) / factor.
+  void (*round_multiples)(char* data, int64_t count, float factor);
+  // From bfloat16.
+  Conversion* widen;
 };
 
 // SSE2 on x86 and NEON on AArch64: what needs no compiler flag.

@@ -185,7 +185,8 @@ void MultiplyPanel(const SparseProblem& problem, const MaskedRows& a,
   char* const later_run = totals + rows.size() * vectors * strips.row_stride;
   for (Range depth = depth_from(0); depth.size() != 0;
        depth = depth_from(depth.end)) {
-    routines.pack_b(
+    PackB(
+        problem,
         {b.data + depth.begin * b.row_stride + columns.begin * b.column_stride,
          b.row_stride, b.column_stride},
         depth.size(), columns.size(), strips);
@@ -279,7 +280,7 @@ bool MultiplyIfSparse(Context* context, const Problem& problem) {
                                    : &routines.for_small_cache};
   const SparseProblem choices[] = {plain, Flip(plain)};
   const double times[] = {RelativeTime(choices[0]), RelativeTime(choices[1])};
-  const int best = times[1] < times[0];
+  const int best = times[1] < times[0] && problem.round_b == nullptr;
   return times[best] <= kWorthwhile && Multiply(context, choices[best]);
 }
 

@@ -58,7 +58,7 @@ int64_t ColumnStep(int64_t columns, int64_t depth_bytes) {
 // A copy of b pays if enough rows of tiles read it, and it is scattered enough
 // to collide in the cache.
 bool ReadsBInPlace(const Problem& problem, int64_t rows, int64_t depth) {
-  if (problem.b_strip_stride != 0 || problem.subtracts ||
+  if (problem.b_strip_stride != 0 || ChangesCopiesOfB(problem) ||
       problem.b.column_stride != problem.routines->element_bytes) {
     return false;
   }

@@ -21,6 +21,18 @@ void Negate(const Routines& routines, const Strips& strips, const Step& step) {
 
 }  // namespace
 
+void PackB(const Problem& problem, const Matrix& block, int64_t depth,
+           int64_t columns, const Strips& to) {
+  const Routines& routines = *problem.routines;
+  routines.pack_b(block, depth, columns, to);
+  if (problem.round_b == nullptr) return;
+  const int64_t last = (columns - 1) >> routines.lanes_log2;
+  for (int64_t strip = 0; strip <= last; ++strip) {
+    char* const data = to.data + strip * to.strip_stride;
+    problem.round_b(data, depth << routines.lanes_log2, data);
+  }
+}
+
 StripsOfB PrepareB(const Problem& problem, int64_t rows, const Step& step,
                    Workspace& workspace) {
   const Routines& routines = *problem.routines;
@@ -45,7 +57,7 @@ StripsOfB PrepareB(const Problem& problem, int64_t rows, const Step& step,
 
   int64_t later = 0;
   if (rows > kFewRows && b.column_stride == routines.element_bytes &&
-      !problem.subtracts) {
+      !ChangesCopiesOfB(problem)) {
     const int64_t tile = MainTileColumns(routines);
     later =
         columns - static_cast<uint32_t>(columns) % static_cast<uint32_t>(tile);
@@ -53,9 +65,9 @@ StripsOfB PrepareB(const Problem& problem, int64_t rows, const Step& step,
   if (later < columns) {
     Strips rest = strips;
     rest.data += (later >> routines.lanes_log2) * strips.strip_stride;
-    routines.pack_b(
-        {first + later * b.column_stride, b.row_stride, b.column_stride}, depth,
-        columns - later, rest);
+    PackB(problem,
+          {first + later * b.column_stride, b.row_stride, b.column_stride},
+          depth, columns - later, rest);
   }
   if (problem.subtracts) Negate(routines, strips, step);
   return {strips, later};

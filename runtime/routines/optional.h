@@ -29,6 +29,7 @@
 #define LITHE_OPTIONAL_ROUTINES(X) \
   LITHE_CONVOLUTION_ROUTINES(X)    \
   X(attention)                     \
+  X(rounded_attention)             \
   LITHE_CHANNEL_ROUTINES(X) LITHE_LINALG_ROUTINES(X) LITHE_SIGNAL_ROUTINES(X)
 
 // The head of the definition of one, with the parameters `context` and `call`.

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "runtime/products/levels/bfloat16.h"
 #include "runtime/products/levels/few_rows.h"
 #include "runtime/products/levels/packing.h"
 #include "runtime/products/levels/sparse_rows.h"
@@ -58,7 +59,8 @@ constexpr Routines MakeRoutines() {
 
 // A constant, so no code of this level runs while the program starts.
 constexpr LevelRoutines kThisLevel = {MakeRoutines<float>(),
-                                      MakeRoutines<double>()};
+                                      MakeRoutines<double>(), Round,
+                                      RoundMultiples, Widen};
 
 }  // namespace
 }  // namespace lithe::core::products
