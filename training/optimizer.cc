@@ -328,6 +328,7 @@ void Optimizer::Apply(Step step, const UpdateOptions& options) {
 }
 
 void Optimizer::ClipAndUpdate(Step step) {
+  const PrecisionScope full(Precision::kFloat32);
   if (const double limit = options_.global_clipnorm;
       limit != 0 && RequirePositive("global_clipnorm", limit)) {
     ClipByGlobalNorm(step.gradients, limit);

@@ -10,6 +10,7 @@
 #include "compiler/aot/program.h"
 #include "compiler/aot/upgrade.h"
 #include "compiler/pipeline.h"
+#include "compiler/tracer/precision.h"
 #include "dialects/lithe/bytecode.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "lithe/status_macros.h"
@@ -62,7 +63,11 @@ void WriteSpecs(const std::vector<Spec>& specs, StoredSpecs& stored) {
 
 class Exporter {
  public:
-  explicit Exporter(Checkpoint state) : state_(std::move(state)) {}
+  explicit Exporter(const ExportOptions& options)
+      : state_(options.state),
+        precision_(options.precision == Precision::kUnspecified
+                       ? Precision::kFloat32
+                       : options.precision) {}
 
   absl::Status AddListedVariables() {
     StateList list;
@@ -87,6 +92,7 @@ class Exporter {
     const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
     LITHE_ASSIGN_OR_RETURN(auto module, ParseModule(*traced, *context));
     auto function = *module->getOps<mlir::func::FuncOp>().begin();
+    internal::SettlePrecision(function, precision_);
     // A generator is a variable that is read as the key of a draw. A
     // distributed function adds its rank's offset to that.
     function.walk([&](ir::RandomBitsOp draw) {
@@ -163,6 +169,7 @@ class Exporter {
   }
 
   Checkpoint state_;
+  Precision precision_;
   schema::Export graph_;
   std::map<int64_t, int> positions_;  // By the variable's id.
   std::set<std::string> names_;
@@ -298,7 +305,7 @@ absl::StatusOr<Program> ReadProgram(const std::string& path) {
 absl::Status Export(const std::vector<NamedFunction>& functions,
                     const std::string& path, const ExportOptions& options) {
   if (functions.empty()) return aot::Invalid("there is no function to export");
-  aot::Exporter exporter(options.state);
+  aot::Exporter exporter(options);
   LITHE_RETURN_IF_ERROR(exporter.AddListedVariables());
   std::set<std::string> names;
   for (const NamedFunction& function : functions) {

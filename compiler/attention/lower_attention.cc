@@ -141,7 +141,8 @@ class Lowering {
   void ReplaceGradient(Value cotangent) {
     const mlir::ValueRange forward = Forward().getResults();
     Arguments arguments = Begin(/*backward=*/true);
-    llvm::append_range(arguments.inputs, forward);
+    const bool rounds = op_.getRoundsScores() || op_.getRoundsValues();
+    arguments.inputs.append({forward[rounds ? 1 : 0], forward[1]});
     arguments.AddStrided(cotangent);
     mlir::ResultRange of_steps = op_->getResults().take_front(3);
     kernel::AttendOp backward = Attend(/*backward=*/true, std::move(arguments),
@@ -277,7 +278,8 @@ class Lowering {
         ir::Product(weights_) * (widths + 16) * (backward ? 5 : 2), 32);
     return kernel::AttendOp::create(
         emit_, results, arguments.inputs, arguments.settings,
-        emit_.getArrayAttr(programs), cycles, backward);
+        emit_.getArrayAttr(programs), cycles, backward, op_.getRoundsScores(),
+        op_.getRoundsValues());
   }
 
   Op op_;

@@ -158,7 +158,7 @@ class Pattern {
         /*splits=*/mlir::ValueRange(), extras, llvm::APFloat(scale_),
         ir::Causal::kNone, /*dropout=*/llvm::APFloat(0.0), /*behind=*/nullptr,
         /*ahead=*/nullptr, program(change_), program(reweight_),
-        softmax_->nan_if_blind);
+        softmax_->nan_if_blind, first_.getRounds(), last_.getRounds());
     const int axis = static_cast<int>(batch.size());
     const Value result =
         emit.Reshape(internal::MoveAxes(emit, attended, axis, 1, axis + 1),
@@ -317,7 +317,8 @@ bool RaiseWithLateDivision(ir::MatmulOp matmul,
   const Value exps = matmul.getLhs(), values = matmul.getRhs();
   const Value weights =
       emit.Div(exps, emit.Broadcast(divisor.getInput(), ShapeOf(exps)));
-  auto early = emit.Matmul(weights, values).getDefiningOp<ir::MatmulOp>();
+  auto early = emit.Matmul(weights, values, matmul.getRounds())
+                   .getDefiningOp<ir::MatmulOp>();
   // Meanwhile the two old ops must not count as users of the weights.
   const Value nothing = emit.FillLike(matmul, 0);
   matmul->setOperands({nothing, nothing});

@@ -259,13 +259,14 @@ void PullMatmul(ir::MatmulOp op, Pullback& p) {
   const Value g = p.Of(op);
   const Value a = op.getLhs();
   const Value b = op.getRhs();
+  auto times = [&](Value x, Value y) { return p.Matmul(x, y, op.getRounds()); };
   p.Give(a, [&] {
-    if (!Untransposed(a)) return p.Matmul(g, Transposed(p, b));
-    return p.TransposeMatrices(p.Matmul(b, Transposed(p, g)));
+    if (!Untransposed(a)) return times(g, Transposed(p, b));
+    return p.TransposeMatrices(times(b, Transposed(p, g)));
   });
   p.Give(b, [&] {
-    if (!Untransposed(b)) return p.Matmul(Transposed(p, a), g);
-    return p.TransposeMatrices(p.Matmul(Transposed(p, g), a));
+    if (!Untransposed(b)) return times(Transposed(p, a), g);
+    return p.TransposeMatrices(times(Transposed(p, g), a));
   });
 }
 

@@ -38,6 +38,15 @@ void OnAllLines(Batcher& b, Value matrices, int axis, Value result,
   b.SetFlat(result, swap(MoveAxes(emit, parted, batch, 1, 0)));
 }
 
+// Each pair is a product of its own, so that its gradients round as well.
+Value RoundedTerms(const Term& left, Value right) {
+  ir::Emitter& emit = left.emit();
+  const Shape single = Join(left.shape(), {1, 1});
+  const Value rhs = emit.Reshape(emit.Broadcast(right, left.shape()), single);
+  return emit.Reshape(emit.Matmul(left.Reshape(single), rhs, /*rounds=*/true),
+                      left.shape());
+}
+
 // A product as a sum of elementwise products.
 internal::ValueList ByElements(ir::Emitter& emit, ir::MatmulOp op) {
   const Dims lhs = ShapeOf(op.getLhs());
@@ -45,9 +54,10 @@ internal::ValueList ByElements(ir::Emitter& emit, ir::MatmulOp op) {
   const Term left(emit,
                   emit.Broadcast(emit.Reshape(op.getLhs(), Join(lhs, {1})),
                                  Join(lhs, {rhs.back()})));
-  const Term terms =
-      left * emit.Reshape(op.getRhs(),
-                          Join(Join(rhs.drop_back(2), {1}), rhs.take_back(2)));
+  const Value right = emit.Reshape(
+      op.getRhs(), Join(Join(rhs.drop_back(2), {1}), rhs.take_back(2)));
+  const Value terms =
+      op.getRounds() ? RoundedTerms(left, right) : Value(left * right);
   const int64_t inner = op.getType().Rank() - 1;
   return {emit.Reshape(emit.Reduce(ir::Reduction::kSum, terms, {inner}),
                        ShapeOf(op))};
@@ -59,13 +69,15 @@ bool BatchMatmul(ir::MatmulOp op, Batcher& b) {
   const Value rhs = op.getRhs();
   const int rank = op.getType().Rank();
   if (b.IsShared(rhs)) {
-    OnAllLines(b, lhs, rank - 2, op,
-               [&](Value lines) { return emit.Matmul(lines, b.Of(rhs)); });
+    OnAllLines(b, lhs, rank - 2, op, [&](Value lines) {
+      return emit.Matmul(lines, b.Of(rhs), op.getRounds());
+    });
     return true;
   }
   if (b.IsShared(lhs)) {
     OnAllLines(b, rhs, rank - 1, op, [&](Value lines) {
-      return emit.Matmul(lines, emit.TransposeMatrices(b.Of(lhs)));
+      return emit.Matmul(lines, emit.TransposeMatrices(b.Of(lhs)),
+                         op.getRounds());
     });
     return true;
   }
@@ -73,9 +85,11 @@ bool BatchMatmul(ir::MatmulOp op, Batcher& b) {
   const Size n = ShapeOf(op)[rank - 1];
   const Size k = ShapeOf(lhs).back();
   const bool varies = b.rows().Varies(Dims{m, n, k});
+  const bool is_term = op.getRounds() && m == 1 && n == 1 && k == 1;
   // With a vector, there are no more terms than an operand or the result has
   // elements.
-  if (k == 1 || (m == 1 && n == 1) || (varies && (m == 1 || n == 1))) {
+  if (!is_term &&
+      (k == 1 || (m == 1 && n == 1) || (varies && (m == 1 || n == 1)))) {
     b.RunInstead(op, [&](ir::Emitter& one) { return ByElements(one, op); });
     return true;
   }

@@ -3,6 +3,7 @@
 #include "compiler/codegen/elementwise.h"
 #include "compiler/codegen/host_emitter.h"
 #include "compiler/formulas/element_program.h"
+#include "dialects/lithe/properties.h"
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "runtime/attention/arguments.h"
@@ -130,7 +131,12 @@ const std::string& ModuleEmitter::BlockFunction(mlir::ArrayAttr program,
 }
 
 void HostEmitter::EmitAttend(kernel::AttendOp op) {
+  const bool rounds = op.getRoundsScores() || op.getRoundsValues();
   Values parameters;
+  if (rounds) {
+    parameters =
+        SizesOf(ir::SizesOf(op.getRoundsScores(), op.getRoundsValues()));
+  }
   for (auto program : op.getPrograms().getAsRange<mlir::ArrayAttr>()) {
     parameters.push_back(
         program.empty() ? null_
@@ -142,7 +148,8 @@ void HostEmitter::EmitAttend(kernel::AttendOp op) {
                                     std::mem_fn(&ir::Size::ToString));
   SetSite((op.getBackward() ? "attention_grad [" : "attention [") +
           llvm::join(dims, ", ") + "]");
-  RunRoutine(op.RoutineName(), op.getInputs(), op.getResults(), parameters);
+  RunRoutine(rounds ? llvm::StringRef("rounded_attention") : op.RoutineName(),
+             op.getInputs(), op.getResults(), parameters);
 }
 
 }  // namespace lithe::codegen

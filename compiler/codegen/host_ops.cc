@@ -88,6 +88,21 @@ std::optional<ir::Shape> PlainTransposeDims(kernel::FusedOp op) {
                    ir::Product(shape.drop_front(middle))};
 }
 
+// The bits of runtime/contract/product_hints.h that say what to round.
+int64_t RoundingOf(kernel::ProductOp product) {
+  if (!product.getRounds()) return 0;
+  auto bit = [](Value operand, bool is_rounded, int64_t rounded,
+                int64_t narrow) {
+    if (ir::TypeOf(operand).getElement().isBF16()) return narrow;
+    return is_rounded ? rounded : 0;
+  };
+  return core::kRounds |
+         bit(product.getLhs(), product.getLhsIsRounded(), core::kRoundedA,
+             core::kNarrowA) |
+         bit(product.getRhs(), product.getRhsIsRounded(), core::kRoundedB,
+             core::kNarrowB);
+}
+
 LLVM::ICmpPredicate Negation(ir::Predicate predicate) {
   using enum LLVM::ICmpPredicate;
   constexpr LLVM::ICmpPredicate kNegations[] = {ne, eq, sge, sgt, sle, slt};
@@ -215,6 +230,8 @@ bool HostEmitter::EmitAlgorithm(Operation* op) {
         Value product = ProductOf(element, {0, shape[1], shape[0]});
         StoreMatrices(Data(it.getInput()), element, it.getLayout(),
                       builder_.FieldAddress(product, offsetof(Product, b)));
+        builder_.StoreField(SizeOf(it.getRounds() ? core::kRounds : 0), product,
+                            offsetof(Product, b_is_packed));
         SetSite("pack");
         DefineOwned(it, CallForPointer(LITHE_SERVICE(pack), {product}));
       })
@@ -367,22 +384,23 @@ void HostEmitter::EmitFused(kernel::FusedOp op) {
     return RunRoutine(*product.getRoutine(), operands, op.getResults().back(),
                       parameters);
   }
-  mlir::Type element = product.getType().getElement();
-  Value call = ProductOf(element, product.getDims());
+  Value call = ProductOf(product.getType().getElement(), product.getDims());
   auto operand = [&](Value argument) {
-    return Data(op.getInputs()[mlir::cast<mlir::BlockArgument>(argument)
-                                   .getArgNumber()]);
+    return op
+        .getInputs()[mlir::cast<mlir::BlockArgument>(argument).getArgNumber()];
   };
-  auto store = [&](Value data, llvm::ArrayRef<Size> layout, size_t offset) {
-    StoreMatrices(data, element, layout, builder_.FieldAddress(call, offset));
+  auto store = [&](Value tensor, llvm::ArrayRef<Size> layout, size_t offset) {
+    StoreMatrices(Data(tensor), ir::TypeOf(tensor).getElement(), layout,
+                  builder_.FieldAddress(call, offset));
   };
   store(operand(product.getLhs()), product.getLhsLayout(),
         offsetof(Product, a));
   store(operand(product.getRhs()), product.getRhsLayout(),
         offsetof(Product, b));
-  store(Data(op.getBuffers().back()), product.getResultLayout(),
+  store(op.getResults().back(), product.getResultLayout(),
         offsetof(Product, c));
-  int64_t flags = product.getPacked() ? core::kPackedB : 0;
+  int64_t flags = RoundingOf(product);
+  if (product.getPacked()) flags |= core::kPackedB;
   if (!product.getDims().back().IsStatic()) flags |= core::kUnknownDepth;
   if (const auto streams = StreamsOf(op, product); !streams.empty()) {
     flags |= core::kHasStreams;

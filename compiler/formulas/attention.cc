@@ -38,12 +38,13 @@ Value Grouped(ir::Emitter& emit, Value x, Value shared) {
 enum class Along { kWidth, kKeys };
 
 // Multiplies each head of `x` by its keys or values, summing along one axis.
-Term Times(ir::Emitter& emit, Value x, Value shared, Along along) {
+Term Times(ir::Emitter& emit, Value x, Value shared, Along along, bool rounds) {
   const Value matrices = SwapStepsAndHeads(emit, shared);
   const Term product(emit, emit.Matmul(Grouped(emit, x, shared),
                                        along == Along::kKeys
                                            ? matrices
-                                           : emit.TransposeMatrices(matrices)));
+                                           : emit.TransposeMatrices(matrices),
+                                       rounds));
   return product.Reshape(
       Join(ShapeOf(x).drop_back(), {product.shape().back()}));
 }
@@ -81,9 +82,9 @@ Steps StepsOf(const Term& weights, int axis, mlir::ValueRange splits) {
           spread(bounds.At(row + 1) - start)};
 }
 
-Term ScaledProducts(ir::Emitter& emit, const Scoring& scoring) {
+Term ScaledProducts(ir::Emitter& emit, const Scoring& scoring, bool rounds) {
   return Times(emit, SwapStepsAndHeads(emit, scoring.query), scoring.key,
-               Along::kWidth) *
+               Along::kWidth, rounds) *
          scoring.scale;
 }
 
@@ -190,7 +191,7 @@ Term Dropped(const Term& weights, const Term& bits, double rate) {
 }
 
 Term Scoring::Scores(ir::Emitter& emit) const {
-  return Masked(ScaledProducts(emit, *this), *this, {});
+  return Masked(ScaledProducts(emit, *this, /*rounds=*/false), *this, {});
 }
 
 Value AttentionFormula(ir::Emitter& emit, ir::AttentionGradOp op) {
@@ -203,9 +204,9 @@ Value AttentionFormula(ir::Emitter& emit, ir::AttentionGradOp op) {
                            op.getBehind(),
                            op.getAhead()};
   const size_t first = ExtrasOf(op.getChangeAttr());
-  const Term changed =
-      Through(op.getChangeAttr(), ScaledProducts(emit, scoring),
-              op.getExtras().take_front(first), op.getSplits());
+  const Term changed = Through(
+      op.getChangeAttr(), ScaledProducts(emit, scoring, op.getRoundsScores()),
+      op.getExtras().take_front(first), op.getSplits());
   Term weights = Through(
       op.getReweightAttr(),
       Softmax(Masked(changed, scoring, op.getSplits()), op.getNanIfBlind()),
@@ -214,8 +215,8 @@ Value AttentionFormula(ir::Emitter& emit, ir::AttentionGradOp op) {
     weights = Dropped(weights, BitsOf(op.getSeed(), weights, op.getSplits()),
                       op.getDropout().convertToDouble());
   }
-  return SwapStepsAndHeads(emit,
-                           Times(emit, weights, op.getValue(), Along::kKeys));
+  return SwapStepsAndHeads(emit, Times(emit, weights, op.getValue(),
+                                       Along::kKeys, op.getRoundsValues()));
 }
 
 }  // namespace lithe::formulas

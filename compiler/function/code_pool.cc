@@ -3,6 +3,7 @@
 #include "compiler/function/function_state.h"
 #include "compiler/function/kept_code.h"
 #include "compiler/jit/code_cache.h"
+#include "compiler/tracer/precision.h"
 #include "lithe/status_macros.h"
 #include "runtime/system/cpu.h"
 #include "runtime/system/fork.h"
@@ -66,6 +67,7 @@ absl::StatusOr<std::string> Fingerprint(const Function& function) {
   const std::unique_ptr<mlir::MLIRContext> context = CreateContext();
   LITHE_ASSIGN_OR_RETURN(auto module, ParseModule(*traced, *context));
   module->walk(EraseMessages);
+  internal::SettlePrecision(*module, Precision::kFloat32);
   std::string text, names;
   llvm::raw_string_ostream stream(text);
   module->print(stream, mlir::OpPrintingFlags().assumeVerified());

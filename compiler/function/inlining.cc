@@ -5,6 +5,7 @@
 #include "compiler/function/function_state.h"
 #include "compiler/tracer/any_traced.h"
 #include "compiler/tracer/masked_call.h"
+#include "compiler/tracer/precision.h"
 #include "compiler/tracer/tracer.h"
 #include "dialects/lithe/symbols.h"
 #include "llvm/ADT/StringExtras.h"
@@ -157,6 +158,7 @@ class Inliner {
 
   void Copy(mlir::Operation& original) {
     mlir::Operation* copy = op_.emit().clone(original, values_);
+    SettlePrecision(copy, op_.tracer().precision());
     copy->walk([&](mlir::Operation* each) {
       if (auto read = mlir::dyn_cast<ir::ReadVariableOp>(each)) {
         read.setVariable(numbers_[read.getVariable()]);
@@ -227,6 +229,7 @@ Flat RunBody(const Body& body, const TraceOptions& options,
   const Scope scope(options.name, loc);
   const ModeScope mode(options.mode == Mode::kUnspecified ? CurrentMode()
                                                           : options.mode);
+  const PrecisionScope precision(options.precision);
   return body.run(parameters);
 }
 

@@ -4,26 +4,31 @@
 #include <limits>
 
 #include "compiler/interpreter/composite_ops.h"
+#include "compiler/interpreter/factors.h"
 #include "compiler/interpreter/random_bits.h"
 
 namespace lithe::interpreter {
 namespace {
 
 // A *row* is a position on all axes of a tensor but the last.
-double Dot(const Tensor& a, int64_t a_row, const Tensor& b, int64_t b_row) {
+double Dot(const Tensor& a, int64_t a_row, const Tensor& b, int64_t b_row,
+           bool rounds) {
   const int64_t width = a.dims.back();
   double sum = 0;
   for (int64_t i = 0; i < width; ++i) {
-    sum += Real(a, a_row * width + i) * Real(b, b_row * width + i);
+    sum += Factor(Real(a, a_row * width + i), rounds) *
+           Factor(Real(b, b_row * width + i), rounds);
   }
   return sum;
 }
 
 void AddScaled(const Tensor& to, int64_t to_row, double factor,
-               const Tensor& from, int64_t from_row) {
+               const Tensor& from, int64_t from_row, bool rounds) {
   const int64_t width = to.dims.back();
   for (int64_t i = 0; i < width; ++i) {
-    Real(to, to_row * width + i) += factor * Real(from, from_row * width + i);
+    Real(to, to_row * width + i) +=
+        Factor(factor, rounds) *
+        Factor(Real(from, from_row * width + i), rounds);
   }
 }
 
@@ -128,7 +133,8 @@ const char* ForEachQuery(Op op, const Frame& frame, Visit visit) {
       Link& link = links[j];
       link.row = (batch * keys + seen.first + j) * key_heads +
                  head / (heads / key_heads);
-      link.weight = scale * Dot(query, row, key, link.row);
+      link.weight =
+          scale * Dot(query, row, key, link.row, op.getRoundsScores());
       link.dropout_factor = seed == nullptr ? 1 : dropout_factor(j, at);
       if (bias != nullptr) {
         link.bias_position = StretchedFrom(*bias, weights, at);
@@ -158,7 +164,7 @@ const char* Compute(ir::AttentionOp op, const Frame& frame) {
   return ForEachQuery(op, frame, [&](int64_t row, llvm::ArrayRef<Link> links) {
     for (const Link& link : links) {
       AddScaled(frame.results[0], row, link.weight * link.dropout_factor, value,
-                link.row);
+                link.row, op.getRoundsValues());
     }
   });
 }
@@ -171,16 +177,19 @@ const char* Compute(ir::AttentionGradOp op, const Frame& frame) {
   const double scale = op.getScale().convertToDouble();
   return ForEachQuery(op, frame, [&](int64_t row, llvm::ArrayRef<Link> links) {
     auto of_weight = [&](const Link& link) {
-      return Dot(g, row, value, link.row) * link.dropout_factor;
+      return Dot(g, row, value, link.row, op.getRoundsValues()) *
+             link.dropout_factor;
     };
     double expected = 0;
     for (const Link& link : links) expected += link.weight * of_weight(link);
     for (const Link& link : links) {
       const double of_score = link.weight * (of_weight(link) - expected);
-      AddScaled(frame.results[0], row, of_score * scale, key, link.row);
-      AddScaled(frame.results[1], link.row, of_score * scale, query, row);
+      AddScaled(frame.results[0], row, of_score * scale, key, link.row,
+                op.getRoundsScores());
+      AddScaled(frame.results[1], link.row, of_score * scale, query, row,
+                op.getRoundsScores());
       AddScaled(frame.results[2], link.row, link.weight * link.dropout_factor,
-                g, row);
+                g, row, op.getRoundsValues());
       if (op.getBias()) Real(frame.results[3], link.bias_position) += of_score;
     }
   });

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "compiler/interpreter/evaluator.h"
+#include "compiler/interpreter/factors.h"
 #include "compiler/interpreter/random_bits.h"
 #include "compiler/interpreter/scalar.h"
 #include "lithe/status_macros.h"
@@ -163,7 +164,8 @@ const char* SegmentReduce(ir::Reduction kind, const Tensor& input,
   return flaw;
 }
 
-void Matmul(const Tensor& lhs, const Tensor& rhs, const Tensor& result) {
+void Matmul(const Tensor& lhs, const Tensor& rhs, bool rounds,
+            const Tensor& result) {
   const int64_t m = lhs.dims[lhs.dims.size() - 2];
   const int64_t k = lhs.dims.back();
   const int64_t n = rhs.dims.back();
@@ -173,8 +175,9 @@ void Matmul(const Tensor& lhs, const Tensor& rhs, const Tensor& result) {
     const Cell* b = rhs.cells() + row / m * k * n;
     Cell* c = result.cells() + row * n;
     for (int64_t p = 0; p < k; ++p, b += n) {
-      const double factor = a[p].real;
-      for (int64_t j = 0; j < n; ++j) c[j].real += factor * b[j].real;
+      const double factor = Factor(a[p].real, rounds);
+      for (int64_t j = 0; j < n; ++j)
+        c[j].real += factor * Factor(b[j].real, rounds);
     }
   }
   NarrowAll(result);
@@ -311,8 +314,8 @@ void AddCombinations(RuleTable& rules) {
     return SegmentReduce(op.getKind(), s.operands[0], s.operands[1],
                          s.result());
   });
-  rules.Add([](ir::MatmulOp, const Step& s) {
-    Matmul(s.operands[0], s.operands[1], s.result());
+  rules.Add([](ir::MatmulOp op, const Step& s) {
+    Matmul(s.operands[0], s.operands[1], op.getRounds(), s.result());
   });
   rules.Add([](ir::CumsumOp op, const Step& s) {
     Cumsum(op, s.operands[0], s.result());

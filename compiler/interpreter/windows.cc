@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/interpreter/composite_ops.h"
+#include "compiler/interpreter/factors.h"
 #include "compiler/interpreter/tensor_ops.h"
 
 namespace lithe::interpreter {
@@ -154,9 +155,11 @@ const char* Compute(ir::ConvOp op, const Frame& frame) {
   const Tensor& input = frame[op.getInput()];
   const Tensor& kernel = frame[op.getKernel()];
   const Tensor& result = frame.results[0];
+  const bool rounds = op.getRounds();
   return ForEachProduct(
       op, frame, result, [&](int64_t x, int64_t w, int64_t y) {
-        Real(result, y) += RealOr(input, x, 0) * Real(kernel, w);
+        Real(result, y) += Factor(RealOr(input, x, 0), rounds) *
+                           Factor(Real(kernel, w), rounds);
       });
 }
 
@@ -166,9 +169,12 @@ const char* Compute(ir::ConvGradOp op, const Frame& frame) {
   const Tensor& g = frame[op.getCotangent()];
   const Tensor& of_input = frame.results[0];
   const Tensor& of_kernel = frame.results[1];
+  const bool rounds = op.getRounds();
   return ForEachProduct(op, frame, g, [&](int64_t x, int64_t w, int64_t y) {
-    if (x != kPadding) Real(of_input, x) += Real(g, y) * Real(kernel, w);
-    Real(of_kernel, w) += Real(g, y) * RealOr(input, x, 0);
+    const double cotangent = Factor(Real(g, y), rounds);
+    if (x != kPadding)
+      Real(of_input, x) += cotangent * Factor(Real(kernel, w), rounds);
+    Real(of_kernel, w) += cotangent * Factor(RealOr(input, x, 0), rounds);
   });
 }
 

@@ -40,6 +40,7 @@ class Convolution {
         kernel_(op.getKernel()),
         output_(output),
         splits_(op.getSplits()),
+        rounds_(op.getRounds()),
         weights_(ByTaps(ShapeOf(kernel_))),
         filters_(Size::FloorDiv(weights_[2], op.getGroups())) {
     const int64_t groups = op.getGroups();
@@ -88,7 +89,7 @@ class Convolution {
   Value Matrix(Value x) { return emit_.Reshape(x, AsMatrix(ShapeOf(x))); }
 
   Value Matmul(Value lhs, Value rhs, Value like) {
-    return emit_.Reshape(emit_.Matmul(lhs, rhs), ShapeOf(like));
+    return emit_.Reshape(emit_.Matmul(lhs, rhs, rounds_), ShapeOf(like));
   }
 
   Shape WholeLayout() const {
@@ -110,7 +111,7 @@ class Convolution {
     return kernel::ProductOp::create(
         emit_, type, lhs, rhs, splits_, dims, Shape(), rhs_layout,
         result_layout, /*packed=*/false, emit_.getStringAttr(routine),
-        ir::SizesAttr::get(emit_.getContext(), parameters_));
+        ir::SizesAttr::get(emit_.getContext(), parameters_), rounds_);
   }
 
   ir::Emitter emit_;
@@ -118,6 +119,7 @@ class Convolution {
   Value kernel_;
   Value output_;
   mlir::ValueRange splits_;
+  bool rounds_;
   Shape weights_;
   Size filters_;  // Of one group.
   Shape parameters_;

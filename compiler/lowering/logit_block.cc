@@ -39,14 +39,16 @@ Value LogitBlock::Emit(Operation* member) {
 
 Value LogitBlock::ComputeProduct(ir::MatmulOp op) {
   if (ops_.RoleOf(op) != Role::kSum) {
-    return inside_.Matmul(RowsOf(op.getLhs(), /*sliced=*/false), op.getRhs());
+    return inside_.Matmul(RowsOf(op.getLhs(), /*sliced=*/false), op.getRhs(),
+                          op.getRounds());
   }
   auto transpose = op.getLhs().getDefiningOp<ir::TransposeOp>();
   const Value rows = transpose && transpose.getPermutation().front() == 1
                          ? transpose.getInput()
                          : outside_.TransposeMatrices(op.getLhs());
   const Value lhs = inside_.TransposeMatrices(RowsOf(rows, /*sliced=*/false));
-  return inside_.Matmul(lhs, RowsOf(op.getRhs(), /*sliced=*/false));
+  return inside_.Matmul(lhs, RowsOf(op.getRhs(), /*sliced=*/false),
+                        op.getRounds());
 }
 
 Value LogitBlock::Reduce(ir::ReduceOp op, bool sliced) {

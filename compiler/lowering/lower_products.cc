@@ -38,7 +38,20 @@ bool IsStaticMatrix(const StridedView& view) {
          all_static(view.Layout()) && all_static(ir::ShapeOf(view.base));
 }
 
+// Batching leaves these for the terms of a product that rounds.
+bool HasSingleElements(ir::MatmulOp matmul) {
+  return matmul.getRounds() && ir::ShapeOf(matmul.getLhs()).back() == 1 &&
+         ir::Product(ir::ShapeOf(matmul).take_back(2)) == 1;
+}
+
 void Lower(ir::MatmulOp matmul) {
+  if (HasSingleElements(matmul)) {
+    ir::Emitter emit(matmul);
+    const mlir::Value lhs = emit.RoundToBFloat16(matmul.getLhs());
+    matmul.replaceAllUsesWith(
+        emit.Mul(lhs, emit.RoundToBFloat16(matmul.getRhs())));
+    return matmul.erase();
+  }
   StridedView lhs = StridedView::Trace(matmul.getLhs());
   StridedView rhs = StridedView::Trace(matmul.getRhs());
   mlir::Value replaced = matmul;
@@ -67,14 +80,18 @@ void Lower(ir::MatmulOp matmul) {
   if (packed) {
     mlir::OpBuilder::InsertionGuard guard(emit);
     emit.setInsertionPoint(loop);
-    rhs = StridedView::Whole(kernel::PackOp::create(
-        emit, ir::TypeOf(matmul).WithShape(rhs.shape), rhs.base, rhs.Layout()));
+    rhs = StridedView::Whole(
+        kernel::PackOp::create(emit, ir::TypeOf(matmul).WithShape(rhs.shape),
+                               rhs.base, rhs.Layout(), matmul.getRounds()));
   }
   ir::Shape dims = result.shape;
   dims.push_back(lhs.shape.back());
-  replaced.replaceAllUsesWith(kernel::ProductOp::create(
+  auto product = kernel::ProductOp::create(
       emit, replaced.getType(), lhs.base, rhs.base, dims, lhs.Layout(),
-      rhs.Layout(), result.Layout(), packed));
+      rhs.Layout(), result.Layout(), packed);
+  product.setRounds(matmul.getRounds());
+  product.setRhsIsRounded(packed && matmul.getRounds());
+  replaced.replaceAllUsesWith(product);
   if (replaced != matmul) transpose.erase();
   matmul.erase();
 }

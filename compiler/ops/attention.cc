@@ -8,6 +8,7 @@
 #include "compiler/ops/attention_rows.h"
 #include "compiler/ops/attention_steps.h"
 #include "compiler/ops/broadcast.h"
+#include "compiler/tracer/precision.h"
 #include "lithe/control_flow.h"
 #include "lithe/masks.h"
 #include "lithe/nn_ops.h"
@@ -279,6 +280,7 @@ Expr internal::AttendDense(OpContext& op, const AttentionSteps& dense,
     return keys ? op.emit().getI64IntegerAttr(*keys) : mlir::IntegerAttr();
   };
   const ir::TensorType type = ir::TypeOf(query);
+  const UserProducts products(op);
   return op.Result(Value(ir::AttentionOp::create(
       op.emit(), type.WithDim(type.Rank() - 1, ShapeOf(fitted->value).back()),
       query, key, fitted->value, bias, allowed, seed, splits,
@@ -320,6 +322,7 @@ Expr ScaledDotProductWeights(const Expr& query, const Expr& key,
   const Steps dense = Padded(op, steps, Unseen::kHidden, dense_options);
   const std::optional<Fitted> fitted = Fit(op, dense, dense_options);
   if (!fitted) return {};
+  const internal::UserProducts products(op);
   return Softmax(op.Result(Value(fitted->scoring.Scores(op.emit()))));
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/ops/rows.h"
 #include "compiler/ops/spaces.h"
 #include "compiler/ops/window_options.h"
+#include "compiler/tracer/precision.h"
 #include "lithe/image_ops.h"
 
 namespace lithe {
@@ -108,6 +109,7 @@ Expr EmitTransposed(OpContext& op, const Named& x, Value kernel,
   dims.push_back(filters);
   const WindowAttributes all(windows);
   const ir::TensorType type = ir::TypeOf(input).WithShape(dims);
+  const internal::UserProducts products(op);
   Value y = ir::ConvGradOp::create(
                 emit, mlir::TypeRange{type, kernel.getType()}, input,
                 emit.Fill(type, 0), kernel, splits, all.sizes, all.strides,

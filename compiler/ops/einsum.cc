@@ -5,6 +5,7 @@
 #include "compiler/masks/rules.h"
 #include "compiler/ops/operands.h"
 #include "compiler/ops/rows.h"
+#include "compiler/tracer/precision.h"
 #include "lithe/ops.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -265,6 +266,7 @@ Expr Einsum(std::string_view equation, const std::vector<Expr>& operands,
   }
 
   ir::Emitter& emit = op.emit();
+  const internal::UserProducts products(op);
   Factor product = MakeFactor(op, inputs[0], parsed.inputs[0], dims);
   for (size_t next = 1; next < inputs.size(); ++next) {
     Factor factor = MakeFactor(op, inputs[next], parsed.inputs[next], dims);

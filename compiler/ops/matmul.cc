@@ -2,6 +2,7 @@
 
 #include "compiler/masks/rules.h"
 #include "compiler/ops/broadcast.h"
+#include "compiler/tracer/precision.h"
 #include "lithe/ops.h"
 
 namespace lithe {
@@ -57,6 +58,11 @@ Expr Matmul(const Operand& a, const Operand& b, const MatmulOptions& options) {
   }
   if (!op.ok()) return {};
 
+  // The product of two vectors is a sum like any other.
+  const PrecisionScope of_a_sum(left_vector && right_vector
+                                    ? Precision::kFloat32
+                                    : Precision::kUnspecified);
+  const internal::UserProducts products(op);
   Traced product;
   if (one_matrix) {
     product = lhs.value.WithValues(MultiplyLastAxis(emit, left, right));

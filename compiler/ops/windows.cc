@@ -6,6 +6,7 @@
 #include "compiler/ops/rows.h"
 #include "compiler/ops/spaces.h"
 #include "compiler/ops/window_options.h"
+#include "compiler/tracer/precision.h"
 #include "lithe/image_ops.h"
 
 namespace lithe {
@@ -198,6 +199,7 @@ Expr Conv(const Operand& x, const Operand& kernel, const ConvOptions& options) {
       MatchKernel(op, windows.input(), operands, dims[sizes.size()] * groups,
                   groups, "filters");
   if (!op.ok()) return {};
+  const internal::UserProducts products(op);
   return windows.Result(
       windows.Emit<ir::ConvOp>(dims.back(), input, weights, groups));
 }

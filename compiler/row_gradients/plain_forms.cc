@@ -58,7 +58,7 @@ void WeighFromTheLeft(ir::MatmulOp op) {
   const Value weights = emit.Reshape(op.getRhs(), {1, count});
   const Value slices = emit.Reshape(moved.getInput(), {count, ShapeOf(op)[0]});
   op.replaceAllUsesWith(
-      emit.Reshape(emit.Matmul(weights, slices), ShapeOf(op)));
+      emit.Reshape(emit.Matmul(weights, slices, op.getRounds()), ShapeOf(op)));
   op.erase();
 }
 

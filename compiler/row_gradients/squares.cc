@@ -85,7 +85,8 @@ class Factoring {
   std::optional<Factors> OfProduct(ir::MatmulOp op) {
     if (ir::Product(ShapeOf(op).drop_back(2)) != 1) return std::nullopt;
     const auto matrix = [&](Value x) {
-      return emit_.Reshape(x, ShapeOf(x).take_back(2));
+      x = emit_.Reshape(x, ShapeOf(x).take_back(2));
+      return op.getRounds() ? emit_.RoundToBFloat16(x) : x;
     };
     Factors factors = {ir::Shape(ShapeOf(op).take_back(2)), {}, {}, {}, {}};
     factors.lefts.push_back(matrix(Transposed(emit_, op.getLhs())));

@@ -1,6 +1,7 @@
 // A sum over rows commutes with linear ops, and takes a row's weight along to
 // the source. There the weight scales one factor, and the sum is the source's
-// own op on the factors of all rows.
+// own op on the factors of all rows. A source that rounds has its factors
+// rounded before they are scaled, so a clipped row keeps to its bound.
 
 #include "compiler/row_gradients/sums.h"
 
@@ -137,9 +138,11 @@ class Summer {
   }
 
   // The rows of a factor `[terms, ...]`, one after the other.
-  Value Joined(Value factor, const Weights& weights) {
+  Value Joined(Value factor, const Weights& weights, bool rounds = false) {
     const llvm::ArrayRef<Size> shape = ShapeOf(factor);
-    const Term flat = Weigh(wholes_.Of(emit_, factor), shape, weights);
+    const Value all = wholes_.Of(emit_, factor);
+    const Term flat = Weigh({emit_, rounds ? emit_.RoundToBFloat16(all) : all},
+                            shape, weights);
     if (wholes_.rows().Varies(shape)) return flat;
     return flat.Reshape(Join(flat.shape()[0] * shape[0], shape.drop_front()));
   }
@@ -149,7 +152,8 @@ class Summer {
     const auto joined = [&](Value factor, const Weights& its) {
       const Value terms_first =
           MoveAxes(wholes_.inside(), factor, batch_axes, 1, 0);
-      return MoveAxes(emit_, Joined(terms_first, its), 0, 1, batch_axes);
+      return MoveAxes(emit_, Joined(terms_first, its, op.getRounds()), 0, 1,
+                      batch_axes);
     };
     const auto sides = ShapeOf(op).take_back(2);
     const bool scales_left =
@@ -165,16 +169,17 @@ class Summer {
     const bool is_ragged = !unstored_.IsUniform(ShapeOf(op.getInput()));
     llvm::SmallVector<Value, 2> splits;
     const auto joined = [&](Value x, const Weights& its) {
-      if (!is_ragged) return Joined(x, its);
+      if (!is_ragged) return Joined(x, its, op.getRounds());
       const llvm::ArrayRef<Size> steps = ShapeOf(x).drop_front();
       splits.push_back(wholes_.rows().Splits(steps));
-      return Joined(wholes_.inside().Reshape(x, steps), its);
+      return Joined(wholes_.inside().Reshape(x, steps), its, op.getRounds());
     };
     const Value input = joined(op.getInput(), {.kept = weights.kept});
     const Value cotangent = joined(op.getCotangent(), weights);
     // The gradient of a kernel does not depend on it.
     const Value kernel = emit_.FillLike(op.getKernel(), 0);
     auto whole = mlir::cast<ir::ConvGradOp>(emit_.clone(*op));
+    whole.setRounds(false);
     whole.getCotangentMutable().set(cotangent);
     whole.getInputMutable().set(input);
     whole.getKernelMutable().set(kernel);

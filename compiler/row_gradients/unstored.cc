@@ -260,7 +260,7 @@ bool Unstored::Has(Value value, Ability ability) const {
 bool Unstored::IsNorm(Operation* op) const {
   const bool stacked = IsStacked(op);
   if (auto dot = dyn_cast<ir::MatmulOp>(op)) {
-    return CountInRow(dot, stacked) == 1 &&
+    return !dot.getRounds() && CountInRow(dot, stacked) == 1 &&
            (!stacked || dot.getType().Rank() > 2) &&
            Has(dot.getLhs(), kSquarable) &&
            ir::BeforeReshapes(dot.getLhs()) == ir::BeforeReshapes(dot.getRhs());
@@ -272,8 +272,9 @@ bool Unstored::IsNorm(Operation* op) const {
 bool Unstored::IsSum(Operation* op) const {
   if (!IsStacked(op)) return false;
   if (auto product = dyn_cast<ir::MatmulOp>(op)) {
-    return product.getType().Rank() == 2 && ShapeOf(product)[0] == 1 &&
-           !Contains(product.getLhs()) && Has(product.getRhs(), kSummable);
+    return !product.getRounds() && product.getType().Rank() == 2 &&
+           ShapeOf(product)[0] == 1 && !Contains(product.getLhs()) &&
+           Has(product.getRhs(), kSummable);
   }
   auto sum = AsReduceSum(op);
   return sum && llvm::is_contained(sum.getAxes(), 0) &&

@@ -92,7 +92,8 @@ class ProductHoister {
       Value lhs = emit.Concat(run, 1);
       const ir::Size width = ShapeOf(lhs)[1];
       Value term =
-          emit.Matmul(lhs, emit.Slice(product.getRhs(), 0, start, width));
+          emit.Matmul(lhs, emit.Slice(product.getRhs(), 0, start, width),
+                      product.getRounds());
       sum = sum ? emit.Add(sum, term) : term;
       start = start + width;
       rest = rest.drop_front(run.size());

@@ -29,7 +29,7 @@ void Merge(llvm::ArrayRef<ir::MatmulOp> products, ir::ScanOp scan) {
                           [](ir::MatmulOp it) -> Value { return it.getRhs(); }),
       1);
   emit.setInsertionPoint(first);
-  Value merged = emit.Matmul(first.getLhs(), weights);
+  Value merged = emit.Matmul(first.getLhs(), weights, first.getRounds());
   ir::Size start = 0;
   for (ir::MatmulOp product : products) {
     const ir::Size width = ir::ShapeOf(product)[1];
@@ -42,10 +42,12 @@ void Merge(llvm::ArrayRef<ir::MatmulOp> products, ir::ScanOp scan) {
 }  // namespace
 
 void MergeProducts(ir::ScanOp scan) {
-  llvm::MapVector<Value, llvm::SmallVector<ir::MatmulOp>> by_lhs;
+  llvm::MapVector<std::pair<Value, mlir::Attribute>,
+                  llvm::SmallVector<ir::MatmulOp>>
+      by_lhs;
   for (ir::MatmulOp product : scan.getBody().getOps<ir::MatmulOp>()) {
     if (IsPlainWeight(product.getRhs(), scan)) {
-      by_lhs[product.getLhs()].push_back(product);
+      by_lhs[{product.getLhs(), product.getRoundsAttr()}].push_back(product);
     }
   }
   for (const auto& [lhs, products] : by_lhs) {

@@ -65,7 +65,8 @@ Value Simplify(ir::TransposeOp op, Rewriter& rewriter) {
   auto product = rewriter.SoleProducer<ir::MatmulOp>(input);
   if (product && ir::SwapsLastTwo(permutation)) {
     const Value lhs = rewriter.TransposeMatrices(product.getRhs());
-    return rewriter.Matmul(lhs, rewriter.TransposeMatrices(product.getLhs()));
+    return rewriter.Matmul(lhs, rewriter.TransposeMatrices(product.getLhs()),
+                           product.getRounds());
   }
   return OfOneElement(op, rewriter);
 }

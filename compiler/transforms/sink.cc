@@ -202,7 +202,8 @@ class Sinker {
     if (auto product = mlir::dyn_cast<ir::MatmulOp>(op)) {
       Value rows =
           emit.Reshape(wholes[0], {ShapeOf(wholes[1])[0], ShapeOf(product)[0]});
-      return emit.Matmul(emit.TransposeMatrices(rows), wholes[1]);
+      return emit.Matmul(emit.TransposeMatrices(rows), wholes[1],
+                         product.getRounds());
     }
     if (mlir::isa<ir::ReduceOp>(op) && !wholes.empty()) {
       return emit.Reduce(ir::Reduction::kSum, wholes[0], {0});

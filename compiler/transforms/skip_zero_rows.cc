@@ -127,7 +127,9 @@ class LiveRows {
     auto matmul = mlir::dyn_cast<ir::MatmulOp>(op);
     if (!matmul) return {};
     if (is_compact(matmul.getLhs())) {
-      return Expand(emit_.Matmul(RowsOf(matmul.getLhs()), matmul.getRhs()), op);
+      return Expand(emit_.Matmul(RowsOf(matmul.getLhs()), matmul.getRhs(),
+                                 matmul.getRounds()),
+                    op);
     }
     auto transpose = matmul.getLhs().getDefiningOp<ir::TransposeOp>();
     if (!transpose ||
@@ -136,7 +138,7 @@ class LiveRows {
       return {};
     }
     Value lhs = emit_.TransposeMatrices(RowsOf(transpose.getInput()));
-    return emit_.Matmul(lhs, RowsOf(matmul.getRhs()));
+    return emit_.Matmul(lhs, RowsOf(matmul.getRhs()), matmul.getRounds());
   }
 
   ir::Emitter emit_;

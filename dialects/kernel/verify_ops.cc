@@ -116,9 +116,16 @@ mlir::LogicalResult ProductOp::verify() {
         dims == 3 && getParameters() && !getPacked(),
         "with a routine needs parameters, and has no batch axes or packing");
   };
+  auto is_factor = [&](mlir::Value operand, bool is_rounded) {
+    return (getRounds() && is_rounded &&
+            TypeOf(operand).getElement().isBF16()) ||
+           rules.SameElement(operand, getResult());
+  };
   return success(rules.Require(getType().IsFloat(), "needs floats") &&
-                 rules.SameElement(getLhs(), getResult()) &&
-                 rules.SameElement(getRhs(), getResult()) &&
+                 rules.Require(!getRounds() || getType().getElement().isF32(),
+                               "rounds only f32") &&
+                 is_factor(getLhs(), getLhsIsRounded()) &&
+                 is_factor(getRhs(), getRhsIsRounded()) &&
                  rules.Require(dims >= 3, "needs the dims m, n and k") &&
                  (getRoutine() ? is_implicit() : has_matrices()) &&
                  rules.MayEqual("size of the result", getType().Count(),

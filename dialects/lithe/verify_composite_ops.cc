@@ -109,7 +109,9 @@ bool VerifyConv(Op op, Value output) {
   const int64_t groups = op.getGroups();
   if (!VerifyWindows(rules, op, output) ||
       !rules.Rank("kernel", kernel, op.getWindow().size() + 2) ||
-      !rules.Require(groups > 0, "needs a group")) {
+      !rules.Require(groups > 0, "needs a group") ||
+      !rules.Require(!op.getRounds() || TypeOf(output).getElement().isF32(),
+                     "rounds only f32")) {
     return false;
   }
   const Size channels = ShapeOf(kernel).drop_back().back();
@@ -166,6 +168,9 @@ bool VerifyAttention(Op op, Value output) {
   const TensorType query = TypeOf(op.getQuery());
   const int rank = query.Rank();
   if (!VerifyFloats(rules, op.getQuery(), {}) ||
+      !rules.Require(query.getElement().isF32() ||
+                         !(op.getRoundsScores() || op.getRoundsValues()),
+                     "rounds only f32") ||
       !rules.MinRank("query", op.getQuery(), 3) ||
       !rules.Rank("key", op.getKey(), rank) ||
       !rules.Rank("value", op.getValue(), rank)) {

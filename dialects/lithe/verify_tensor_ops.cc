@@ -277,6 +277,8 @@ mlir::LogicalResult MatmulOp::verify() {
   const TensorType lhs = TypeOf(getLhs());
   const int rank = lhs.Rank();
   if (!rules.Require(lhs.IsFloat(), "takes floats") ||
+      !rules.Require(!getRounds() || lhs.getElement().isF32(),
+                     "rounds only f32") ||
       !rules.MinRank("lhs", getLhs(), 2) ||
       !rules.Rank("rhs", getRhs(), rank)) {
     return mlir::failure();

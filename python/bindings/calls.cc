@@ -57,7 +57,9 @@ nb::object Trace(Object signature, Object body, Object settings,
       .mode = static_cast<Mode>(nb::cast<int>(settings["mode"])),
       .backend = static_cast<Backend>(nb::cast<int>(settings["backend"])),
       .dump_directory = PathFrom(settings["dump_directory"]),
-      .distributed = nb::cast<bool>(settings["distributed"])};
+      .distributed = nb::cast<bool>(settings["distributed"]),
+      .precision =
+          static_cast<Precision>(nb::cast<int>(settings["precision"]))};
   const internal::Body erased = {
       .run =
           [&](const Flat& arguments) {

@@ -102,6 +102,9 @@ void BindScopes(nb::module_& core) {
   });
   Def(core, "open_mode",
       [](int mode) { return Open<ModeScope>(static_cast<Mode>(mode)); });
+  Def(core, "open_precision", [](int precision) {
+    return Open<PrecisionScope>(static_cast<Precision>(precision));
+  });
   Def(core, "open_creation", [] { return Open<VariableCreationScope>(); });
   Def(core, "open_cancel",
       [](Object token) { return Open<Cancelling>(Boxed<Token>::Get(token)); });

@@ -19,19 +19,21 @@ Stateful* StatefulOf(nb::handle object) {
 
 void BindPrograms(nb::module_& core) {
   Held::Define(core, "lithe._lithe.core.LoadedExportBase");
-  Def(core, "export", [](Object named, Object file, Object state) {
-    std::vector<NamedFunction> functions;
-    for (Object each : named) {
-      functions.push_back(
-          {nb::cast<std::string>(each[0]), From<Function>(each[1])});
-    }
-    const std::string path = PathFrom(file);
-    ExportOptions options;
-    if (!state.is_none()) options.state = Unwrap<Checkpoint>(state);
-    absl::Status status;
-    WithoutLock([&] { status = Export(functions, path, options); });
-    Check(status);
-  });
+  Def(core, "export",
+      [](Object named, Object file, Object state, int precision) {
+        std::vector<NamedFunction> functions;
+        for (Object each : named) {
+          functions.push_back(
+              {nb::cast<std::string>(each[0]), From<Function>(each[1])});
+        }
+        const std::string path = PathFrom(file);
+        ExportOptions options = {.precision =
+                                     static_cast<Precision>(precision)};
+        if (!state.is_none()) options.state = Unwrap<Checkpoint>(state);
+        absl::Status status;
+        WithoutLock([&] { status = Export(functions, path, options); });
+        Check(status);
+      });
   Def(core, "load", [](Object file, int backend) {
     const std::string path = PathFrom(file);
     absl::StatusOr<LoadedExport> loaded;

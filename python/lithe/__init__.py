@@ -30,7 +30,8 @@ from lithe.profiler import (
 )
 from lithe.ragged import RaggedTensor as RaggedTensor
 from lithe.scopes import (
-    ModeScope as ModeScope, Scope as Scope, VariableCreationScope as VariableCreationScope,
+    ModeScope as ModeScope, PrecisionScope as PrecisionScope, Scope as Scope,
+    VariableCreationScope as VariableCreationScope,
     current_mode as current_mode, fail_trace as fail_trace, is_tracing as is_tracing,
     on_trace_failure as on_trace_failure, source as source, trace_ok as trace_ok, warn_trace as warn_trace,
 )

@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from lithe.errors import ArgumentTypeError
 from lithe.functions import _BACKENDS, Function, InputSignature
-from lithe.scopes import _MODES, _choice
+from lithe.scopes import _MODES, _PRECISIONS, _choice
 from lithe.specs import Spec
 
 
@@ -16,17 +16,18 @@ from lithe.specs import Spec
 def function(
     body: Callable[..., Any], /, *, input_signature: InputSignature | None = ..., name: str | None = ...,
     mode: str | None = ..., backend: str | None = ..., dump_directory: str | os.PathLike[str] = ...,
-    distributed: bool = ...,
+    distributed: bool = ..., precision: str | None = ...,
 ) -> Function: ...
 @overload
 def function(
     *, input_signature: InputSignature | None = ..., name: str | None = ..., mode: str | None = ...,
     backend: str | None = ..., dump_directory: str | os.PathLike[str] = ..., distributed: bool = ...,
+    precision: str | None = ...,
 ) -> Callable[[Callable[..., Any]], Function]: ...
 def function(
     body: Callable[..., Any] | None = None, /, *, input_signature: InputSignature | None = None,
     name: str | None = None, mode: str | None = None, backend: str | None = None,
-    dump_directory: str | os.PathLike[str] = "", distributed: bool = False,
+    dump_directory: str | os.PathLike[str] = "", distributed: bool = False, precision: str | None = None,
 ) -> Any:
     """A decorator that traces a function, and compiles it on its first call.
 
@@ -39,10 +40,13 @@ def function(
         backend: "jit", "interpreter" or "finite_interpreter". By default LITHE_BACKEND decides, or else it is "jit".
         dump_directory: Gets the IR after each pass.
         distributed: Every rank of a job calls the function at once, each on its part of a batch.
+        precision: With "bfloat16", products, convolutions and attention round their operands to that type, and sum in
+            float32. By default it is that of a function that calls this one, or of its export, and else "float32".
     """
     options = {
         "mode": _choice("mode", mode, _MODES), "backend": _choice("backend", backend, _BACKENDS),
         "dump_directory": dump_directory, "distributed": bool(distributed),
+        "precision": _choice("precision", precision, _PRECISIONS),
     }
     if not isinstance(input_signature, list | tuple | Mapping | Spec | None):
         raise ArgumentTypeError(f"an input_signature is a list of specs, but got {input_signature!r}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from lithe._loader import core
 from lithe.errors import ArgumentTypeError, MissingKeyError
 from lithe.functions import _BACKENDS, Function
-from lithe.scopes import _choice
+from lithe.scopes import _PRECISIONS, _choice
 from lithe.variables import Variable
 
 if TYPE_CHECKING:
@@ -17,16 +17,18 @@ if TYPE_CHECKING:
 
 
 def export(
-    functions: Mapping[str, Function], path: str | os.PathLike[str], *, state: lithe.Checkpoint | None = None
+    functions: Mapping[str, Function], path: str | os.PathLike[str], *, state: lithe.Checkpoint | None = None,
+    precision: str = "float32",
 ) -> None:
     """Replaces `path` atomically with the functions and the present values of their variables.
 
     Nests become flat lists of arguments and results. A function with no `input_signature` gives its latest trace.
     `state` is more to keep, such as a vocabulary; a variable that it lists takes its name from there.
+    `precision` is for the functions, and the parts of them, that state none.
     """
     if not isinstance(functions, Mapping) or not all(isinstance(name, str) for name in functions):
         raise ArgumentTypeError('lithe.export takes a dict of functions by name, as in export({"step": step}, path)')
-    core.export(list(functions.items()), path, state)
+    core.export(list(functions.items()), path, state, _choice("precision", precision, _PRECISIONS))
 
 
 class LoadedExport(core.LoadedExportBase):

@@ -17,7 +17,7 @@ from lithe import _arguments, _captures, _convert, _operators, _traps, nest
 from lithe._loader import core
 from lithe.control_flow import _flatten, _traced
 from lithe.errors import ArgumentTypeError, Error, FailedPreconditionError, InvalidArgumentError
-from lithe.scopes import _MODES, ModeScope, Scope, _acts_on_host
+from lithe.scopes import _MODES, _PRECISIONS, ModeScope, PrecisionScope, Scope, _acts_on_host
 from lithe.specs import Spec
 from lithe.variables import Variable
 
@@ -317,7 +317,7 @@ class Function(core.FunctionBase):
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.input_signature is None:
             mode = _MODES[self._options["mode"] or core.current_mode()]
-            with Scope(self.name), ModeScope(mode):
+            with Scope(self.name), ModeScope(mode), PrecisionScope(_PRECISIONS[self._options["precision"]]):
                 return self._body(*args, **kwargs)
         trace = self._latest()
         self._check_bindings(trace)

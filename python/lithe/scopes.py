@@ -12,6 +12,8 @@ from lithe.errors import InvalidArgumentError
 
 # In the order of C++'s Mode.
 _MODES = ("unspecified", "training", "inference")
+# In the order of C++'s Precision.
+_PRECISIONS = ("unspecified", "float32", "bfloat16")
 
 
 def _choice(option: str, value: Any, choices: tuple[str, ...]) -> int:
@@ -62,6 +64,17 @@ class ModeScope(_Block):
 
     def _open(self) -> int:
         return core.open_mode(self._mode)
+
+
+class PrecisionScope(_Block):
+    """Sets the precision of the products in a `with` block, and of their gradients: "float32" or "bfloat16"."""
+
+    def __init__(self, precision: str | None) -> None:
+        super().__init__()
+        self._precision = _choice("precision", precision, _PRECISIONS)
+
+    def _open(self) -> int:
+        return core.open_precision(self._precision)
 
 
 class VariableCreationScope(_Block):

@@ -196,15 +196,36 @@ Numbers Sensitivity(const Runner& reference, const Values& inputs,
   return moves;
 }
 
-absl::Status CompareResults(const Runner& reference, const Values& inputs,
+// The interpreter, and for bfloat16 products also the same without them.
+struct References {
+  Runner same;
+  std::optional<Runner> unrounded;
+};
+
+// Compiled code sums the cotangents of a product that it computes once, and
+// rounds them together. That moves a result about as far as rounding does.
+bool IsRegrouped(const References& references, const Values& inputs,
+                 const Values& expected, size_t i, double gap) {
+  if (!references.unrounded) return false;
+  const absl::StatusOr<Values> full = references.unrounded->Run(inputs);
+  return full.ok() && gap <= 4 * Distance((*full)[i], expected[i]).first;
+}
+
+absl::Status CompareResults(const References& references, const Values& inputs,
                             const Values& expected, const Values& found,
                             DType dtype, Counts& counts) {
   Numbers moves;
+  bool is_regrouped = false;
   for (size_t i = 0; i < expected.size(); ++i) {
     const auto [gap, place] = Distance(found[i], expected[i]);
     if (gap <= Tolerance(expected[i], dtype)) continue;
-    if (moves.empty()) moves = Sensitivity(reference, inputs, expected, dtype);
+    if (moves.empty())
+      moves = Sensitivity(references.same, inputs, expected, dtype);
     if (gap <= 2 * moves[i]) continue;
+    if (IsRegrouped(references, inputs, expected, i, gap)) {
+      is_regrouped = true;
+      continue;
+    }
     if (place == SIZE_MAX) {
       return Failure("shapes: result %d is %s, but should be %s", i,
                      found[i].TypeString(), expected[i].TypeString());
@@ -218,13 +239,14 @@ absl::Status CompareResults(const Runner& reference, const Values& inputs,
         is_slight ? "digits" : "values", place, i, expected[i].TypeString(),
         Elements(found[i])[place], Elements(expected[i])[place], moves[i]);
   }
-  counts.sensitive += !moves.empty();
+  counts.sensitive += !moves.empty() && !is_regrouped;
+  counts.regrouped += is_regrouped;
   return absl::OkStatus();
 }
 
-absl::Status CheckCall(const Runner& reference, const Runner& compiled,
+absl::Status CheckCall(const References& references, const Runner& compiled,
                        const Values& inputs, DType dtype, Counts& counts) {
-  const absl::StatusOr<Values> expected = reference.Run(inputs);
+  const absl::StatusOr<Values> expected = references.same.Run(inputs);
   if (absl::IsResourceExhausted(expected.status())) {
     ++counts.too_large;
     return absl::OkStatus();
@@ -233,6 +255,7 @@ absl::Status CheckCall(const Runner& reference, const Runner& compiled,
     return Failure("interpreter: %s", expected.status().message());
   }
   ++counts.calls;
+  counts.rounded += references.unrounded.has_value();
   std::optional<Values> first;
   for (int threads : {1, 2, 4}) {
     LITHE_RETURN_IF_ERROR(SetThreadCount(threads));
@@ -245,7 +268,7 @@ absl::Status CheckCall(const Runner& reference, const Runner& compiled,
     if (!first) {
       first = *found;
       LITHE_RETURN_IF_ERROR(
-          CompareResults(reference, inputs, *expected, *found, dtype, counts));
+          CompareResults(references, inputs, *expected, *found, dtype, counts));
     } else if (!std::ranges::equal(*first, *found, SameBits)) {
       return Failure("threads: %d give other bits than 1", threads);
     }
@@ -325,22 +348,32 @@ absl::Status CheckGradients(const Program& program, Counts& counts) {
   return absl::OkStatus();
 }
 
-absl::Status CheckCompiled(const Program& program,
+absl::Status CheckCompiled(const Program& program, Precision precision,
                            const std::string& dump_directory, Counts& counts) {
   const DType dtype = program.dtype;
-  Runner reference;
+  References references;
+  Runner& reference = references.same;
   Runner compiled;
-  LITHE_RETURN_IF_ERROR(
-      reference.Prepare(program, dtype, {.backend = Backend::kInterpreter}));
-  LITHE_RETURN_IF_ERROR(compiled.Prepare(
+  LITHE_RETURN_IF_ERROR(reference.Prepare(
       program, dtype,
-      {.backend = Backend::kJit, .dump_directory = dump_directory}));
+      {.backend = Backend::kInterpreter, .precision = precision}));
+  if (precision == Precision::kBFloat16) {
+    if (!absl::StrContains(reference.instance().function.IrText(), "rounds")) {
+      return absl::OkStatus();
+    }
+    LITHE_RETURN_IF_ERROR(references.unrounded.emplace().Prepare(
+        program, dtype, {.backend = Backend::kInterpreter}));
+  }
+  LITHE_RETURN_IF_ERROR(compiled.Prepare(program, dtype,
+                                         {.backend = Backend::kJit,
+                                          .dump_directory = dump_directory,
+                                          .precision = precision}));
   Random random(program.seed);
   for (const Sizes& sizes : kCalls) {
     const Values inputs =
         reference.Inputs(MakeArguments(program, dtype, sizes, random));
     LITHE_RETURN_IF_ERROR(
-        At(sizes, CheckCall(reference, compiled, inputs, dtype, counts)));
+        At(sizes, CheckCall(references, compiled, inputs, dtype, counts)));
   }
   const Function& function = compiled.instance().function;
   if (function.trace_count() != 1 || function.compile_count() != 1) {
@@ -355,7 +388,13 @@ absl::Status CheckProgram(const Program& program, bool compiled,
                           const std::string& dump_directory, Counts& counts) {
   LITHE_RETURN_IF_ERROR(SetMemoryLimit(int64_t{256} << 20));
   if (compiled) {
-    LITHE_RETURN_IF_ERROR(CheckCompiled(program, dump_directory, counts));
+    LITHE_RETURN_IF_ERROR(
+        CheckCompiled(program, Precision::kFloat32, dump_directory, counts));
+  }
+  if (compiled && program.dtype == kFloat32) {
+    const absl::Status status =
+        CheckCompiled(program, Precision::kBFloat16, dump_directory, counts);
+    if (!status.ok()) return Failure("bfloat16 %s", status.message());
   }
   return CheckGradients(program, counts);
 }

@@ -13,6 +13,10 @@ struct Counts {
   // Those among them that only agree within what rounding the arguments does.
   int64_t sensitive = 0;
   int64_t too_large = 0;
+  // Calls of the same programs with bfloat16 products, and those among them
+  // that only agree within what that precision does.
+  int64_t rounded = 0;
+  int64_t regrouped = 0;
   // Finite differences.
   int64_t slopes = 0;
   int64_t skipped_at_kinks = 0;

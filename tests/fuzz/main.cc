@@ -125,11 +125,12 @@ int Run() {
   const Counts& counts = report.counts;
   std::printf(
       "calls: %ld compared (%ld within their sensitivity), %ld too large\n"
+      "with bfloat16 products: %ld of those (%ld rounded in other groups)\n"
       "finite differences: %ld compared, %ld skipped at ties and branch flips, "
       "%ld at stopped gradients\n%u passed, %u failed\n",
-      counts.calls, counts.sensitive, counts.too_large, counts.slopes,
-      counts.skipped_at_kinks, counts.skipped_at_stops, programs - failed,
-      failed);
+      counts.calls, counts.sensitive, counts.too_large, counts.rounded,
+      counts.regrouped, counts.slopes, counts.skipped_at_kinks,
+      counts.skipped_at_stops, programs - failed, failed);
   return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -80,7 +80,8 @@ absl::Status EvaluateInto(Figures& figures, const ModelRef& model,
   LITHE_ASSIGN_OR_RETURN(
       const Function step,
       scorer.TraceEvaluation(model, batches, roles, options.backend,
-                             options.distributed, AnyCaller()));
+                             options.distributed, options.precision,
+                             AnyCaller()));
   LITHE_RETURN_IF_ERROR(internal::InferenceCode().Compile(step));
   LITHE_ASSIGN_OR_RETURN(figures, scorer.Evaluate(step, batches));
   return absl::OkStatus();
@@ -106,7 +107,8 @@ absl::StatusOr<Value> PredictAll(const ModelRef& model, const Dataset& data,
                          internal::TraceModel(model, batches, roles, finish,
                                               {.name = "predict",
                                                .mode = Mode::kInference,
-                                               .backend = options.backend},
+                                               .backend = options.backend,
+                                               .precision = options.precision},
                                               AnyCaller()));
   LITHE_RETURN_IF_ERROR(internal::InferenceCode().Compile(step));
 

@@ -102,7 +102,7 @@ void Scorer::Reset() {
 
 absl::StatusOr<Function> Scorer::TraceEvaluation(
     const ModelRef& model, const Dataset& batches, const Roles& roles,
-    Backend backend, bool distributed, Location loc) {
+    Backend backend, bool distributed, Precision precision, Location loc) {
   if (batches.endless()) {
     return absl::InvalidArgumentError(
         "cannot evaluate on an endless dataset; remove Repeat, or use Take");
@@ -115,7 +115,8 @@ absl::StatusOr<Function> Scorer::TraceEvaluation(
                     {.name = "evaluate",
                      .mode = Mode::kInference,
                      .backend = backend,
-                     .distributed = distributed},
+                     .distributed = distributed,
+                     .precision = precision},
                     loc);
 }
 

@@ -47,7 +47,8 @@ class Scorer : public Stateful {
   absl::StatusOr<Function> TraceEvaluation(const ModelRef& model,
                                            const Dataset& batches,
                                            const Roles& roles, Backend backend,
-                                           bool distributed, Location loc);
+                                           bool distributed,
+                                           Precision precision, Location loc);
   // Resets the totals, and runs such a function over the batches.
   absl::StatusOr<Figures> Evaluate(
       const Function& step, const Dataset& batches,

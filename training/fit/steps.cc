@@ -21,7 +21,8 @@ absl::Status Steps::Trace(const Batches& batches, Location loc) {
   TraceOptions options = {.name = "train",
                           .mode = Mode::kTraining,
                           .backend = options_.backend,
-                          .distributed = options_.distributed};
+                          .distributed = options_.distributed,
+                          .precision = options_.precision};
   LITHE_ASSIGN_OR_RETURN(train_, TraceModel(model_, batches.training, roles_,
                                             finish, options, loc));
   LITHE_RETURN_IF_ERROR(RefuseUntrained(batches.training, loc));
@@ -61,7 +62,7 @@ absl::Status Steps::TraceValidation(const Dataset& batches, Location loc) {
   LITHE_ASSIGN_OR_RETURN(
       validate_,
       scorer_.TraceEvaluation(model_, batches, roles, options_.backend,
-                              options_.distributed, loc));
+                              options_.distributed, options_.precision, loc));
   return absl::OkStatus();
 }
 

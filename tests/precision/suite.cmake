@@ -1,0 +1,1 @@
+lithe_test(precision lithe_aot)
