@@ -12,7 +12,7 @@ import torch
 from torch.fx import Node
 
 import lithe
-from lithe.torch import dtypes, errors, layout, recomputing, structures
+from lithe.torch import dtypes, errors, layout, precision, recomputing, structures
 from lithe.torch.cells import Cell, View, with_gradient_of
 from lithe.torch.errors import ConversionError, Unsupported
 from lithe.torch.export import hints
@@ -202,7 +202,7 @@ class _Walk:
     def _operation(self, node: Node) -> None:
         place = None if self._context.decomposing else node.meta.get(PLACE)
         operation = Operation(node, self._context, self._sizes, _decompose)
-        with _at(place):
+        with _at(place), precision.scope_of(node):
             try:
                 self._values[node] = operation.run(self._resolve)
             except Unsupported as error:

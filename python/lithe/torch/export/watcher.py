@@ -26,6 +26,7 @@ from torch.utils import _pytree, checkpoint
 from lithe.torch import errors, structures
 from lithe.torch.errors import CHANGES_CONSTANT, Unsupported
 from lithe.torch.export import draws, packed, unit_dims
+from lithe.torch.export.autocast import AutocastBlocks
 from lithe.torch.export.patches import on_this_thread
 from lithe.torch.export.replay import Diverged, Log, Replay
 from lithe.torch.export.shape_rules import SHAPE_RULES
@@ -36,6 +37,8 @@ MAX_REPLAYS = 128
 # The keys under which a node holds its `errors.Place`, whether gradients were on, and the number of the outermost call
 # of `torch.utils.checkpoint` that it ran in, or 0.
 PLACE, TRACKED, CHECKPOINT = "lithe_place", "lithe_tracked", "lithe_checkpoint"
+# Whether the node ran in a block that turns autocast off.
+FULL_PRECISION = "lithe_full_precision"
 _SWITCHES = (torch._C._set_grad_enabled, torch.amp._enter_autocast, torch.amp._exit_autocast)
 # Conditions on sizes, each with an outcome.
 Outcomes = Mapping[sympy.Basic, bool]
@@ -87,6 +90,7 @@ class Watcher:
         self._assigning = False
         self._depth = 0
         self._checkpoint, self._checkpoints = 0, itertools.count(1)
+        self._autocast = AutocastBlocks()
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
@@ -98,6 +102,7 @@ class Watcher:
             on_this_thread(torch.Tensor, "is_contiguous", self._is_contiguous),
             on_this_thread(proxy_tensor, "proxy_call", self._call),
             on_this_thread(checkpoint, "_checkpoint_impl", self._run_checkpoint),
+            self._autocast.followed(),
         ):
             yield
 
@@ -295,6 +300,7 @@ class Watcher:
         place = self.place()
         while (last := last.next).op != "root":
             last.meta.update({PLACE: place, TRACKED: torch.is_grad_enabled(), CHECKPOINT: self._checkpoint})
+            last.meta[FULL_PRECISION] = self._autocast.is_off
         return result
 
 
