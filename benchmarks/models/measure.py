@@ -18,7 +18,7 @@ RATE = 1e-4
 Step = Callable[..., float]
 
 
-def torch_step(work: Workload, compiled: bool) -> Step:
+def torch_step(work: Workload, compiled: bool, precision: str) -> Step:
     if any(p.dim() == 4 for p in work.model.parameters()):
         work.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     weights = list(work.model.parameters())
@@ -28,7 +28,8 @@ def torch_step(work: Workload, compiled: bool) -> Step:
 
     def step(*batch: torch.Tensor) -> float:
         optimizer.zero_grad()
-        loss = model(*batch)
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            loss = model(*batch)
         loss.backward()
         optimizer.step()
         return float(loss.detach())
@@ -36,7 +37,7 @@ def torch_step(work: Workload, compiled: bool) -> Step:
     return step
 
 
-def lithe_step(work: Workload, threads: int, ragged: bool) -> tuple[Step, Any]:
+def lithe_step(work: Workload, threads: int, ragged: bool, precision: str = "float32") -> tuple[Step, Any]:
     import lithe
     import lithe.torch
 
@@ -59,23 +60,23 @@ def lithe_step(work: Workload, threads: int, ragged: bool) -> tuple[Step, Any]:
 
     if not ragged:
         signature = [lithe.TensorSpec(shape, x.numpy().dtype) for shape, x in zip(work.shapes, work.batches[0])]
-        step = lithe.function(input_signature=signature, mode="training")(on_batch)
+        step = lithe.function(input_signature=signature, mode="training", precision=precision)(on_batch)
         return lambda *batch: float(step(*batch)), step
 
     def unpadded(x: torch.Tensor, mask: torch.Tensor) -> Any:
         return lithe.RaggedTensor.from_padded(x, mask.sum(1))
 
     rows = lithe.RaggedTensorSpec(["batch", lithe.Ragged("length")], "int64")
-    step = lithe.function(input_signature=[rows, rows], mode="training")(on_rows)
+    step = lithe.function(input_signature=[rows, rows], mode="training", precision=precision)(on_rows)
     return lambda labels, ids, mask: float(step(unpadded(labels, mask), unpadded(ids, mask))), step
 
 
 def measure(work: Workload, options: argparse.Namespace) -> dict[str, Any]:
     start, traced = time.perf_counter(), None
     if options.runner.startswith("lithe"):
-        step, traced = lithe_step(work, options.threads, options.runner == "lithe-ragged")
+        step, traced = lithe_step(work, options.threads, options.runner == "lithe-ragged", options.precision)
     else:
-        step = torch_step(work, options.runner == "torch-compile")
+        step = torch_step(work, options.runner == "torch-compile", options.precision)
     losses = [step(*work.batches[0])]
     first_step_s = time.perf_counter() - start
     losses += [step(*batch) for batch in work.batches[1:]]
@@ -100,6 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload")
     parser.add_argument("runner", choices=["lithe", "lithe-ragged", "torch", "torch-compile", "flops"])
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--zoo", default="zoo", help="the module that defines WORKLOADS")

@@ -16,17 +16,19 @@ from report import Row, best
 PEERS = ["torch", "torch-compile"]
 # After two rounds, a peer that is slower than the other by this factor is out.
 CONTENDER = 1.1
-LOSS_TOLERANCE = 1e-3
+LOSS_TOLERANCES = {"float32": 1e-3, "bfloat16": 2e-2}
 # PyTorch is faster if glibc keeps the pages that a step frees, but its peak memory is then higher.
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 
 
 def run(workload: str, runner: str, label: str, args: argparse.Namespace, seconds: float, **settings: str) -> Row:
     """Runs measure.py in a new process, unless the folder of kept runs has this one."""
+    label += "" if args.precision == "float32" else f".{args.precision}"
     kept = args.keep / f"{workload}.{runner}.{label}.json"
     if not kept.exists():
         command = [sys.executable, "-B", str(Path(__file__).with_name("measure.py")), workload, runner,
-                   f"--zoo={args.zoo}", f"--threads={args.threads}", f"--seconds={seconds}"]
+                   f"--zoo={args.zoo}", f"--threads={args.threads}", f"--seconds={seconds}",
+                   f"--precision={args.precision}"]
         environment = {k: v for k, v in os.environ.items() if k != "LITHE_CACHE_DIR"} | settings
         kept.write_text(subprocess.check_output(command, env=environment, text=True).splitlines()[-1])
     print(line := kept.read_text(), file=sys.stderr)
@@ -34,7 +36,7 @@ def run(workload: str, runner: str, label: str, args: argparse.Namespace, second
 
 
 def time_peer(workload: str, peer: str, turn: int, args: argparse.Namespace) -> Row:
-    cache = str(args.keep / f"{workload}.inductor")
+    cache = str(args.keep / f"{workload}.{args.precision}.inductor")
     return run(workload, peer, str(turn), args, args.seconds, TORCHINDUCTOR_CACHE_DIR=cache, **KEEP_PAGES)
 
 
@@ -55,7 +57,7 @@ def summarise(workload: str, rows: list[Row], peak_gflops: float, args: argparse
     # Only the first round finds torch.compile's cache empty.
     cold = [row["first_step_s"] for row in rows if row["peer"] == "torch-compile"]
     gap = max(abs(mine / theirs - 1) for mine, theirs in zip(rows[0]["losses"], eager["losses"]))
-    if not gap <= LOSS_TOLERANCE or rows[0]["compiles"] != 1:
+    if not gap <= LOSS_TOLERANCES[args.precision] or rows[0]["compiles"] != 1:
         args.faults.append(f"{workload}: the losses differ by {gap:.1e}, with {rows[0]['compiles']} compile(s)")
     return {
         "Workload": f"`{workload}`",
@@ -79,6 +81,7 @@ def main() -> str | None:
     add("--out", type=Path, help="the folder with performance.md, to update it")
     add("--workload", nargs="+", help="by default, all")
     add("--peer", nargs="+", default=PEERS, choices=PEERS)
+    add("--precision", default="float32", choices=list(LOSS_TOLERANCES), help="with bfloat16, PyTorch uses autocast")
     add("--threads", type=int, default=2)
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=2, help="least time spent on each run's timed passes")
@@ -86,6 +89,8 @@ def main() -> str | None:
     add("--keep", type=Path, default=scratch.name, help="a folder that keeps each run, so that a stopped one goes on")
     parser.set_defaults(faults=[])
     args = parser.parse_args()
+    if args.out and args.precision != "float32":
+        parser.error("--out rewrites the figures for float32")
     args.keep.mkdir(parents=True, exist_ok=True)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
 

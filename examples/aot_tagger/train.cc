@@ -100,6 +100,10 @@ absl::StatusOr<RaggedTensor> PredictTags(const Instance& tagger,
 }
 
 absl::Status Run(const Settings& settings) {
+  if (settings.precision != Precision::kFloat32) {
+    return absl::InvalidArgumentError(
+        "a library has the precision of its export: leave out --precision");
+  }
   LITHE_ASSIGN_OR_RETURN(Texts texts, ReadTexts(settings, kMaxWords));
   Vocabularies& vocabularies = texts.vocabularies;
   if (vocabularies.tags.size() > kMaxTags) {

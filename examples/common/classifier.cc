@@ -176,10 +176,11 @@ absl::Status RunClassifier(const Settings& settings,
   if (!settings.save.empty()) LITHE_RETURN_IF_ERROR(saved.Save(settings.save));
 
   if (data.test.size() != 0) {
-    LITHE_ASSIGN_OR_RETURN(
-        Figures figures,
-        Evaluate(model, SparseCrossEntropy, data.test,
-                 {.batch_size = settings.batch, .metrics = {&accuracy}}));
+    LITHE_ASSIGN_OR_RETURN(Figures figures,
+                           Evaluate(model, SparseCrossEntropy, data.test,
+                                    {.batch_size = settings.batch,
+                                     .metrics = {&accuracy},
+                                     .precision = settings.precision}));
     report.test_score = figures.at("accuracy");
   }
   LITHE_RETURN_IF_ERROR(Publish(report, settings));

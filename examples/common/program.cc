@@ -39,6 +39,8 @@ ABSL_FLAG(std::string, curves, "", "Writes training curves to this HTML file");
 ABSL_FLAG(std::string, tensorboard, "", "A folder for TensorBoard's events");
 ABSL_FLAG(std::string, checkpoints, "",
           "A folder to checkpoint in, and to resume from");
+ABSL_FLAG(std::string, precision, "float32",
+          "Or bfloat16, for the products of training and of the score");
 ABSL_FLAG(bool, distributed, false,
           "Under mpirun: the ranks share out each batch of --batch examples");
 
@@ -97,6 +99,7 @@ absl::Status Run(const Program& program, const std::vector<char*>& positional) {
         "\"%s\" is not a flag; a file is given as --train=FILE. See --help",
         positional[1]));
   }
+  const std::string precision = absl::GetFlag(FLAGS_precision);
   const Settings settings = {.train = absl::GetFlag(FLAGS_train),
                              .test = absl::GetFlag(FLAGS_test),
                              .epochs = absl::GetFlag(FLAGS_epochs),
@@ -108,11 +111,16 @@ absl::Status Run(const Program& program, const std::vector<char*>& positional) {
                              .metrics_json = absl::GetFlag(FLAGS_metrics_json),
                              .curves = absl::GetFlag(FLAGS_curves),
                              .tensorboard = absl::GetFlag(FLAGS_tensorboard),
-                             .checkpoints = absl::GetFlag(FLAGS_checkpoints)};
+                             .checkpoints = absl::GetFlag(FLAGS_checkpoints),
+                             .precision = precision == "bfloat16"
+                                              ? Precision::kBFloat16
+                                              : Precision::kFloat32};
   const bool loads = !settings.load.empty();
   const char* mistake =
       settings.epochs < 1  ? "--epochs must be at least 1"
       : settings.batch < 1 ? "--batch must be at least 1"
+      : precision != "float32" && precision != "bfloat16"
+          ? "--precision must be float32 or bfloat16"
       : loads && !settings.train.empty()
           ? "--load takes the place of training: leave out --train"
       : loads && settings.test.empty() && settings.predict.empty()
@@ -163,7 +171,8 @@ FitOptions FitOptionsFrom(const Settings& settings) {
           .curves_html = settings.curves,
           .tensorboard_directory = settings.tensorboard,
           .checkpoints = {.directory = settings.checkpoints},
-          .distributed = settings.distributed};
+          .distributed = settings.distributed,
+          .precision = settings.precision};
 }
 
 Dataset HoldOut(Dataset& data, uint64_t seed) {

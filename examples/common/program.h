@@ -33,6 +33,8 @@ struct Settings {
   std::string checkpoints;
   // One rank of a job. Only rank 0 is given outputs to write.
   bool distributed = false;
+  // Of training and of the score.
+  Precision precision = Precision::kFloat32;
 };
 
 struct Program {

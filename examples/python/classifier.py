@@ -101,7 +101,7 @@ def run(flags: program.Flags, make_model: Callable[[int], nn.Module], generate: 
         saved.save(flags.save)
     if test:
         report.test_score = lithe.evaluate(model, lithe.sparse_cross_entropy, test, batch_size=flags.batch,
-                                           metrics=[lithe.Accuracy()])["accuracy"]
+                                           metrics=[lithe.Accuracy()], precision=flags.precision)["accuracy"]
     report.publish(flags)
 
     if flags.predict:

@@ -28,6 +28,7 @@ def flag_parser(purpose: str | None, *, epochs: int, batch: int) -> argparse.Arg
     add("--batch", type=int, default=batch, help="examples in each step (%(default)s)")
     add("--seed", type=int, default=0, help="seeds the weights, the shuffle and dropout")
     add("--threads", type=int, default=0, help="by default one for each CPU")
+    add("--precision", choices=["float32", "bfloat16"], default="float32", help="of training and of the score")
     add("--save", metavar="FILE", help="writes the trained model")
     add("--load", metavar="FILE", help="uses a saved model, and does not train")
     add("--predict", metavar="FILE", help="prints predictions for a file")
@@ -86,7 +87,7 @@ def in_file(path: str) -> Iterator[None]:
 def fit_options(flags: Flags) -> dict[str, Any]:
     return dict(batch_size=flags.batch, epochs=flags.epochs, seed=flags.seed, curves_html=flags.curves,
                 tensorboard_directory=flags.tensorboard, checkpoints={"directory": flags.checkpoints},
-                distributed=flags.distributed)
+                distributed=flags.distributed, precision=flags.precision)
 
 
 def hold_out(data: lithe.Dataset, seed: int) -> tuple[lithe.Dataset, lithe.Dataset]:

@@ -65,7 +65,8 @@ def run(flags: program.Flags) -> None:
         saved.save(flags.save)
     if test.words:
         report.test_score = lithe.evaluate(model, lithe.sparse_cross_entropy, examples(test), batch_size=flags.batch,
-                                           metrics=[lithe.Accuracy()], distributed=flags.distributed)["accuracy"]
+                                           metrics=[lithe.Accuracy()], distributed=flags.distributed,
+                                           precision=flags.precision)["accuracy"]
     report.publish(flags)
 
     if untagged.words:

@@ -62,7 +62,8 @@ def train(model: Transformer, examples: lithe.Dataset, flags: program.Flags) -> 
     shuffled = examples.shuffle(seed=flags.seed).ragged_batch(flags.batch)
     adam, loss, accuracy = lithe.Adam(), lithe.RunningMean("loss"), lithe.Accuracy()
 
-    @lithe.function(input_signature=shuffled.signature(["frames", "tokens"]), mode="training")
+    @lithe.function(input_signature=shuffled.signature(["frames", "tokens"]), mode="training",
+                    precision=flags.precision)
     def step(frames: Expr, tokens: Expr) -> None:
         given, wanted = tokens[:, :-1], tokens[:, 1:]  # From the true tokens so far, predict the next.
         logits = model.decode(given, model.encode(frames))
@@ -132,7 +133,7 @@ def run(flags: program.Flags) -> None:
         saved.save(flags.save)
 
     @lithe.function(input_signature=[lithe.RaggedTensorSpec(["batch", lithe.Ragged(), len(standardizer.mean)])],
-                    mode="inference")
+                    mode="inference", precision=flags.precision)
     def decode(frames: Expr) -> Expr:
         return model.transcribe(frames, flags.max_tokens)
 

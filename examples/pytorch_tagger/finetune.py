@@ -55,7 +55,9 @@ def batches(sentences: Sequence[Sentence], tokenizer: Any, tags: dict[str, int])
     return made
 
 
-def lithe_functions(model: lithe.torch.ConvertedModule, padded: bool) -> tuple[lithe.Function, lithe.Function]:
+def lithe_functions(
+    model: lithe.torch.ConvertedModule, padded: bool, precision: str
+) -> tuple[lithe.Function, lithe.Function]:
     """A step and a prediction. Only padded batches come with their mask."""
     adam = lithe.AdamW(learning_rate=RATE, weight_decay=0.01, epsilon=1e-8, epsilon_after_correction=True)
     ragged = lithe.RaggedTensorSpec(["batch", lithe.Ragged("length")], "int64")
@@ -64,13 +66,13 @@ def lithe_functions(model: lithe.torch.ConvertedModule, padded: bool) -> tuple[l
     def logits(ids: lithe.Expr, *mask: lithe.Expr) -> Any:
         return (model(input_ids=ids, attention_mask=mask[0]) if padded else model.ragged(input_ids=ids)).logits
 
-    @lithe.function(input_signature=[inputs[0], *inputs], mode="training")
+    @lithe.function(input_signature=[inputs[0], *inputs], mode="training", precision=precision)
     def step(ids: lithe.Expr, labels: lithe.Expr, *mask: lithe.Expr) -> Any:
         loss = lithe.sparse_cross_entropy(labels, logits(ids, *mask), ignore_index=IGNORED)
         adam.minimize(loss, model)
         return loss
 
-    @lithe.function(input_signature=inputs, mode="inference")
+    @lithe.function(input_signature=inputs, mode="inference", precision=precision)
     def predict(ids: lithe.Expr, *mask: lithe.Expr) -> Any:
         tags = logits(ids, *mask).argmax(-1)
         return tags if padded else lithe.to_padded(tags)
@@ -126,13 +128,15 @@ def main() -> None:
     parser.add_argument("test", type=pathlib.Path)
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name, or a folder")
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0, help="seeds the new layer, the shuffle and dropout")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32", help="of Lithe's products")
     parser.add_argument("--pytorch", action="store_true", help="train by the same recipe in PyTorch too")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--padded", action="store_true", help="give Lithe the padded batches, to compare")
     form.add_argument("--export", type=pathlib.Path, help="a folder for the step and some batches, for train.c")
     options = parser.parse_args()
 
-    torch.manual_seed(0)
+    torch.manual_seed(options.seed)
     sentences, held_out = read_sentences(options.train), read_sentences(options.test)
     tags = {tag: index for index, tag in enumerate(sorted({tag for row in sentences + held_out for _, tag in row}))}
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
@@ -148,7 +152,8 @@ def main() -> None:
         print(f"PyTorch: accuracy {np.mean(predictions(pytorch_predict(twin), test) == truth):.4f}")
 
     model = lithe.torch.convert(module)
-    step, predict = lithe_functions(model, options.padded)
+    model.seed = options.seed
+    step, predict = lithe_functions(model, options.padded, options.precision)
     train("Lithe", lambda ids, mask, labels: step(*arguments(options.padded, mask, ids, labels)), epochs)
     ours = predictions(lambda ids, mask: predict(*arguments(options.padded, mask, ids)), test)
     print(f"Lithe: accuracy {np.mean(ours == truth):.4f}, with {step.compile_count} compile of the step")

@@ -50,7 +50,8 @@ absl::Status Run(const Settings& settings) {
                            Evaluate(model, SparseCrossEntropy, examples,
                                     {.batch_size = settings.batch,
                                      .metrics = {&accuracy},
-                                     .distributed = settings.distributed}));
+                                     .distributed = settings.distributed,
+                                     .precision = settings.precision}));
     report.test_score = figures.at("accuracy");
   }
   LITHE_RETURN_IF_ERROR(Publish(report, settings));

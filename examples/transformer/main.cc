@@ -61,8 +61,10 @@ absl::StatusOr<History> Train(Transformer& model, const Dataset& examples,
     loss.Update(losses);
     accuracy.Update(wanted, logits);
   };
-  LITHE_ASSIGN_OR_RETURN(const Function step,
-                         Trace(signature, body, {.mode = Mode::kTraining}));
+  LITHE_ASSIGN_OR_RETURN(
+      const Function step,
+      Trace(signature, body,
+            {.mode = Mode::kTraining, .precision = settings.precision}));
 
   // With all of this restored, a run goes on as if it had never stopped.
   History history;
@@ -189,7 +191,7 @@ absl::Status Run(const Settings& settings) {
             [&](Expr frames) {
               return model.Transcribe(frames, absl::GetFlag(FLAGS_max_tokens));
             },
-            {.mode = Mode::kInference}));
+            {.mode = Mode::kInference, .precision = settings.precision}));
   LITHE_RETURN_IF_ERROR(saved.CheckRestoreComplete());
   if (test.size() != 0) {
     report.score_name = "exact match";
