@@ -79,6 +79,7 @@ nav:
       - Debug, tune and ship:
           - docs/guides/errors.md
           - docs/guides/tuning.md
+          - docs/guides/precision.md
           - docs/guides/ahead-of-time.md
   - Reference:
       - docs/reference/cpp.md
