@@ -23,11 +23,10 @@ check_links() {
 if [[ ${1:-} == --git ]]; then
   lithe=(-DLITHE_GIT_URL="file://$root" -DLITHE_GIT_TAG="$(git -C "$root" rev-parse HEAD)")
 else
-  build
-  cpack --config "$root/build/CPackConfig.cmake" -B "$work"
+  "$root/tools/debian-packages.sh"
   # apt must find every stated dependency, at its version.
-  apt-get install --simulate -qq --no-install-recommends "$work"/*.deb
-  for package in "$work"/*.deb; do dpkg-deb -x "$package" "$work/root"; done
+  apt-get install --simulate -qq --no-install-recommends "$root"/build/debian/*.deb
+  for package in "$root"/build/debian/*.deb; do dpkg-deb -x "$package" "$work/root"; done
   check_links "$work/root/usr/share/doc/lithe"
   lithe=(-DCMAKE_PREFIX_PATH="$work/root/usr")
 fi

@@ -26,6 +26,7 @@ if [[ ${1:-} == --git ]]; then
   exit
 fi
 
+use_new_python
 wheel=$("$root/tools/wheel.sh")
 [[ $wheel == *-cp312-abi3-manylinux* ]] || fail "$wheel is not for the stable ABI."
 (($(stat -c %s "$wheel") < 40000000)) || fail "$wheel is over 40 MB."
