@@ -17,6 +17,9 @@ using Cells = std::vector<std::string>;
 // How far down a header is looked for.
 constexpr int kMaxTitleRows = 100;
 
+// So many rows of one width are a table, and no title.
+constexpr int kTableRows = 5;
+
 std::string Separators(char given) {
   return given != 0 ? std::string(1, given) : ",;\t|";
 }
@@ -83,13 +86,17 @@ CsvHeader FindHeader(std::string_view text, char separator,
     CsvRows rows(text, "", each);
     bool more = rows.Next().value_or(false);
     bool in_data = false;
+    size_t width = 0;
+    int alike = 0;
     for (int i = 0; i < kMaxTitleRows && more; ++i) {
       CsvHeader row = {each, rows.line(), rows.cells()};
       more = rows.Next().value_or(false);
       const int found = CountWanted(row.names, wanted_keys);
       if (found == 0 && in_data) continue;
       const size_t numbers = CountNumbers(row.names);
-      in_data |= 2 * numbers > row.names.size();
+      alike = row.names.size() == width ? alike + 1 : 1;
+      width = row.names.size();
+      in_data |= 2 * numbers > width || (width > 1 && alike >= kTableRows);
       const size_t numbers_below =
           found == 0 && numbers == 0 && more && rows.width() >= row.names.size()
               ? std::min(CountNumbers(rows.cells()), row.names.size())

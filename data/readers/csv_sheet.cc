@@ -101,6 +101,19 @@ absl::StatusOr<CsvSheet::Columns> CsvSheet::TakeRest(const char* role) {
   return columns;
 }
 
+void CsvSheet::SetClassColumn(size_t column) {
+  if (text_.find('"') == text_.npos) return;
+  size_t count = 0;
+  // ForEachRow reports any error.
+  for (CsvRows rows(text_, name_, header_.separator);
+       rows.Next().value_or(false);) {
+    if (rows.line() <= header_.line || rows.cell(column).empty()) continue;
+    classes_.emplace(rows.cell(column));
+    ++count;
+  }
+  if (count > 0 && 2 * classes_.size() <= count) class_column_ = column;
+}
+
 // Goes by the numbers that only one mark can read. With none, "1,234" could be
 // either, and so could "1.234" between semicolons.
 absl::Status CsvSheet::SetNumberColumns(const Columns& columns) {
@@ -153,6 +166,25 @@ absl::Status CsvSheet::ForEachRow(
              : HeaderError("there are no rows below the header");
 }
 
+// A swallowed row would bring its label along.
+bool CsvSheet::IsProse(const CsvRows& row) const {
+  if (class_column_ == kNoColumn) return false;
+  const std::string ends = {header_.separator, '\n'};
+  for (size_t column = 0; column < row.cells().size(); ++column) {
+    std::string_view rest = row.cell(column);
+    if (rest.find('\n') == rest.npos) continue;
+    if (column == class_column_) return false;
+    while (!rest.empty()) {
+      const std::string_view part = rest.substr(0, rest.find_first_of(ends));
+      std::string bare(Trim(part));
+      std::erase(bare, '"');
+      if (classes_.contains(bare)) return false;
+      rest.remove_prefix(std::min(rest.size(), part.size() + 1));
+    }
+  }
+  return true;
+}
+
 // Two stray quotes make valid CSV, in which one cell swallows the rows between
 // them. Its lines give it away: about a row's worth of separators on each.
 absl::Status CsvSheet::CheckQuotes(const CsvRows& row) const {
@@ -176,7 +208,7 @@ absl::Status CsvSheet::CheckQuotes(const CsvRows& row) const {
     like_rows += count >= least;
     separators += count;
   }
-  if (4 * like_rows < 3 * lines || separators < full + least) {
+  if (4 * like_rows < 3 * lines || separators < full + least || IsProse(row)) {
     return absl::OkStatus();
   }
   return row.Error(absl::StrFormat(

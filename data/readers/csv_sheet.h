@@ -4,6 +4,7 @@
 #define LITHE_DATA_READERS_CSV_SHEET_H_
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +58,9 @@ class CsvSheet {
   // Every named column that is left.
   absl::StatusOr<Columns> TakeRest(const char* role);
 
+  // Lets its labels tell prose over several lines from rows that stray quotes
+  // have swallowed.
+  void SetClassColumn(size_t column);
   // Settles the decimal mark, going by these columns.
   absl::Status SetNumberColumns(const Columns& columns);
 
@@ -75,6 +79,7 @@ class CsvSheet {
   absl::Status WrongWidth(const CsvRows& row) const;
 
  private:
+  bool IsProse(const CsvRows& row) const;
   absl::Status CheckQuotes(const CsvRows& row) const;
   absl::Status CheckWidth(const CsvRows& row) const;
 
@@ -84,6 +89,9 @@ class CsvSheet {
   CsvHeader header_;
   // For each column; null until it is taken.
   std::vector<const char*> roles_;
+  // The labels of `class_column_`, if most of them recur.
+  size_t class_column_ = kNoColumn;
+  std::set<std::string, std::less<>> classes_;
   // These must be empty.
   Columns unnamed_;
   // A row must reach its last number.

@@ -19,6 +19,7 @@ using internal::kNoColumn;
 using Names = CsvSheet::Names;
 
 constexpr char kDrop[] = "set `drop_incomplete_rows`";
+constexpr char kTheRest[] = "*";
 
 struct Columns {
   size_t label = kNoColumn;
@@ -96,13 +97,17 @@ absl::StatusOr<Columns> ChooseColumns(CsvSheet& sheet,
   }
   LITHE_ASSIGN_OR_RETURN(columns.text,
                          sheet.TakeEach("text", options.text_columns));
-  LITHE_RETURN_IF_ERROR(sheet.TakeEach("ignored", options.ignore_columns));
+  Names ignored = options.ignore_columns;
+  const bool ignores_the_rest = std::erase(ignored, kTheRest) > 0;
+  LITHE_RETURN_IF_ERROR(sheet.TakeEach("ignored", ignored));
   if (!options.feature_columns.empty()) {
     LITHE_ASSIGN_OR_RETURN(columns.features,
                            sheet.TakeEach("feature", options.feature_columns));
     return columns;
   }
-  LITHE_ASSIGN_OR_RETURN(columns.features, sheet.TakeRest("feature"));
+  if (!ignores_the_rest) {
+    LITHE_ASSIGN_OR_RETURN(columns.features, sheet.TakeRest("feature"));
+  }
   LITHE_RETURN_IF_ERROR(CheckNoIds(sheet, columns.features));
   if (!columns.features.empty() || !columns.text.empty()) return columns;
   return sheet.HeaderError("there is no column of features in " +
@@ -141,9 +146,7 @@ class TableBuilder {
     file_.lines.push_back(row.line());
     if (!label.empty()) file_.labels.emplace_back(label);
     for (size_t i = 0; i < text_.size(); ++i) {
-      const std::string_view cell = row.cell(columns_.text[i]);
-      text_[i].emplace_back(
-          internal::IsMissing(cell, options_.missing_text) ? "" : cell);
+      text_[i].emplace_back(row.cell(columns_.text[i]));
     }
     if (std::ranges::any_of(row.cells(), internal::NamesTotals)) {
       ++rows_of_totals_;
@@ -239,6 +242,7 @@ absl::StatusOr<TableCsvFile> ParseTableCsv(std::string_view bytes,
                          CsvSheet::Open(bytes, name, format, wanted));
   LITHE_RETURN_IF_ERROR(CheckHasHeader(sheet, wanted));
   LITHE_ASSIGN_OR_RETURN(const Columns columns, ChooseColumns(sheet, options));
+  if (columns.label != kNoColumn) sheet.SetClassColumn(columns.label);
   CsvSheet::Columns numbers = columns.features;
   numbers.insert(numbers.end(), columns.targets.begin(), columns.targets.end());
   LITHE_RETURN_IF_ERROR(sheet.SetNumberColumns(numbers));

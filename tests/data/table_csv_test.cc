@@ -60,7 +60,7 @@ TEST(TableCsv, ChoosesColumnsByName) {
   EXPECT_THAT(file.columns, ElementsAre("Rooms", "Floor Area"));
   EXPECT_EQ(file.features, List({{2, 50}, {3, 70}}));
   EXPECT_EQ(file.targets, List({{1.5}, {2.5}}));
-  EXPECT_THAT(file.text.at("town"), ElementsAre("Ayr", ""));
+  EXPECT_THAT(file.text.at("town"), ElementsAre("Ayr", "NA"));
   EXPECT_THAT(file.lines, ElementsAre(2, 3));
   EXPECT_EQ(Table(text, {.label_column = "rooms",
                          .feature_columns = {"price", "floor_area"}}),
@@ -95,6 +95,40 @@ TEST(TableCsv, HandlesMissingCells) {
   EXPECT_ERROR(
       ParseTableCsv("x,label\n,a\n", "f", {.drop_incomplete_rows = true}),
       "none is left");
+}
+
+TEST(TableCsv, TellsProseFromSwallowedRows) {
+  const std::string start =
+      "text,label\nfine,up\nso so,down\nN/A,up\nno,down\n";
+  const TableCsvOptions options = {.text_columns = {"text"}};
+  const auto file =
+      ParseTableCsv(start + "\"Well, yes\nand, no\",up\n", "f", options);
+  ASSERT_TRUE(file.ok()) << file.status();
+  EXPECT_EQ(file->text.at("text"),
+            std::vector<std::string>(
+                {"fine", "so so", "N/A", "no", "Well, yes\nand, no"}));
+  EXPECT_ERROR(ParseTableCsv(start + "\"Well,down\n5\",up\n", "f", options),
+               "f:6: a quote in this row runs on to line 7");
+  // Labels that never recur say nothing of a swallowed one.
+  EXPECT_ERROR(ParseTableCsv("text,label\na,b\n\"c,d\ne\",f\n", "f", options),
+               "f:3: a quote in this row runs on to line 4");
+}
+
+TEST(TableCsv, IgnoresTheRest) {
+  const auto file =
+      ParseTableCsv("id,Date,Text,,Label\n7,3 May,good,x,up\n", "f",
+                    {.text_columns = {"text"}, .ignore_columns = {"*"}});
+  ASSERT_TRUE(file.ok()) << file.status();
+  EXPECT_EQ(file->features.TypeString(), "f32[1, 0]");
+  EXPECT_EQ(file->text.at("text"), std::vector<std::string>{"good"});
+  EXPECT_ERROR(ParseTableCsv("x,label\n1,a\n", "f", {.ignore_columns = {"*"}}),
+               "there is no column of features");
+}
+
+TEST(TableCsv, NamesTheHeaderOfATableOfText) {
+  EXPECT_ERROR(
+      ParseTableCsv("review,mood\na,up\nb,up\nc,up\nd,up\ne,up\n42,up\n", "f"),
+      "the header seems to be \"review\", \"mood\"");
 }
 
 TEST(TableCsv, ErrorsGiveTheLineAndTheCause) {

@@ -118,6 +118,7 @@ struct TableCsvOptions {
   std::vector<std::string> feature_columns = {};
   // Columns to keep as text, such as names and categories.
   std::vector<std::string> text_columns = {};
+  // "*" stands for all that no other option names.
   std::vector<std::string> ignore_columns = {};
   // What an empty, NA or NaN feature stands for; by default it is an error.
   std::optional<float> missing_value = {};
@@ -142,7 +143,7 @@ struct TableCsvFile {
   // Vocabulary::FromLabels numbers them.
   std::vector<std::string> labels;
   Tensor targets;  // f32[rows, target columns], or empty.
-  // Each of `text_columns`, under the name given there. A missing cell is "".
+  // Each of `text_columns`, under the name given there. "NA" is kept as text.
   std::map<std::string, std::vector<std::string>> text;
   // Where each row is in the file, counted from 1.
   std::vector<int64_t> lines;
