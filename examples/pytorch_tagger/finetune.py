@@ -152,7 +152,7 @@ def main() -> None:
         print(f"PyTorch: accuracy {np.mean(predictions(pytorch_predict(twin), test) == truth):.4f}")
 
     model = lithe.torch.convert(module)
-    model.seed = options.seed
+    model.set_seed(options.seed)
     step, predict = lithe_functions(model, options.padded, options.precision)
     train("Lithe", lambda ids, mask, labels: step(*arguments(options.padded, mask, ids, labels)), epochs)
     ours = predictions(lambda ids, mask: predict(*arguments(options.padded, mask, ids)), test)

@@ -52,8 +52,9 @@ def assert_rounds_alike(body, *arguments):
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("k, n", [(2, 1), (37, 19), (300, 130)])
 def test_a_product_and_its_gradients_round_both_factors(backend, transposed, k, n):
-    @lithe.function(input_signature=[lithe.TensorSpec(s) for s in (["m", k], [n, k] if transposed else [k, n], ["m", n])],
-                    precision="bfloat16", backend=backend)
+    specs = [lithe.TensorSpec(shape) for shape in (["m", k], [n, k] if transposed else [k, n], ["m", n])]
+
+    @lithe.function(input_signature=specs, precision="bfloat16", backend=backend)
     def step(x, w, g):
         y = lithe.matmul(2 * x, w, transpose_b=transposed)
         return y, *lithe.vector_jacobian_product([y], [g], [x, w])
@@ -123,12 +124,12 @@ def test_a_block_and_its_gradient_keep_full_precision(backend):
         np.testing.assert_array_equal(found, wanted)
 
 
-def test_a_called_function_takes_the_precision_unless_it_states_one():
-    x = normal(4, 4)
-    for signature in (None, [lithe.TensorSpec([None, 4])]):
-        for own, factor in [(None, rounded(x)), ("float32", x)]:
-            callee = lithe.function(lambda x: x @ x.T, input_signature=signature, precision=own)
-            assert_near(run(lambda x: [callee(x)], [x], backend="interpreter")[0], factor @ factor.T)
+@pytest.mark.parametrize("signature", [None, [lithe.TensorSpec([None, 4])]])
+@pytest.mark.parametrize("own", [None, "float32"])
+def test_a_called_function_takes_the_precision_unless_it_states_one(signature, own):
+    x, callee = normal(4, 4), lithe.function(lambda x: x @ x.T, input_signature=signature, precision=own)
+    factor = x if own else rounded(x)
+    assert_near(run(lambda x: [callee(x)], [x], backend="interpreter")[0], factor @ factor.T)
 
 
 def test_an_unknown_precision_is_refused():
@@ -189,8 +190,8 @@ def test_the_op_rounds_as_plain_attention_does():
 
 def test_attention_with_dropout():
     def results(backend):
-        generator = lithe.Generator(seed=1)
-        body = with_gradients(lambda x: lithe.scaled_dot_product_attention(x, x / 2, -x, dropout=0.3, generator=generator))
+        options = {"dropout": 0.3, "generator": lithe.Generator(seed=1)}
+        body = with_gradients(lambda x: lithe.scaled_dot_product_attention(x, x / 2, -x, **options))
         return run(body, [normal(1, 80, 1, 12)], backend=backend)
 
     for found, wanted in zip(results("jit"), results("interpreter")):
@@ -242,7 +243,8 @@ def test_a_rewrite_keeps_what_is_rounded(name):
     assert_rounds_alike(with_gradients(formula), *(normal(*shape, seed=i) / 2 for i, shape in enumerate(shapes)))
 
 
-@pytest.mark.parametrize("layer, x, w", [(lithe.matmul, (6, 3, 96), (96, 96)), (lithe.conv, (6, 1, 5, 64), (3, 64, 64))])
+@pytest.mark.parametrize("layer, x, w", [(lithe.matmul, (6, 3, 96), (96, 96)),
+                                         (lithe.conv, (6, 1, 5, 64), (3, 64, 64))])
 def test_a_clipped_gradient_keeps_to_its_bound(layer, x, w):
     def clipped_sum(rows, w):
         def clipped(row):
@@ -285,7 +287,7 @@ def test_the_backward_pass_keeps_half():
         y = x
         for _ in range(24):
             y = lithe.relu(y @ w)
-        return [lithe.gradient(y.sum(), x), lithe.gradient(y.sum(), w)][1:]
+        return [lithe.gradient(y.sum(), w)]
 
     # Each layer's result takes 1 MiB in float32.
     arguments = [normal(8192, 32), normal(32, 32) / 4]
