@@ -68,13 +68,14 @@ Expr MultiHeadAttention::Projection::operator()(const Expr& x,
   ShapeExpr shape = in;
   shape.insert(shape.end(), out.begin(), out.end());
   const int64_t inputs = Product(in), outputs = Product(out);
-  const Expr kernel =
-      Weight("kernel", shape,
-             {.dtype = x.dtype(), .fan_in = inputs, .fan_out = outputs});
+  const Expr kernel = Weight(
+      "kernel", shape,
+      {.dtype = internal::WeightType(x), .fan_in = inputs, .fan_out = outputs});
   Expr y = Project(x.flat_values(), Reshape(kernel, {inputs, outputs}), *this,
                    "kernel");
   if (use_bias) {
-    y += Reshape(Weight("bias", out, {init::Zeros(), x.dtype()}), {outputs});
+    y += Reshape(Weight("bias", out, {init::Zeros(), internal::WeightType(x)}),
+                 {outputs});
   }
   return call.Return(x.WithFlatValues(y));
 }

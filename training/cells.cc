@@ -57,12 +57,13 @@ GatedCell::Weights GatedCell::GateWeights(const Expr& x, int gates,
     return {};
   }
   return {Weight("kernel", {x.dim(-1), gates * units},
-                 {options_.kernel_initializer, x.dtype()}),
+                 {options_.kernel_initializer, internal::WeightType(x)}),
           Weight("recurrent_kernel", {units, gates * units},
-                 {options_.recurrent_initializer, x.dtype()}),
-          options_.use_bias ? Weight("bias", bias_shape,
-                                     {std::move(bias_initializer), x.dtype()})
-                            : Expr()};
+                 {options_.recurrent_initializer, internal::WeightType(x)}),
+          options_.use_bias
+              ? Weight("bias", bias_shape,
+                       {std::move(bias_initializer), internal::WeightType(x)})
+              : Expr()};
 }
 
 State SimpleRnnCell::Step(const Expr& x, const State& state) {

@@ -50,8 +50,9 @@ template <typename Options>
 Expr Finish(const Expr& y, const Options& conv, Module& layer) {
   if (!TraceOk()) return {};
   if (!conv.use_bias) return conv.activation(y);
-  return conv.activation(y + Weights::Of(layer, "bias", {y.dim(-1)},
-                                         {conv.bias_initializer, y.dtype()}));
+  return conv.activation(
+      y + Weights::Of(layer, "bias", {y.dim(-1)},
+                      {conv.bias_initializer, internal::WeightType(y)}));
 }
 
 Expr Convolve(int axes, const Expr& x, const ConvLayerOptions& conv,
@@ -61,9 +62,9 @@ Expr Convolve(int axes, const Expr& x, const ConvLayerOptions& conv,
   if (!TraceOk()) return {};
   const int64_t seen =
       PerGroup(x.dim(-1).RequireStatic(), "channels", conv.groups);
-  const Expr kernel =
-      Weights::Kernel(layer, KernelShape(window, seen, conv.filters),
-                      {conv.kernel_initializer, x.dtype()}, conv.weight_norm);
+  const Expr kernel = Weights::Kernel(
+      layer, KernelShape(window, seen, conv.filters),
+      {conv.kernel_initializer, internal::WeightType(x)}, conv.weight_norm);
   return Finish(Conv(x, kernel,
                      {conv.strides, conv.dilation_rate, conv.padding,
                       conv.explicit_padding, conv.groups, conv.padding_mode}),
@@ -80,7 +81,7 @@ Expr EachChannel(const char* kind, const char* weight, int axes, const Expr& x,
   const int64_t channels = x.dim(-1).RequireStatic();
   const Expr kernel = Weights::Of(
       layer, weight, KernelShape(window, channels, conv.depth_multiplier),
-      {conv.depthwise_initializer, x.dtype()});
+      {conv.depthwise_initializer, internal::WeightType(x)});
   const int64_t groups = std::max<int64_t>(channels, 1);
   return Conv(x,
               Reshape(kernel, KernelShape(window, channels / groups,
@@ -104,7 +105,7 @@ Expr Separable(int axes, const Expr& x, const SeparableConvOptions& conv,
   const Expr kernel = Weights::Of(
       layer, "pointwise_kernel",
       KernelShape(ShapeExpr(axes, 1), y.dim(-1).RequireStatic(), conv.filters),
-      {conv.pointwise_initializer, x.dtype()});
+      {conv.pointwise_initializer, internal::WeightType(x)});
   return Finish(Conv(y, kernel), conv, layer);
 }
 
@@ -117,7 +118,7 @@ Expr Transposed(int axes, const Expr& x, const ConvTransposeLayerOptions& conv,
   if (!TraceOk()) return {};
   const Expr kernel = Weights::Kernel(
       layer, KernelShape(window, made, x.dim(-1).RequireStatic()),
-      {conv.kernel_initializer, x.dtype()}, conv.weight_norm);
+      {conv.kernel_initializer, internal::WeightType(x)}, conv.weight_norm);
   return Finish(
       ConvTranspose(x, kernel,
                     {conv.strides, conv.dilation_rate, conv.padding,

@@ -31,7 +31,8 @@ Expr Constrained(const Expr& scores, const std::vector<bool>& allowed) {
 Crf::Scores Crf::ScoresFor(const Expr& emissions) {
   if (!RequireBatchOf("Crf", emissions, 1)) return {};
   const int64_t tags = emissions.dim(-1).RequireStatic();
-  const WeightOptions weight = {options().initializer, emissions.dtype()};
+  const WeightOptions weight = {options().initializer,
+                                internal::WeightType(emissions)};
   std::vector<bool> pairs;
   for (const std::vector<bool>& next : options().allowed_transitions) {
     if (!RequireForEachTag("allowed_transitions", std::ssize(next), tags) ||
@@ -50,7 +51,7 @@ Crf::Scores Crf::ScoresFor(const Expr& emissions) {
     }
     return Constrained(options().use_boundary
                            ? Weight(name, {tags}, weight)
-                           : Zeros({tags}, emissions.dtype()),
+                           : Zeros({tags}, internal::WeightType(emissions)),
                        allowed);
   };
   return {

@@ -83,6 +83,14 @@ bool RequireBatchOf(std::string_view layer, const Expr& x, int space_axes) {
   return RequireFeatures(layer, x);
 }
 
+DType WeightType(const Expr& x) {
+  return x.dtype() == kBFloat16 ? kFloat32 : x.dtype();
+}
+
+Expr Widened(const Expr& x) {
+  return x.dtype() == kBFloat16 ? Cast(x, kFloat32) : x;
+}
+
 std::vector<int> AxisRange(int begin, int end) {
   std::vector<int> axes(std::max(end - begin, 0));
   std::iota(axes.begin(), axes.end(), begin);

@@ -31,6 +31,12 @@ bool RequireFeatures(std::string_view layer, const Expr& x);
 // The same, with a batch axis and `space_axes` more.
 bool RequireBatchOf(std::string_view layer, const Expr& x, int space_axes);
 
+// The type of the weights and the state of a layer with the input `x`. It is
+// float32 for bfloat16, which could not hold small updates.
+DType WeightType(const Expr& x);
+// `x` in that type.
+Expr Widened(const Expr& x);
+
 // The axes `begin` up to `end`.
 std::vector<int> AxisRange(int begin, int end);
 

@@ -90,7 +90,8 @@ std::pair<Expr, Expr> ShareMasks(const Expr& labels, const Expr& predictions,
     in_line =
         AddMask(in_line, Cast(in_line.WithMask({}), wide) != *ignore_index);
   }
-  const Expr both = AddMask(AddMask(predictions, mask), in_line.mask());
+  const Expr both =
+      AddMask(AddMask(Widened(predictions), mask), in_line.mask());
   // Class ids have no axis for a mask of classes.
   const bool fits = both.mask().rank() <= in_line.rank();
   return {fits ? in_line.WithMask(both.mask()) : in_line, both};

@@ -65,14 +65,16 @@ Expr Dense::Forward(const Expr& x) {
   if (!RequirePositive("units", units) || !RequireFeatures("Dense", x)) {
     return {};
   }
-  const Expr kernel = Weights::Kernel(*this, {x.dim(-1), units},
-                                      {options().kernel_initializer, x.dtype()},
-                                      options().weight_norm);
+  const Expr kernel =
+      Weights::Kernel(*this, {x.dim(-1), units},
+                      {options().kernel_initializer, internal::WeightType(x)},
+                      options().weight_norm);
   Expr y = options().weight_norm
                ? Matmul(x.flat_values(), kernel)
                : Project(x.flat_values(), kernel, *this, "kernel");
   if (options().use_bias) {
-    y += Weight("bias", {units}, {options().bias_initializer, x.dtype()});
+    y += Weight("bias", {units},
+                {options().bias_initializer, internal::WeightType(x)});
   }
   return options().activation(x.WithFlatValues(y));
 }

@@ -18,6 +18,11 @@ namespace lithe {
 namespace internal {
 namespace {
 
+// The factors of a frozen bfloat16 weight train in float32.
+DType FactorType(const Variable& weight) {
+  return weight.dtype() == kBFloat16 ? kFloat32 : weight.dtype();
+}
+
 using Entry = VariableStore::Entry;
 using nn::kEveryKernel;
 
@@ -145,9 +150,9 @@ LoraState::Factors LoraState::FactorsOf(const Variable& weight, int64_t fan_in,
   const auto [a_name, b_name] = FactorNames(PathOf(weight));
   const Expr a =
       lora.Weight(a_name, {inputs, rank},
-                  {init::Uniform(-limit, limit), weight.dtype()}, loc);
+                  {init::Uniform(-limit, limit), FactorType(weight)}, loc);
   const Expr b = lora.Weight(b_name, {rank, outputs},
-                             {init::Zeros(), weight.dtype()}, loc);
+                             {init::Zeros(), FactorType(weight)}, loc);
   return {a, b * (alpha / static_cast<double>(rank))};
 }
 
@@ -220,9 +225,10 @@ absl::Status Lora::Merge(Location loc) {
   const auto add_changes = [&] {
     Call call(*this, loc);
     for (const auto& each : weights) {
-      AssignAdd(each.variable,
-                state_->FactorsOf(each.variable, each.fan_in, loc)
-                    .ProductLike(each.variable));
+      const Expr change = state_->FactorsOf(each.variable, each.fan_in, loc)
+                              .ProductLike(each.variable);
+      Assign(each.variable,
+             Cast(change + each.variable, each.variable.dtype()));
     }
     // So that functions which were traced with the adapters stay right.
     for (const std::string& name : factors) {

@@ -134,7 +134,7 @@ Expr Divisor(const Expr& losses, const Expr& shares) {
 
 Expr Reduce(const Expr& losses, const LossOptions& options,
             const Expr& shares) {
-  Expr weighted = losses;
+  Expr weighted = Widened(losses);
   if (!options.weights.empty()) {
     weighted *= AlignLeading(options.weights, losses, "the weights");
   }

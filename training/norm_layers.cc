@@ -16,8 +16,10 @@ GroupNormalizeOptions Prepare(Module& layer, std::string_view kind,
     return {epsilon};
   }
   return {epsilon,
-          Weights::Of(layer, "gamma", {x.dim(-1)}, {init::Ones(), x.dtype()}),
-          Weights::Of(layer, "beta", {x.dim(-1)}, {init::Zeros(), x.dtype()})};
+          Weights::Of(layer, "gamma", {x.dim(-1)},
+                      {init::Ones(), internal::WeightType(x)}),
+          Weights::Of(layer, "beta", {x.dim(-1)},
+                      {init::Zeros(), internal::WeightType(x)})};
 }
 
 }  // namespace
@@ -29,7 +31,8 @@ Expr RmsNorm::Forward(const Expr& x) {
   }
   return RmsNormalize(
       x, {.epsilon = options().epsilon,
-          .scale = Weight("scale", {x.dim(-1)}, {init::Ones(), x.dtype()})});
+          .scale = Weight("scale", {x.dim(-1)},
+                          {init::Ones(), internal::WeightType(x)})});
 }
 
 Expr GroupNorm::Forward(const Expr& x) {

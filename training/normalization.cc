@@ -79,6 +79,7 @@ void WarnOfOneValue(const std::string& path, const Expr& x, const Expr& count,
 }  // namespace
 
 Expr BatchNorm::Forward(const Expr& x) {
+  if (x.dtype() == kBFloat16) return Forward(Cast(x, kFloat32));
   if (!RequireFeatures("BatchNorm", x) ||
       !Require(x.rank() > 1,
                "BatchNorm takes [batch, ..., features], but its input is " +
@@ -123,6 +124,7 @@ Expr BatchNorm::Forward(const Expr& x) {
 }
 
 Expr LayerNorm::Forward(const Expr& x) {
+  if (x.dtype() == kBFloat16) return Forward(Cast(x, kFloat32));
   if (!RequireFeatures("LayerNorm", x) ||
       !RequirePositive("epsilon", options().epsilon)) {
     return {};

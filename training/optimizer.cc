@@ -314,6 +314,12 @@ void Optimizer::Apply(Step step, const UpdateOptions& options) {
     if (!seen.insert(weight.id()).second) {
       FailTrace(absl::StrFormat("\"%s\" is listed twice", weight.name()));
     }
+    if (weight.dtype() == kBFloat16) {
+      FailTrace(absl::StrFormat(
+          "\"%s\" is bf16, in which most updates would be rounded away. Keep "
+          "it as float32, or freeze it with set_trainable(false)",
+          weight.name()));
+    }
     if (options.check_finite) AssertFinite(step.gradients[i], weight);
   }
   if (!TraceOk()) return;

@@ -177,7 +177,9 @@ Initializer Orthogonal(double gain) {
     LITHE_ASSIGN_OR_RETURN(
         const Tensor vectors,
         work > kLeastCompiledWork
-            ? ByReflections(count, length, request.dtype, request.seed)
+            ? ByReflections(count, length,
+                            request.dtype == kFloat64 ? kFloat64 : kFloat32,
+                            request.seed)
             : ByProjections(count, length, request.seed));
     VisitDType(request.dtype, [&]<typename T>(T) {
       Place(vectors.Cast(request.dtype), rows > columns, gain,

@@ -13,8 +13,9 @@ Expr Prelu::Forward(const Expr& x) {
              : !internal::RequireFeatures("Prelu", x)) {
     return {};
   }
-  const Expr alpha = Weight("alpha", {shared ? 1 : x.dim(-1)},
-                            {options().alpha_initializer, x.dtype()});
+  const Expr alpha =
+      Weight("alpha", {shared ? 1 : x.dim(-1)},
+             {options().alpha_initializer, internal::WeightType(x)});
   return lithe::Prelu(x, shared ? Squeeze(alpha, 0) : alpha);
 }
 

@@ -94,12 +94,12 @@ RnnResult Recurrent::Unroll(const Expr& x, State state, bool reverse) {
     return failed;
   }
   if (stateful_) {
-    const State kept = KeptState(x, x.dtype());
+    const State kept = KeptState(x, internal::WeightType(x));
     if (state.empty()) state = kept;
   }
   const bool from_zeros = state.empty();
   if (from_zeros) {
-    state = cell().ZeroState(x.dim(0), x.dtype());
+    state = cell().ZeroState(x.dim(0), internal::WeightType(x));
   } else {
     FitState(x, widths, state);
   }

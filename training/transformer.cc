@@ -13,7 +13,7 @@ using namespace lithe::internal;  // NOLINT: the shared checks.
 // An encoding for each of `positions`, as wide as `x`.
 Expr Sinusoids(const Expr& positions, const Expr& x, double base) {
   const int64_t width = x.dim(-1).RequireStatic();
-  const DType dtype = x.dtype();
+  const DType dtype = internal::WeightType(x);
   std::vector<double> frequencies;
   std::vector<bool> is_sine;
   for (int64_t feature = 0; feature < width; ++feature) {

@@ -88,8 +88,9 @@ Expr GlobalMaxPooling::Forward(const Expr& x) {
 
 Expr GlobalAveragePooling::Forward(const Expr& x) {
   if (!RequireSpace("GlobalAveragePooling", x)) return {};
-  return ReduceSum(x, AxisRange(1, x.rank() - 1)) /
-         Cast(Maximum(RealPlaces(x), 1), x.dtype());
+  const Expr wide = internal::Widened(x);
+  return ReduceSum(wide, AxisRange(1, x.rank() - 1)) /
+         Cast(Maximum(RealPlaces(x), 1), wide.dtype());
 }
 
 }  // namespace lithe::nn

@@ -61,9 +61,10 @@ Expr Reduce(const char* name, ReduceOp op, Neutral neutral, const Operand& x,
   if (!along.real.empty() && IsFloat(y.dtype()) &&
       (op == &ReduceMax || op == &ReduceMin)) {
     // As for an empty ragged row.
-    const double limit = y.dtype() == kFloat64
-                             ? std::numeric_limits<double>::max()
-                             : std::numeric_limits<float>::max();
+    const double limit =
+        y.dtype() == kFloat64    ? std::numeric_limits<double>::max()
+        : y.dtype() == kBFloat16 ? float{BFloat16::FromBits(0x7f7f)}
+                                 : std::numeric_limits<float>::max();
     y = op == &ReduceMax ? Maximum(y, -limit) : Minimum(y, limit);
   }
   return along.Result(y, options.keepdims);
@@ -72,6 +73,11 @@ Expr Reduce(const char* name, ReduceOp op, Neutral neutral, const Operand& x,
 Expr Moment(const char* name, bool variance, const Operand& x, const Axes& axes,
             const ReduceOptions& options) {
   OpContext context(name, x.location());
+  if (x.expr()->dtype() == kBFloat16) {
+    return lithe::Cast(
+        Moment(name, variance, lithe::Cast(x, kFloat32), axes, options),
+        kBFloat16);
+  }
   ReduceOp* op = variance ? &ReduceVariance : &ReduceMean;
   op(Bare(x), axes, options);
   if (!TraceOk()) return {};

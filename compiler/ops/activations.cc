@@ -172,6 +172,9 @@ Expr Prelu(const Operand& x, const Operand& alpha) {
 
 Expr Glu(const Operand& x, int axis) {
   OpContext op("Glu", x.location());
+  if (internal::HasBFloat16({x})) {
+    return internal::RoundedFor({x}, Glu(internal::Wide(x), axis));
+  }
   const internal::Named input =
       GetOperand(op, masked::Bare(x), "x", Elements::kFloats);
   if (op.ok()) axis = op.GetAxis(axis, input.value.rank());

@@ -71,6 +71,10 @@ Expr PickFromBins(OpContext& op, const Expr& x, const ShapeExpr& size,
 
 Expr AdaptiveAveragePool(const Operand& x, const ShapeExpr& size) {
   OpContext op("AdaptiveAveragePool", x.location());
+  if (internal::HasBFloat16({x})) {
+    return internal::RoundedFor({x},
+                                AdaptiveAveragePool(internal::Wide(x), size));
+  }
   const int axes = CountSpaceAxes(op, x, Elements::kFloats);
   const ShapeExpr bins = GetSpaceDims(op, size, axes);
   if (!op.ok()) return {};
@@ -93,6 +97,8 @@ Expr AdaptiveMaxPool(const Operand& x, const ShapeExpr& size) {
 
 Expr AdaptiveMaxPoolIndices(const Operand& x, const ShapeExpr& size) {
   OpContext op("AdaptiveMaxPoolIndices", x.location());
+  if (internal::HasBFloat16({x}))
+    return AdaptiveMaxPoolIndices(internal::Wide(x), size);
   const ShapeExpr bins =
       GetSpaceDims(op, size, CountSpaceAxes(op, x, Elements::kFloats));
   const Expr places = internal::NumberPlaces(op, x);

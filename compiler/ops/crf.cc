@@ -27,10 +27,10 @@ Expr TagScores(OpContext& op, const Expr& scores, const char* role, int rank,
                                     Elements::kFloats);
   if (!op.ok()) return {};
   const ir::Shape shape(rank, op.GetSize(emissions.dim(2)));
-  return op.Result(op.MatchShape(op.GetDense(scores, role), shape,
-                                 std::string(role) +
-                                     " must have a score for each " +
-                                     (rank == 1 ? "tag" : "pair of tags")));
+  return op.Result(
+      op.MatchShape(op.GetDense(internal::Wide(scores), role), shape,
+                    std::string(role) + " must have a score for each " +
+                        (rank == 1 ? "tag" : "pair of tags")));
 }
 
 // The maximum over the tags, which is safe to subtract even where all are -inf.
@@ -50,9 +50,11 @@ class Chain {
  public:
   Chain(OpContext& op, const Expr& emissions, const Expr& transitions,
         const CrfOptions& options)
-      : rows_(op, emissions, "emissions", Elements::kFloats, options.lengths,
-              "lengths"),
-        scores_(rows_.values()) {
+      : rows_(op, internal::Wide(emissions), "emissions", Elements::kFloats,
+              options.lengths, "lengths"),
+        scores_(rows_.values()),
+        result_type_(transitions.dtype() == kBFloat16 ? emissions.dtype()
+                                                      : scores_.dtype()) {
     if (!op.ok()) return;
     transitions_ = TagScores(op, transitions, "transitions", 2, scores_);
     const Expr positions = RowPositions(scores_);
@@ -68,6 +70,7 @@ class Chain {
   }
 
   const RealRows& rows() const { return rows_; }
+  DType result_type() const { return result_type_; }
   SizeExpr tag_count() const { return scores_.dim(2); }
 
   // This and Score() are float64.
@@ -150,6 +153,7 @@ class Chain {
   RealRows rows_;
   // The emissions, with the scores for starting and ending added.
   Expr scores_;
+  DType result_type_;
   Expr transitions_;
   // `[batch, ragged, 1]`.
   Expr is_first_;
@@ -182,8 +186,9 @@ Expr CrfLogLikelihood(const Expr& tags, const Expr& emissions,
          "give lengths",
          {path, RowIds(path), chain.tag_count()});
   const Expr score = chain.Score(path);
-  return chain.rows().PerRow(Cast(
-      UnlessForbidden(score, score - chain.LogPartition()), emissions.dtype()));
+  return chain.rows().PerRow(
+      Cast(UnlessForbidden(score, score - chain.LogPartition()),
+           chain.result_type()));
 }
 
 Expr CrfLogPartition(const Expr& emissions, const Expr& transitions,
@@ -191,7 +196,7 @@ Expr CrfLogPartition(const Expr& emissions, const Expr& transitions,
   OpContext op("CrfLogPartition", loc);
   const Chain chain(op, emissions, transitions, options);
   if (!op.ok()) return {};
-  return chain.rows().PerRow(Cast(chain.LogPartition(), emissions.dtype()));
+  return chain.rows().PerRow(Cast(chain.LogPartition(), chain.result_type()));
 }
 
 Expr CrfMarginals(const Expr& emissions, const Expr& transitions,
@@ -199,7 +204,7 @@ Expr CrfMarginals(const Expr& emissions, const Expr& transitions,
   OpContext op("CrfMarginals", loc);
   const Chain chain(op, emissions, transitions, options);
   if (!op.ok()) return {};
-  return chain.rows().Restore(chain.Marginals());
+  return chain.rows().Restore(Cast(chain.Marginals(), chain.result_type()));
 }
 
 CrfDecodeResult CrfDecode(const Expr& emissions, const Expr& transitions,
@@ -210,7 +215,7 @@ CrfDecodeResult CrfDecode(const Expr& emissions, const Expr& transitions,
   const Expr tags = chain.BestTags();
   return {chain.rows().Restore(tags),
           chain.rows().PerRow(
-              StopGradient(Cast(chain.Score(tags), emissions.dtype())))};
+              StopGradient(Cast(chain.Score(tags), chain.result_type())))};
 }
 
 }  // namespace lithe

@@ -28,8 +28,8 @@ constexpr int64_t kWidestBeam = 1 << 20;
 
 struct Frames {
   Frames(OpContext& op, const Expr& logits, const CtcDecodeOptions& options)
-      : rows(op, logits, "logits", Elements::kFloats, options.logit_lengths,
-             "logit_lengths") {
+      : rows(op, internal::Wide(logits), "logits", Elements::kFloats,
+             options.logit_lengths, "logit_lengths") {
     internal::RefuseProbabilities(logits);
     if (!op.ok()) return;
     classes = logits.dim(2);

@@ -75,7 +75,8 @@ Expr Transform(const char* name, const Operand& x, const FftOptions& options,
   }
   masked::BatchMask mask;
   Named input = bare;
-  input.value = op.Get(mask.Take(x, rank - axis + pairs), bare.value.dtype());
+  input.value =
+      op.GetWide(mask.Take(x, rank - axis + pairs), bare.value.dtype());
   if (pairs && RequireUniformTail(op, input, 1, kMapOrPad)) {
     input.value.values = op.MatchDim(
         input.value.values, ir::TypeOf(input.value.values).Rank() - 1, 2,
@@ -246,9 +247,9 @@ Expr Stft(const Operand& x, AnyInt n_fft, const StftOptions& options) {
     real_lengths = ReduceSum(
         FillPadding(masked::Like(compact, OnesLike(Bare(compact), kInt64))),
         -1);
-    input.value = op.Get(FillPadding(compact));
+    input.value = op.GetWide(FillPadding(compact));
   } else {
-    input.value = op.Get(mask.Take(x, 1));
+    input.value = op.GetWide(mask.Take(x, 1));
   }
   if (!op.ok()) return {};
   const Value window = WindowOf(op, options, width, input);

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "absl/strings/str_format.h"
+#include "compiler/ops/operands.h"
 #include "lithe/control_flow.h"
 #include "lithe/gradients.h"
 #include "lithe/masks.h"
@@ -106,7 +107,7 @@ Expr NextToken(Expr logits, const Expr& tokens) {
     }
     logits = logits[{Slice(), -1}];
   }
-  return LogSoftmax(StopGradient(logits.WithMask({})));
+  return LogSoftmax(internal::Wide(StopGradient(logits.WithMask({}))));
 }
 
 // result[b, ...] = x[b, indices[b, ...]].

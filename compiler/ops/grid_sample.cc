@@ -94,6 +94,11 @@ bool RequireGrid(OpContext& op, const Operand& x, const Operand& grid,
 Expr GridSample(const Operand& x, const Operand& grid,
                 const GridSampleOptions& options) {
   OpContext op("GridSample", x.location());
+  if (internal::HasBFloat16({x, grid})) {
+    return internal::RoundedFor(
+        {x, grid},
+        GridSample(internal::Wide(x), internal::Wide(grid), options));
+  }
   const int axes = CountSpaceAxes(op, x, Elements::kFloats);
   if (!RequireGrid(op, x, grid, axes)) return {};
   if (options.padding_mode == PadMode::kCircular) {

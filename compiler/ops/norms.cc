@@ -75,10 +75,22 @@ Expr GetVector(OpContext& op, const Expr& weight, const std::string& role,
                                         " slice"));
 }
 
+GroupNormalizeOptions Widened(GroupNormalizeOptions options) {
+  options.scale = internal::Wide(options.scale);
+  options.offset = internal::Wide(options.offset);
+  return options;
+}
+
 }  // namespace
 
 Expr RmsNormalize(const Operand& x, const RmsNormalizeOptions& options) {
   OpContext op("RmsNormalize", x.location());
+  if (internal::HasBFloat16({x, options.scale})) {
+    RmsNormalizeOptions wide = options;
+    wide.scale = internal::Wide(options.scale);
+    return internal::RoundedFor({x, options.scale},
+                                RmsNormalize(internal::Wide(x), wide));
+  }
   const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
   if (!op.ok()) return {};
   const auto axes = GetAxes(op, options.axes, input.value.rank());
@@ -90,6 +102,11 @@ Expr RmsNormalize(const Operand& x, const RmsNormalizeOptions& options) {
 Expr GroupNormalize(const Operand& x, AnyInt groups,
                     const GroupNormalizeOptions& options) {
   OpContext op("GroupNormalize", x.location());
+  if (internal::HasBFloat16({x, options.scale, options.offset})) {
+    return internal::RoundedFor(
+        {x, options.scale, options.offset},
+        GroupNormalize(internal::Wide(x), groups, Widened(options)));
+  }
   const Named input = GetBatch(op, x, 0);
   if (!op.ok()) return {};
   if (groups.value() < 1) {
@@ -120,6 +137,11 @@ Expr GroupNormalize(const Operand& x, AnyInt groups,
 
 Expr InstanceNormalize(const Operand& x, const GroupNormalizeOptions& options) {
   OpContext op("InstanceNormalize", x.location());
+  if (internal::HasBFloat16({x, options.scale, options.offset})) {
+    return internal::RoundedFor(
+        {x, options.scale, options.offset},
+        InstanceNormalize(internal::Wide(x), Widened(options)));
+  }
   const Named input = GetBatch(op, x, 1);
   if (!op.ok()) return {};
   const ir::Size channels = input.value.shape().back();
@@ -132,6 +154,9 @@ Expr InstanceNormalize(const Operand& x, const GroupNormalizeOptions& options) {
 
 Expr L2Normalize(const Operand& x, const L2NormalizeOptions& options) {
   OpContext op("L2Normalize", x.location());
+  if (internal::HasBFloat16({x})) {
+    return internal::RoundedFor({x}, L2Normalize(internal::Wide(x), options));
+  }
   GetOperand(op, Bare(x), "x", Elements::kFloats);
   if (!RequireEpsilon(op, options.epsilon)) return {};
   const Expr input = WithZerosInPadding(x.ToExpr());
@@ -143,6 +168,11 @@ Expr L2Normalize(const Operand& x, const L2NormalizeOptions& options) {
 
 Expr WeightNormalize(const Operand& direction, const Operand& gain, int axis) {
   OpContext op("WeightNormalize", direction.location());
+  if (internal::HasBFloat16({direction, gain})) {
+    return internal::RoundedFor(
+        {direction, gain},
+        WeightNormalize(internal::Wide(direction), internal::Wide(gain), axis));
+  }
   const auto operands = GetOperands(
       op, {{"direction", &direction}, {"gain", &gain}}, Elements::kFloats);
   op.GetDense(direction, "direction");

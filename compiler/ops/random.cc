@@ -32,9 +32,23 @@ constexpr double kPerBitPattern = 0x1p-32;
 
 // The greatest value of the float type that is below `high`.
 double Below(double high, DType dtype) {
+  if (dtype == kBFloat16) {
+    llvm::APFloat below(std::nextafter(high, -HUGE_VAL));
+    bool inexact = false;
+    below.convert(llvm::APFloat::BFloat(), llvm::APFloat::rmTowardNegative,
+                  &inexact);
+    return below.convertToDouble();
+  }
   return dtype == kFloat64
              ? std::nextafter(high, -HUGE_VAL)
              : std::nextafter(static_cast<float>(high), -HUGE_VALF);
+}
+
+// bfloat16 is drawn as float32, and rounded.
+template <typename Options>
+Options InFloat32(Options options) {
+  options.dtype = kFloat32;
+  return options;
 }
 
 // One op's draws, all of one shape.
@@ -133,6 +147,10 @@ void Generator::Seed(uint64_t seed) const {
 Expr Generator::Uniform(const DrawShape& shape, const UniformOptions& options,
                         Location loc) const {
   Draws draws("Uniform", state_, shape, loc);
+  if (options.dtype == kBFloat16) {
+    const Expr wide = Uniform(shape, InFloat32(options), loc);
+    return Cast(Minimum(wide, Below(options.high, kBFloat16)), kBFloat16);
+  }
   double width = options.high - options.low;
   if (!(width > 0) || !std::isfinite(width)) {
     return draws.op.Fail("low must be less than high, and both finite");
@@ -158,6 +176,9 @@ Expr Generator::Integers(const DrawShape& shape, const SizeExpr& limit,
 Expr Generator::Normal(const DrawShape& shape, const NormalOptions& options,
                        Location loc) const {
   Draws draws("Normal", state_, shape, loc);
+  if (options.dtype == kBFloat16) {
+    return Cast(Normal(shape, InFloat32(options), loc), kBFloat16);
+  }
   if (!RequireNormal(draws, options)) return {};
   // The Box-Muller transform.
   Term radius = (draws.OpenUnit(options.dtype).Apply(UnaryKind::kLog) * -2)
@@ -171,6 +192,9 @@ Expr Generator::TruncatedNormal(const DrawShape& shape,
                                 const NormalOptions& options,
                                 Location loc) const {
   Draws draws("TruncatedNormal", state_, shape, loc);
+  if (options.dtype == kBFloat16) {
+    return Cast(TruncatedNormal(shape, InFloat32(options), loc), kBFloat16);
+  }
   if (!RequireNormal(draws, options)) return {};
   using std::numbers::sqrt2;
   Term mass = (draws.Unit(options.dtype) * 2 - 1) * std::erf(sqrt2);
@@ -221,7 +245,7 @@ Expr Generator::Bernoulli(const DrawShape& shape, const Expr& probability,
 }
 
 Expr Generator::Categorical(const Operand& logits) const {
-  Expr scores = logits.ToExpr();
+  Expr scores = internal::Wide(logits).ToExpr();
   Draws draws("Categorical", state_, DrawShape::Like(scores),
               logits.location());
   Traced input =

@@ -50,13 +50,23 @@ Term Extreme(Reduction kind, const Groups& groups, const Term& x) {
                                  : AtMost(extreme, extreme.Highest());
 }
 
+// The extreme float32 that stands for nothing rounds to an infinity.
+Expr KeptFinite(Reduction kind, const Expr& y) {
+  if (y.dtype() != kBFloat16) return y;
+  const double highest = BFloat16::FromBits(0x7f7f);
+  return kind == Reduction::kMax ? Maximum(y, -highest) : Minimum(y, highest);
+}
+
 Expr ReduceExtreme(const char* name, Reduction kind, Elements elements,
                    const Operand& x, const Axes& axes,
                    const ReduceOptions& options) {
-  return ReduceWith(name, x, elements, axes, options,
-                    [&](const Groups& groups, Term values) {
-                      return Extreme(kind, groups, values);
-                    });
+  bool by_rows = false;
+  const Expr extreme = ReduceWith(name, x, elements, axes, options,
+                                  [&](const Groups& groups, Term values) {
+                                    by_rows = groups.by_rows();
+                                    return Extreme(kind, groups, values);
+                                  });
+  return by_rows ? KeptFinite(kind, extreme) : extreme;
 }
 
 Expr ArgExtreme(const char* name, Reduction kind, const Operand& x, int axis) {
@@ -296,20 +306,24 @@ Expr SegmentMean(const Operand& x, const Operand& ids,
 
 Expr SegmentMax(const Operand& x, const Operand& ids,
                 const SizeExpr& segments) {
-  return ReduceSegments("SegmentMax", x, Elements::kNumbers, ids, segments,
-                        [](Term rows, Value segment, Term zeros) {
-                          return Scatter(Reduction::kMax, zeros.Lowest(),
-                                         segment, rows);
-                        });
+  return KeptFinite(
+      Reduction::kMax,
+      ReduceSegments("SegmentMax", x, Elements::kNumbers, ids, segments,
+                     [](Term rows, Value segment, Term zeros) {
+                       return Scatter(Reduction::kMax, zeros.Lowest(), segment,
+                                      rows);
+                     }));
 }
 
 Expr SegmentMin(const Operand& x, const Operand& ids,
                 const SizeExpr& segments) {
-  return ReduceSegments("SegmentMin", x, Elements::kNumbers, ids, segments,
-                        [](Term rows, Value segment, Term zeros) {
-                          return Scatter(Reduction::kMin, zeros.Highest(),
-                                         segment, rows);
-                        });
+  return KeptFinite(
+      Reduction::kMin,
+      ReduceSegments("SegmentMin", x, Elements::kNumbers, ids, segments,
+                     [](Term rows, Value segment, Term zeros) {
+                       return Scatter(Reduction::kMin, zeros.Highest(), segment,
+                                      rows);
+                     }));
 }
 
 }  // namespace lithe

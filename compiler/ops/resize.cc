@@ -218,6 +218,9 @@ SizeExpr Scaled(const SizeExpr& length, double factor) {
 Expr Resize(const Operand& x, const ShapeExpr& size,
             const ResizeOptions& options) {
   OpContext op("Resize", x.location());
+  if (internal::HasBFloat16({x})) {
+    return internal::RoundedFor({x}, Resize(internal::Wide(x), size, options));
+  }
   const int axes = CountSpaceAxes(op, x, Elements::kFloats);
   std::vector<NewLength> lengths;
   for (const SizeExpr& dim : GetSpaceDims(op, size, axes)) {
@@ -232,6 +235,10 @@ Expr Resize(const Operand& x, const ShapeExpr& size,
 Expr ResizeBy(const Operand& x, const std::vector<double>& scale_factor,
               const ResizeOptions& options) {
   OpContext op("ResizeBy", x.location());
+  if (internal::HasBFloat16({x})) {
+    return internal::RoundedFor(
+        {x}, ResizeBy(internal::Wide(x), scale_factor, options));
+  }
   const int axes = CountSpaceAxes(op, x, Elements::kFloats);
   if (scale_factor.empty()) {
     op.Fail(internal::NeedsOnePerAxis("scale_factor", axes, 0));

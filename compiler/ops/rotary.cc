@@ -109,7 +109,8 @@ Expr RotaryEmbedding(const Expr& x, const RotaryOptions& options,
   OpContext op("RotaryEmbedding", loc);
   const int64_t dims = CheckedDims(op, x, options);
   if (!op.ok()) return {};
-  return Rotate(x, CountedPositions(x), dims, options);
+  return internal::RoundedFor(
+      {x}, Rotate(internal::Wide(x), CountedPositions(x), dims, options));
 }
 
 Expr RotaryEmbedding(const Expr& x, const Expr& positions,
@@ -123,7 +124,8 @@ Expr RotaryEmbedding(const Expr& x, const Expr& positions,
     return op.Fail("needs at most a position for each step, but " +
                    Describe(given) + " and x is " + x.ToString());
   }
-  return Rotate(x, positions, dims, options);
+  return internal::RoundedFor(
+      {x}, Rotate(internal::Wide(x), positions, dims, options));
 }
 
 }  // namespace lithe

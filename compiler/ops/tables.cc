@@ -43,14 +43,14 @@ Expr FirstMaximum(OpContext& op, const Expr& x) {
 // `ids` has two axes or more. It has no mask, and nor have the `weights`.
 Expr CombineBags(OpContext& op, const Expr& table, const Expr& ids,
                  const Expr& weights, BagMode mode) {
-  Expr rows = Gather(table, ids);
+  Expr rows = Wide(Gather(table, ids));
   if (!weights.empty()) rows = rows * ExpandDims(weights, -1);
   if (mode == BagMode::kMax) return FirstMaximum(op, rows);
   const Expr sums = ReduceSum(rows, -2);
   if (mode == BagMode::kSum) return sums;
   const Expr totals = ExpandDims(
       ReduceSum(weights.empty() ? OnesLike(ids, kInt64) : weights, -1), -1);
-  if (weights.empty()) return sums / Cast(Maximum(totals, 1), table.dtype());
+  if (weights.empty()) return sums / Cast(Maximum(totals, 1), rows.dtype());
   return Select(totals == 0, 0, sums / Select(totals == 0, 1, totals));
 }
 
@@ -95,8 +95,9 @@ Expr EmbeddingBag(const Operand& table, const Operand& ids,
       weights = bags.WithFlatValues(BooleanMask(weights, real));
     }
   }
-  const Expr combined =
-      CombineBags(op, table.ToExpr(), bags, weights, options.mode);
+  const Expr combined = RoundedFor(
+      {table, options.weights},
+      CombineBags(op, table.ToExpr(), bags, Wide(weights), options.mode));
   if (last == 0) return Squeeze(combined, 0);
   // The last axis of the parts, of size 1, stands for the width.
   return Attach(combined, Reduced(parts, Bit(last), /*keepdims=*/true));

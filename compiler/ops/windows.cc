@@ -222,6 +222,9 @@ Expr MaxPool(const Operand& x, const PoolOptions& options) {
 
 Expr AveragePool(const Operand& x, const PoolOptions& options) {
   OpContext op("AveragePool", x.location());
+  if (internal::HasBFloat16({x})) {
+    return internal::RoundedFor({x}, AveragePool(internal::Wide(x), options));
+  }
   const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
   const Sliding sliding = GetPoolWindows(op, input, /*max=*/false, options);
   if (!op.ok()) return {};
@@ -257,6 +260,8 @@ Expr AveragePool(const Operand& x, const PoolOptions& options) {
 }
 
 Expr MaxPoolIndices(const Operand& x, const PoolOptions& options) {
+  if (internal::HasBFloat16({x}))
+    return MaxPoolIndices(internal::Wide(x), options);
   OpContext op("MaxPoolIndices", x.location());
   const Named input = GetOperand(op, Bare(x), "x", Elements::kFloats);
   const Sliding sliding = GetPoolWindows(op, input, /*max=*/true, options);

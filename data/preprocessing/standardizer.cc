@@ -44,6 +44,7 @@ struct Moments {
     if (one_channel) values = *values.Reshape({values.size(), 1});
     if (rows == 0) mean = squares = std::vector<double>(Channels(values));
     LITHE_RETURN_IF_ERROR(CheckChannels(values, mean.size()));
+    if (values.dtype() == kBFloat16) values = values.Cast(kFloat32);
     const float* narrow = values.data<float>();
     const double* wide = values.data<double>();
     for (int64_t i = 0; i < values.size(); ++i) {
@@ -146,6 +147,8 @@ absl::StatusOr<Tensor> Standardizer::Transform(const Tensor& values,
         "the standardizer is empty; fit it, or restore it from a checkpoint");
   }
   LITHE_RETURN_IF_ERROR(CheckChannels(values, mean_.size()));
+  if (values.dtype() == kBFloat16)
+    return Transform(values.Cast(kFloat32), invert);
   LITHE_ASSIGN_OR_RETURN(Tensor result,
                          Tensor::Uninitialized(values.dtype(), values.shape()));
   const auto convert = [&]<typename T>(const T* from, T* to) {
