@@ -13,8 +13,9 @@ from lithe.control_flow import (
 )
 from lithe.datasets import MASK_SUFFIX as MASK_SUFFIX, Dataset as Dataset, DatasetIterator as DatasetIterator
 from lithe.dtypes import (
-    as_dtype as as_dtype, bool as bool, dtype_name as dtype_name, float32 as float32, float64 as float64,
-    int32 as int32, int64 as int64, is_float as is_float, is_integer as is_integer, size_of as size_of,
+    as_dtype as as_dtype, bfloat16 as bfloat16, bool as bool, dtype_name as dtype_name, float32 as float32,
+    float64 as float64, int32 as int32, int64 as int64, is_float as is_float, is_integer as is_integer,
+    size_of as size_of,
 )
 from lithe.errors import Error as Error
 from lithe.exports import LoadedExport as LoadedExport, export as export, load as load

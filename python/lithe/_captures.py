@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lithe import _objects
+from lithe import _objects, dtypes
 from lithe._loader import core
 
 _MISSING = object()
-_PLAIN = (int, float, str, type(None), np.generic, np.dtype)
+_PLAIN = (int, float, str, type(None), np.generic, np.dtype, type(dtypes.bfloat16))
 _FUNCTIONS = (types.FunctionType, types.MethodType, functools.partial, _objects.NativeFunction)
 # Longer containers hold data, and not parts of a model.
 _MOST_ITEMS = 4096
@@ -73,7 +73,7 @@ def _equal(lhs: Any, rhs: Any) -> bool:
         same = lhs.__code__ == rhs.__code__ and lhs.__globals__ is rhs.__globals__
         return plain and same and _equal(rhs.__defaults__ or (), lhs.__defaults__ or ())
     if isinstance(lhs, np.ndarray | core.TensorBase):
-        return np.asarray(lhs).dtype == rhs.dtype and np.array_equal(lhs, rhs)  # type: ignore[arg-type]
+        return lhs.dtype == rhs.dtype and np.array_equal(lhs, rhs)  # type: ignore[arg-type, union-attr]
     if isinstance(lhs, tuple):
         return len(lhs) == len(rhs) and all(type(a) is type(b) and _equal(a, b) for a, b in zip(lhs, rhs))
     return isinstance(lhs, _PLAIN) and bool(lhs == rhs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lithe import _traps, dtypes
+from lithe import _bfloat16, _traps, dtypes
 from lithe._loader import core
 from lithe.errors import ArgumentTypeError, InvalidArgumentError
 from lithe.specs import Dim, Ragged, RaggedTensorSpec, Spec, TensorArraySpec
@@ -47,9 +47,9 @@ def _from_numbers(data: Any, dtype: DType | None) -> Array:
         got = {"f": "floats", "b": "bools"}.get(array.dtype.kind, "integers")
         raise ArgumentTypeError(f"the dtype must be {dtype}, but got {got}; convert them first")
     with np.errstate(over="ignore"):
-        converted = array.astype(dtype)
+        converted = _bfloat16.rounded(array) if dtype is dtypes.bfloat16 else array.astype(dtype)
     if dtype.kind != "b":
-        lost = np.isinf(converted) & np.isfinite(array) if dtype.kind == "f" else converted != array
+        lost = np.isinf(_bfloat16.widened(converted)) & np.isfinite(array) if dtype.kind == "f" else converted != array
         if lost.any():
             raise InvalidArgumentError(f"{array[lost].flat[0]} does not fit in {dtype}")
     return converted
@@ -68,20 +68,27 @@ def _view(data: Any) -> Array:
         _traps.refuse("a value on the host", data, "Use it as it is, or return it")
     if isinstance(data, core.RaggedTensorBase | core.TensorArrayBase):
         raise ArgumentTypeError(f"expected a dense tensor, got a {type(data).__name__}")
+    if isinstance(data, core.TensorBase) and core.value_dtype(data) is dtypes.bfloat16:
+        return _bfloat16.bits_of(data)
     if isinstance(data, np.ndarray | core.TensorBase) or not hasattr(type(data), "__dlpack__"):
         if not is_array(data):
             try:
                 data = memoryview(data)
             except TypeError:
                 raise ArgumentTypeError(f"expected an array, a number or a list, got {type(data).__name__}") from None
-        return np.asarray(data)
+        array = np.asarray(data)
+        return array.view(dtypes._BITS) if array.dtype.kind == "V" and array.dtype.name == "bfloat16" else array
     try:
+        if not hasattr(data, "resolve_neg"):
+            return _bfloat16.from_dlpack(data)
+        if str(data.dtype) == "torch.bfloat16":
+            return _bfloat16.from_dlpack(data.detach().cpu().resolve_neg())
         # PyTorch's DLPack is slow, and refuses a tensor that has a gradient.
-        return data.numpy(force=True) if hasattr(data, "resolve_neg") else np.from_dlpack(data)
+        return data.numpy(force=True)
     except (BufferError, RuntimeError, TypeError) as error:
         raise ArgumentTypeError(
             f"cannot read this {type(data).__name__} ({error}); pass a dense one on the CPU, of float32, float64, "
-            "int32, int64 or bool"
+            "bfloat16, int32, int64 or bool"
         ) from error
 
 
@@ -95,12 +102,18 @@ def to_array(data: Any, dtype: DType | None = None) -> Array:
             raise _uneven()
         return np.stack(rows)
     array = _view(data)
-    native = array.dtype.newbyteorder("=")
+    if array.dtype == np.float16 and (dtype is None or dtype == dtypes.float32):
+        array = array.astype(dtypes.float32)
+    is_bfloat16 = array.dtype == dtypes._BITS
+    if is_bfloat16 and (dtype is None or dtype is dtypes.bfloat16):
+        return np.require(array, requirements="CA")
+    native = dtypes.bfloat16 if is_bfloat16 else array.dtype.newbyteorder("=")
     if native != dtype and (dtype is not None or native not in dtypes._NUMBERS):
         wanted = _OF_KIND.get(native.kind, dtypes.float32) if dtype is None else dtype
         need = "which Lithe lacks" if dtype is None else f"not {dtype}"
         declare = f', or declare "{native}"' if native in dtypes._NUMBERS else ""
-        raise ArgumentTypeError(f'the dtype is {native}, {need}; convert it with x.astype("{wanted}"){declare}')
+        how = f'lithe.Tensor(x, "{wanted}")' if is_bfloat16 or wanted is dtypes.bfloat16 else f'x.astype("{wanted}")'
+        raise ArgumentTypeError(f"the dtype is {native}, {need}; convert it with {how}{declare}")
     if native.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
         array = np.asarray(array.view(np.uint8) != 0)
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
@@ -111,7 +124,7 @@ def to_array(data: Any, dtype: DType | None = None) -> Array:
 def _to_rows(rows: Sequence[Any], dtype: DType | None) -> list[Array]:
     """Arrays of one type: `dtype`, or else that of the first row that is an array."""
     if dtype is None:
-        dtype = next((to_array(row).dtype for row in rows if not holds_numbers(row)), None)
+        dtype = next((dtypes.as_dtype(to_array(row).dtype) for row in rows if not holds_numbers(row)), None)
     return [to_array(row, dtype) for row in rows]
 
 
@@ -162,7 +175,7 @@ def to_ragged(data: Any, dtype: DType | None = None, ragged_rank: int = 0, inner
         return data
     if not isinstance(data, (*LISTS, core.TensorArrayBase)) and not is_array(data):
         raise ArgumentTypeError(f"expected a RaggedTensor or a list of rows, got {type(data).__name__}")
-    rows = list(data)
+    rows = list(data if isinstance(data, (*LISTS, core.TensorArrayBase)) else _view(data))
     levels: list[Array] = []
     for axis in range(1, (ragged_rank or _last_uneven_axis(rows) or 1) + 1):
         if levels:

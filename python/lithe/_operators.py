@@ -106,7 +106,8 @@ def apply(name: str, lhs: Any, rhs: Any) -> Any:
         return _on_numbers(name, operands)
     typed = next((each for each in operands if not _is_number(each) and not isinstance(each, _convert.LISTS)), None)
     if typed is not None:
-        dtype = typed.dtype if isinstance(typed, lithe.Expr | lithe.Variable) else _convert.to_array(typed).dtype
+        is_traced = isinstance(typed, lithe.Expr | lithe.Variable)
+        dtype = typed.dtype if is_traced else dtypes.as_dtype(_convert.to_array(typed).dtype)
         lhs, rhs = meet(lhs, dtype), meet(rhs, dtype)
         if dtype.kind == "b" and name in _ON_BOOLS:
             return getattr(lithe, _ON_BOOLS[name])(lhs, rhs)

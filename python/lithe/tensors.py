@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lithe import _convert
+from lithe import _bfloat16, _convert
 from lithe._loader import core
-from lithe.dtypes import as_dtype
+from lithe.dtypes import as_dtype, bfloat16
 from lithe.errors import ArgumentTypeError, OutOfRangeError
 from lithe.specs import Spec
 from lithe.typing import DTypeLike, TensorLike
@@ -76,6 +76,9 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
 
     `Tensor(data)` uses a contiguous array in place, and copies anything else. Python's floats become float32, and its
     integers int64. `dtype` converts an array too.
+
+    NumPy has no bfloat16, so it gets a read-only float32 copy of such a tensor. DLPack, as in `torch.from_dlpack`,
+    shares it as it is.
     """
 
     __slots__ = ()
@@ -86,7 +89,9 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
         if _convert.holds_numbers(data):
             return core.tensor(_convert.to_array(data, as_dtype(dtype)))
         array = _convert.to_array(data) if isinstance(data, _convert.LISTS) else _convert._view(data)
-        return core.tensor(array.astype(as_dtype(dtype), copy=False))
+        if as_dtype(dtype) is bfloat16:
+            return core.tensor(_bfloat16.rounded(array))
+        return core.tensor(_bfloat16.widened(array).astype(as_dtype(dtype), copy=False))
 
     @staticmethod
     def stack(tensors: Iterable[TensorLike]) -> "Tensor":
@@ -115,7 +120,7 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
         return self.shape[axis]
 
     def numpy(self) -> np.ndarray[Any, Any]:
-        """The elements, in place."""
+        """The elements, in place. For bfloat16, a read-only copy as float32, which is exact."""
         return np.asarray(self)
 
     def to_list(self) -> Any:
@@ -131,7 +136,7 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
 
     def clone(self) -> "Tensor":
         """A tensor with its own copy of the elements."""
-        return core.tensor(np.array(self))
+        return core.tensor(_convert._view(self).copy())
 
     def cast(self, dtype: DTypeLike) -> "Tensor":
         """Float to integer truncates and saturates, and NaN gives 0. To bool is `x != 0`."""
@@ -163,17 +168,26 @@ class Tensor(_HostValue, _Dense, core.TensorBase):
         return getattr(np.asarray(self), name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if self.dtype is bfloat16:
+            if copy is False:
+                raise ValueError("NumPy has no bfloat16, so it needs a copy of this tensor")
+            wide = np.asarray(self.cast("float32"), dtype)
+            # A write would not reach the tensor.
+            wide.flags.writeable = bool(copy)
+            return wide
         array = np.asarray(self, dtype)
         return array.copy() if copy else array
 
     def __dlpack__(self, **options: Any) -> Any:
+        if self.dtype is bfloat16:
+            return _bfloat16.to_dlpack(self, **options)
         return np.asarray(self).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor, (np.array(self),)
+        return Tensor, (_convert._view(self).copy(),)
 
     def __float__(self) -> float:
         item = core.tensor_item(self)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lithe.variables import Variable
 
 DTypeLike: TypeAlias = Union["np.dtype[Any]", type, str]
-"""A NumPy dtype, or its name."""
+"""A NumPy dtype, `lithe.bfloat16`, or the name of one."""
 
 Size: TypeAlias = Union[int, "SizeExpr"]
 """A dim while tracing."""

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from lithe import _convert, _operators, _traps
+from lithe import _bfloat16, _convert, _operators, _traps
 from lithe._loader import core
 from lithe.dtypes import dtype_name
 from lithe.errors import ArgumentTypeError
@@ -107,7 +107,7 @@ class Variable(_operators.Operators, _Dense, core.VariableBase):
         return core.read_variables([self])[0]
 
     def numpy(self) -> np.ndarray[Any, Any]:
-        """The snapshot as a NumPy array."""
+        """The snapshot as a NumPy array, of float32 for bfloat16."""
         return np.asarray(self.read())
 
     def assign(self, value: Operand | TensorLike) -> None:
@@ -122,14 +122,14 @@ class Variable(_operators.Operators, _Dense, core.VariableBase):
         if not _acts_on_host(value):
             assign_add(self, value)
         else:
-            self.assign(np.asarray(self.numpy() + self._fitted(value)))
+            self.assign(Tensor(np.asarray(self.numpy() + _bfloat16.widened(self._fitted(value))), self.dtype))
 
     def assign_sub(self, value: Operand | TensorLike) -> None:
         """Subtracts from the value."""
         if not _acts_on_host(value):
             assign_sub(self, value)
         else:
-            self.assign(np.asarray(self.numpy() - self._fitted(value)))
+            self.assign(Tensor(np.asarray(self.numpy() - _bfloat16.widened(self._fitted(value))), self.dtype))
 
     def _fitted(self, value: TensorLike) -> np.ndarray[Any, Any]:
         try:
@@ -182,7 +182,7 @@ class Variable(_operators.Operators, _Dense, core.VariableBase):
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __setitem__ = _refuse_change
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.name, self.numpy(), self.trainable, self.row_wise)
+        return _restore, (self.name, self.read(), self.trainable, self.row_wise)
 
     def __repr__(self) -> str:
         frozen = ", frozen" if self.dtype.kind == "f" and not self.trainable else ""

@@ -10,6 +10,7 @@ import torch
 
 import lithe
 from lithe.torch import dtypes, structures
+from lithe.torch.export.weights import named_tensors
 from lithe.torch.module import convert
 
 # What is left of a gradient that is 0 in exact arithmetic is judged against the largest gradient, at this fraction.
@@ -38,9 +39,19 @@ def compare(module: torch.nn.Module, *inputs: Any, tolerance: float = 1e-3, **ke
 
     Otherwise the first module, in the order in which they finish, that differs on the inputs that PyTorch gave it.
     A model that draws random numbers is compared in eval mode. `module` is not changed.
+
+    bfloat16 and float16 are compared as float32, in which Lithe computes. If the code cannot run so, PyTorch's own
+    rounding is in the way, and the tolerance is at least 8 of its steps.
     """
     model = copy_of(module)
     call = structures.replace((inputs, keywords), np.ndarray, torch.from_numpy)
+    tensors = [*named_tensors(model).values(), *structures.leaves(call, torch.Tensor)]
+    if halves := dtypes.HALVES.intersection(x.dtype for x in tensors):
+        wide, wide_call = copy_of(module)._apply(dtypes.widened), structures.replace(call, torch.Tensor, dtypes.widened)
+        if _runs(wide, wide_call):
+            model, call = wide, wide_call
+        else:
+            tolerance = max(tolerance, *(8 * torch.finfo(dtype).eps for dtype in halves))
     with torch.random.fork_rng(devices=[]):
         before = torch.get_rng_state()
         calls = _inner_calls(model, call)
@@ -60,6 +71,15 @@ def copy_of(module: torch.nn.Module) -> torch.nn.Module:
 def _copied(call: Any) -> Any:
     leaves, template = structures.flatten(call, torch.Tensor)
     return structures.unflatten(template, [x.detach().clone() for x in leaves])
+
+
+def _runs(model: torch.nn.Module, call: Any) -> bool:
+    try:
+        with torch.random.fork_rng(devices=[]):
+            _inner_calls(copy_of(model), call)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _inner_calls(model: torch.nn.Module, call: Any) -> list[tuple[str, Any]]:
@@ -114,10 +134,11 @@ def _errors(module: torch.nn.Module, call: Any) -> Iterator[tuple[str, float]]:
         return results, lithe.vector_jacobian_product([results[i] for i in seeds], cotangents, wanted) if seeds else []
 
     run = lithe.function(traced, mode="training" if module.training else "inference")
-    results, gradients = run([x.numpy(force=True) for x in tensors], [seed.numpy() for seed in seeds.values()])
+    arrays = [dtypes.widened(x).numpy(force=True) for x in tensors]
+    results, gradients = run(arrays, [dtypes.to_numpy(seed) for seed in seeds.values()])
     for index, (actual, output) in enumerate(zip(results, outputs)):
         yield f"output {index}", relative_error(actual, output)
-    floor = _NOISE * max((largest(gradient.to_dense().numpy()) for gradient in expected), default=0)
+    floor = _NOISE * max((largest(dtypes.to_numpy(gradient.to_dense())) for gradient in expected), default=0)
     for name, actual, gradient in zip([*(f"input {index}" for index in floats), *weights], gradients, expected):
         yield f"the gradient of {name}", relative_error(actual, gradient.to_dense(), floor)
     for name, buffer in module.named_buffers():

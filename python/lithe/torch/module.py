@@ -27,7 +27,10 @@ MAX_PLACES_SHOWN = 3
 
 
 def convert(module: torch.nn.Module) -> "ConvertedModule":
-    """A Lithe module that computes what `module` does, with a copy of its parameters and buffers."""
+    """A Lithe module that computes what `module` does, with a copy of its parameters and buffers.
+
+    Those of bfloat16 or float16 become float32, in which the module then computes and trains.
+    """
     if not isinstance(module, torch.nn.Module):
         raise lithe_errors.ArgumentTypeError(f"convert takes a torch.nn.Module, but got {type(module).__name__}")
     # torch.compile's wrapper.
@@ -55,13 +58,17 @@ def convert(module: torch.nn.Module) -> "ConvertedModule":
     return model
 
 
+def _in_place(tensor: torch.Tensor) -> Any:
+    return (tensor.detach().view(torch.int16) if tensor.dtype in dtypes.HALVES else tensor).numpy(force=True)
+
+
 def _refuse_overlaps(tensors: Mapping[str, torch.Tensor]) -> None:
     by_memory: dict[int | None, dict[int, tuple[str, torch.Tensor]]] = {}
     for name, tensor in tensors.items():
         by_memory.setdefault(memory_of(tensor), {}).setdefault(id(tensor), (name, tensor))
     for group in by_memory.values():
         for (first, a), (second, b) in itertools.combinations(group.values(), 2):
-            if (a.requires_grad or b.requires_grad) and np.shares_memory(a.numpy(force=True), b.numpy(force=True)):
+            if (a.requires_grad or b.requires_grad) and np.shares_memory(_in_place(a), _in_place(b)):
                 raise ConversionError(
                     f"{first} and {second} are two tensors in the same memory, and would drift apart. Tie them as one "
                     "Parameter, as in `b.weight = a.weight`, take the view in forward, or give one a clone()"
@@ -102,8 +109,11 @@ class ConvertedModule(nn.Module):
         source = self._source
         leaves, template = structures.flatten((args, kwargs), _ARGUMENT_KINDS)
         values = [_traced(leaf) for leaf in leaves]
-        trace = source.tracer(template, _inputs(values, leaves), source.is_training())
-        context = Context(source.model.generator)
+        inputs = _inputs(values, leaves)
+        trace = source.tracer(template, inputs, source.is_training())
+        stored = {x.dtype for x in source.model.module.parameters()} | {x.dtype for x in inputs}
+        context = Context(source.model.generator, dtypes.HALVES - stored)
+        values = [dtypes.cast(x, dtypes.FLOAT32) if x.dtype == lithe.bfloat16 else x for x in values]
         cells: dict[int, Cell] = {}
 
         def placeholders(program: Program) -> list[Any]:
@@ -164,7 +174,10 @@ class ConvertedModule(nn.Module):
         return {name: self._source.variables[name] for name, _ in self._source.module.named_buffers()}
 
     def copy_to(self, module: torch.nn.Module) -> None:
-        """Gives a module like the original the present parameters and buffers: all or, on an error, none."""
+        """Gives a module like the original the present parameters and buffers: all or, on an error, none.
+
+        Each is rounded to the type that it has in `module`.
+        """
         targets = self._matching(module)
         values = lithe.read_variables(list(self._source.variables.values()))
         with torch.no_grad():
@@ -174,7 +187,7 @@ class ConvertedModule(nn.Module):
     def copy_from(self, module: torch.nn.Module) -> None:
         """The reverse of `copy_to`. It needs no new trace."""
         tensors, variables = self._matching(module), {**self.named_parameters(), **self.named_buffers()}
-        values = [tensors[name].numpy(force=True).astype(variable.dtype) for name, variable in variables.items()]
+        values = [dtypes.to_numpy(tensors[name]).astype(variable.dtype) for name, variable in variables.items()]
         lithe.assign_variables(list(variables.values()), values)
 
     def _matching(self, module: torch.nn.Module) -> dict[str, torch.Tensor]:
@@ -263,7 +276,7 @@ class ConvertedModule(nn.Module):
 def _traced(leaf: Any) -> lithe.Expr:
     if isinstance(leaf, lithe.SizeExpr):
         return lithe.zeros([leaf], dtypes.BOOL)
-    value = lithe.Expr(leaf.numpy(force=True) if isinstance(leaf, torch.Tensor) else leaf)
+    value = lithe.Expr(dtypes.widened(leaf).numpy(force=True) if isinstance(leaf, torch.Tensor) else leaf)
     if value.is_ragged:
         lithe.fail_trace(
             f"a PyTorch module takes dense tensors, but got {value.type_string()}. Call it on each row, as "

@@ -23,6 +23,8 @@ aten = torch.ops.aten
 @dataclasses.dataclass
 class Context:
     generator: lithe.Generator
+    # The types of 16 bits that neither a weight nor an input has, so that the code means their rounding.
+    rounds_to: frozenset[torch.dtype] = frozenset()
     # Each thing that cannot be imported, with the places where it stands.
     problems: dict[str, list[Place | None]] = dataclasses.field(default_factory=dict)
     # The ops whose decompositions are being traced, outermost first.
@@ -80,6 +82,8 @@ class Operation:
         self._cells = {name: resolve(value) for name, value in self._given.items()}
         values = {name: contents(cell) for name, cell in self._cells.items()}
         self._prepare_narrow(values)
+        if self._op is aten.view.dtype and len(types := {x.dtype for x in self._tensors}) > 1 and types & dtypes.HALVES:
+            raise Unsupported("it depends on the bits of a float of 16 bits, which is held as float32")
         if self._op.overloadpacket in mutation.RESHAPES_IN_PLACE:
             self._op = mutation.plain_form(self._op)
         written, plain = mutation.written_arguments(self._op), mutation.plain_form(self._op)
@@ -138,6 +142,7 @@ class Operation:
         for name, result in zip(written, results if len(written) > 1 else [results]):
             old = values[name]
             new = dtypes.wrapped(dtypes.cast(result, old.dtype), self._examples[name].dtype)
+            new = self._rounded(new, self._examples[name])
             if name == next(iter(values)) and not layout.has_shape(new, old.shape):
                 new = lithe.broadcast_to(new, old.shape)
             self._cells[name].write(new, self._tracked)
@@ -208,6 +213,7 @@ class Operation:
             # Eager PyTorch returns the operand itself, though its stand-in for tracing is a copy.
             return self._cells["input"]
         if base is None:
+            result = self._rounded(result, example)
             cell = Cell(result if self._tracked else layout.detached(result))
             if self._op.overloadpacket in mutation.MAY_COPY:
                 shape = values["self"].shape
@@ -225,6 +231,9 @@ class Operation:
         put = mutation.way_back(self._op, values, self._examples[base], example, take)
         tracked = self._op.overloadpacket is not aten.detach
         return View(result if self._tracked else layout.detached(result), self._cells[base], take, put, tracked)
+
+    def _rounded(self, result: lithe.Expr, example: torch.Tensor) -> lithe.Expr:
+        return dtypes.rounded(result, example.dtype) if example.dtype in self._context.rounds_to else result
 
     def _check(self, result: Any, example: torch.Tensor) -> None:
         wanted = f"{dtypes.from_torch(example.dtype)} of rank {example.dim() + example.is_complex()}"

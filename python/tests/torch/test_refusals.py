@@ -135,7 +135,7 @@ def test_run_time_errors_and_the_profiler_name_the_module():
 def test_an_untested_version_is_named(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "9.1.0")
     with pytest.raises(ConversionError, match=r"(?s)\.float\(\).*PyTorch 9.1.0 is not tested"):
-        lithe.torch.convert(nn.Linear(2, 2).half())
+        lithe.torch.convert(nn.Linear(2, 2).to(torch.float8_e5m2))
 
 
 def test_every_rule_is_for_an_op_that_exists():

@@ -36,6 +36,14 @@ class Input:
     is_size: bool = False
 
 
+def _in_type_of_weights(inputs: Sequence[Input], module: torch.nn.Module) -> Sequence[Input]:
+    """What a module that refuses `inputs` may take. float32 and the types of 16 bits are all the same in Lithe."""
+    alike = {torch.float32, *dtypes.HALVES}
+    stored = [x.dtype for x in named_tensors(module).values() if x.dtype in alike]
+    wanted = min(stored, key=lambda dtype: dtype.itemsize, default=None)
+    return [dataclasses.replace(x, dtype=wanted) if wanted and x.dtype in alike else x for x in inputs]
+
+
 class _Call(torch.nn.Module):
     """Takes and returns flat lists, so that export needs to know none of the model's classes."""
 
@@ -106,15 +114,26 @@ class Exporter:
     ) -> None:
         self._module, self._template, self._tensors = module, template, tensors
         # Export cannot do without an input.
-        self._inputs = inputs or [Input((0,), torch.bool)]
+        self._inputs: Sequence[Input] = list(inputs) or [Input((0,), torch.bool)]
         self._sources: list[Any] = list(range(len(inputs))) or [torch.empty(0, dtype=torch.bool)]
         self._hints = hints.initial(len({dim for x in inputs for dim in x.shape if isinstance(dim, Unknown)}))
         self._dims: dict[sympy.Symbol, int] = {}
         self._needed: dict[sympy.Basic, bool] = {}
         self._needs_bools = False
+        self._retyped = _in_type_of_weights(self._inputs, module)
 
     def export(self, forced: Outcomes) -> Program:
         """The graph for sizes that give `forced`."""
+        retyped, self._retyped = self._retyped, self._inputs
+        try:
+            return self._search(forced)
+        except ConversionError:
+            if retyped == self._inputs:
+                raise
+        self._inputs, self._retyped, self._needed = retyped, retyped, {}
+        return self._search(forced)
+
+    def _search(self, forced: Outcomes) -> Program:
         sizes = self._solve(self._hints, self._dims, forced) or self._hints
         first_failure: Exception | None = None
         for _ in range(MAX_ATTEMPTS):
