@@ -4,7 +4,9 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <numeric>
+#include <span>
 
 #include "runtime/convolutions/blocks.h"
 
@@ -20,6 +22,15 @@ constexpr int64_t kMaxSharingPhases = 16;
 // With more lines than a cache holds, and less work for each, tiles wait.
 constexpr double kCachedLines = 1 << 14;
 constexpr double kCyclesPerLine = 48;
+constexpr int64_t kLeastRepeatedImages = 3;
+constexpr size_t kMaxEdges = 32;
+
+// The part of a run that is not padding, and where it was copied.
+struct Edge {
+  char* to;
+  const char* from;
+  int64_t bytes;
+};
 
 // The taps of one phase on one axis.
 struct Taps {
@@ -117,7 +128,59 @@ class Windows::Lister {
     }
   }
 
+  // Short lines take longer to list than to multiply. So of several whole
+  // images only the first is listed, and the others repeat it.
   void ListDense(Range pixels) {
+    int64_t area = 1;
+    for (int i = 0; i <= last_; ++i) area *= convolution_.axes[i].target;
+    if (pixels.size() < kLeastRepeatedImages * area) return ListLines(pixels);
+    const int64_t first = RoundUp(pixels.begin, area);
+    ListLines({pixels.begin, first});
+    const int64_t row = table_.rows;
+    char* const copies = copies_;
+    edge_count_ = 0;
+    ListLines({first, first + area});
+    const int64_t repeats =
+        edge_count_ <= kMaxEdges ? (pixels.end - first) / area - 1 : 0;
+    Repeat({row, table_.rows}, copies, area, repeats);
+    ListLines({first + (1 + repeats) * area, pixels.end});
+  }
+
+  // `rows` are the latest, and their edges were copied from `copies` on.
+  void Repeat(Range rows, char* copies, int64_t area, int64_t repeats) {
+    int64_t source_bytes = convolution_.source.pixel_bytes;
+    for (int i = 0; i <= last_; ++i)
+      source_bytes *= convolution_.axes[i].source;
+    const int64_t copy_bytes = copies_ - copies;
+    const auto repeat = [&](auto* entry, int64_t step) {
+      const auto original = *entry;
+      for (int64_t i = 1; i <= repeats; ++i) {
+        entry[i * rows.size()] = original + i * step;
+      }
+    };
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      repeat(table_.targets + row, area * convolution_.target.pixel_bytes);
+      for (int64_t run = 0; run < table_.runs; ++run) {
+        const char** entry = table_.sources + run * table_.pitch + row;
+        const bool is_copy = std::greater_equal<>()(*entry, copies) &&
+                             std::less<>()(*entry, copies_);
+        repeat(entry, *entry == zeros_ ? 0
+                      : is_copy        ? copy_bytes
+                                       : source_bytes);
+      }
+    }
+    std::memset(copies_, 0, repeats * copy_bytes);
+    for (int64_t i = 1; i <= repeats; ++i) {
+      for (const Edge& edge : std::span(edges_, edge_count_)) {
+        std::memcpy(edge.to + i * copy_bytes, edge.from + i * source_bytes,
+                    edge.bytes);
+      }
+    }
+    copies_ += repeats * copy_bytes;
+    table_.rows += repeats * rows.size();
+  }
+
+  void ListLines(Range pixels) {
     const Axis& axis = convolution_.axes[last_];
     for (int64_t line = pixels.begin / axis.target;
          line * axis.target < pixels.end; ++line) {
@@ -194,8 +257,10 @@ class Windows::Lister {
       sources[i] = zeros_;
       if (from >= to) return true;
       std::memset(copies_, 0, length * pixel_bytes);
-      std::memcpy(copies_ + (from - first) * pixel_bytes,
-                  line + from * pixel_bytes, (to - from) * pixel_bytes);
+      const Edge edge = {copies_ + (from - first) * pixel_bytes,
+                         line + from * pixel_bytes, (to - from) * pixel_bytes};
+      std::memcpy(edge.to, edge.from, edge.bytes);
+      edges_[edge_count_++ % kMaxEdges] = edge;
       sources[i] = copies_;
       copies_ += length * pixel_bytes;
       return true;
@@ -217,6 +282,9 @@ class Windows::Lister {
   char* copies_;
   WindowTable table_;
   Taps taps_[kMaxInternalRank];
+  // The latest copies, if they are no more than fit.
+  Edge edges_[kMaxEdges];
+  size_t edge_count_ = 0;
 };
 
 Windows::Windows(const Convolution& convolution, int64_t rows)

@@ -188,6 +188,15 @@ TEST_F(ConvolutionTest, ManyBlocksAndLongRuns) {
          .lengths = {700, 0, 1, 1500}});
 }
 
+// Blocks start inside an image, and the last has too many edges to repeat.
+TEST_F(ConvolutionTest, ManySmallImages) {
+  Check({70, {{7, 3, 1, 1, 1, 1}}, 5, 16});
+  Check({70, {{7, 4, 2, 1, 5, 2}}, 2, 24});
+  Check({50, {{3, 2, 2, 1, 1, 0}, {5, 3, 3, 2, 2, 2}}, 33, 9});
+  Check({40, {{4, 2, 1, 1, 1, 0}, {3, 4, 1, 1, 2, 2}}, 3, 8});
+  Check({11, {{7, 4, 1, 1, 1, 2}, {5, 4, 1, 1, 2, 1}}, 3, 8});
+}
+
 TEST_F(ConvolutionTest, EverySizeOfWinogradTile) {
   Check({40, {{2}, {2}}, 32, 32});
   Check({9, {{5}, {6}}, 32, 30, 1, Layout::kTcf});
