@@ -64,6 +64,10 @@ struct Maximum {
     best = static_cast<T>(-__builtin_inf()) - V{};
     choice = static_cast<T>(run.real_taps > 0 ? run.taps->number : -1) - V{};
   }
+  // After Begin, it wins whatever it is.
+  void TakeFirst(const Run& run, int64_t at) {
+    best = Load<V>(run.source + at);
+  }
   void Take(const Run& run, const Tap& tap, int64_t at, int64_t) {
     const V value = Load<V>(run.source + at);
     const auto wins = (value > best) | (value != value);
@@ -107,6 +111,14 @@ template <typename Fold, int kPlaces, int kVectors>
   };
   each([&](Fold& fold, int64_t, int64_t) { fold.Begin(run); });
   const Tap* tap = run.taps;
+  if constexpr (requires { &Fold::TakeFirst; }) {
+    if (run.real_taps > 0) {
+      each([&](Fold& fold, int64_t p, int64_t c) {
+        fold.TakeFirst(run, tap->offset + p * run.source_step + c);
+      });
+      ++tap;
+    }
+  }
   _Pragma("GCC unroll 1") for (; tap < run.taps + run.real_taps; ++tap) {
     each([&](Fold& fold, int64_t p, int64_t c) {
       fold.Take(run, *tap, tap->offset + p * run.source_step + c, c);
