@@ -221,19 +221,31 @@ bool IsSmallGramMatrix(const Problem& problem, Range rows, Range columns) {
 }
 
 // Computes the strips from the diagonal down, and mirrors them. A mirrored
-// element would have had the same terms in the same order.
+// element would have had the same terms in the same order. The last strip goes
+// first, so that each needs only a few new rows, which the one before requests.
 void MultiplySymmetric(const Problem& problem, Workspace& workspace) {
   const int64_t n = problem.n, width = SymmetricStripColumns(*problem.routines);
   const Matrix c = ResultOf(problem);
   Problem plain = problem;
   plain.epilogue = nullptr;
   plain.streams = {};
-  for (int64_t first = 0; first < n; first += width) {
+  const int64_t last = RoundUp(n, width) - width;
+  for (int64_t first = last; first >= 0; first -= width) {
+    const Range rows = {first, n};
     const int64_t end = std::min(first + width, n);
-    MultiplyBySteps(plain, {{first, n}, {first, end}}, {}, workspace);
-    // Only the first strip requests the next matrix of a batch.
-    plain.c_batch_stride = 0;
-    if (end == n) break;
+    const Steps steps(plain, rows.size(), {first, end});
+    for (Step step = steps.First(); step.columns.size() != 0;
+         step = steps.After(step)) {
+      NextStep next = {{}, {{}, step.depth}, first == 0};
+      if (first != 0) {
+        next.step.columns = {first - width, first};
+      } else if (problem.c_batch_stride != 0) {
+        next.step.columns = {last, n};
+      }
+      Lookahead lookahead(plain, rows, step, next);
+      MultiplyStep(plain, rows, step, &lookahead, workspace);
+    }
+    if (end == n) continue;
     problem.routines->transpose(c.At(end, first), c.row_stride, n - end, width,
                                 c.At(first, end), c.row_stride);
   }
