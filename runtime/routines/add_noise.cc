@@ -45,9 +45,29 @@ LITHE_INLINE void QuarterRound(Words& a, Words& b, Words& c, Words& d) {
   Mix(c, d, b, 7);
 }
 
+// What the noise will be added to and stored in. It is requested bit
+// by bit during the rounds, since the sum alone is too short to hide the wait.
+struct Destination {
+  LITHE_INLINE void Request(int64_t block, int blocks) const {
+    constexpr int kLineBytes = 64;
+    for (int64_t at = block * block_bytes; at < (block + blocks) * block_bytes;
+         at += kLineBytes) {
+      // NOLINTBEGIN(performance-no-int-to-ptr): the last chunk may be short.
+      __builtin_prefetch(reinterpret_cast<const char*>(input + at));
+      __builtin_prefetch(reinterpret_cast<const char*>(output + at), 1);
+      // NOLINTEND(performance-no-int-to-ptr)
+    }
+  }
+
+  uintptr_t input;
+  uintptr_t output;
+  int64_t block_bytes;
+};
+
 // The counter has 64 bits, and the nonce is zero: no key serves twice.
 template <typename Words>
-LITHE_INLINE void Encrypt(const Key& key, uint64_t chunk, Stream& stream) {
+LITHE_INLINE void Encrypt(const Key& key, uint64_t chunk,
+                          const Destination& destination, Stream& stream) {
   constexpr int kLanes = sizeof(Words) / sizeof(uint32_t);
   const uint64_t counter = chunk * kBlocks;
   uint32_t start[kWords] = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
@@ -56,6 +76,7 @@ LITHE_INLINE void Encrypt(const Key& key, uint64_t chunk, Stream& stream) {
   Words lanes = {};
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
   for (int block = 0; block < kBlocks; block += kLanes) {
+    destination.Request(static_cast<int64_t>(counter) + block, kLanes);
     start[12] = counter + block;
     Words x[kWords] = {};
 #pragma GCC unroll 16
@@ -131,9 +152,10 @@ LITHE_INLINE double Wave(double x, int odd) {
 }
 
 template <typename Words>
-LITHE_INLINE void Draw(const Key& key, uint64_t chunk, double* normals) {
+LITHE_INLINE void Draw(const Key& key, uint64_t chunk,
+                       const Destination& destination, double* normals) {
   alignas(64) Stream stream;
-  Encrypt<Words>(key, chunk, stream);
+  Encrypt<Words>(key, chunk, destination, stream);
   for (int word = 0; word < kWords; word += 4, normals += 2 * kBlocks) {
     // In one loop, each number would wait on a chain of 100 cycles.
     alignas(64) double exponents[kBlocks], ratios[kBlocks], squares[kBlocks];
@@ -181,8 +203,13 @@ LITHE_INLINE void Add(const Job& job, int64_t first, const double* normals) {
 template <typename Words>
 LITHE_INLINE void AddChunk(const Job& job, int64_t chunk) {
   alignas(64) double normals[kChunk];
-  Draw<Words>(job.key, chunk, normals);
-  if (job.input.element == Element::kF32) {
+  const bool is_narrow = job.input.element == Element::kF32;
+  Draw<Words>(job.key, chunk,
+              {reinterpret_cast<uintptr_t>(job.input.data),
+               reinterpret_cast<uintptr_t>(job.output),
+               kChunk / kBlocks * (is_narrow ? 4 : 8)},
+              normals);
+  if (is_narrow) {
     Add<float>(job, chunk * kChunk, normals);
   } else {
     Add<double>(job, chunk * kChunk, normals);
