@@ -251,6 +251,7 @@ struct SimplifyPass : NamedPass<SimplifyPass> {
 
 Rewriter::Rewriter(mlir::func::FuncOp function) : ir::Emitter(function) {
   function.walk([&](ir::GradientOp gradient) {
+    before_autodiff_ = true;
     sources_.insert_range(gradient.getSources());
     Operation* parent = gradient->getParentOp();
     while (parent != function && around_gradients_.insert(parent).second) {

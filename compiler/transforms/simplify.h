@@ -26,6 +26,7 @@ class Rewriter : public ir::Emitter {
   bool HoldsGradient(mlir::Operation* op) const {
     return around_gradients_.contains(op);
   }
+  bool BeforeAutodiff() const { return before_autodiff_; }
 
   // The op of this kind that made `value`, if a rule may look through it.
   template <typename Op>
@@ -48,6 +49,7 @@ class Rewriter : public ir::Emitter {
  private:
   llvm::DenseSet<mlir::Value> sources_;
   llvm::DenseSet<mlir::Operation*> around_gradients_;
+  bool before_autodiff_ = false;
 };
 
 // Each returns a simpler value for the op's one result, or null.

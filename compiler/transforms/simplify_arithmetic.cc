@@ -164,6 +164,44 @@ Value BeforeBroadcast(Operation* op, Rewriter& rewriter) {
   return rewriter.Broadcast(result, ShapeOf(op->getResult(0)));
 }
 
+// Whether the result is a `matrix` of copies of the input's rows.
+bool RepeatsRows(ir::BroadcastOp op, llvm::ArrayRef<Size> matrix) {
+  const llvm::ArrayRef<Size> from = ShapeOf(op.getInput()), to = ShapeOf(op);
+  return from != to && from.back() == matrix[1] && to.back() == matrix[1] &&
+         ir::Product(to.drop_back()) == matrix[0];
+}
+
+// Multiplies each distinct row of a matrix once, and repeats the results. Such
+// rows come from a first state of zeros, and from the gradient of a mean.
+Value OfRepeatedRows(ir::MatmulOp op, Rewriter& rewriter) {
+  // A row that is repeated no times must not reach the other's gradient.
+  if (rewriter.BeforeAutodiff()) return nullptr;
+  if (op.getType().Rank() != 2 || ShapeOf(op)[0] == 1) return nullptr;
+  const Value lhs = op.getLhs();
+  const Size terms = ShapeOf(lhs)[1], columns = ShapeOf(op)[1];
+  const auto times_rhs = [&](Value rows) {
+    Operation* small = rewriter.clone(*op);
+    small->setOperand(0, rows);
+    small->getResult(0).setType(op.getType().WithDim(0, ShapeOf(rows)[0]));
+    return small->getResult(0);
+  };
+  if (rewriter.IsFill(lhs, 0)) {
+    return rewriter.Broadcast(
+        times_rhs(rewriter.Fill(TypeOf(lhs).WithDim(0, 1), 0)), ShapeOf(op));
+  }
+  auto reshape = rewriter.Producer<ir::ReshapeOp>(lhs);
+  auto broadcast =
+      rewriter.Producer<ir::BroadcastOp>(reshape ? reshape.getInput() : lhs);
+  if (!broadcast || !RepeatsRows(broadcast, ShapeOf(lhs))) return nullptr;
+  ir::Shape from(ShapeOf(broadcast.getInput())), to(ShapeOf(broadcast));
+  const Value distinct = times_rhs(
+      rewriter.Reshape(broadcast.getInput(),
+                       {ir::Product(llvm::ArrayRef(from).drop_back()), terms}));
+  from.back() = to.back() = columns;
+  return rewriter.Reshape(
+      rewriter.Broadcast(rewriter.Reshape(distinct, from), to), ShapeOf(op));
+}
+
 Value Identity(Operation* op, Rewriter& rewriter) {
   if (auto binary = dyn_cast<ir::BinaryOp>(op)) {
     return SimplifyBinary(binary, rewriter);
@@ -192,6 +230,9 @@ Value Identity(Operation* op, Rewriter& rewriter) {
 
 Value SimplifyArithmetic(Operation* op, Rewriter& rewriter) {
   if (Value same = Identity(op, rewriter)) return same;
+  if (auto product = dyn_cast<ir::MatmulOp>(op)) {
+    return OfRepeatedRows(product, rewriter);
+  }
   return op->hasTrait<ir::Elementwise>() ? BeforeBroadcast(op, rewriter)
                                          : nullptr;
 }

@@ -29,6 +29,34 @@ func.func @a_product_with_zero_may_be_nan(%x: !vec) -> !vec {
   return %y : !vec
 }
 
+// CHECK-LABEL: func @repeated_rows_are_multiplied_once
+// CHECK:         lithe.matmul {{.*}} -> !lithe.tensor<[n, 5], f32>
+// CHECK-NOT:     lithe.matmul
+// CHECK:         lithe.broadcast {{.*}} -> !lithe.tensor<[n, 3, 5], f32>
+// CHECK-NOT:     lithe.matmul
+func.func @repeated_rows_are_multiplied_once(
+    %x: !lithe.tensor<[n, 1, 4], f32>, %w: !lithe.tensor<[4, 5], f32>)
+    -> !lithe.tensor<[3*n, 5], f32> {
+  %all = lithe.broadcast %x
+      : (!lithe.tensor<[n, 1, 4], f32>) -> !lithe.tensor<[n, 3, 4], f32>
+  %rows = lithe.reshape %all
+      : (!lithe.tensor<[n, 3, 4], f32>) -> !lithe.tensor<[3*n, 4], f32>
+  %y = lithe.matmul %rows, %w
+      : (!lithe.tensor<[3*n, 4], f32>, !lithe.tensor<[4, 5], f32>)
+      -> !lithe.tensor<[3*n, 5], f32>
+  return %y : !lithe.tensor<[3*n, 5], f32>
+}
+
+// CHECK-LABEL: func @one_row_of_zeros_finds_the_nans_of_a_matrix
+// CHECK:         %[[ROW:.+]] = lithe.matmul {{.*}} -> !lithe.tensor<[1, 4], f32>
+// CHECK-NEXT:    lithe.broadcast %[[ROW]]
+func.func @one_row_of_zeros_finds_the_nans_of_a_matrix(
+    %x: !mat, %w: !lithe.tensor<[4, 4], f32>) -> !mat {
+  %zero = lithe.fill 0.0 : f32 -> !mat
+  %y = lithe.matmul %zero, %w : (!mat, !lithe.tensor<[4, 4], f32>) -> !mat
+  return %y : !mat
+}
+
 // CHECK-LABEL: func @constants_fold_and_casts_saturate
 // CHECK-NEXT:    lithe.fill 2147483647 : i32 -> !lithe.tensor<[n], i32>
 // CHECK-NEXT:    return
