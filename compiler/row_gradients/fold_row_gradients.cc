@@ -6,7 +6,8 @@
 // are marked so.
 // Ensures: a large value that is made from small factors, and of which only
 // sums of squares and sums over the rows are used, is not stored for all rows.
-// Sums are reassociated, and an infinity among their terms may become NaN.
+// Sums are reassociated, so one that is not finite may be NaN in place of an
+// infinity, or the other way round.
 
 #include "compiler/passes.h"
 #include "compiler/row_gradients/plain_forms.h"

@@ -62,6 +62,44 @@ void WeighFromTheLeft(ir::MatmulOp op) {
   op.erase();
 }
 
+// The one row of which all rows of `matrix` are copies, or null.
+Value OnlyRow(Value matrix) {
+  auto broadcast = ir::BeforeReshapes(matrix).getDefiningOp<ir::BroadcastOp>();
+  if (!broadcast || ShapeOf(broadcast).empty()) return nullptr;
+  const Value row = broadcast.getInput();
+  const ir::Size width = ShapeOf(matrix)[1];
+  return ShapeOf(broadcast).back() == width && ShapeOf(row).back() == width &&
+                 ir::TypeOf(row).Count() == width
+             ? row
+             : nullptr;
+}
+
+// Below a mean over its steps, a row has one cotangent for all of them. Its
+// weight's gradient is then one outer product, whose norm costs next to
+// nothing.
+void SumTermsFirst(ir::MatmulOp op) {
+  auto moved = op.getLhs().getDefiningOp<ir::TransposeOp>();
+  if (!moved || op.getType().Rank() != 2 || op.getRounds() ||
+      !ir::SwapsLastTwo(moved.getPermutation())) {
+    return;
+  }
+  Value sides[] = {moved.getInput(), op.getRhs()};
+  const ir::Size terms = ShapeOf(op.getRhs())[0];
+  const int repeated = OnlyRow(sides[0]) ? 0 : 1;
+  const Value only = OnlyRow(sides[repeated]);
+  if (!only || terms == 1) return;
+  ir::Emitter emit(op);
+  internal::Term row(emit, emit.Reshape(only, {1, ShapeOf(only).back()}));
+  // The mean of no steps has an infinite cotangent, which is in no term.
+  if (ir::ProveAtMost(1, terms) != ir::Truth::kTrue) {
+    row = Where(internal::Term(emit, emit.SizeValue(terms)) > 0, row, 0);
+  }
+  sides[repeated] = row;
+  sides[1 - repeated] =
+      emit.Reduce(ir::Reduction::kSum, sides[1 - repeated], {0});
+  op->setOperands({emit.Reshape(sides[0], {ShapeOf(op)[0], 1}), sides[1]});
+}
+
 }  // namespace
 
 void UsePlainForms(Operation* root) {
@@ -70,9 +108,9 @@ void UsePlainForms(Operation* root) {
     if (auto conv = mlir::dyn_cast<ir::ConvGradOp>(op)) {
       return SeparateKernelGradient(conv);
     }
-    if (auto product = mlir::dyn_cast<ir::MatmulOp>(op);
-        product && !op->getParentOfType<ir::Loop>()) {
-      WeighFromTheLeft(product);
+    if (auto product = mlir::dyn_cast<ir::MatmulOp>(op)) {
+      if (IsInMap(op)) SumTermsFirst(product);
+      if (!op->getParentOfType<ir::Loop>()) WeighFromTheLeft(product);
     }
   });
 }

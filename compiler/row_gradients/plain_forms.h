@@ -10,7 +10,8 @@ namespace lithe::row_gradients {
 // A cond of a map that only does arithmetic becomes a select, which is sound
 // once gradients are expanded. A product that weighs the slices along a
 // tensor's first axis gets that tensor on its right, untransposed. The
-// gradient of a kernel gets an op of its own, so that the input's is batched.
+// gradient of a kernel gets an op of its own, so that the input's is batched. A
+// product whose terms share one factor sums the other first.
 void UsePlainForms(mlir::Operation* root);
 
 }  // namespace lithe::row_gradients

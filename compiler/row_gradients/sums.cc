@@ -132,6 +132,25 @@ class Summer {
     return Where(Spread(weights.kept, flat, shape), flat, 0);
   }
 
+  // Keep, for a factor that needs no other pass. Mostly all rows are kept.
+  Term KeepWhole(const Term& flat, llvm::ArrayRef<Size> shape,
+                 const Weights& weights) {
+    if (!weights.kept || unstored_.map()->getParentOfType<ir::Loop>()) {
+      return Keep(flat, shape, weights);
+    }
+    const Term kept(emit_, weights.kept);
+    const Term all_kept =
+        kept.ToInt64().SumTo(Size(1)).Reshape({}).Equals(kept.shape()[0]);
+    auto cond =
+        ir::CondOp::create(emit_, mlir::TypeRange(flat.type()), all_kept);
+    const mlir::OpBuilder::InsertionGuard guard(emit_);
+    emit_.createBlock(&cond.getThenRegion());
+    ir::YieldOp::create(emit_, Value(flat));
+    emit_.createBlock(&cond.getElseRegion());
+    ir::YieldOp::create(emit_, Value(Keep(flat, shape, weights)));
+    return {emit_, cond.getResult(0)};
+  }
+
   Term Weigh(Term flat, llvm::ArrayRef<Size> shape, const Weights& weights) {
     if (weights.scale) flat = flat * Spread(weights.scale, flat, shape);
     return Keep(flat, shape, weights);
@@ -141,8 +160,9 @@ class Summer {
   Value Joined(Value factor, const Weights& weights, bool rounds = false) {
     const llvm::ArrayRef<Size> shape = ShapeOf(factor);
     const Value all = wholes_.Of(emit_, factor);
-    const Term flat = Weigh({emit_, rounds ? emit_.RoundToBFloat16(all) : all},
-                            shape, weights);
+    const Term whole(emit_, rounds ? emit_.RoundToBFloat16(all) : all);
+    const Term flat = weights.scale ? Weigh(whole, shape, weights)
+                                    : KeepWhole(whole, shape, weights);
     if (wholes_.rows().Varies(shape)) return flat;
     return flat.Reshape(Join(flat.shape()[0] * shape[0], shape.drop_front()));
   }

@@ -101,6 +101,15 @@ TEST(RowGradients, OfOuterProducts) {
   ExpectUnstored(LOSS(Matmul(x[Slice(1, {})], w, {.transpose_b = true})));
 }
 
+// All steps have one cotangent, which is infinite for the mean of none.
+TEST(RowGradients, BelowAMeanOverTheSteps) {
+  ExpectUnstored(LOSS(ReduceSum(Matmul(x, w), 0)));
+  ExpectUnstored([](Expr x, Expr w) {
+    const Expr y = Matmul(Tanh(Matmul(x, w)), w, {.transpose_b = true});
+    return ReduceSum(ReduceMean(y, 0) * Cast(Range(96), kFloat64));
+  });
+}
+
 TEST(RowGradients, OfPartsOfAWeight) {
   ExpectUnstored(LOSS(Matmul(x, w[{Slice(), Slice(0, 48)}]) *
                       Matmul(Cos(x), w[{Slice(), Slice(48, {})}])));
@@ -141,6 +150,25 @@ TEST(RowGradients, ANormKeepsItsDigitsWhereTermsCancel) {
       {TensorSpec(kFloat32, {"rows"}), TensorSpec(kFloat32, {32, 32})}, norms));
   EXPECT_TRUE(Gives(function, {F32({0x1p-14, 0.5}), HostZeros({32, 32})},
                     {F32({32, 32})}));
+}
+
+TEST(RowGradients, ARowThatIsLeftOutMayHaveNansInBothFactors) {
+  const auto sum = [](Expr rows, Expr w) {
+    const Expr kept = Map(rows, [&](Expr x) {
+      const Expr g = Gradient(ReduceSum(Sin(Matmul(x, w))), w);
+      const Expr norm = Sqrt(ReduceSum(Square(g)));
+      return Select(IsFinite(norm), g / norm, 0);
+    });
+    return ReduceSum(kept, 0);
+  };
+  const Function function = Must(Trace(
+      {TensorSpec(kFloat64, {"rows", 3, 20}), TensorSpec(kFloat64, {20, 20})},
+      sum));
+  Tensor rows = Numbers({4, 3, 20});
+  rows.mutable_data<double>()[0] = NAN;
+  const Tensor w = Numbers({20, 20}, 1);
+  EXPECT_TRUE(Gives(function, {rows, w},
+                    {Must(function.Call<Tensor>(Must(rows.Slice(1, 4)), w))}));
 }
 
 TEST(RowGradients, ANanReachesWhatItWouldIfTheyWereStored) {
