@@ -13,6 +13,7 @@
 #include "dialects/lithe/origin.h"
 #include "dialects/lithe/properties.h"
 #include "dialects/lithe/queries.h"
+#include "mlir/IR/Iterators.h"
 
 namespace lithe::lowering {
 namespace {
@@ -21,8 +22,35 @@ using mlir::Operation;
 using mlir::OpOperand;
 using mlir::Value;
 
-bool IsBackward(Operation* op) {
-  return op != nullptr && ir::OriginOf(op->getLoc()).is_gradient;
+bool Multiplies(Operation* op) {
+  return mlir::isa<kernel::ProductOp, kernel::AttendOp>(op);
+}
+
+bool Rounds(Operation* op) {
+  if (auto attend = mlir::dyn_cast<kernel::AttendOp>(op)) {
+    return attend.getRoundsScores() || attend.getRoundsValues();
+  }
+  auto product = mlir::dyn_cast<kernel::ProductOp>(op);
+  return product && product.getRounds();
+}
+
+// The ops of backward passes. Those of a custom gradient have the location of
+// the forward op, so an op that only serves such ops counts too.
+llvm::DenseSet<Operation*> FindBackward(mlir::func::FuncOp function) {
+  llvm::DenseSet<Operation*> backward;
+  const auto is_known = [&](Operation* op) { return backward.contains(op); };
+  function.walk<mlir::WalkOrder::PreOrder, mlir::ReverseIterator>(
+      [&](Operation* op) {
+        const bool serves = op->hasTrait<mlir::OpTrait::IsTerminator>()
+                                ? is_known(op->getParentOp())
+                                : !op->use_empty() && !Multiplies(op) &&
+                                      op->getNumRegions() == 0 &&
+                                      llvm::all_of(op->getUsers(), is_known);
+        if (serves || ir::OriginOf(op->getLoc()).is_gradient) {
+          backward.insert(op);
+        }
+      });
+  return backward;
 }
 
 // Whether the call makes new memory for the value, which a copy could replace.
@@ -46,19 +74,14 @@ bool ComparesWithZero(Operation* op) {
   return compare && ir::IsZeros(compare.getRhs());
 }
 
-// Whether the backward pass needs the value's own digits.
-bool IsKeptWhole(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation* user) {
-    return IsBackward(user) && ir::Is<ir::Elementwise>(user) &&
-           !ComparesWithZero(user);
-  });
-}
-
 class Rounder {
  public:
+  explicit Rounder(mlir::func::FuncOp function)
+      : backward_(FindBackward(function)) {}
+
   void Visit(Operation* op) {
     if (auto product = mlir::dyn_cast<kernel::ProductOp>(op)) {
-      if (product.getRounds()) Round(product);
+      Round(product);
     } else if (auto attend = mlir::dyn_cast<kernel::AttendOp>(op)) {
       if (attend.getRoundsScores()) {
         Round(attend, op->getOpOperand(0));
@@ -95,7 +118,17 @@ class Rounder {
     }
   }
 
-  static bool Waits(OpOperand& use) {
+  bool IsBackward(Operation* op) const { return backward_.contains(op); }
+
+  // Whether the backward pass needs the value's own digits.
+  bool IsKeptWhole(Value value) const {
+    return llvm::any_of(value.getUsers(), [&](Operation* user) {
+      return IsBackward(user) && ir::Is<ir::Elementwise>(user) &&
+             !ComparesWithZero(user);
+    });
+  }
+
+  bool Waits(OpOperand& use) const {
     return IsBackward(use.getOwner()) && !IsBackward(use.get().getDefiningOp());
   }
 
@@ -125,7 +158,7 @@ class Rounder {
   }
 
   // So that the backward pass does not keep both.
-  static void CompareInstead(Value value, Value narrow) {
+  void CompareInstead(Value value, Value narrow) const {
     for (Operation* user : llvm::to_vector(value.getUsers())) {
       if (!IsBackward(user) || !ComparesWithZero(user) ||
           user->getOperand(0) != value) {
@@ -146,6 +179,7 @@ class Rounder {
     return wide;
   }
 
+  const llvm::DenseSet<Operation*> backward_;
   llvm::DenseMap<Value, Value> narrow_;
   llvm::DenseMap<Value, Value> wide_;
 };
@@ -158,9 +192,10 @@ struct RoundOperandsPass : NamedPass<RoundOperandsPass> {
   void runOnOperation() override {
     llvm::SmallVector<Operation*> ops;
     getOperation().walk([&](Operation* op) {
-      if (mlir::isa<kernel::ProductOp, kernel::AttendOp>(op)) ops.push_back(op);
+      if (Rounds(op)) ops.push_back(op);
     });
-    Rounder rounder;
+    if (ops.empty()) return;
+    Rounder rounder(getOperation());
     for (Operation* op : llvm::reverse(ops)) rounder.Visit(op);
   }
 };

@@ -70,7 +70,7 @@ def test_a_product_and_its_gradients_round_both_factors(backend, transposed, k, 
 @BACKENDS
 def test_operands_may_be_any_view(backend):
     def views(x, w):
-        return [x[::-2, 1::3] @ w[:3], lithe.broadcast_to(x[:1], [5, 9]) @ w, x[:, None, :] @ w[None, :, ::-1],
+        return [x[::-2, 1::3] @ w[:3], lithe.broadcast_to(x[0], [5, 9]) @ w, x[:, None, :] @ w[None, :, ::-1],
                 x[:2, :4].T @ x[:2, ::2], x[:1] @ w[:, :1]]
 
     x, w = normal(7, 9), normal(9, 20)
@@ -101,7 +101,7 @@ UNROUNDED = {
     "an outer product": lambda x: x[:, :1] @ x[:1],
     "two vectors": lambda x: x[0] @ x[1] + lithe.einsum("ij,ij->i", x, x),
     "float64": lambda x: x.astype("float64") @ x.astype("float64").T,
-    "depthwise": lambda x: lithe.conv(x[None], x[:3, None], groups=8),
+    "depthwise": lambda x: lithe.conv(x[None], x[0] * lithe.ones([3, 1, 8]), groups=8),
     "linear algebra": lambda x: lithe.solve(x[:8] + 4 * lithe.eye(8), x[:8]),
 }
 
@@ -203,7 +203,7 @@ def recurrence(x, u, w):
         h = lithe.tanh(lithe.concat([row, h], 1) @ w / 4 + h @ u * lithe.sigmoid(h @ w[:8]) / 4)
         return h, h
 
-    return lithe.scan(x, lithe.zeros([3, 8]), cell)[1]
+    return lithe.scan(lithe.zeros([3, 8]), x, cell)[1]
 
 
 def vocabulary_loss(x, w):
@@ -301,7 +301,7 @@ def test_plain_attention_still_streams():
 
 def test_fit_evaluate_and_predict_take_it():
     x, label = normal(16, 8), normal(16, 4)
-    data = lithe.Dataset.from_slices({"x": x, "label": label})
+    data = lithe.Dataset.from_tensors({"x": x, "label": label})
     model = nn.Dense(4)
     before = np.asarray(lithe.predict(model, data, batch_size=16, precision="bfloat16"))
     assert_near(before, rounded(x) @ rounded(model.variables[0].read()))
