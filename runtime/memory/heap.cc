@@ -268,7 +268,10 @@ void Heap::Merge(Header* header) {
 }
 
 void Heap::FreeEverything() {
-  MergeAside();
+  for (; aside_spans_ != 0; aside_spans_ &= aside_spans_ - 1) {
+    aside_[std::countr_zero(aside_spans_)] = nullptr;
+  }
+  aside_count_ = 0;
   while (guarded_blocks_ != nullptr) FreeGuarded(guarded_blocks_);
   for (; free_groups_ != 0; free_groups_ &= free_groups_ - 1) {
     int group = std::countr_zero(free_groups_);

@@ -40,9 +40,7 @@ class Heap final : private SpareMemory {
       Withdraw();
     }
     if (live_bytes_ != 0) FreeEverything();
-    // The next small call will ask for the blocks that are set aside.
-    if (peak_bytes_ <= kKeptForEver && claimed_bytes_ <= kNeverOffered) return;
-    MergeAside();
+    if (aside_count_ != 0) MergeAside();
     if (peak_bytes_ > kKeptForEver) ShrinkIfOversized();
     if (claimed_bytes_ > kNeverOffered) Offer();
   }
