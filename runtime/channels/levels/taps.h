@@ -59,6 +59,7 @@ struct Sum {
 template <typename T, typename V, bool kChooses>
 struct Maximum {
   static constexpr int kPlaces = 2;
+  static constexpr int kFewTaps = 2;
 
   void Begin(const Run& run) {
     best = static_cast<T>(-__builtin_inf()) - V{};
@@ -86,6 +87,7 @@ struct Maximum {
 template <typename T, typename V>
 struct Route {
   static constexpr int kPlaces = 4;
+  static constexpr int kFewTaps = 1;
 
   void Begin(const Run&) { total = V{}; }
   void Take(const Run& run, const Tap& tap, int64_t at, int64_t) {
@@ -138,10 +140,17 @@ template <typename Fold, int kPlaces, int kVectors>
 
 // The last tile of places or of channels overlaps the one before it, and
 // writes the same numbers there again.
-template <typename T, typename V, typename Fold, int kPlaces, int kVectors>
+template <typename T, typename V, typename Fold, int kPlaces, int kVectors,
+          int kTaps = 0>
 void FoldTiles(const Run& shared) {
   // Stores cannot change a copy, so it stays in registers.
-  const Run run = shared;
+  Run run = shared;
+  [[maybe_unused]] Tap taps[kTaps + 1];
+  if constexpr (kTaps > 0) {
+    LITHE_UNROLL for (int i = 0; i < kTaps; ++i) taps[i] = shared.taps[i];
+    run.taps = taps;
+    run.real_taps = kTaps;
+  }
   constexpr int64_t kBytes = sizeof(V);
   const int64_t width = run.channels * static_cast<int64_t>(sizeof(T));
   Lookahead ahead(run);
@@ -164,6 +173,12 @@ void FoldTiles(const Run& shared) {
 
 template <typename T, typename V, typename Fold>
 void FoldRun(const Run& run) {
+  // For so few taps, a loop over them would cost as much as their arithmetic.
+  if constexpr (requires { Fold::kFewTaps; }) {
+    if (run.real_taps == Fold::kFewTaps && run.places >= 2) {
+      return FoldTiles<T, V, Fold, 2, 4, Fold::kFewTaps>(run);
+    }
+  }
   run.places >= Fold::kPlaces ? FoldTiles<T, V, Fold, Fold::kPlaces, 2>(run)
                               : FoldTiles<T, V, Fold, 1, 4>(run);
 }
