@@ -6,7 +6,6 @@
 #include <cstring>
 #include <functional>
 #include <numeric>
-#include <span>
 
 #include "runtime/convolutions/blocks.h"
 
@@ -151,12 +150,11 @@ class Windows::Lister {
     int64_t source_bytes = convolution_.source.pixel_bytes;
     for (int i = 0; i <= last_; ++i)
       source_bytes *= convolution_.axes[i].source;
-    const int64_t copy_bytes = copies_ - copies;
+    const int64_t copy_bytes = copies_ - copies, height = rows.size();
     const auto repeat = [&](auto* entry, int64_t step) {
-      const auto original = *entry;
-      for (int64_t i = 1; i <= repeats; ++i) {
-        entry[i * rows.size()] = original + i * step;
-      }
+      auto pointer = *entry;
+      for (int64_t i = 0; i < repeats; ++i)
+        *(entry += height) = pointer += step;
     };
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       repeat(table_.targets + row, area * convolution_.target.pixel_bytes);
@@ -170,14 +168,14 @@ class Windows::Lister {
       }
     }
     std::memset(copies_, 0, repeats * copy_bytes);
-    for (int64_t i = 1; i <= repeats; ++i) {
-      for (const Edge& edge : std::span(edges_, edge_count_)) {
-        std::memcpy(edge.to + i * copy_bytes, edge.from + i * source_bytes,
-                    edge.bytes);
+    for (size_t i = 0; repeats > 0 && i < edge_count_; ++i) {
+      auto [to, from, bytes] = edges_[i];
+      for (int64_t left = repeats; left > 0; --left) {
+        std::memcpy(to += copy_bytes, from += source_bytes, bytes);
       }
     }
     copies_ += repeats * copy_bytes;
-    table_.rows += repeats * rows.size();
+    table_.rows += repeats * height;
   }
 
   void ListLines(Range pixels) {
