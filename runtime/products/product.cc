@@ -26,6 +26,7 @@ namespace {
 
 constexpr int64_t kMinPartDepth = 512;
 constexpr int64_t kMaxParts = 64;
+constexpr int64_t kMaxSparseDepth = 4096;
 // Of all the parts together, which should stay in L2.
 constexpr int64_t kMaxPartElements = 128 << 10;
 
@@ -33,6 +34,7 @@ constexpr int64_t kMaxPartElements = 128 << 10;
 // terms, whose errors do not cancel, then keep to 1e-5.
 constexpr int64_t kMaxPlainDepth = 128 * kRunTerms;
 constexpr int64_t kStretchTerms = 32 * kRunTerms;
+static_assert(kMaxSparseDepth <= kMaxPlainDepth);
 
 bool NeedsWideTotals(const Problem& problem) {
   return problem.routines->element_bytes == sizeof(float) &&
@@ -211,12 +213,17 @@ void MultiplyInParts(Context* context, const Problem& problem, int64_t parts) {
   shape.a_batch_stride = shape.k * problem.a.column_stride;
   shape.b_batch_stride = shape.k * problem.b.row_stride;
   shape.c_batch_stride = part_bytes;
-  MultiplyAll(context, shape, parts, [&](int64_t index) {
+  const auto part_at = [&](int64_t index) {
     Problem part = Terms(shape, problem.k * index / parts,
                          problem.k * (index + 1) / parts);
     part.c = sums + index * part_bytes;
     return part;
-  });
+  };
+  // Skipping zeros may copy an operand, which a very deep one is too large for.
+  if (problem.k > kMaxSparseDepth ||
+      !MultiplyIfSparse(context, parts, part_at)) {
+    MultiplyAll(context, shape, parts, part_at);
+  }
 
   // About a cycle for each 16 bytes, most of which another core holds.
   const int64_t bands = std::clamp<int64_t>(

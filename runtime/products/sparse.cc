@@ -228,7 +228,9 @@ int64_t TaskRows(int64_t m, int64_t panels, int64_t threads) {
   return best;
 }
 
-bool Multiply(Context* context, const SparseProblem& problem) {
+// `problem` is the last of the parts.
+bool Multiply(Context* context, const SparseProblem& problem, int64_t count,
+              Parts parts) {
   const int64_t steps = DivideUp(problem.k, problem.panel->depth);
   const int64_t mask_bytes =
       RoundUp(steps * problem.m * sizeof(uint64_t), kCacheLine);
@@ -238,29 +240,37 @@ bool Multiply(Context* context, const SparseProblem& problem) {
           : 0;
   // The values of an operand must not decide whether a call has enough memory.
   const int64_t needed = mask_bytes + problem.m * copy_stride;
-  if (!CanAllocate(context, needed)) return false;
-  char* memory = static_cast<char*>(Allocate(context, needed));
-  MaskedRows a = {problem.a.data, problem.a.row_stride,
-                  reinterpret_cast<uint64_t*>(memory)};
-  if (problem.copies_a()) a = {memory + mask_bytes, copy_stride, a.masks};
-
-  const auto part = [](int64_t index, int64_t step, int64_t size) {
-    return Range{index * step, std::min((index + 1) * step, size)};
+  if (!CanAllocate(context, count * needed)) return false;
+  char* memory = static_cast<char*>(Allocate(context, count * needed));
+  const auto for_each_task = [&](int64_t tasks, auto run) {
+    ParallelFor(context, count * tasks, [&](int64_t task, int worker) {
+      const int64_t index = task / tasks;
+      SparseProblem own = {parts(index), problem.panel};
+      if (problem.flipped) own = Flip(own);
+      char* const masks = memory + index * needed;
+      MaskedRows a = {own.a.data, own.a.row_stride,
+                      reinterpret_cast<uint64_t*>(masks)};
+      if (own.copies_a()) a = {masks + mask_bytes, copy_stride, a.masks};
+      run(own, a, task % tasks, worker);
+    });
   };
-  ParallelFor(
-      context, DivideUp(problem.m, kRowsPerMaskTask), [&](int64_t task, int) {
-        FindNonzeros(problem, part(task, kRowsPerMaskTask, problem.m), a);
-      });
-  const Panels panels(problem, WorkerCount(context));
-  const int64_t rows =
-      TaskRows(problem.m, panels.count(), WorkerCount(context));
-  ParallelFor(context, DivideUp(problem.m, rows) * panels.count(),
-              [&](int64_t task, int worker) {
-                MultiplyPanel(problem, a,
-                              part(task / panels.count(), rows, problem.m),
-                              panels[task % panels.count()],
-                              static_cast<char*>(Scratch(context, worker)));
-              });
+
+  const auto rows_at = [&](int64_t index, int64_t step) {
+    return Range{index * step, std::min((index + 1) * step, problem.m)};
+  };
+  for_each_task(DivideUp(problem.m, kRowsPerMaskTask),
+                [&](auto& own, auto& a, int64_t task, int) {
+                  FindNonzeros(own, rows_at(task, kRowsPerMaskTask), a);
+                });
+  const int64_t threads = DivideUp(WorkerCount(context), count);
+  const Panels panels(problem, threads);
+  const int64_t rows = TaskRows(problem.m, panels.count(), threads);
+  for_each_task(DivideUp(problem.m, rows) * panels.count(),
+                [&](auto& own, auto& a, int64_t task, int worker) {
+                  MultiplyPanel(own, a, rows_at(task / panels.count(), rows),
+                                panels[task % panels.count()],
+                                static_cast<char*>(Scratch(context, worker)));
+                });
   Release(context, memory);
   return true;
 }
@@ -268,9 +278,14 @@ bool Multiply(Context* context, const SparseProblem& problem) {
 }  // namespace
 
 bool MultiplyIfSparse(Context* context, const Problem& problem) {
+  return MultiplyIfSparse(context, 1, [&](int64_t) { return problem; });
+}
+
+bool MultiplyIfSparse(Context* context, int64_t count, Parts parts) {
+  const Problem problem = parts(count - 1);
   if (problem.b_strip_stride != 0 ||
       std::min({problem.m, problem.n, problem.k}) < kMinSide ||
-      1.0 * problem.m * problem.n * problem.k < kMinTerms) {
+      1.0 * count * problem.m * problem.n * problem.k < kMinTerms) {
     return false;
   }
   const Routines& routines = *problem.routines;
@@ -281,7 +296,8 @@ bool MultiplyIfSparse(Context* context, const Problem& problem) {
   const SparseProblem choices[] = {plain, Flip(plain)};
   const double times[] = {RelativeTime(choices[0]), RelativeTime(choices[1])};
   const int best = times[1] < times[0] && problem.round_b == nullptr;
-  return times[best] <= kWorthwhile && Multiply(context, choices[best]);
+  return times[best] <= kWorthwhile &&
+         Multiply(context, choices[best], count, parts);
 }
 
 }  // namespace lithe::core::products

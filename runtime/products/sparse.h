@@ -4,6 +4,9 @@
 #ifndef LITHE_RUNTIME_PRODUCTS_SPARSE_H_
 #define LITHE_RUNTIME_PRODUCTS_SPARSE_H_
 
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
 #include "runtime/contract/context.h"
 #include "runtime/products/block.h"
 
@@ -12,6 +15,10 @@ namespace lithe::core::products {
 // If skipping the zeros of a or of b is faster, computes the product that way,
 // with the bits that MultiplyBlock gives, and returns true.
 bool MultiplyIfSparse(Context* context, const Problem& problem);
+
+// The same for the `count` parts of one sum, of which the last is the deepest.
+using Parts = absl::FunctionRef<Problem(int64_t index)>;
+bool MultiplyIfSparse(Context* context, int64_t count, Parts parts);
 
 }  // namespace lithe::core::products
 

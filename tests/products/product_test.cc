@@ -429,6 +429,12 @@ TYPED_TEST(ProductTest, RandomShapes) {
   }
 }
 
+TYPED_TEST(ProductTest, SkippingZerosChangesNoBitOfASumInParts) {
+  this->hints_ = kUnknownDepth;
+  this->CheckSparse({67, 131, 1027}, /*in_a=*/true, /*extremes=*/false);
+  this->CheckSparse({131, 67, 1027}, /*in_a=*/false, /*extremes=*/true);
+}
+
 TYPED_TEST(ProductTest, SkippingZerosChangesNoBit) {
   for (bool extremes : {false, true}) {
     this->CheckSparse({337, 251, 131}, /*in_a=*/true, extremes);
