@@ -39,6 +39,13 @@ def test_contiguous_data_is_shared_in_both_directions():
     assert np.shares_memory(array, lithe.RaggedTensor.from_lengths(array, [1, 2]).values)
 
 
+def test_an_axis_that_a_tensor_lacks_is_an_error():
+    x = lithe.Tensor(np.zeros((2, 3), np.float32))
+    assert (x.dim(0), x.dim(-1)) == (2, 3)
+    with pytest.raises(lithe.errors.OutOfRangeError, match=r"axis 2 is out of range for f32\[2, 3\]"):
+        x.dim(2)
+
+
 def test_a_view_keeps_its_memory():
     view = np.asarray(identity(VECTOR)(np.arange(100_000, dtype=np.float32)))
     identity(VECTOR)(np.zeros(100_000, np.float32))
