@@ -74,7 +74,8 @@ bool RequireBatchOf(std::string_view layer, const Expr& x, int space_axes) {
                           : "depth, height, width",
         x.ToString(),
         x.rank() > space_axes + 2
-            ? "It has too many axes: was it batched twice?"
+            ? "It has too many axes: was it batched twice? For groups of "
+              "sequences, call it on each group with Map"
         : !IsFloat(x.dtype())
             ? "Ids go through an Embedding first"
             : "If the batch axis is missing, use ExpandDims(x, 0); if this is "

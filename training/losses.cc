@@ -30,6 +30,12 @@ bool SharesAxes(const Expr& from, const Expr& x) {
   });
 }
 
+// Labels as numbers of the predictions' type, as the cross-entropies take them.
+Expr Targets(const Expr& labels, const Expr& predictions) {
+  return IsFloat(predictions.dtype()) ? Cast(labels, predictions.dtype())
+                                      : labels;
+}
+
 // Of a function of each prediction less its label.
 Expr ErrorLoss(const Expr& labels, const Expr& predictions,
                const LossOptions& options,
@@ -38,7 +44,7 @@ Expr ErrorLoss(const Expr& labels, const Expr& predictions,
     return {};
   }
   const auto [wanted, found] = ShareMasks(labels, predictions, options.mask);
-  return Reduce(of_error(found - wanted), options);
+  return Reduce(of_error(found - Targets(wanted, found)), options);
 }
 
 Expr Length(const Expr& x) {
@@ -158,7 +164,8 @@ Expr CosineLoss(const Expr& labels, const Expr& predictions,
       !Require(predictions.rank() > 0, "needs vectors, but got scalars")) {
     return {};
   }
-  const auto [wanted, found] = ShareMasks(labels, predictions, options.mask);
+  const auto [given, found] = ShareMasks(labels, predictions, options.mask);
+  const Expr wanted = Targets(given, found);
   return Reduce(
       1 - ReduceSum(wanted * found, -1) / Length(wanted) / Length(found),
       options);

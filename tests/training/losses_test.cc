@@ -41,6 +41,14 @@ TEST(Losses, FormsOfCrossEntropyAgree) {
   }
 }
 
+TEST(Losses, LabelsTakeTheTypeOfThePredictions) {
+  const Tensor predictions = Floats({3, 0});
+  for (const Tensor& labels : {Ints({0, 4}), Ints({0, 4}).Cast(kFloat64)}) {
+    EXPECT_THAT(LossOf(MeanSquaredError, labels, predictions), Near({12.5}));
+    EXPECT_THAT(LossOf(CosineLoss, labels, predictions), Near({1.0}));
+  }
+}
+
 TEST(Losses, MasksWeightsAndReductions) {
   const Loss own = [](Expr y, Expr predicted) {
     return Abs(y - predicted) * 2;
