@@ -23,7 +23,7 @@ _SAMPLES = 64
 def is_arrays(data: Any) -> bool:
     """Whether it holds all examples along a first axis, and does not yield them."""
     if isinstance(data, list):
-        return _convert.holds_numbers(data)
+        return all(_convert.holds_numbers(row) or _convert.is_array(row) for row in data)
     return isinstance(data, Mapping | tuple | lithe.RaggedTensor) or _convert.is_array(data)
 
 
@@ -37,7 +37,7 @@ def to_dataset(data: Any, label: str | None, of_examples: bool, seed: int = 0) -
     if isinstance(data, Dataset):
         return data
     if is_arrays(data):
-        return Dataset.from_tensors(_fields(data, label))
+        return Dataset.from_tensors(_fields((data,) if isinstance(data, list) else data, label))
     _require_repeatable(data)
     of_batches = not of_examples or (_is_loader(data) and data.batch_sampler is not None)
 

@@ -64,6 +64,11 @@ def test_rows_may_be_ragged_and_batches_of_any_length():
         np.testing.assert_allclose(lithe.predict(model, rows, **QUICK), [table[row].mean(0) for row in rows], atol=1e-7)
 
 
+def test_a_list_of_arrays_is_rows_as_in_a_tuple():
+    rows = [np.ones((3, 2), np.float32), np.zeros((1, 2), np.float32)]
+    assert lithe.predict(nn.GlobalAveragePooling(), rows, **QUICK).tolist() == [[1, 1], [0, 0]]
+
+
 class Affine(nn.Module):
     def forward(self, x, scale=1, offset=0):
         return x * scale + offset
