@@ -1,7 +1,7 @@
 #!/bin/bash
 # Builds a wheel into build/dist, with the libraries that it needs inside. It is
-# for Debian's Python, or the one that PYTHON names. One for 3.12 or later fits
-# every version from 3.12 on.
+# for the Python that PYTHON names, or else that of build/venv, which starts as
+# Debian's. One for 3.12 or later fits every version from 3.12 on.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 

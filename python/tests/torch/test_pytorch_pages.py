@@ -22,9 +22,9 @@ def test_fine_tuning_gives_a_model_of_its_labels(tmp_path, monkeypatch):
     start = transformers.BertModel(config)
     start.save_pretrained(folder)
     transformers.BertTokenizer(vocab={word: i for i, word in enumerate(words)}).save_pretrained(folder)
-    (tmp_path / "reviews.csv").write_text("text,label\n" + 'good,up\n"so, so bad",down\n' * 20)
+    (tmp_path / "reviews.csv").write_text("Id,Text,Label\n" + '1,good,up\n2,"so,\nso, bad",down\n' * 20)
 
-    run(FINE_TUNING, tmp_path, monkeypatch)
+    run(FINE_TUNING, tmp_path, monkeypatch, 'assert len(predicted) == 2 and set(predicted) <= {"up", "down"}')
     tuned = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "tuned")
     assert tuned.config.id2label == {0: "down", 1: "up"}
     assert not tuned.bert.pooler.dense.weight.equal(start.pooler.dense.weight)
