@@ -14,6 +14,7 @@ Pass::Pass(const Request& request, const Survey& survey, Arena& arena)
       loops_(request.loops),
       survey_(survey),
       tile_(request, arena),
+      lookahead_(request, tile_),
       change_(Stage::Change(request, tile_, arena)),
       reweight_(Stage::Reweight(request, tile_, arena)),
       queries_(tile_.NewVectors(arena, request.width)),
@@ -26,9 +27,11 @@ void Pass::BeginTile(bool wanted) {
   tile_.Read(request_.query, request_.scale, queries_, wanted);
   change_.BeginTile();
   reweight_.BeginTile();
+  lookahead_.BeginTile();
 }
 
 char* Pass::Score(const Visit& visit, char* products, char* changed) {
+  lookahead_.BeginBlock(visit.keys);
   tile_.Scores(keys_, visit.keys, queries_, products);
   char* scores = products;
   if (Changes(visit)) {

@@ -3,6 +3,7 @@
 #ifndef LITHE_RUNTIME_ATTENTION_PASS_H_
 #define LITHE_RUNTIME_ATTENTION_PASS_H_
 
+#include "runtime/attention/lookahead.h"
 #include "runtime/attention/rounding.h"
 #include "runtime/attention/schedule.h"
 #include "runtime/attention/stage.h"
@@ -27,6 +28,7 @@ class Pass {
   const Routines& loops_;
   const Survey& survey_;
   Tile tile_;
+  Lookahead lookahead_;
   Stage change_;
   Stage reweight_;
   const LaneVectors queries_;

@@ -14,6 +14,7 @@ namespace lithe::core::attention {
 inline constexpr int kTileVectors = 4;
 inline constexpr int kMaxTileRows = 64;
 inline constexpr int kBlockKeys = 64;
+inline constexpr int64_t kCacheLine = 64;
 // A score below this is expected to have a weight of zero.
 inline constexpr double kFaint = -1000;
 
@@ -21,6 +22,28 @@ struct Matrix {
   const char* data;
   int64_t row_stride;
   int64_t column_stride;
+};
+
+// Evenly spaced runs of cache lines. Each has those at multiples of `step`,
+// below `bytes`.
+struct Runs {
+  const char* first;
+  int64_t step;
+  int64_t bytes;
+  int64_t run_stride;
+  int64_t count;
+};
+
+// Memory that will be needed soon. A product requests a line every few terms,
+// from the last area first; in a burst they would stall it.
+struct Requests {
+  // The run under way. Between runs the step is 0.
+  const char* line = reinterpret_cast<const char*>(this);
+  const char* end = line;
+  int64_t step = 0;
+  int64_t count = 0;
+  // The operands of a tile, of the next problem's keys and of a block.
+  Runs areas[12];
 };
 
 // c[rows, vectors] = a[rows, depth] @ b[depth, vectors]. Each sum starts from
@@ -62,7 +85,7 @@ struct Routines {
   int64_t lanes;
   int64_t lanes_log2;
 
-  void (*multiply)(const Multiplication& m);
+  void (*multiply)(const Multiplication& m, Requests& requests);
   // panel[i][0] = row i of `keys` . `row`, over whole vectors.
   void (*dots)(const Matrix& keys, int64_t count, const char* row,
                int64_t vectors, char* panel);

@@ -105,18 +105,18 @@ void Stage::Read(size_t index) {
   if (side.kind == SideKind::kSeeds) return Draw(side, to);
 
   const Strided& x = side.values;
-  const Rows rows = tile_.RowsOf(x, VariesByKey(side) ? block_.count : 1,
-                                 problem.keys.first + block_.first);
+  const int64_t first = problem.keys.first + block_.first;
+  const int64_t count = VariesByKey(side) ? block_.count : 1;
   if (IsSameInAllLanes(x)) {
     to.row_stride = std::max(to.vector_stride, request_.vector_bytes());
     to.vector_stride = 0;
-    level.repeat(rows.starts[0], x.column_stride, side.element_bytes,
-                 rows.length, to.row_stride, to.data);
+    level.repeat(tile_.StartOf(x, first), x.column_stride, side.element_bytes,
+                 count, to.row_stride, to.data);
   } else if (side.element_bytes == 1) {
-    level.bools_to_lanes(rows, to.data, to.row_stride);
+    level.bools_to_lanes(tile_.RowsOf(x, count, first), to.data, to.row_stride);
   } else {
     (side.element_bytes == 4 ? level.f32 : level.f64)
-        .to_lanes(rows, 1, to.data, to.row_stride);
+        .to_lanes(tile_.RowsOf(x, count, first), 1, to.data, to.row_stride);
   }
   if (!VariesByKey(side)) to.row_stride = 0;
 }

@@ -22,6 +22,7 @@ int64_t Tile::CountIn(const Request& request, int64_t queries, int64_t heads) {
 void Tile::MoveTo(const Problem& problem, int64_t index) {
   problem_ = problem;
   const int64_t group = problem.heads.count, keys = problem.keys.count;
+  index_ = index;
   first_ = index * request_.tile_rows();
   count_ =
       std::min(request_.tile_rows(), problem.queries.count * group - first_);
@@ -184,7 +185,8 @@ void Tile::Scores(const Matrix& keys, Span block, const LaneVectors& x,
                             .rows = block.count,
                             .depth = x.length,
                             .vectors = vectors_,
-                            .adds = false});
+                            .adds = false},
+                           requests_);
   }
   const Matrix padded = Padded(keys, block, x.length);
   for (int64_t lane = 0; lane < count_; ++lane) {
@@ -206,7 +208,8 @@ void Tile::Combine(const char* weights, const Matrix& keys, Span block,
                             .rows = to.length,
                             .depth = block.count,
                             .vectors = vectors_,
-                            .adds = adds});
+                            .adds = adds},
+                           requests_);
   }
   const Matrix padded = Padded(keys, block, to.length);
   loops_.multiply({.a = {weights, loops_.element_bytes, panel_stride_},
@@ -217,11 +220,12 @@ void Tile::Combine(const char* weights, const Matrix& keys, Span block,
                    .rows = count_,
                    .depth = block.count,
                    .vectors = request_.VectorsFor(to.length),
-                   .adds = adds});
+                   .adds = adds},
+                  requests_);
 }
 
 void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
-                  char* to, int64_t to_stride, bool adds) const {
+                  char* to, int64_t to_stride, bool adds) {
   loops_.multiply({.a = {weights, panel_stride_, loops_.element_bytes},
                    .b = x.rows,
                    .b_stride = x.row_stride,
@@ -231,7 +235,8 @@ void Tile::Spread(const char* weights, int64_t keys, const LaneVectors& x,
                    .depth = count_,
                    .vectors = request_.VectorsFor(x.length),
                    .adds = adds,
-                   .c_is_far = true});
+                   .c_is_far = true},
+                  requests_);
 }
 
 void Tile::HideOutsideBand(char* scores, Span block) const {

@@ -49,6 +49,7 @@ class Tile {
   void MoveTo(const Problem& problem, int64_t index);
 
   const Problem& problem() const { return problem_; }
+  int64_t index() const { return index_; }
   int64_t count() const { return count_; }
   int64_t vectors() const { return vectors_; }
   // The lanes for which there are a query and a head. Spare ones repeat the
@@ -95,7 +96,9 @@ class Tile {
   // Row `key` of `to` gets the sum over lanes of weights[key][lane] * x[lane].
   // It has room for whole vectors.
   void Spread(const char* weights, int64_t keys, const LaneVectors& x, char* to,
-              int64_t to_stride, bool adds) const;
+              int64_t to_stride, bool adds);
+  // What those three products work off.
+  Requests& requests() { return requests_; }
   void HideOutsideBand(char* scores, Span block) const;
 
  private:
@@ -111,6 +114,7 @@ class Tile {
   const int64_t panel_stride_;
   char* const key_copy_;
   Problem problem_;
+  int64_t index_;
   // The lanes of the problem that come before.
   int64_t first_;
   int64_t count_;
@@ -122,6 +126,7 @@ class Tile {
   int64_t before_;
   int64_t after_;
   char* starts_[kMaxTileRows];
+  Requests requests_;
 };
 
 }  // namespace lithe::core::attention

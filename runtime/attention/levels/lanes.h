@@ -17,6 +17,7 @@ using products::kRegisters;
 using products::kVectorBytes;
 using products::Load;
 using products::MultiplyAdd;
+using products::Pin;
 using products::Store;
 using products::Vector;
 

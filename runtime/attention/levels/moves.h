@@ -230,20 +230,25 @@ void DrawBits(int64_t seed, const int64_t* positions, int64_t lanes,
   }
 }
 
+template <typename From, typename To>
+[[gnu::always_inline]] inline void RepeatAs(const char* from,
+                                            int64_t from_stride, int64_t rows,
+                                            int64_t bytes, char* to) {
+  for (int64_t at = 0; at < bytes; at += kVectorBytes) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < rows; ++i) {
+      Store(to + i * bytes + at, Splat<To>(Load<From>(from + i * from_stride)));
+    }
+  }
+}
+
 void Repeat(const char* from, int64_t from_stride, int64_t element_bytes,
             int64_t rows, int64_t bytes, char* to) {
-  using Pairs = Vector<uint64_t>;
-  for (; rows > 0; --rows, from += from_stride, to += bytes) {
-    const Pairs copies =
-        element_bytes == 8
-            ? Splat(Load<uint64_t>(from))
-            : __builtin_bit_cast(
-                  Pairs,
-                  Splat<uint32_t>(element_bytes == 4 ? Load<uint32_t>(from)
-                                                     : Load<uint8_t>(from)));
-    _Pragma("GCC unroll 1") for (int64_t i = 0; i < bytes; i += kVectorBytes) {
-      Store(to + i, copies);
-    }
+  if (element_bytes == 8) {
+    RepeatAs<uint64_t, uint64_t>(from, from_stride, rows, bytes, to);
+  } else if (element_bytes == 4) {
+    RepeatAs<uint32_t, uint32_t>(from, from_stride, rows, bytes, to);
+  } else {
+    RepeatAs<uint8_t, uint32_t>(from, from_stride, rows, bytes, to);
   }
 }
 

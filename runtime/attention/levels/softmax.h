@@ -34,68 +34,111 @@ constexpr PowerOfTwo<float> kPowerOfTwo<float> = {
     {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F,
      1}};
 
-// For x <= 0. NaN stays, and what would be subnormal is 0. One vector alone
-// would wait for each of its steps.
-template <typename T, int kCount>
-[[gnu::always_inline]] inline void Exp(Vector<T> (&x)[kCount]) {
+// factor * exp(x - highest) for x <= highest, in two halves. NaN stays, and
+// what would be subnormal is 0. The factor costs nothing as part of the terms.
+template <typename T>
+class Exponential {
+ public:
   using V = Vector<T>;
-  V fraction[kCount], sum[kCount];
-  LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
-    V t = x[i] * static_cast<T>(1.44269504088896341);
+
+  // 2^fraction times a whole power of two, or with AVX-512 its exponent.
+  struct Reduced {
+    V fraction;
+    V whole;
+  };
+
+  [[gnu::always_inline]] Exponential(V highest, V factor) : highest_(highest) {
+    // Without the pins, the compiler loads constants again for each vector.
+    LITHE_UNROLL for (int n = 0; n < kTerms; ++n) {
+      terms_[n] = factor * kPowerOfTwo<T>.terms[n];
+      Pin(terms_[n]);
+    }
+    Pin(to_bits_);
+    Pin(deepest_);
+    Pin(rounder_);
+  }
+
+  [[gnu::always_inline]] Reduced Reduce(V x) const {
+    V depth = highest_ - x;
 #if defined(__AVX512DQ__)
+    const V t = depth * to_bits_;
     // The fraction of -inf is 0.
     constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
-    if constexpr (sizeof(T) == 4) fraction[i] = _mm512_reduce_ps(t, kNearest);
-    if constexpr (sizeof(T) == 8) fraction[i] = _mm512_reduce_pd(t, kNearest);
-    x[i] = t - fraction[i];
+    V fraction;
+    if constexpr (sizeof(T) == 4) fraction = _mm512_reduce_ps(t, kNearest);
+    if constexpr (sizeof(T) == 8) fraction = _mm512_reduce_pd(t, kNearest);
+    return {fraction, t - fraction};
 #else
     using Bits = Vector<std::make_unsigned_t<IntegerLike<T>>>;
-    constexpr int kFractionBits = sizeof(T) == 4 ? 23 : 52;
-    constexpr T kBias = sizeof(T) == 4 ? 127 : 1023;
-    // Adding this leaves the biased exponent in the lowest bits.
-    constexpr T kRounder = T{3} * (int64_t{1} << (kFractionBits - 1)) + kBias;
-    t = Greater(Splat(-kBias), t);
-    const V rounded = t + kRounder;
-    fraction[i] = t - (rounded - kRounder);
-    x[i] = __builtin_bit_cast(V, __builtin_bit_cast(Bits, rounded)
-                                     << kFractionBits);
+    depth = deepest_ < depth ? deepest_ : depth;
+    const V rounded = MultiplyAdd<T>(depth, to_bits_, rounder_);
+    const Bits power = __builtin_bit_cast(Bits, rounded) << kFractionBits;
+    return {MultiplyAdd<T>(depth, to_bits_, rounder_ - rounded),
+            __builtin_bit_cast(V, power)};
 #endif
-    sum[i] = Splat(kPowerOfTwo<T>.terms[0]);
   }
-  LITHE_UNROLL for (int n = 1; n < PowerOfTwo<T>::kCount; ++n) {
-    LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
-      sum[i] =
-          MultiplyAdd<T>(sum[i], fraction[i], Splat(kPowerOfTwo<T>.terms[n]));
+
+  [[gnu::always_inline]] V Finish(const Reduced& x) const {
+    V sum = terms_[0];
+    LITHE_UNROLL for (int n = 1; n < kTerms; ++n) {
+      sum = MultiplyAdd<T>(sum, x.fraction, terms_[n]);
     }
-  }
-  LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
 #if defined(__AVX512DQ__)
     if constexpr (sizeof(T) == 4)
-      x[i] = _mm512_maskz_scalef_ps(0xffff, sum[i], x[i]);
+      return _mm512_maskz_scalef_ps(0xffff, sum, x.whole);
     if constexpr (sizeof(T) == 8)
-      x[i] = _mm512_maskz_scalef_pd(0xff, sum[i], x[i]);
+      return _mm512_maskz_scalef_pd(0xff, sum, x.whole);
 #else
-    x[i] *= sum[i];
+    return sum * x.whole;
 #endif
   }
-}
 
-// Replaces each score of a column by `use(exp(score - highest))`, in order.
-template <typename T, int kCount = kRegisters / 4, typename Use>
+ private:
+  static constexpr int kTerms = PowerOfTwo<T>::kCount;
+  static constexpr int kFractionBits = sizeof(T) == 4 ? 23 : 52;
+  static constexpr T kBias = sizeof(T) == 4 ? 127 : 1023;
+  static constexpr auto kLog2OfE = static_cast<T>(1.44269504088896341);
+
+  V highest_;
+  V to_bits_ = Splat(-kLog2OfE);
+  // Its power has a biased exponent of 0, and so is 0.
+  V deepest_ = Splat(kBias / kLog2OfE);
+  // Adding this leaves the biased exponent in the lowest bits.
+  V rounder_ = Splat(T{3} * (int64_t{1} << (kFractionBits - 1)) + kBias);
+  V terms_[kTerms];
+};
+
+// Replaces each score of a column by its exponential, and shows those to `use`
+// in order. The steps of one exponential wait for each other, and would fill
+// the core's queues. So the first half runs some rows ahead of the second.
+template <typename T, typename Use>
 [[gnu::always_inline]] inline void ExpOfColumn(char* column, int64_t rows,
-                                               Vector<T> highest, Use use) {
-  _Pragma("GCC unroll 1") for (; rows >= kCount; rows -= kCount) {
-    Vector<T> x[kCount];
-    LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
-      x[i] = Load<Vector<T>>(column + i * kPanelStride) - highest;
+                                               const Exponential<T>& exp,
+                                               Use use) {
+  constexpr int kLead = kRegisters == 32 ? 4 : 2;
+  using Reduced = typename Exponential<T>::Reduced;
+  auto reduce = [&](int i) __attribute__((always_inline)) {
+    return exp.Reduce(Load<Vector<T>>(column + i * kPanelStride));
+  };
+  auto finish = [&](int i, const Reduced& x) __attribute__((always_inline)) {
+    const Vector<T> weight = exp.Finish(x);
+    Store(column + i * kPanelStride, weight);
+    use(weight);
+  };
+  if (rows >= kLead) {
+    Reduced ahead[kLead];
+    LITHE_UNROLL for (int i = 0; i < kLead; ++i) ahead[i] = reduce(i);
+    _Pragma("GCC unroll 1") for (rows -= kLead; rows >= kLead; rows -= kLead) {
+      LITHE_UNROLL for (int i = 0; i < kLead; ++i) {
+        finish(i, ahead[i]);
+        ahead[i] = reduce(kLead + i);
+      }
+      column += kLead * kPanelStride;
     }
-    Exp<T>(x);
-    LITHE_UNROLL for (int i = 0; i < kCount; ++i) {
-      Store(column + i * kPanelStride, use(x[i]));
-    }
-    column += kCount * kPanelStride;
+    LITHE_UNROLL for (int i = 0; i < kLead; ++i) finish(i, ahead[i]);
+    column += kLead * kPanelStride;
   }
-  if constexpr (kCount > 1) ExpOfColumn<T, 1>(column, rows, highest, use);
+  _Pragma("GCC unroll 1") for (int i = 0; i < rows; ++i) finish(i, reduce(i));
 }
 
 template <typename T>
@@ -144,17 +187,14 @@ bool Exponentiate(char* scores, int64_t rows, int64_t vectors, char* running) {
     const V highest =
         Greater(Greater(highs[0], highs[1]), Greater(highs[2], highs[3]));
     V sum = {};
-    ExpOfColumn<T>(column, rows, highest, [&](V weight) {
-      sum += weight;
-      return weight;
-    });
-    V shrink[] = {before - highest};
-    Exp<T>(shrink);
+    const Exponential<T> exp(highest, Splat<T>(1));
+    ExpOfColumn<T>(column, rows, exp, [&](V weight) { sum += weight; });
+    const V shrink = exp.Finish(exp.Reduce(Load<V>(running + at)));
     char* const total = running + kPanelStride + at;
+    rose |= highest != Load<V>(running + at);
     Store(running + at, highest);
-    Store(total, Load<V>(total) * shrink[0] + sum);
-    Store(total + kPanelStride, shrink[0]);
-    rose |= highest != before;
+    Store(total, Load<V>(total) * shrink + sum);
+    Store(total + kPanelStride, shrink);
   }
   return JoinLanes(rose) != 0;
 }
@@ -175,7 +215,8 @@ void Weigh(char* scores, int64_t rows, int64_t vectors,
   for (int64_t at = 0; at < vectors * kVectorBytes; at += kVectorBytes) {
     const V highest = Load<V>(statistics + at);
     const V factor = Load<V>(statistics + kPanelStride + at);
-    ExpOfColumn<T>(scores + at, rows, highest, [&](V x) { return x * factor; });
+    ExpOfColumn<T>(scores + at, rows, Exponential<T>(highest, factor),
+                   [](V) {});
   }
 }
 
@@ -208,7 +249,7 @@ void PullSoftmax(char* cotangents, const char* weights, int64_t rows,
     const V mean = means != nullptr
                        ? Load<V>(means + at)
                        : WeightedMean<T>(cotangents + at, weights + at, rows);
-    _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows; ++i) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < rows; ++i) {
       const int64_t place = i * kPanelStride + at;
       Store(cotangents + place,
             Load<V>(weights + place) * (Load<V>(cotangents + place) - mean));
@@ -225,24 +266,41 @@ Sight Look(const char* ceilings, int64_t rows, double unhidden) {
   };
   const V faint = Splat(static_cast<T>(kFaint));
   const V clear = Splat(static_cast<T>(unhidden));
-  Indices key = {}, end = {}, clear_end = {};
-  _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows; ++i) {
-    const V x = ceiling(i);
-    clear_end = x == clear ? clear_end : Greater(clear_end, kBlockKeys - key);
-    key += 1;
-    end = x < faint ? end : key;
-  }
-  const int64_t last = GreatestLane(end);
+  // Most blocks are all clear or all faint, so rows go in runs while they can.
+  constexpr int kRun = 8;
+  int64_t clear_end = 0, end = rows;
   V rest = Splat<T>(-__builtin_inff());
-  _Pragma("GCC unroll 2") for (int64_t i = last; i < rows; ++i) {
-    rest = Greater(ceiling(i), rest);
-  }
+  auto take_clear = [&](int count) __attribute__((always_inline)) {
+    for (; clear_end + count <= rows; clear_end += count) {
+      Indices differs = {};
+      LITHE_UNROLL for (int i = 0; i < count; ++i) {
+        differs |= ceiling(clear_end + i) != clear;
+      }
+      if (JoinLanes(differs) != 0) break;
+    }
+  };
+  auto take_faint = [&](int count) __attribute__((always_inline)) {
+    for (; end >= count; end -= count) {
+      V highest = ceiling(end - 1);
+      Indices are_faint = highest < faint;
+      LITHE_UNROLL for (int i = 2; i <= count; ++i) {
+        are_faint &= ceiling(end - i) < faint;
+        highest = Greater(ceiling(end - i), highest);
+      }
+      if (JoinLanes(~are_faint) != 0) break;
+      rest = Greater(highest, rest);
+    }
+  };
+  take_clear(kRun);
+  take_clear(1);
+  take_faint(kRun);
+  take_faint(1);
   // Rounding a double must not lower the bound.
   const T highest = GreatestLane(rest);
   const T bound =
       highest == -__builtin_inff() ? highest : Greater<T>(highest, -1e38F);
-  return {static_cast<float>(bound) * 0.999F, static_cast<int16_t>(last),
-          static_cast<int16_t>(kBlockKeys - GreatestLane(clear_end))};
+  return {static_cast<float>(bound) * 0.999F, static_cast<int16_t>(end),
+          static_cast<int16_t>(clear_end)};
 }
 
 }  // namespace
