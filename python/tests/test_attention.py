@@ -287,3 +287,45 @@ def test_the_same_bits_on_any_number_of_threads_and_memory_linear_in_length(tmp_
             results.append(np.asarray(step(x)).tobytes())
         assert len(set(results)) == 1
     """, LITHE_ASSUME_CPUS="5", **({"LITHE_CPU_LEVEL": level} if level else {}))
+
+
+def test_tiles_that_go_together_but_skip_different_blocks_keep_the_bits_of_one_thread(tmp_path):
+    python(tmp_path, """
+        import numpy as np
+        import lithe
+
+        @lithe.function(input_signature=[lithe.TensorSpec(["n", 2, 8], "float32")], backend="jit")
+        def step(x):
+            at = lithe.range(x.shape[0])
+            mask = (at[:, None] // 16 + at // 50) % 7 < 3
+            return [lithe.gradient(lithe.sin(y).sum(), x) for y in (
+                lithe.scaled_dot_product_attention(x, x[:, :1], x[:, 1:], **options)
+                for options in ({"causal": True, "window": 100}, {"mask": mask}))]
+
+        x = np.random.default_rng(0).standard_normal((3001, 2, 8)).astype("float32")
+        results = []
+        for threads in (1, 2, 3):
+            lithe.set_thread_count(threads)
+            results.append(np.asarray(step(x)).tobytes())
+        assert len(set(results)) == 1
+    """, LITHE_ASSUME_CPUS="3")
+
+
+@pytest.mark.parametrize("group", [1, 3, 4])
+def test_skipping_changes_no_bit(group):
+    step = lithe.function(with_gradients(lambda q, k, v: attend(q, k, v, mask=lag(q, k) >= 3)), backend="jit")
+    q, k, v = normal(2, 203, group, 32), normal(2, 203, 1, 32) / 2, normal(2, 203, 1, 32)
+    skipping = arrays(step(q, k, v))
+    v[1, 0, 0, 0] = math.inf  # Now every batch visits every key.
+    for found, needed in zip(skipping, arrays(step(q, k, v)), strict=True):
+        np.testing.assert_array_equal(found[0], needed[0])
+
+
+@pytest.mark.parametrize(("dtype", "deepest"), [("float32", 80), ("float64", 700)])
+def test_small_weights_keep_their_digits(dtype, deepest):
+    depths = np.linspace(0, deepest, 999).astype(dtype)
+    keys, values = np.array([0, -1], dtype).reshape(2, 1, 1), np.array([0, 1], dtype).reshape(2, 1, 1)
+    found = lithe.function(attend, backend="jit")(depths.reshape(-1, 1, 1), keys, values)
+    needed = 1 / (1 + np.exp(depths.astype(np.longdouble)))
+    # Rounding log2(e) costs digits in proportion to the depth.
+    assert (abs(np.asarray(found).ravel() / needed - 1) < np.finfo(dtype).eps * (4 + depths)).all()

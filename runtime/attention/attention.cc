@@ -2,15 +2,34 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "runtime/attention/pass.h"
 #include "runtime/call/call.h"
 #include "runtime/routines/optional.h"
+#include "runtime/system/caches.h"
 
 namespace lithe::core::attention {
 namespace {
 
-Load LoadOf(const Request& r, int64_t row) {
+constexpr int64_t kLargestSquad = 4;
+
+// The most tiles that go through the keys together. It changes no bit.
+int64_t SquadFor(const Request& r, int64_t keys, int workers) {
+  // The threads of a problem follow each other, at least a block apart.
+  constexpr int64_t kBlocksForAThread = 4;
+  const int64_t problems = std::max<int64_t>(r.batches * r.key_heads, 1);
+  if (r.backward == 0 || r.rounds() || workers == 1 ||
+      keys < kBlocksForAThread * kBlockKeys * DivideUp(workers, problems)) {
+    return 1;
+  }
+  const int64_t tile_bytes =
+      (3 * r.width + 2 * r.value_width + 2 * kBlockKeys) * r.panel_stride();
+  return std::clamp<int64_t>(HostCacheSizes().level2 / 2 / tile_bytes, 1,
+                             kLargestSquad);
+}
+
+Load LoadOf(const Request& r, int64_t row, int workers) {
   constexpr double kCyclesForATile = 300;
   const int64_t queries = r.QueriesOf(row).count;
   const auto keys = static_cast<double>(r.KeysOf(row).count);
@@ -24,7 +43,8 @@ Load LoadOf(const Request& r, int64_t row) {
   const double widths = static_cast<double>(r.width + r.value_width);
   const double cycles = vectors * (seen + 8) * (widths / 2 + 8) +
                         kCyclesForATile * static_cast<double>(tiles);
-  return {tiles, r.backward != 0 ? 2.5 * cycles : cycles};
+  return {tiles, r.backward != 0 ? 2.5 * cycles : cycles,
+          SquadFor(r, r.KeysOf(row).count, workers)};
 }
 
 template <typename Direction>
@@ -32,15 +52,22 @@ void Run(Context* context, const Request& request) {
   Survey survey(context, request);
   Arena counted;
   [[maybe_unused]] const Direction for_its_size(request, survey, counted);
-  auto load = [&](int64_t row) { return LoadOf(request, row); };
-  RunTasks(
-      context,
-      {request.rows, request.batches * request.key_heads, load, counted.used()},
-      [&](void* scratch, TaskSource tasks) {
-        Arena arena(scratch);
-        Direction pass(request, survey, arena);
-        tasks([&](Task& task) { pass.Run(task); });
-      });
+  counted.Take(sizeof(Direction));
+  const int workers = WorkerCount(context);
+  const int64_t squad = SquadFor(request, request.keys, workers);
+  auto load = [&](int64_t row) { return LoadOf(request, row, workers); };
+  RunTasks(context,
+           {request.rows, request.batches * request.key_heads, load,
+            squad * counted.used()},
+           [&](void* scratch, TaskSource tasks) {
+             Arena arena(scratch);
+             Direction* passes[kLargestSquad] = {};
+             for (int64_t i = 0; i < squad; ++i) {
+               passes[i] = new (arena.Take(sizeof(Direction)))
+                   Direction(request, survey, arena);
+             }
+             tasks([&](Task& task) { Direction::Run(passes, task); });
+           });
   survey.Release(context);
 }
 

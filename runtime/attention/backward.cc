@@ -1,8 +1,13 @@
 // A tile has the cotangents of its queries to itself. To those of keys and
 // values it adds in its turn, and the first tile sets them.
+//
+// The tiles of a task, a *squad*, go through the blocks of keys together. So
+// those cotangents pass from one core's cache to another's once for all of
+// them.
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "runtime/attention/pass.h"
 
@@ -25,31 +30,58 @@ Backward::Backward(const Request& request, const Survey& survey, Arena& arena)
       held_weights_(request, arena, kBlockKeys),
       held_of_weights_(request, arena, kBlockKeys) {}
 
-void Backward::Run(Task& task) {
-  tile_.MoveTo(request_.ProblemOf(task.row, task.problem), task.tile);
-  const int64_t keys = tile_.problem().keys.count;
-  if (tile_.count() == 0) return ClearKeys(0, keys);
+void Backward::Run(Backward* const* passes, Task& task) {
+  const std::span squad(passes, task.tiles);
+  for (int64_t i = 0; i < task.tiles; ++i) squad[i]->Begin(task, task.tile - i);
+  Backward& latest = *squad.front();
+  if (latest.tile_.count() == 0) {
+    return latest.ClearKeys(0, latest.tile_.problem().keys.count);
+  }
+  const int64_t end = latest.survey_.EndBlock(latest.tile_);
+  for (int64_t block = latest.survey_.FirstBlock(squad.back()->tile_);
+       block < end; ++block) {
+    bool waited = false;
+    for (Backward* pass : squad) waited |= pass->Step(block, task.turn);
+    if (waited) task.turn.Pass(block);
+  }
+  for (Backward* pass : squad) pass->End();
+}
+
+void Backward::Begin(const Task& task, int64_t index) {
+  tile_.MoveTo(request_.ProblemOf(task.row, task.problem), index);
+  if (tile_.count() == 0) return;
+  sets_keys_ = task.turn.is_first() && index == task.tile;
+  keys_set_ = 0;
+  has_pulled_ = false;
   BeginTile(/*wanted=*/true);
+  lookahead_.BeginTile(task);
   tile_.LoadStatistics(statistics_);
   tile_.Read(request_.cotangent, 1, cotangents_, /*wanted=*/true);
-  const double floor = survey_.Floor(tile_, statistics_);
-  if (NeedsMeans()) Holds() ? SumMeans(floor) : FindMeans();
-  const int64_t end = survey_.EndBlock(tile_);
-  int64_t written = 0;
-  for (int64_t block = survey_.FirstBlock(tile_); block < end; ++block) {
-    const Visit visit = survey_.Plan(tile_, block, floor);
-    if (visit.keys.count == 0) continue;
-    const int64_t next = std::min(keys, visit.keys.first + kBlockKeys);
-    if (task.turn.is_first()) {
-      ClearKeys(written, visit.keys.first);
-      // A later tile may go further into this block.
-      ClearKeys(visit.keys.first + visit.keys.count, next);
-    }
-    Pull(visit, /*adds=*/written > 0, task.turn);
-    written = next;
+  floor_ = survey_.Floor(tile_, statistics_);
+  if (NeedsMeans()) Holds() ? SumMeans() : FindMeans();
+}
+
+bool Backward::Step(int64_t block, Turn& turn) {
+  Visit visit = {{block * kBlockKeys, 0}};
+  if (block >= survey_.FirstBlock(tile_) && block < survey_.EndBlock(tile_)) {
+    visit = survey_.Plan(tile_, block, floor_);
   }
-  if (task.turn.is_first()) ClearKeys(written, keys);
-  if (written == 0) tile_.Clear(of_queries_);
+  const Span& keys = visit.keys;
+  if (sets_keys_) {
+    ClearKeys(keys_set_, keys.first);
+    keys_set_ = std::min(tile_.problem().keys.count, keys.first + kBlockKeys);
+    // Another tile may go further into this block.
+    ClearKeys(keys.first + keys.count, keys_set_);
+  }
+  if (keys.count == 0) return false;
+  Pull(visit, turn);
+  has_pulled_ = true;
+  return true;
+}
+
+void Backward::End() {
+  if (sets_keys_) ClearKeys(keys_set_, tile_.problem().keys.count);
+  if (!has_pulled_) tile_.Clear(of_queries_);
   tile_.Fill(scales_, request_.scale);
   tile_.Write(of_queries_, scales_, request_.of_query);
 }
@@ -71,11 +103,11 @@ void Backward::FindMeans() {
   }
 }
 
-void Backward::SumMeans(double floor) {
+void Backward::SumMeans() {
   tile_.Fill(means_, 0);
   const int64_t end = survey_.EndBlock(tile_), vectors = tile_.vectors();
   for (int64_t block = survey_.FirstBlock(tile_); block < end; ++block) {
-    const Visit visit = survey_.Plan(tile_, block, floor);
+    const Visit visit = survey_.Plan(tile_, block, floor_);
     if (visit.keys.count == 0) continue;
     const Panels panels = PanelsOf(visit);
     Weigh(visit, panels);
@@ -106,7 +138,7 @@ char* Backward::Reweight(const Visit& visit, char* weights) {
   return reweighted_;
 }
 
-void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
+void Backward::Pull(const Visit& visit, Turn& turn) {
   const BlockFunctions& functions = request_.functions;
   const int64_t count = visit.keys.count, vectors = tile_.vectors();
   const bool pulls_change = PullsChange(visit);
@@ -132,7 +164,7 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
       return true;
     }
     tile_.Spread(weights, count, x, KeyRow(to, visit.keys.first),
-                 to.step_stride, !turn.is_first());
+                 to.step_stride, !sets_keys_);
     return false;
   };
   const bool values_wait =
@@ -148,21 +180,19 @@ void Backward::Pull(const Visit& visit, bool adds, Turn& turn) {
     change_.Pull(functions.change_grad, panels.products, of_weights);
   if (request_.rounding.scores != 0)
     RoundCotangents(request_, of_weights, count);
-  tile_.Combine(of_weights, keys_, visit.keys, of_queries_, adds);
+  tile_.Combine(of_weights, keys_, visit.keys, of_queries_, has_pulled_);
   const bool keys_wait =
       spread(of_weights, queries_, request_.of_key, of_keys_);
 
   turn.Await(step);
   auto put = [&](const char* part, const LaneVectors& like, const Strided& to) {
-    loops_.put_rows({part, like.row_stride}, count, like.length, 1,
-                    !turn.is_first(), KeyRow(to, visit.keys.first),
-                    to.step_stride);
+    loops_.put_rows({part, like.row_stride}, count, like.length, 1, !sets_keys_,
+                    KeyRow(to, visit.keys.first), to.step_stride);
   };
   if (keys_wait) put(of_keys_, queries_, request_.of_key);
   if (values_wait) put(of_values_, cotangents_, request_.of_value);
   if (pulls_change) change_.AddSideCotangents();
   reweight_.AddSideCotangents();
-  turn.Pass(step);
 }
 
 char* Backward::KeyRow(const Strided& x, int64_t key) const {

@@ -27,7 +27,6 @@ void Pass::BeginTile(bool wanted) {
   tile_.Read(request_.query, request_.scale, queries_, wanted);
   change_.BeginTile();
   reweight_.BeginTile();
-  lookahead_.BeginTile();
 }
 
 char* Pass::Score(const Visit& visit, char* products, char* changed) {
@@ -49,9 +48,10 @@ Forward::Forward(const Request& request, const Survey& survey, Arena& arena)
       highest_(request, arena, 1),
       rounded_(request, arena) {}
 
-void Forward::Run(Task& task) {
+void Forward::Run(const Task& task) {
   tile_.MoveTo(request_.ProblemOf(task.row, task.problem), task.tile);
   BeginTile(/*wanted=*/false);
+  lookahead_.BeginTile(task);
   // Faint keys count only for a query that has no others.
   double floor = HUGE_VAL;
   const double rest = Accumulate(floor);

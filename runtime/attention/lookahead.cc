@@ -8,7 +8,7 @@
 namespace lithe::core::attention {
 namespace {
 
-// The products of fewer keys are too short to repay the list.
+// The products of so few keys, or of one vector, do not repay the list.
 constexpr int64_t kShortRow = 24;
 
 struct Columns {
@@ -29,24 +29,25 @@ Lookahead::Lookahead(const Request& request, Tile& tile)
       requests_(tile.requests()),
       cached_keys_(CachedKeys(request)) {}
 
-void Lookahead::BeginTile() {
+void Lookahead::BeginTile(const Task& task) {
   const Request& r = request_;
   const Problem& problem = tile_.problem();
   const int64_t keys = problem.keys.count;
   requests_.count = 0;
   lists_blocks_ = false;
-  if (keys <= kShortRow || tile_.is_narrow()) return;
+  if (keys <= kShortRow || tile_.vectors() == 1) return;
   const int64_t last = Tile::CountIn(r, problem.queries.count, r.group) - 1;
-  const int64_t next = problem.batch * r.key_heads + problem.key_head + 1;
-  if (tile_.index() > 0) {
-    ListQueries(problem, tile_.index() - 1);
-  } else if (next < r.batches * r.key_heads) {
+  const int64_t next = task.problem + 1;
+  if (tile_.index() >= task.tiles) {
+    ListQueries(problem, tile_.index() - task.tiles);
+  } else if (task.tiles == 1 && next < r.batches * r.key_heads) {
     const Problem after = r.ProblemOf(problem.row, next);
     if (keys <= cached_keys_) ListKeys(after, 0, keys);
     ListQueries(after, last);
   }
   of_tile_ = requests_.count;
-  lists_blocks_ = keys > cached_keys_ || tile_.index() == last;
+  lists_blocks_ = tile_.index() == task.tile &&
+                  (keys > cached_keys_ || task.tile == last || task.tiles > 1);
 }
 
 void Lookahead::BeginBlock(Span block) {

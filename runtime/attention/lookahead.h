@@ -6,6 +6,7 @@
 #ifndef LITHE_RUNTIME_ATTENTION_LOOKAHEAD_H_
 #define LITHE_RUNTIME_ATTENTION_LOOKAHEAD_H_
 
+#include "runtime/attention/schedule.h"
 #include "runtime/attention/tile.h"
 
 namespace lithe::core::attention {
@@ -14,8 +15,8 @@ class Lookahead {
  public:
   Lookahead(const Request& request, Tile& tile);
 
-  // Lists what the tile after this one starts with.
-  void BeginTile();
+  // Lists what the tile in the same place of the next task starts with.
+  void BeginTile(const Task& task);
   // Puts the block of keys after this one before that.
   void BeginBlock(Span block);
 

@@ -42,9 +42,11 @@ class Pass {
 class Forward : Pass {
  public:
   Forward(const Request& request, const Survey& survey, Arena& arena);
-  void Run(Task& task);
+  // The task has one tile.
+  static void Run(Forward* const* passes, Task& task) { passes[0]->Run(task); }
 
  private:
+  void Run(const Task& task);
   // Returns the highest score that it may have left out.
   double Accumulate(double floor);
   // If the request rounds, Accumulate only holds the exponentials for this.
@@ -61,14 +63,20 @@ class Forward : Pass {
 class Backward : Pass {
  public:
   Backward(const Request& request, const Survey& survey, Arena& arena);
-  void Run(Task& task);
+  // There is a pass for each tile of the task.
+  static void Run(Backward* const* passes, Task& task);
 
  private:
+  void Begin(const Task& task, int64_t index);
+  // Returns whether it has waited for its turn at the block.
+  bool Step(int64_t block, Turn& turn);
+  void End();
+
   // With one block of keys, its weights give the means.
   bool NeedsMeans() const { return tile_.problem().keys.count > kBlockKeys; }
   void FindMeans();
   // A rounded result does not give them. This holds all that it computes.
-  void SumMeans(double floor);
+  void SumMeans();
   bool Holds() const { return request_.rounds() && NeedsMeans(); }
   struct Panels {
     char* products;
@@ -82,7 +90,7 @@ class Backward : Pass {
   void Weigh(const Visit& visit, const Panels& panels);
   // Returns the panel that has the final weights.
   char* Reweight(const Visit& visit, char* weights);
-  void Pull(const Visit& visit, bool adds, Turn& turn);
+  void Pull(const Visit& visit, Turn& turn);
   char* KeyRow(const Strided& x, int64_t key) const;
   void ClearKeys(int64_t begin, int64_t end);
 
@@ -101,6 +109,11 @@ class Backward : Pass {
   const HeldPanels held_products_;
   const HeldPanels held_weights_;
   const HeldPanels held_of_weights_;
+  double floor_ = 0;
+  // Whether this is the first tile, and the keys that it has set so far.
+  bool sets_keys_ = false;
+  int64_t keys_set_ = 0;
+  bool has_pulled_ = false;
 };
 
 }  // namespace lithe::core::attention

@@ -58,7 +58,7 @@ struct Multiplication {
   int64_t depth;
   int64_t vectors;
   bool adds;
-  // Whether c may be outside the nearest caches.
+  // Whether c may be outside the nearest caches, unless it was requested.
   bool c_is_far = false;
 };
 

@@ -61,14 +61,20 @@ int64_t PlanJobs(const Work& work, double share,
 void RunJob(const Work& work, const Job& job, Counter* counters, TaskBody run) {
   for (int64_t index = job.begin; index < job.end; ++index) {
     const int64_t row = index / work.problems_per_row;
-    const int64_t tiles = work.load(row).tiles;
+    const Load load = work.load(row);
     Counter* const shared =
         job.counters < 0 ? nullptr : counters + job.counters;
-    for (int64_t own = 0; own < job.quota; ++own) {
-      const int64_t place = shared != nullptr ? shared->value++ : own;
-      if (place >= tiles) break;
-      Task task = {row, index % work.problems_per_row, tiles - 1 - place,
-                   Turn(shared != nullptr ? shared + 1 : nullptr, place)};
+    for (int64_t own = 0, tiles = 1; own < job.quota; own += tiles) {
+      int64_t place = own;
+      if (shared != nullptr) {
+        // The quotas add up to the problem's tiles.
+        tiles = std::min(load.squad, job.quota - own);
+        place = shared->value.fetch_add(tiles);
+      }
+      if (place >= load.tiles) break;
+      Task task = {
+          row, index % work.problems_per_row, load.tiles - 1 - place, tiles,
+          Turn(shared != nullptr ? shared + 1 : nullptr, place, tiles)};
       run(task);
       task.turn.Finish();
     }
@@ -76,6 +82,13 @@ void RunJob(const Work& work, const Job& job, Counter* counters, TaskBody run) {
 }
 
 }  // namespace
+
+Turn::Turn(Counter* progress, int64_t place, int64_t tiles)
+    : progress_(progress), place_(place), nearest_(place - 1) {
+  for (int64_t i = 1; i < tiles; ++i) {
+    progress[place + i].value.store(kFinished, std::memory_order_release);
+  }
+}
 
 bool Turn::IsAt(int64_t step) {
   if (progress_ == nullptr) return true;
@@ -87,7 +100,7 @@ bool Turn::IsAt(int64_t step) {
   return true;
 }
 
-// An earlier tile was claimed by a thread that is running it, and that waits
+// An earlier task was claimed by a thread that is running it, and that waits
 // for no later one.
 void Turn::Await(int64_t step) {
   for (int64_t spins = 0; !IsAt(step); ++spins) {

@@ -1,8 +1,8 @@
 // Shares tiles among threads, by their cost.
 //
 // Small problems go to one thread in runs. The tiles of a large one are claimed
-// one by one, the last first, by as many threads as come. Where they add to the
-// same memory, they take turns in that order, so no split changes a bit.
+// a few at a time, the last first, by as many threads as come. Where they add
+// to the same memory, they take turns in that order, so no split changes a bit.
 
 #ifndef LITHE_RUNTIME_ATTENTION_SCHEDULE_H_
 #define LITHE_RUNTIME_ATTENTION_SCHEDULE_H_
@@ -18,15 +18,15 @@ struct alignas(64) Counter {
   std::atomic<int64_t> value;
 };
 
-// A tile's place in the order of its problem. It passes rising steps.
+// A task's place in the order of its problem. It passes rising steps.
 class Turn {
  public:
   // `progress` has a counter for each place, or is null if one thread has all.
-  Turn(Counter* progress, int64_t place)
-      : progress_(progress), place_(place), nearest_(place - 1) {}
+  // The task has a place for each of its tiles, and the first stands for all.
+  Turn(Counter* progress, int64_t place, int64_t tiles);
 
   bool is_first() const { return place_ == 0; }
-  // Whether every earlier tile is past `step`, and the wait for that.
+  // Whether every earlier task is past `step`, and the wait for that.
   bool IsAt(int64_t step);
   void Await(int64_t step);
   // Follows Await.
@@ -36,7 +36,7 @@ class Turn {
  private:
   Counter* progress_;
   int64_t place_;
-  // The tiles between that one and this have finished.
+  // The places between that one and this have finished.
   int64_t nearest_;
 };
 
@@ -44,12 +44,16 @@ class Turn {
 struct Load {
   int64_t tiles;
   double cycles;
+  // The most tiles for a task, if threads share the problem.
+  int64_t squad = 1;
 };
 
 struct Task {
   int64_t row;
   int64_t problem;
+  // That tile, and those just before it.
   int64_t tile;
+  int64_t tiles;
   Turn turn;
 };
 

@@ -73,7 +73,8 @@ template <typename T, int kRows, int kVectors>
 [[gnu::always_inline]] inline void PutSums(
     const Vector<T> (&sums)[kRows][kVectors], bool adds, char* c,
     int64_t stride) {
-  // On AMD's cores, additions among multiply-adds hold those up.
+  // Times one gives the bits of an addition, which on AMD's cores would hold up
+  // the multiply-adds around it.
   Vector<T> one = Splat<T>(1);
   if (adds) Pin(one);
   LITHE_UNROLL for (int r = 0; r < kRows; ++r, c += stride) {
@@ -226,13 +227,16 @@ template <typename T, bool kAlongDepth, bool kAdds>
     }
     a_rows += kRows * a_row;
     c += kRows * c_row;
-    left -= kRows;
   };
-  while (Takes<kMost, kWidestStrip>(left))
+  for (; Takes<kMost, kWidestStrip>(left); left -= kMost) {
     multiply(std::integral_constant<int, kMost>());
-  while (left >= kFewer) multiply(std::integral_constant<int, kFewer>());
-  if (left > 0)
+  }
+  for (; left >= kFewer; left -= kFewer) {
+    multiply(std::integral_constant<int, kFewer>());
+  }
+  if (left > 0) {
     MultiplyRows<T, FewerRows(kFewer), kWidestStrip>(m, left, column);
+  }
 }
 
 template <typename T, bool kAlongDepth>
@@ -247,12 +251,16 @@ template <typename T, int kVectors>
 [[gnu::always_inline]] inline void MultiplyStrip(const Multiplication& m,
                                                  int64_t column,
                                                  Requests& requests) {
-  if (kVectors == kWidestStrip && m.rows > 1 && m.depth % kTurnTerms == 0 &&
-      m.depth >= 2 * kTurnTerms) {
-    if (m.a.column_stride == sizeof(T))
-      return MultiplyInTurns<T, true>(m, column, requests);
-    if (m.a.row_stride == sizeof(T))
-      return MultiplyInTurns<T, false>(m, column, requests);
+  // For other strips and types, it is not worth its size.
+  if constexpr (kVectors == 4 && sizeof(T) == 4) {
+    if (m.rows > 1 && m.depth % kTurnTerms == 0 && m.depth >= 2 * kTurnTerms) {
+      if (m.a.column_stride == sizeof(T)) {
+        return MultiplyInTurns<T, true>(m, column, requests);
+      }
+      if (m.a.row_stride == sizeof(T)) {
+        return MultiplyInTurns<T, false>(m, column, requests);
+      }
+    }
   }
   MultiplyRows<T, MostRows(kVectors), kVectors>(m, m.rows, column);
 }
@@ -267,8 +275,9 @@ template <typename T, int kVectors = kWidestStrip>
     MultiplyStrip<T, kVectors>(m, vector * kVectorBytes, requests);
   }
   if constexpr (kVectors > 1) {
-    if (vector < m.vectors)
+    if (vector < m.vectors) {
       MultiplyStrips<T, kVectors - 1>(m, vector, requests);
+    }
   }
 }
 
