@@ -130,45 +130,7 @@ mlir::ResultRange MaximaAndChoices(const Routines& routines, Value input,
   return routines.Call("max_pool_choices", {type, type}, {input});
 }
 
-// A max pool of pairs in plain ops, which chooses as the routine does.
-class ShortMaxPool {
- public:
-  template <typename Op>
-  static bool Is(ir::Emitter& emit, Op op, Value output) {
-    return op.getKind() == ir::PoolKind::kMax && op.getWindow()[0] == 2 &&
-           HasShortLines(op.getInput(), output) &&
-           !formulas::Taps(emit, op, output).HasPadding();
-  }
-
-  template <typename Op>
-  ShortMaxPool(ir::Emitter& emit, Op op, Value output)
-      : taps_(emit, op, output),
-        pair_(taps_.Take(op.getInput())),
-        second_(emit, pair_[1]) {}
-
-  Value Output() const { return Where(SecondWins(), second_, pair_[0]); }
-
-  Value Cotangent(const Term& g) const {
-    const Term wins = SecondWins();
-    const Value first = Where(wins, g.Like(0), g);
-    return taps_.PutBack({first, Where(wins, g, 0)});
-  }
-
- private:
-  Term SecondWins() const {
-    const Term is_greater = second_ > pair_[0];
-    return is_greater | second_.Differs(second_);
-  }
-
-  formulas::Taps taps_;
-  ValueList pair_;
-  Term second_;
-};
-
 ValueList Expand(ir::Emitter& emit, ir::PoolOp op) {
-  if (ShortMaxPool::Is(emit, op, op)) {
-    return {ShortMaxPool(emit, op, op).Output()};
-  }
   const Routines routines(emit, op);
   const Value input = op.getInput();
   const mlir::Type type = op.getType();
@@ -184,11 +146,8 @@ ValueList Expand(ir::Emitter& emit, ir::PoolOp op) {
 }
 
 ValueList Expand(ir::Emitter& emit, ir::PoolGradOp op) {
-  const Term g(emit, op.getCotangent());
-  if (ShortMaxPool::Is(emit, op, g)) {
-    return {ShortMaxPool(emit, op, g).Cotangent(g)};
-  }
   const Routines routines(emit, op);
+  const Term g(emit, op.getCotangent());
   const ir::TensorType type = TypeOf(op.getInput());
   if (op.getKind() == ir::PoolKind::kAverage) {
     return {
@@ -199,16 +158,6 @@ ValueList Expand(ir::Emitter& emit, ir::PoolGradOp op) {
 }
 
 }  // namespace
-
-bool HasShortLines(Value input, Value output) {
-  constexpr int64_t kLongest = 8;
-  const auto is_short = [](Value x) {
-    const llvm::ArrayRef<Size> shape = ShapeOf(x);
-    return shape.size() == 3 && shape[1].IsStatic() &&
-           shape[1].constant() > 0 && shape[1].constant() <= kLongest;
-  };
-  return is_short(input) && is_short(output);
-}
 
 bool LowerChannelWindows(mlir::Operation* op) {
   ir::Emitter emit(op);

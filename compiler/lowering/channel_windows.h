@@ -12,10 +12,6 @@ namespace lithe::lowering {
 // replaces it and returns true. A pool must come before its gradient.
 bool LowerChannelWindows(mlir::Operation* op);
 
-// Whether the operands of an op with windows are dense lines of a few places.
-// A routine would take as long to find the windows of those as to compute.
-bool HasShortLines(mlir::Value input, mlir::Value output);
-
 }  // namespace lithe::lowering
 
 #endif  // LITHE_COMPILER_LOWERING_CHANNEL_WINDOWS_H_

@@ -1,7 +1,5 @@
 #include "compiler/lowering/convolutions.h"
 
-#include "compiler/formulas/windows.h"
-#include "compiler/lowering/channel_windows.h"
 #include "compiler/lowering/strided_view.h"
 #include "dialects/lithe/emitter.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -57,22 +55,11 @@ class Convolution {
         llvm::all_of(op.getStrides(), [](int64_t it) { return it == 1; }) &&
         llvm::all_of(op.getPadding(), [](int64_t it) { return it == 0; }) &&
         ShapeOf(input_).drop_back() == ShapeOf(output).drop_back();
-    // Short lines get a copy of their windows, if that and the padding are
-    // small beside the output.
-    if (!is_pointwise_ && groups == 1 && HasShortLines(input_, output) &&
-        op.getDilations()[0] == 1 &&
-        *llvm::max_element(op.getPadding()) < op.getWindow()[0] &&
-        ir::ProveAtMost(2 * weights_[0] * weights_[1],
-                        Size::Min(filters_, 64)) == ir::Truth::kTrue) {
-      windows_ =
-          emit_.Concat(formulas::Taps(emit_, op, output).Take(input_), 2);
-    }
-    if (is_pointwise_) windows_ = input_;
   }
 
   Value Output() {
-    if (windows_) {
-      const Value rows = Matrix(windows_);
+    if (is_pointwise_) {
+      const Value rows = Matrix(input_);
       return Matmul(rows, Matrix(kernel_), output_);
     }
     return WithKernel(kOutput, input_, output_, weights_[1]);
@@ -87,8 +74,8 @@ class Convolution {
   }
 
   Value KernelGradient() {
-    if (windows_) {
-      const Value columns = emit_.TransposeMatrices(Matrix(windows_));
+    if (is_pointwise_) {
+      const Value columns = emit_.TransposeMatrices(Matrix(input_));
       return Matmul(columns, Matrix(output_), kernel_);
     }
     // A single column takes no epilogue.
@@ -137,9 +124,6 @@ class Convolution {
   Size filters_;  // Of one group.
   Shape parameters_;
   bool is_pointwise_;
-  // Their terms along the last axis, if the passes that read them are plain
-  // products.
-  Value windows_;
 };
 
 void FoldResultTranspose(kernel::ProductOp product) {

@@ -208,26 +208,6 @@ TEST_P(Channels, PoolsTakeAnyWindow) {
   }
 }
 
-// The lengths of `y` are static, so it takes plain ops, and `x` the routines.
-TEST_P(Channels, ShortLinesGiveWhatLongOnesDo) {
-  const Tensor lines = With(Steps({5, 7, 40}), {{0, NAN},
-                                                {41, NAN},
-                                                {2, NAN},
-                                                {42, NAN},
-                                                {3, -INFINITY},
-                                                {43, -INFINITY}});
-  for (int64_t stride : {1, 2, 3}) {
-    const PoolOptions pairs = {.window = {2}, .strides = {stride}};
-    Check({lines}, {lines},
-          FORMULA(Concat({MaxPool(x, pairs), MaxPool(y, pairs)})));
-    Check({Steps({1})}, {Steps({5, 7, 2}, 1), Steps({3, 2, 20}, 2)},
-          FORMULA(x *
-                  Conv(y, z, {.strides = stride, .padding = Padding::kSame})));
-  }
-  Check({Steps({1})}, {Steps({5, 7, 2}, 1), Steps({1, 2, 20}, 2)},
-        FORMULA(x * Conv(y, z, {.strides = 2})));
-}
-
 TEST_P(Channels, AWindowMayBeNearlyAWholeImage) {
   for (auto pool : {MaxPool, AveragePool}) {
     for (int64_t stride : {1, 20}) {
