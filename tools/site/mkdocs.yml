@@ -84,6 +84,7 @@ nav:
   - Reference:
       - docs/reference/cpp.md
       - docs/reference/settings.md
+      - docs/reference/element-types.md
       - docs/reference/ops.md
       - docs/reference/indexing.md
       - docs/reference/images.md

@@ -106,7 +106,7 @@ def in_lithe(module, seeds, unknown_dims):
 
 
 def as_array(value):
-    return value.to_dense().numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
+    return dtypes.widened(value.to_dense()).numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
 
 
 def mismatch(what, actual, expected, exact, types_only=False):
