@@ -20,7 +20,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 import lithe
 import lithe.torch
-from lithe.torch import structures
+from lithe.torch import dtypes, structures
 
 # Of the largest element. An error that PyTorch's own float32 result comes near, against float64, passes too.
 TOLERANCE = 1e-4
@@ -97,7 +97,7 @@ def in_lithe(module, seeds, unknown_dims):
         outputs = [processed[i] for i in seeds]
         return results, processed, lithe.vector_jacobian_product(outputs, list(cotangents), sources) if seeds else []
 
-    arrays = [x.numpy(force=True) for x in [*tensors, *seeds.values()]]
+    arrays = [dtypes.widened(x).numpy(force=True) for x in [*tensors, *seeds.values()]]
     signature = [
         lithe.TensorSpec([f"n{size}" if unknown_dims and size > 1 else size for size in x.shape], x.dtype)
         for x in arrays
