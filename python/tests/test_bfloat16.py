@@ -65,7 +65,7 @@ def test_arguments_take_the_declared_type():
     specs = [lithe.TensorSpec([], "bfloat16"), lithe.RaggedTensorSpec([None, lithe.Ragged], "bfloat16")]
     scale = lithe.function(lambda factor, rows: rows * factor, input_signature=specs, backend="interpreter")
     assert repr(scale(2, [[257, 1], []])) == "<lithe.RaggedTensor bf16[2, ragged]: [[512, 2], []]>"
-    batch = next(iter(lithe.Dataset.from_slices({"x": stored(4, 2)}).batch(3)))
+    batch = next(iter(lithe.Dataset.from_tensors({"x": stored(4, 2)}).batch(3)))
     assert batch["x"].dtype is lithe.bfloat16 and batch["x"].to_list() == stored(4, 2).to_list()[:3]
 
 
@@ -124,8 +124,8 @@ OPS = {
     "rotary": lambda x, w: lithe.rotary_embedding(x[:, :, None]),
     "conv": lambda x, w: lithe.conv(x, x[0, :12].reshape([3, 4, 4])),
     "conv_transpose": lambda x, w: lithe.conv_transpose(x, x[0, :12].reshape([3, 4, 4]), strides=2),
-    "average_pool": lambda x, w: lithe.average_pool(padded(x), size=3).with_mask(None),
-    "max_pool_indices": lambda x, w: lithe.max_pool_indices(image(x), size=2),
+    "average_pool": lambda x, w: lithe.average_pool(padded(x), window=3).with_mask(None),
+    "max_pool_indices": lambda x, w: lithe.max_pool_indices(image(x), window=2),
     "adaptive_average_pool": lambda x, w: lithe.adaptive_average_pool(image(x), [2, 7]),
     "adaptive_max_pool_indices": lambda x, w: lithe.adaptive_max_pool_indices(image(x), [2, 7]),
     "resize": lambda x, w: lithe.resize(image(x), [4, 33], interpolation="bilinear"),
@@ -171,7 +171,7 @@ def test_attention_reads_a_bias_and_rounded_scores():
 
 
 @pytest.mark.parametrize("make", [
-    lambda: nn.Dense(3), lambda: nn.Conv1D(3, 2), nn.BatchNorm, nn.LayerNorm, lambda: nn.LSTM(3),
+    lambda: nn.Dense(3), lambda: nn.Conv1D(3, 2), nn.BatchNorm, nn.LayerNorm, lambda: nn.Lstm(3),
     nn.GlobalAveragePooling,
 ])
 def test_layers_and_losses_are_float32(make):
@@ -186,9 +186,9 @@ def test_layers_and_losses_are_float32(make):
 
 
 def test_an_optimizer_refuses_it():
-    w = lithe.Variable("w", stored(3))
+    w, sgd = lithe.Variable("w", stored(3)), lithe.Sgd(0.1)
     with pytest.raises(lithe.Error, match='"w" is bf16.*float32'):
-        lithe.function(lambda: lithe.SGD(0.1).minimize(lithe.reduce_sum(w), [w]))()
+        lithe.function(lambda: sgd.minimize(lithe.reduce_sum(w), [w]))()
 
 
 def shipped(folder):
@@ -199,7 +199,7 @@ def shipped(folder):
         table.assign_add(lithe.Tensor([0.5, 4], "bfloat16") * x)
         return lithe.reduce_sum(table), table + 0
 
-    lithe.export(folder / "adder.lithe", step)
+    lithe.export({"step": step}, folder / "adder.lithe")
 
 
 def test_an_export_keeps_it(tmp_path):
@@ -227,7 +227,8 @@ def test_c_and_the_command_take_it(tmp_path, monkeypatch):
     shipped(tmp_path)
     (tmp_path / "main.c").write_text(CLIENT)
     lithe.write_npy(tmp_path / "x.npy", lithe.Tensor(2, "bfloat16"))
-    script = """lithe compile adder.lithe --emit=shared >/dev/null; cc main.c ./libadder.so -o main; ./main
+    script = """lithe compile adder.lithe --emit=shared >/dev/null
+                cc main.c ./libadder.so -o main; LD_LIBRARY_PATH=. ./main
                 lithe run libadder.so step x.npy --output=out.safetensors"""
     printed = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True)
     assert printed == "bf16[] 266\nbf16[2] [2, 264]\n"

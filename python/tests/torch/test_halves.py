@@ -76,7 +76,7 @@ def test_a_module_computes_as_its_float32_copy(dtype, given):
 def test_small_updates_add_up_and_are_copied_back(dtype):
     module = nn.Linear(1, 1, bias=False).to(dtype)
     nn.init.ones_(module.weight)
-    model, sgd = lithe.torch.convert(module), lithe.SGD(1e-4)
+    model, sgd = lithe.torch.convert(module), lithe.Sgd(1e-4)
     step = lithe.function(lambda x: sgd.minimize(model(x).sum(), model), backend="interpreter")
     for _ in range(1000):
         step(torch.ones(1, 1, dtype=dtype))
