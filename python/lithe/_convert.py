@@ -106,7 +106,7 @@ def to_array(data: Any, dtype: DType | None = None) -> Array:
         array = array.astype(dtypes.float32)
     is_bfloat16 = array.dtype == dtypes._BITS
     if is_bfloat16 and (dtype is None or dtype is dtypes.bfloat16):
-        return np.require(array, requirements="CA")
+        return np.require(array, requirements=["C", "A"])
     native = dtypes.bfloat16 if is_bfloat16 else array.dtype.newbyteorder("=")
     if native != dtype and (dtype is not None or native not in dtypes._NUMBERS):
         wanted = _OF_KIND.get(native.kind, dtypes.float32) if dtype is None else dtype
@@ -175,7 +175,7 @@ def to_ragged(data: Any, dtype: DType | None = None, ragged_rank: int = 0, inner
         return data
     if not isinstance(data, (*LISTS, core.TensorArrayBase)) and not is_array(data):
         raise ArgumentTypeError(f"expected a RaggedTensor or a list of rows, got {type(data).__name__}")
-    rows = list(data if isinstance(data, (*LISTS, core.TensorArrayBase)) else _view(data))
+    rows = list(_view(data) if is_array(data) and not isinstance(data, core.TensorArrayBase) else data)
     levels: list[Array] = []
     for axis in range(1, (ragged_rank or _last_uneven_axis(rows) or 1) + 1):
         if levels:
