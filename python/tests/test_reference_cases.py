@@ -16,6 +16,14 @@ FOLDER = pathlib.Path(__file__).parents[2] / "tests/reference/cases"
 FILES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 SPECS = {"dense": lithe.TensorSpec, "ragged": lithe.RaggedTensorSpec, "tensor_array": lithe.TensorArraySpec}
 
+# The cases name options as PyTorch does.
+OPTION_NAMES = {
+    "stft": {"pad_mode": "padding_mode"},
+    "ctc_loss": {"input_lengths": "logit_lengths", "target_lengths": "label_lengths"},
+    **{op: {"mode": "interpolation"} for op in ("resize", "resize_by", "grid_sample")},
+    **{op: {"reduce": "mode"} for op in ("scatter", "scatter_nd", "put_along_axis")},
+}
+
 
 @functools.cache
 def tensors_of(family):
@@ -56,11 +64,12 @@ def public_op(case):
     options = {name for form in typing.get_overloads(op) or [op]
                for name, parameter in inspect.signature(form).parameters.items()
                if parameter.kind == parameter.KEYWORD_ONLY}
-    op = renamed(op, pad_mode="padding_mode")
+    our_names = OPTION_NAMES.get(case["op"], {})
+    op = renamed(op, **our_names)
     if "of" in case["attrs"]:
         # A derivative of another op, by its input.
         return lambda x, *rest, of, options, **attrs: op(getattr(lithe, of)(x, **options), x, *rest, **attrs)
-    names = [argument["name"] for argument in case["signature"]]
+    names = [our_names.get(argument["name"], argument["name"]) for argument in case["signature"]]
     return lambda *inputs, **attrs: op(*(x for name, x in zip(names, inputs) if name not in options), **attrs,
                                        **{name: x for name, x in zip(names, inputs) if name in options})
 
