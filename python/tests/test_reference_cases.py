@@ -23,6 +23,7 @@ OPTION_NAMES = {
     **{op: {"mode": "interpolation"} for op in ("resize", "resize_by", "grid_sample")},
     **{op: {"reduce": "mode"} for op in ("scatter", "scatter_nd", "put_along_axis")},
 }
+PADDING_MODES = {"border": "replicate", "reflection": "reflect"}
 
 
 @functools.cache
@@ -66,6 +67,8 @@ def public_op(case):
                if parameter.kind == parameter.KEYWORD_ONLY}
     our_names = OPTION_NAMES.get(case["op"], {})
     op = renamed(op, **our_names)
+    if mode := PADDING_MODES.get(case["attrs"].get("padding_mode")):
+        case["attrs"]["padding_mode"] = mode
     if "of" in case["attrs"]:
         # A derivative of another op, by its input.
         return lambda x, *rest, of, options, **attrs: op(getattr(lithe, of)(x, **options), x, *rest, **attrs)
