@@ -7,6 +7,8 @@
 // frozen/every_op uses each op of format version 1. frozen_layers/version_N has
 // convolution, pooling, attention and the norms as that version holds them.
 // frozen/libversion_1.a is every_op as release 0.1 compiled it for x86-64.
+// frozen/0.2 is from python/tests/release_0_2.py, and its functions take the
+// two tensors as one ragged value.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -18,17 +20,22 @@
 #include "whole_layers.h"
 
 extern "C" const lithe_library version_1_library;
+extern "C" const lithe_library release_0_2_library;
 
 namespace lithe {
 namespace {
+
+constexpr char kRelease02[] = "frozen/0.2/model";
 
 template <typename Call>
 void ExpectFrozenResults(const std::string& stem,
                          const std::vector<std::string>& functions,
                          const Call& call) {
   auto expected = ReadSafetensors(kAotTests + stem + ".safetensors")->tensors;
-  const std::vector<Value> arguments = {expected.extract("x").mapped(),
-                                        expected.extract("splits").mapped()};
+  const Tensor x = expected.extract("x").mapped();
+  const Tensor splits = expected.extract("splits").mapped();
+  std::vector<Value> arguments = {x, splits};
+  if (stem == kRelease02) arguments = {*RaggedTensor::FromSplits(x, splits)};
   for (const std::string& name : functions) {
     const absl::StatusOr<std::vector<Value>> results = call(name, arguments);
     ASSERT_TRUE(results.ok()) << results.status();
@@ -71,6 +78,11 @@ TEST(FrozenExport, LayersOfEachVersionRun) {
   }
 }
 
+TEST(FrozenExport, OfRelease02TrainsOn) {
+  ExpectLoaded(kRelease02, Backend::kJit);
+  ExpectLoaded(kRelease02, Backend::kInterpreter);
+}
+
 TEST(FrozenExport, Version2KeepsLayersWhole) {
   const auto loaded = LoadedExport::Load(std::string(kAotTests) +
                                          "frozen_layers/version_2.lithe");
@@ -104,6 +116,11 @@ TEST(FrozenExport, RunsAheadOfTime) {
 TEST(FrozenLibrary, RunsOnThisRuntime) {
   ExpectCompiled("frozen/every_op", version_1_library,
                  {"elementwise", "tensors", "control", "internal"});
+}
+
+TEST(FrozenLibrary, OfRelease02TrainsOn) {
+  ExpectCompiled(kRelease02, release_0_2_library,
+                 {"step", "predict", "rounded"});
 }
 #endif
 

@@ -44,7 +44,8 @@ lithe_test(aot Lithe::lithe every_op whole_layers)
 # The file, not the target, which would bring a second runtime.
 target_link_libraries(test-aot PRIVATE ${sample_library})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_link_libraries(test-aot PRIVATE ${frozen}/libversion_1.a)
+  target_link_libraries(test-aot PRIVATE ${frozen}/libversion_1.a
+                        ${frozen}/0.2/librelease_0_2.a)
 endif()
 target_include_directories(test-aot PRIVATE ${sample_folder})
 add_dependencies(test-aot second-compile)
