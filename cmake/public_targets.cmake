@@ -9,11 +9,11 @@ get_target_property(abseil_status absl::status LOCATION)
 cmake_path(GET abseil_status PARENT_PATH abseil_folder)
 file(GLOB static_abseil ${abseil_folder}/libabsl_*.a)
 set(runtime_archives liblithe_runtime.a liblithe_specs.a)
-# The data library is last. Otherwise a template that it shares with the runtime
-# would bring it, and libcsv, into a program that reads no data.
+# The data library follows libstdc++. Otherwise its copy of a template would bring
+# it, and libcsv, into a program that reads no data.
 lithe_link_script(${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_standalone.a
-                  ${runtime_archives} ${static_abseil} liblithe_data.a
-                  "AS_NEEDED(-lcsv)" -lstdc++ -lm)
+                  ${runtime_archives} ${static_abseil} -lstdc++ liblithe_data.a
+                  "AS_NEEDED(-lcsv)" -lm)
 lithe_link_script(${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/liblithe_pic.a
                   ${runtime_archives} liblithe_abseil_stand_ins.a
                   ${static_abseil} -lstdc++ -lm)
