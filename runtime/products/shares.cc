@@ -59,10 +59,12 @@ BlockShape CutEvenly(const Problem& problem, int64_t count) {
   };
   BlockShape best = Cut(problem, count, 1);
   // The kernels around it split by rows, so those win a near tie. They win more
-  // if each step goes over c again: a core that reads ahead along a row takes
-  // lines that its neighbour is writing.
-  const int64_t percent =
-      best.rows >= kFewestRows && problem.k > DepthStep(problem) ? 92 : 98;
+  // with the short steps of a transposed a, each of which goes over c again: a
+  // core that reads ahead along a row takes lines that its neighbour writes.
+  const bool revisits_c =
+      problem.a.row_stride == problem.routines->element_bytes &&
+      problem.k > DepthStep(problem);
+  const int64_t percent = revisits_c && best.rows >= kFewestRows ? 92 : 98;
   for (int64_t across = 2; across <= count; ++across) {
     const BlockShape shape = Cut(problem, count / across, across);
     if (100 * time(shape) < percent * time(best)) best = shape;
