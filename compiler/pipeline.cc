@@ -32,6 +32,7 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateLowerRaggedPass,
       CreateSimplifyPass,
       CreateRaiseAttentionPass,
+      CreateNarrowPass,
       CreateBatchPass,
       CreateHoistPass,
       CreateAutodiffPass,

@@ -1,0 +1,113 @@
+"""Work that only a short slice reads, against the interpreter, which does all of it."""
+
+import re
+
+import numpy as np
+import pytest
+from programs import floats
+
+import lithe
+from lithe import nn
+
+attend = lithe.scaled_dot_product_attention
+TOKENS = lithe.TensorSpec(["b", "n", 8])
+WEIGHT = lithe.TensorSpec([8, 8])
+SIZES = [(2, 9), (1, 3), (0, 4), (3, 70)]
+
+
+def heads(x):
+    return x.reshape([*x.shape[:-1], 2, 4])
+
+
+def layer(x, w, mix=attend):
+    x = x + mix(heads(x @ w), heads(x), heads(x * 2)).reshape(x.shape) @ w
+    return lithe.softmax(lithe.gelu(x @ w + w[0]) @ w) + x
+
+
+def narrowed(tmp_path, make_body, specs=(TOKENS, WEIGHT), calls=None):
+    """Compares results and gradients, and returns the products and attentions that have all n tokens."""
+
+    def with_gradients(body):
+        def both(x, w):
+            y = body(x, w)
+            return y, *lithe.gradient(lithe.sin(y + 1).sum(), [x, w])
+
+        return both
+
+    fast, slow = (lithe.function(with_gradients(make_body()), input_signature=list(specs), mode="training", **options)
+                  for options in ({"backend": "jit", "dump_directory": tmp_path}, {"backend": "interpreter"}))
+    for x in calls or [floats(b, n, 8) for b, n in SIZES]:
+        for pair in zip(fast(x, floats(8, 8) / 4), slow(x, floats(8, 8) / 4), strict=True):
+            found, needed = (np.asarray(getattr(each, "values", each)) for each in pair)
+            np.testing.assert_allclose(found, needed, rtol=0, atol=1e-5 * np.abs(needed).max(initial=1))
+    text = sorted(tmp_path.glob("*lithe-narrow*"))[0].read_text()
+    return re.findall(r"lithe\.(matmul|attention) .*-> [^\[]*\[(?:b, |b\*)?(?:n|length)[,*]", text)
+
+
+@pytest.mark.parametrize("part", [0, -1, 2, slice(-1, None), slice(0, 3), slice(1, 6, 2)], ids=str)
+def test_a_layer_runs_on_the_tokens_that_are_read(tmp_path, part):
+    assert narrowed(tmp_path, lambda: lambda x, w: layer(x, w)[:, part]) == []
+
+
+def test_the_layers_before_the_last_give_all_keys(tmp_path):
+    whole = narrowed(tmp_path, lambda: lambda x, w: layer(layer(x, w), w)[:, 0])
+    assert sorted(whole) == ["attention"] + ["matmul"] * 4
+
+
+@pytest.mark.parametrize("index, stays", [(0, False), (-1, False), (1, True)])
+@pytest.mark.parametrize("options", [{}, {"window": 3}, {"alignment": "start"}], ids=str)
+def test_a_causal_query_keeps_its_keys(tmp_path, index, stays, options):
+    def causal(q, k, v):
+        return attend(q, k, v, causal=True, **options)
+
+    assert ("attention" in narrowed(tmp_path, lambda: lambda x, w: layer(x, w, causal)[:, index])) == stays
+
+
+def test_a_query_keeps_its_row_of_a_bias_and_a_mask(tmp_path):
+    def biased(q, k, v):
+        lag = lithe.range(q.shape[1])[:, None] - lithe.range(k.shape[1])
+        return attend(q, k, v, bias=lithe.sin(lithe.cast(lag, "float32")) * q.mean([1, 3])[:, :, None, None],
+                      mask=lag % 3 != 1)
+
+    assert "attention" not in narrowed(tmp_path, lambda: lambda x, w: layer(x, w, biased)[:, 2])
+
+
+def test_dropout_draws_what_it_would_have(tmp_path):
+    def make():
+        generator, drop = lithe.Generator(3), nn.Dropout(0.4)
+        drop.set_seed(5)
+        return lambda x, w: (drop(layer(x, w, lambda *qkv: attend(*qkv, dropout=0.3, generator=generator))) @ w)[:, 1]
+
+    assert sorted(narrowed(tmp_path, make)) == ["attention", "matmul"]
+
+
+def test_each_ragged_row_gives_its_own_last_token(tmp_path):
+    spec = lithe.RaggedTensorSpec(["b", lithe.Ragged("length"), 8])
+    rows = [lithe.RaggedTensor.from_lengths(floats(sum(lengths), 8), lengths) for lengths in ([3, 1, 70], [2])]
+    assert narrowed(tmp_path, lambda: lambda x, w: lithe.map(x, lambda row: layer(row[None], w)[0, -1]),
+                    [spec, WEIGHT], rows) == []
+
+
+@pytest.mark.parametrize("step", [
+    lambda y: y - y.mean(1, keepdims=True),
+    lambda y: lithe.cumsum(y, 1),
+    lambda y: y + y[:, -1][:, None],
+    # Zero cotangents become ones, so the rows that are not read have a gradient too.
+    lambda y: lithe.custom_gradient([y], y * 2, lambda cotangent: [cotangent + 1]),
+])
+def test_a_step_that_needs_the_other_tokens_gets_them(tmp_path, step):
+    assert narrowed(tmp_path, lambda: lambda x, w: (step(x @ w) @ w)[:, 0]) == ["matmul"]
+
+
+def test_the_source_of_a_gradient_stays_whole(tmp_path):
+    def body(x, w):
+        hidden = x @ w
+        return lithe.gradient(lithe.sin(hidden @ w)[:, 0].sum(), hidden)
+
+    assert narrowed(tmp_path, lambda: body) == ["matmul"]
+
+
+def test_a_token_that_is_not_there_is_still_refused():
+    first = lithe.function(lambda x, w: layer(x, w)[:, 2], input_signature=[TOKENS, WEIGHT], backend="jit")
+    with pytest.raises(lithe.Error, match="index 2"):
+        first(floats(3, 2, 8), floats(8, 8))
