@@ -1,6 +1,9 @@
-// Gaussian noise: ChaCha20's stream, through the Box-Muller transform.
+// Gaussian noise: a cipher's stream, through the Box-Muller transform.
 //
-// A *chunk* is 64 blocks of the stream. Words 4j to 4j + 3 of its block b make
+// The cipher is ChaCha20, which is the same on every CPU. Under a key that
+// nobody can give again it is AES-256, where that is several times faster.
+//
+// A *chunk* is 64 blocks of ChaCha20. Words 4j to 4j + 3 of its block b make
 // its numbers 128j + b and 128j + 64 + b. They have 53 bits, so that rounding a
 // noisy sum to float32 hides which values the noise could have had.
 
@@ -15,6 +18,7 @@
 #include "runtime/call/call_state.h"
 #include "runtime/call/views.h"
 #include "runtime/routines/routines.h"
+#include "runtime/system/aes.h"
 #include "runtime/system/entropy.h"
 
 #define LITHE_INLINE [[gnu::always_inline]] inline
@@ -102,6 +106,18 @@ LITHE_INLINE void Encrypt(const Key& key, uint64_t chunk,
   }
 }
 
+LITHE_INLINE void Encrypt(const AesStream& aes, uint64_t chunk,
+                          const Destination& destination, Stream& stream) {
+  static_assert(sizeof(stream[0]) ==
+                size_t{AesStream::kBlocksAtOnce} * AesStream::kBlockBytes);
+  constexpr int kShare = kBlocks / kWords;
+  for (int row = 0; row < kWords; ++row) {
+    const uint64_t part = chunk * kWords + row;
+    destination.Request(static_cast<int64_t>(part) * kShare, kShare);
+    aes.Write(part * AesStream::kBlocksAtOnce, stream[row]);
+  }
+}
+
 // The middle of one of 2^52 equal parts of (0, 1), by the highest bits.
 LITHE_INLINE double Unit(uint32_t low, uint32_t high) {
   const uint64_t fraction = uint64_t{high} << 20 | low >> 12;
@@ -151,11 +167,7 @@ LITHE_INLINE double Wave(double x, int odd) {
   return sum;
 }
 
-template <typename Words>
-LITHE_INLINE void Draw(const Key& key, uint64_t chunk,
-                       const Destination& destination, double* normals) {
-  alignas(64) Stream stream;
-  Encrypt<Words>(key, chunk, destination, stream);
+LITHE_INLINE void ToNormals(const Stream& stream, double* normals) {
   for (int word = 0; word < kWords; word += 4, normals += 2 * kBlocks) {
     // In one loop, each number would wait on a chain of 100 cycles.
     alignas(64) double exponents[kBlocks], ratios[kBlocks], squares[kBlocks];
@@ -183,6 +195,7 @@ LITHE_INLINE void Draw(const Key& key, uint64_t chunk,
 
 struct Job {
   Key key;
+  std::optional<AesStream> aes;
   const View& input;
   void* output;
   int64_t count;
@@ -202,13 +215,18 @@ LITHE_INLINE void Add(const Job& job, int64_t first, const double* normals) {
 
 template <typename Words>
 LITHE_INLINE void AddChunk(const Job& job, int64_t chunk) {
-  alignas(64) double normals[kChunk];
   const bool is_narrow = job.input.element == Element::kF32;
-  Draw<Words>(job.key, chunk,
-              {reinterpret_cast<uintptr_t>(job.input.data),
-               reinterpret_cast<uintptr_t>(job.output),
-               kChunk / kBlocks * (is_narrow ? 4 : 8)},
-              normals);
+  const Destination destination = {reinterpret_cast<uintptr_t>(job.input.data),
+                                   reinterpret_cast<uintptr_t>(job.output),
+                                   kChunk / kBlocks * (is_narrow ? 4 : 8)};
+  alignas(64) Stream stream;
+  if (job.aes) {
+    Encrypt(*job.aes, chunk, destination, stream);
+  } else {
+    Encrypt<Words>(job.key, chunk, destination, stream);
+  }
+  alignas(64) double normals[kChunk];
+  ToNormals(stream, normals);
   if (is_narrow) {
     Add<float>(job, chunk * kChunk, normals);
   } else {
@@ -247,6 +265,7 @@ auto* AddChunkFor([[maybe_unused]] CpuLevel level) {
 void AddNoise(Context* context, const RoutineCall& call) {
   const View& input = call.operands[0];
   Job job = {.key = {},
+             .aes = {},
              .input = input,
              .output = call.results[0].data,
              .count = internal::Count(ShapeOf(input)),
@@ -254,7 +273,9 @@ void AddNoise(Context* context, const RoutineCall& call) {
   if (job.count == 0) return;
   if (call.operand_count > 2) {
     std::memcpy(job.key.data(), call.operands[2].data, sizeof(Key));
-  } else if (!ReadEntropy(job.key.data(), sizeof(Key))) {
+  } else if (ReadEntropy(job.key.data(), sizeof(Key))) {
+    job.aes = AesStream::Make(job.key);
+  } else {
     CallState::Of(context).Fail(NoEntropy);
   }
   auto* const add_chunk = AddChunkFor(call.level);

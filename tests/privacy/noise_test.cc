@@ -9,6 +9,7 @@
 #include <set>
 
 #include "lithe/privacy_ops.h"
+#include "runtime/system/aes.h"
 #include "tests/tracer/harness.h"
 
 namespace lithe::harness {
@@ -81,18 +82,44 @@ TEST_P(NoiseTest, IsTheBoxMullerTransformOfChaCha20) {
   }
 }
 
-TEST_P(NoiseTest, IsNormal) {
-  constexpr int kCount = 100'000;
-  std::vector<double> draws =
-      Draw(Noisy(kFloat32, {Generator(1)}), kCount, kFloat32);
+// The expected blocks are from `openssl enc -aes-256-ecb`.
+TEST(AesStream, EncryptsTheNumbersOfItsBlocks) {
+  const auto aes =
+      core::AesStream::Make({0x03020100, 0x07060504, 0x0b0a0908, 0x0f0e0d0c,
+                             0x13121110, 0x17161514, 0x1b1a1918, 0x1f1e1d1c});
+  if (!aes) GTEST_SKIP() << "this CPU has no VAES";
+  using Halves = std::array<uint64_t, 2>;
+  Halves blocks[core::AesStream::kBlocksAtOnce];
+  aes->Write(0xffffffff, blocks);
+  EXPECT_EQ(blocks[0], (Halves{0x8c36f136e652441a, 0x30076b05a3beae12}));
+  EXPECT_EQ(blocks[1], (Halves{0xb3e5765c8550af9b, 0xc9085b38457a615f}));
+  EXPECT_EQ(blocks[15], (Halves{0x5765d02735e75be1, 0x5f5e1b862b3ce101}));
+}
+
+// Kolmogorov and Smirnov's statistic, for a deviation of 2.
+double DistanceFromNormal(std::vector<double> draws) {
   std::ranges::sort(draws);
+  const auto count = static_cast<double>(draws.size());
   double distance = 0;
-  for (int i = 0; i < kCount; ++i) {
+  for (size_t i = 0; i < draws.size(); ++i) {
     const double below = std::erfc(-draws[i] / 2 / std::numbers::sqrt2) / 2;
-    distance = std::max(distance, std::abs(below - (i + 0.5) / kCount));
+    distance = std::max(distance, std::abs(below - (i + 0.5) / count));
   }
-  // Kolmogorov and Smirnov's test, at 1%.
-  EXPECT_LT(distance, 1.63 / std::sqrt(kCount));
+  return distance * std::sqrt(count);
+}
+
+TEST_P(NoiseTest, IsNormal) {
+  const Function noisy = Noisy(kFloat32, {Generator(1)});
+  // One seed in a hundred is further.
+  EXPECT_LT(DistanceFromNormal(Draw(noisy, 100'000, kFloat32)), 1.63);
+}
+
+TEST_P(NoiseTest, IsNormalAndAllDifferentUnderASecretKey) {
+  const std::vector<double> draws = Draw(Noisy(kFloat64), 100'000);
+  // No seed can be given, so the bounds are those that one run in a million
+  // million passes.
+  EXPECT_LT(DistanceFromNormal(draws), 3.8);
+  EXPECT_GE(std::set(draws.begin(), draws.end()).size(), draws.size() - 1);
 }
 
 TEST_P(NoiseTest, NeverRepeatsBetweenCallsOpsOrTrips) {
