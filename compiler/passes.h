@@ -31,6 +31,7 @@ std::unique_ptr<mlir::Pass> CreateBatchPass();
 std::unique_ptr<mlir::Pass> CreateBatchGradientsPass();
 std::unique_ptr<mlir::Pass> CreateRaiseAttentionPass();
 std::unique_ptr<mlir::Pass> CreateNarrowPass();
+std::unique_ptr<mlir::Pass> CreatePoolFirstPass();
 std::unique_ptr<mlir::Pass> CreateLowerAttentionPass();
 std::unique_ptr<mlir::Pass> CreateHoistPass();
 std::unique_ptr<mlir::Pass> CreateAutodiffPass();

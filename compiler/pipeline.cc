@@ -33,6 +33,7 @@ std::vector<PassFactory> CompilerPasses(core::CpuLevel level) {
       CreateSimplifyPass,
       CreateRaiseAttentionPass,
       CreateNarrowPass,
+      CreatePoolFirstPass,
       CreateBatchPass,
       CreateHoistPass,
       CreateAutodiffPass,

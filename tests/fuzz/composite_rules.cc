@@ -37,8 +37,9 @@ void Window(Builder& b) {
     sides.clear();
   }
   if (pools) {
+    const Expr active = b.random().Of({x, Elu(x), Relu(x + 0.137)});
     return b.Add((b.random().OneIn(2) ? MaxPool : AveragePool)(
-        x, {window, strides, padding, sides}));
+        active, {window, strides, padding, sides}));
   }
   const int64_t channels = *x.dim(-1).static_value();
   const int64_t groups = DivisorOf(channels, b);

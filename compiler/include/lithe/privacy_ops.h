@@ -20,7 +20,7 @@ struct SecretOptions {
 };
 
 // The floats `x` plus Gaussian noise, whose `stddev` is a scalar. The noise is
-// from ChaCha20, with a key that each run takes from the system and does not
+// from a cipher, with a key that each run takes from the system and does not
 // keep. The sum is taken in float64 and rounded once. Its gradient is that of
 // `x`, but one through a branch, a loop or Recompute that holds it is refused.
 Expr AddSecureNoise(const Expr& x, const Operand& stddev,
