@@ -94,6 +94,12 @@ class BlockFuser {
   // them off the list.
   void Repeat(Operation* op, int position, int needed,
               llvm::SmallVectorImpl<Group*>& readers) {
+    // If the first must load it, the others should know that it is stored.
+    if (readers.size() > 1 &&
+        !readers[0]->CanAbsorb(op, /*stored=*/true, /*free=*/false) &&
+        !recomputation_.IsPossible(op, position, *readers[0])) {
+      recomputation_.NoteLoad(op->getResult(0), readers[0]->position());
+    }
     for (size_t index = readers.size(); index-- > 0;) {
       Group* reader = readers[index];
       const bool stored = needed != kNever || readers.size() > 1;

@@ -82,6 +82,8 @@ class Recomputation::Estimate {
     return ToCompute(op_) < ToLoad(op_->getResult(0), known_.last_loads_);
   }
 
+  bool CanCompute() { return ToCompute(op_) < kUnaffordable; }
+
  private:
   int ToLoad(Value value, const llvm::DenseMap<Value, int>& last_uses) const {
     Operation* producer = value.getDefiningOp();
@@ -158,12 +160,18 @@ void Recomputation::NoteLoad(Value value, int position) {
   Raise(last_loads_, value, position);
 }
 
-bool Recomputation::Pays(Operation* op, int position,
+bool Recomputation::IsPossible(Operation* op, int position,
                          const Group& reader) const {
   // An update that reads the old values of other variables cannot run in place.
   return op->hasTrait<ir::Elementwise>() && !reader.updates_variable() &&
          ir::TypeOf(op->getResult(0)).Count() != 1 &&
          reader.CanAbsorb(op, /*stored=*/false, /*free=*/false) &&
+         Estimate(*this, op, position, reader).CanCompute();
+}
+
+bool Recomputation::Pays(Operation* op, int position,
+                         const Group& reader) const {
+  return IsPossible(op, position, reader) &&
          Estimate(*this, op, position, reader).ComputingIsCheaper();
 }
 

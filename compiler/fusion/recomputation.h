@@ -21,6 +21,8 @@ class Recomputation {
 
   // Whether `reader` should compute `op`, which stands at `position`.
   bool Pays(mlir::Operation* op, int position, const Group& reader) const;
+  // Whether it could, at any cost.
+  bool IsPossible(mlir::Operation* op, int position, const Group& reader) const;
 
   // Whether `op`, which only the later `reader` needs, should stay with the ops
   // around it: it shares costly work with them, and can take the place of the

@@ -62,3 +62,19 @@ func.func @a_slope_takes_the_place_of_its_product(%x: !x, %w: !w) -> !x {
   %z = lithe.binary mul %g, %slope : !x
   return %z : !x
 }
+
+// The slice cannot repeat the sum, so nothing keeps the product beside it.
+// CHECK-LABEL: func @what_one_reader_must_load_is_not_repeated
+// CHECK:         lithe.binary add
+// CHECK-NOT:     lithe.binary add
+func.func @what_one_reader_must_load_is_not_repeated(%x: !x, %w: !w, %bias: !row) -> !x {
+  %p = lithe.matmul %x, %w : (!x, !w) -> !x
+  %biases = lithe.broadcast %bias : (!row) -> !x
+  %y = lithe.binary add %p, %biases : !x
+  %first = lithe.slice %y axis 0 start <0> step 1 : (!x) -> !lithe.tensor<[min(n, 1), 8], f32>
+  %origin = lithe.unslice %first axis 0 start <0> step 1 : (!lithe.tensor<[min(n, 1), 8], f32>) -> !row
+  %shift = lithe.matmul %origin, %w : (!row, !w) -> !row
+  %shifts = lithe.broadcast %shift : (!row) -> !x
+  %z = lithe.binary sub %y, %shifts : !x
+  return %z : !x
+}
