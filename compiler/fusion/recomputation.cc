@@ -161,7 +161,7 @@ void Recomputation::NoteLoad(Value value, int position) {
 }
 
 bool Recomputation::IsPossible(Operation* op, int position,
-                         const Group& reader) const {
+                               const Group& reader) const {
   // An update that reads the old values of other variables cannot run in place.
   return op->hasTrait<ir::Elementwise>() && !reader.updates_variable() &&
          ir::TypeOf(op->getResult(0)).Count() != 1 &&

@@ -144,7 +144,8 @@ class Round {
       return results && Erase(op, *results);
     }
     if (op->getNumResults() == 1 && !ir::CanBindSymbols(op)) {
-      for (auto rules : {FoldConstants, SimplifyArithmetic, SimplifyIndexing}) {
+      for (auto rules : {FoldConstants, ComparePositions, SimplifyArithmetic,
+                         SimplifyIndexing}) {
         if (mlir::Value simpler = rules(op, rewriter_)) {
           return Erase(op, simpler);
         }

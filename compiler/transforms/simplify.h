@@ -54,6 +54,7 @@ class Rewriter : public ir::Emitter {
 
 // Each returns a simpler value for the op's one result, or null.
 mlir::Value FoldConstants(mlir::Operation* op, Rewriter& rewriter);
+mlir::Value ComparePositions(mlir::Operation* op, Rewriter& rewriter);
 mlir::Value SimplifyArithmetic(mlir::Operation* op, Rewriter& rewriter);
 mlir::Value SimplifyIndexing(mlir::Operation* op, Rewriter& rewriter);
 

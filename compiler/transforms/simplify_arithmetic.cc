@@ -219,6 +219,12 @@ Value Identity(Operation* op, Rewriter& rewriter) {
         select.getOnTrue() == select.getOnFalse()) {
       return select.getOnTrue();
     }
+  } else if (auto attention = dyn_cast<ir::AttentionOp>(op)) {
+    if (attention.getAllowed() && rewriter.IsFill(attention.getAllowed(), 1)) {
+      auto unmasked = mlir::cast<ir::AttentionOp>(rewriter.clone(*op));
+      unmasked.getAllowedMutable().clear();
+      return unmasked;
+    }
   } else if (op->hasTrait<ir::TypeDecides>()) {
     const Value input = op->getOperand(0);
     if (input.getType() == op->getResult(0).getType()) return input;
