@@ -19,6 +19,12 @@ bool AtMost(const Size& lhs, const Size& rhs) {
   return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
 }
 
+// Null if arithmetic on the number might overflow.
+std::optional<Bounds> Exactly(const Size& number) {
+  if (!llvm::isInt<32>(number.constant())) return std::nullopt;
+  return Bounds{number, number};
+}
+
 std::optional<Bounds> BoundsOf(Value value, const Rewriter& rewriter,
                                int depth = 8) {
   mlir::Operation* op = value.getDefiningOp();
@@ -31,17 +37,16 @@ std::optional<Bounds> BoundsOf(Value value, const Rewriter& rewriter,
     return Bounds{0, ir::ShapeOf(iota)[iota.getAxis()] - 1};
   }
   if (const mlir::TypedAttr fill = rewriter.FillValue(value)) {
-    const int64_t number = mlir::cast<mlir::IntegerAttr>(fill).getInt();
-    if (!llvm::isInt<32>(number)) return std::nullopt;
-    return Bounds{number, number};
+    return Exactly(mlir::cast<mlir::IntegerAttr>(fill).getInt());
   }
+  if (auto size = mlir::dyn_cast<ir::SizeOp>(op)) return Exactly(size.getValue());
   const bool casts = mlir::isa<ir::CastOp>(op);
   if (!casts && (!op->hasTrait<ir::Copies>() || op->getNumOperands() != 1)) {
     return std::nullopt;
   }
   auto bounds = BoundsOf(op->getOperand(0), rewriter, depth - 1);
   const bool may_wrap = bounds && casts && element.isInteger(32) &&
-                        !AtMost(bounds->most, INT32_MAX);
+                        (!AtMost(INT32_MIN, bounds->least) || !AtMost(bounds->most, INT32_MAX));
   return may_wrap ? std::nullopt : bounds;
 }
 
