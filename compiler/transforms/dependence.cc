@@ -62,4 +62,20 @@ bool HasLinearRule(ir::CustomGradientOp custom) {
   });
 }
 
+bool HasRuleThatKeepsZeros(ir::CustomGradientOp custom) {
+  mlir::Block& rule = custom.getBackward().front();
+  ValueSet zeros;
+  zeros.insert_range(rule.getArguments());
+  const auto is_zero = [&](Value x) {
+    return zeros.contains(x) || ir::IsZeros(x);
+  };
+  for (Operation& op : rule.without_terminator()) {
+    const llvm::SmallVector<Value, 2> part = LinearPart(&op, zeros);
+    if (!part.empty() && llvm::all_of(part, is_zero)) {
+      zeros.insert_range(op.getResults());
+    }
+  }
+  return llvm::all_of(rule.back().getOperands(), is_zero);
+}
+
 }  // namespace lithe

@@ -18,6 +18,9 @@ llvm::DenseSet<mlir::Value> FromArguments(mlir::Block& block);
 // Whether it is proved that what the rule yields is linear in the cotangents.
 bool HasLinearRule(ir::CustomGradientOp custom);
 
+// Whether it is proved that the rule yields zeros for cotangents of zero.
+bool HasRuleThatKeepsZeros(ir::CustomGradientOp custom);
+
 }  // namespace lithe
 
 #endif  // LITHE_COMPILER_TRANSFORMS_DEPENDENCE_H_

@@ -39,14 +39,16 @@ std::optional<Bounds> BoundsOf(Value value, const Rewriter& rewriter,
   if (const mlir::TypedAttr fill = rewriter.FillValue(value)) {
     return Exactly(mlir::cast<mlir::IntegerAttr>(fill).getInt());
   }
-  if (auto size = mlir::dyn_cast<ir::SizeOp>(op)) return Exactly(size.getValue());
+  if (auto size = mlir::dyn_cast<ir::SizeOp>(op))
+    return Exactly(size.getValue());
   const bool casts = mlir::isa<ir::CastOp>(op);
   if (!casts && (!op->hasTrait<ir::Copies>() || op->getNumOperands() != 1)) {
     return std::nullopt;
   }
   auto bounds = BoundsOf(op->getOperand(0), rewriter, depth - 1);
-  const bool may_wrap = bounds && casts && element.isInteger(32) &&
-                        (!AtMost(INT32_MIN, bounds->least) || !AtMost(bounds->most, INT32_MAX));
+  const bool may_wrap =
+      bounds && casts && element.isInteger(32) &&
+      (!AtMost(INT32_MIN, bounds->least) || !AtMost(bounds->most, INT32_MAX));
   return may_wrap ? std::nullopt : bounds;
 }
 

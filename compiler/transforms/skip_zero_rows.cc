@@ -10,6 +10,7 @@
 // input into NaN.
 
 #include "compiler/passes.h"
+#include "compiler/transforms/narrowing.h"
 #include "dialects/lithe/emitter.h"
 #include "dialects/lithe/properties.h"
 #include "dialects/lithe/queries.h"
@@ -59,15 +60,7 @@ class LiveRows {
         emit_.Compare(ir::Predicate::kNe, matrix, emit_.FillLike(matrix, 0));
     Value live =
         emit_.Reshape(emit_.Reduce(Reduction::kMax, nonzero, {1}), {total});
-    Value ones = emit_.Cast(live, emit_.getI64Type());
-    Value places = emit_.Cumsum(ones, 0, /*exclusive=*/true, /*reverse=*/false);
-    emit_.BindSize(emit_.Reshape(emit_.Reduce(Reduction::kSum, ones, {0}), {}),
-                   count);
-    // A dead row has the place of the next live one, and loses to it.
-    Value numbers = emit_.Scatter(
-        Reduction::kMax, emit_.Fill(ir::TypeOf(ones).WithShape({count + 1}), 0),
-        places, emit_.Iota({total}, 0));
-    rows_ = emit_.Slice(numbers, 0, 0, count);
+    rows_ = IndicesOfTrue(emit_, live, count);
     compact_[matrix] = emit_.Gather(matrix, rows_);
   }
 

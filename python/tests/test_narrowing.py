@@ -1,4 +1,4 @@
-"""Work that only a short slice reads, against the interpreter, which does all of it."""
+"""Work of which a slice or a select reads some rows, against the interpreter, which does all of it."""
 
 import re
 
@@ -111,3 +111,43 @@ def test_a_token_that_is_not_there_is_still_refused():
     first = lithe.function(lambda x, w: layer(x, w)[:, 2], input_signature=[TOKENS, WEIGHT], backend="jit")
     with pytest.raises(lithe.Error, match="index 2"):
         first(floats(3, 2, 8), floats(8, 8))
+
+
+def ignoring(tmp_path, loss, classes=2100):
+    """Compares a loss and its gradients, and says whether the output product has only the rows that count."""
+
+    def both(x, w, labels):
+        total = loss(lithe.gelu(x + w[:, 0]) @ w + w[0], labels)
+        return total, *lithe.gradient(lithe.sin(total).sum(), [x, w])
+
+    specs = [TOKENS, lithe.TensorSpec([8, classes]), lithe.TensorSpec(["b", "n"], "int64")]
+    fast = lithe.function(both, input_signature=specs, backend="jit", dump_directory=tmp_path)
+    slow = lithe.function(both, input_signature=specs, backend="interpreter")
+    random = np.random.default_rng(0)
+    for shape, share in [((3, 9), 0.3), ((2, 5), 1), ((2, 5), 0), ((0, 5), 1), ((1, 1), 1)]:
+        labels = np.where(random.random(shape) < share, random.integers(classes, size=shape), -100)
+        arguments = floats(*shape, 8), floats(8, classes) / 4, labels
+        for found, needed in zip(fast(*arguments), slow(*arguments), strict=True):
+            np.testing.assert_allclose(found, needed, rtol=1e-5, atol=1e-5)
+    return bool(re.search(r"lithe.matmul .*-> [^\[]*\[read_rows", next(tmp_path.glob("*lithe-narrow*")).read_text()))
+
+
+def ignored_loss(logits, labels):
+    return lithe.sparse_cross_entropy(labels, logits, ignore_index=-100)
+
+
+@pytest.mark.parametrize("loss", [
+    ignored_loss,
+    lambda logits, labels: lithe.select(labels < 0, 1.5, lithe.log(lithe.exp(logits).sum(-1))),
+    lambda logits, labels: lithe.select(labels[..., None] >= 0, (logits * logits).mean(-1, keepdims=True), 0),
+])
+def test_a_token_whose_loss_is_ignored_gets_no_logits(tmp_path, loss):
+    assert ignoring(tmp_path, loss)
+
+
+def test_a_few_logits_do_not_repay_a_copy_of_their_rows(tmp_path):
+    assert not ignoring(tmp_path, ignored_loss, classes=10)
+
+
+def test_logits_that_are_also_read_elsewhere_stay_whole(tmp_path):
+    assert not ignoring(tmp_path, lambda logits, labels: ignored_loss(logits, labels) + logits.max(-1).sum() / 9)

@@ -30,10 +30,13 @@ void Vocabulary(Builder& b) {
   if (b.random().OneIn(2)) logits = logits + b.Weight({kClasses});
   if (b.random().OneIn(3)) logits = logits[Slice(1, {})];
   const Expr labels = FloorMod(Range(logits.dim(0)) * 37, kClasses);
-  const Expr losses =
+  Expr losses =
       b.random().OneIn(2)
           ? ExpandDims(SparseSoftmaxCrossEntropy(labels, logits), -1)
           : -TakeAlongAxis(LogSoftmax(logits), ExpandDims(labels, -1));
+  if (b.random().OneIn(2)) {
+    losses = Select(ExpandDims(labels, -1) % 3 != 0, losses, 0);
+  }
   b.Add(x + Average(losses, {0}) / 8);
 }
 
