@@ -78,9 +78,12 @@ void NarrowToSelected(ir::SelectOp select, const Size& count,
   narrowing.Apply([&](Value value, int axis) {
     return GatherAlong(rewriter, value, axis, rows);
   });
+  // This select keeps all. It tells autodiff that no other row is chosen.
+  const Value few = emit.Reshape(use.get(), {count});
+  const Value chosen =
+      emit.Select(emit.Gather(flags, rows), few, emit.FillLike(few, 0));
   const Value zeros = emit.Fill(type.WithShape({all}), 0);
-  use.set(emit.Reshape(emit.Scatter(ir::Reduction::kSum, zeros, rows,
-                                    emit.Reshape(use.get(), {count})),
+  use.set(emit.Reshape(emit.Scatter(ir::Reduction::kSum, zeros, rows, chosen),
                        type.getShape()));
 }
 

@@ -172,6 +172,20 @@ bool HasNoEmptyWindow(ir::PoolOp pool) {
   return true;
 }
 
+// A ReLU keeps the infinite slopes before it from what it does not choose, and
+// a pool does not. Returns whether none comes between a product and `value`.
+bool HasNoSlope(Value value, int depth = 6) {
+  Operation* op = value.getDefiningOp();
+  if (op == nullptr || op->getNumOperands() == 0 ||
+      mlir::isa<ir::ConvOp, ir::MatmulOp, ir::NormOp, ir::PoolOp>(op)) {
+    return true;
+  }
+  return depth > 0 && (ir::IsLinear(op) || mlir::isa<ir::CheckSizesOp>(op)) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return HasNoSlope(operand, depth - 1);
+         });
+}
+
 struct Activation {
   Value input;
   // In program order. Nothing else uses them.
@@ -214,7 +228,8 @@ Activation ActivationBefore(mlir::OpOperand& entry,
     for (Value input : InputsOf(ops.front())) {
       if (!rewriter.FillValue(input)) inputs.insert(input);
     }
-    if (inputs.size() == 1 && KeepOrder(ops, inputs.front())) {
+    if (inputs.size() == 1 && HasNoSlope(inputs.front()) &&
+        KeepOrder(ops, inputs.front())) {
       found = {inputs.front(), ops};
     }
   }

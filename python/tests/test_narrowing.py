@@ -151,3 +151,16 @@ def test_a_few_logits_do_not_repay_a_copy_of_their_rows(tmp_path):
 
 def test_logits_that_are_also_read_elsewhere_stay_whole(tmp_path):
     assert not ignoring(tmp_path, lambda logits, labels: ignored_loss(logits, labels) + logits.max(-1).sum() / 9)
+
+
+def test_an_ignored_row_adds_nothing_to_a_value_that_others_choose_from(tmp_path):
+    def slope(x, w, sizes):
+        roots = lithe.sqrt(sizes)
+        losses = lithe.select(sizes > 0, lithe.tanh(x @ w).sum(-1) * roots, 0)
+        return lithe.gradient(losses.sum() + lithe.select(sizes > 1, roots, 0).sum(), sizes)
+
+    specs = [lithe.TensorSpec(["n", 2]), lithe.TensorSpec([2, 2100]), lithe.TensorSpec(["n"])]
+    found = lithe.function(slope, input_signature=specs, backend="jit", dump_directory=tmp_path)(
+        np.zeros((3, 2), np.float32), floats(2, 2100), np.float32([0, -1, 4]))
+    np.testing.assert_array_equal(found, [0, 0, 0.25])
+    assert "read_rows" in next(tmp_path.glob("*lithe-narrow*")).read_text()
