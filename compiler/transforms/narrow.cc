@@ -78,13 +78,13 @@ void NarrowToSelected(ir::SelectOp select, const Size& count,
   narrowing.Apply([&](Value value, int axis) {
     return GatherAlong(rewriter, value, axis, rows);
   });
-  // This select keeps all. It tells autodiff that no other row is chosen.
-  const Value few = emit.Reshape(use.get(), {count});
-  const Value chosen =
-      emit.Select(emit.Gather(flags, rows), few, emit.FillLike(few, 0));
-  const Value zeros = emit.Fill(type.WithShape({all}), 0);
-  use.set(emit.Reshape(emit.Scatter(ir::Reduction::kSum, zeros, rows, chosen),
-                       type.getShape()));
+  // Unlike a scatter, a gather tells autodiff which rows are chosen after it.
+  // The others get the next selected one, which the select hides.
+  const Value places = emit.Cumsum(emit.Cast(flags, emit.getI64Type()), 0,
+                                   /*exclusive=*/true, /*reverse=*/false);
+  const Value few =
+      emit.Unslice(emit.Reshape(use.get(), {count}), 0, 0, count + 1);
+  use.set(emit.Reshape(emit.Gather(few, places), type.getShape()));
 }
 
 struct NarrowPass : NamedPass<NarrowPass> {

@@ -176,8 +176,9 @@ bool HasNoEmptyWindow(ir::PoolOp pool) {
 // a pool does not. Returns whether none comes between a product and `value`.
 bool HasNoSlope(Value value, int depth = 6) {
   Operation* op = value.getDefiningOp();
-  if (op == nullptr || op->getNumOperands() == 0 ||
-      mlir::isa<ir::ConvOp, ir::MatmulOp, ir::NormOp, ir::PoolOp>(op)) {
+  if (op == nullptr ||
+      mlir::isa<ir::ReadVariableOp, ir::ConstantOp, ir::FillOp, ir::ConvOp,
+                ir::MatmulOp, ir::NormOp, ir::PoolOp>(op)) {
     return true;
   }
   return depth > 0 && (ir::IsLinear(op) || mlir::isa<ir::CheckSizesOp>(op)) &&

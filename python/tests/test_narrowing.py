@@ -164,3 +164,15 @@ def test_an_ignored_row_adds_nothing_to_a_value_that_others_choose_from(tmp_path
         np.zeros((3, 2), np.float32), floats(2, 2100), np.float32([0, -1, 4]))
     np.testing.assert_array_equal(found, [0, 0, 0.25])
     assert "read_rows" in next(tmp_path.glob("*lithe-narrow*")).read_text()
+
+
+@pytest.mark.parametrize("choose", [lambda d: lithe.relu(d - 1), lambda d: d.max(), lambda d: lithe.select(d > 1, d, 0)])
+def test_a_selected_row_that_a_later_op_does_not_choose_adds_nothing(tmp_path, choose):
+    def slope(x, w, keep):
+        return lithe.gradient(choose(lithe.select(keep, lithe.sqrt(lithe.square(x @ w).sum(-1)), 0)).sum(), x)
+
+    specs = [lithe.TensorSpec(["n", 1]), lithe.TensorSpec([1, 1600]), lithe.TensorSpec(["n"], "bool")]
+    found = lithe.function(slope, input_signature=specs, backend="jit", dump_directory=tmp_path)(
+        np.float32([[0], [5], [2], [0]]), np.ones((1, 1600), np.float32), np.array([True, False, True, False]))
+    np.testing.assert_allclose(np.ravel(found), [0, 0, 40, 0], rtol=1e-5)
+    assert "read_rows" in next(tmp_path.glob("*lithe-narrow*")).read_text()

@@ -71,9 +71,10 @@ def test_an_activation_that_has_another_reader_stays(tmp_path):
     assert not pools_its_input(tmp_path, body)
 
 
-def test_what_a_relu_does_not_choose_adds_nothing_through_an_infinite_slope():
+@pytest.mark.parametrize("around", [lambda body: body(), lithe.recompute])
+def test_what_a_relu_does_not_choose_adds_nothing_through_an_infinite_slope(around):
     def slope(x):
-        return lithe.gradient(lithe.max_pool(lithe.relu(lithe.sqrt(x) - 1), window=[2]).sum(), x)
+        return lithe.gradient(lithe.max_pool(lithe.relu(around(lambda: lithe.sqrt(x) - 1)), window=[2]).sum(), x)
 
     found = lithe.function(slope, backend="jit")(np.float32([[[0], [4], [0], [0]]]))
     np.testing.assert_array_equal(np.ravel(found), [0, 0.25, 0, 0])
