@@ -166,7 +166,8 @@ def test_an_ignored_row_adds_nothing_to_a_value_that_others_choose_from(tmp_path
     assert "read_rows" in next(tmp_path.glob("*lithe-narrow*")).read_text()
 
 
-@pytest.mark.parametrize("choose", [lambda d: lithe.relu(d - 1), lambda d: d.max(), lambda d: lithe.select(d > 1, d, 0)])
+@pytest.mark.parametrize("choose", [
+    lambda d: lithe.relu(d - 1), lambda d: d.max(), lambda d: lithe.select(d > 1, d, 0)])
 def test_a_selected_row_that_a_later_op_does_not_choose_adds_nothing(tmp_path, choose):
     def slope(x, w, keep):
         return lithe.gradient(choose(lithe.select(keep, lithe.sqrt(lithe.square(x @ w).sum(-1)), 0)).sum(), x)
