@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/transforms/dependence.h"
 #include "compiler/transforms/regions.h"
 #include "dialects/lithe/bfloat16.h"
 #include "mlir/IR/IRMapping.h"
@@ -95,10 +96,9 @@ Value Folder::FoldOp(const Seen& traced) {
     return Bits(random.getKey());
   }
   ++steps_;
-  llvm::SetVector<Value> used = Captures(op);
-  used.insert_range(op->getOperands());
   mlir::IRMapping scalars;
-  for (Value value : used) scalars.map(value, Value(Fold(traced.With(value))));
+  for (Value value : InputsOf(op))
+    scalars.map(value, Value(Fold(traced.With(value))));
   Operation* copy = draft_.emit().clone(*op, scalars);
   auto make_scalar = [](Value value) {
     value.setType(TypeOf(value).WithShape({}));

@@ -64,6 +64,13 @@ Operation* FindSources(Operation* op, Operations& sources) {
   return product;
 }
 
+bool MayRepeat(Operation* op, const Group& reader) {
+  // An update that reads the old values of other variables cannot run in place.
+  return op->hasTrait<ir::Elementwise>() && !reader.updates_variable() &&
+         ir::TypeOf(op->getResult(0)).Count() != 1 &&
+         reader.CanAbsorb(op, /*stored=*/false, /*free=*/false);
+}
+
 }  // namespace
 
 // The cheapest way found for one kernel to get the operands of one op.
@@ -162,16 +169,13 @@ void Recomputation::NoteLoad(Value value, int position) {
 
 bool Recomputation::IsPossible(Operation* op, int position,
                                const Group& reader) const {
-  // An update that reads the old values of other variables cannot run in place.
-  return op->hasTrait<ir::Elementwise>() && !reader.updates_variable() &&
-         ir::TypeOf(op->getResult(0)).Count() != 1 &&
-         reader.CanAbsorb(op, /*stored=*/false, /*free=*/false) &&
+  return MayRepeat(op, reader) &&
          Estimate(*this, op, position, reader).CanCompute();
 }
 
 bool Recomputation::Pays(Operation* op, int position,
                          const Group& reader) const {
-  return IsPossible(op, position, reader) &&
+  return MayRepeat(op, reader) &&
          Estimate(*this, op, position, reader).ComputingIsCheaper();
 }
 

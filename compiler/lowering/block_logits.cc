@@ -16,6 +16,7 @@
 #include "compiler/lowering/logit_block.h"
 #include "compiler/lowering/row_picks.h"
 #include "compiler/passes.h"
+#include "compiler/transforms/dependence.h"
 #include "compiler/transforms/simplify.h"
 
 namespace lithe::lowering {
@@ -111,9 +112,7 @@ class Round {
   void Visit(Operation* op) {
     const bool is_member = ops_.members().contains(op);
     int loops = 0;
-    llvm::SetVector<Value> operands = Captures(op);
-    operands.insert_range(op->getOperands());
-    for (Value operand : operands) {
+    for (Value operand : InputsOf(op)) {
       const bool waits =
           ops_.RoleOf(operand) && !(is_member && ops_.FlowsByRows(operand));
       loops = std::max(loops,

@@ -18,15 +18,11 @@ using mlir::Value;
 constexpr int64_t kSmall = 256;
 constexpr int kMaxPaths = 4096;
 
-bool AtMost(const Size& lhs, const Size& rhs) {
-  return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
-}
-
 // Storing a value that is no larger than its factors saves making it twice.
 bool Outweighs(Value value, std::initializer_list<Value> factors) {
   Size count = 0;
   for (Value factor : factors) count = count + TypeOf(factor).Count();
-  return !AtMost(TypeOf(value).Count(), count);
+  return !ir::IsSurelyAtMost(TypeOf(value).Count(), count);
 }
 
 Size CountInRow(Value value, bool stacked) {
@@ -211,7 +207,7 @@ bool Unstored::IsSource(Value value) const {
   auto type = dyn_cast<ir::TensorType>(value.getType());
   if (!type || !type.IsFloat() || value.use_empty() ||
       !row_values_.contains(value) || !IsUniform(type.getShape()) ||
-      AtMost(type.Count(), kSmall)) {
+      ir::IsSurelyAtMost(type.Count(), kSmall)) {
     return false;
   }
   Operation* op = value.getDefiningOp();

@@ -8,6 +8,7 @@
 
 #include "compiler/passes.h"
 #include "compiler/transforms/narrowing.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe {
 namespace {
@@ -16,18 +17,14 @@ using ir::ShapeOf;
 using ir::Size;
 using mlir::Value;
 
-bool AtMost(const Size& lhs, const Size& rhs) {
-  return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
-}
-
 void NarrowToSlice(ir::SliceOp slice, simplify::Rewriter& rewriter) {
   const auto axis = static_cast<int>(slice.getAxis());
   const Size all = ShapeOf(slice.getInput())[axis];
   const Size count = ShapeOf(slice)[axis];
   // A longer slice would not repay the copies of what it reads.
   constexpr int64_t kFewOfUnknown = 16;
-  if (!AtMost(2 * count, all) &&
-      (all.IsStatic() || !AtMost(count, kFewOfUnknown))) {
+  if (!ir::IsSurelyAtMost(2 * count, all) &&
+      (all.IsStatic() || !ir::IsSurelyAtMost(count, kFewOfUnknown))) {
     return;
   }
   Narrowing::Choice choice = {all, count};
@@ -67,7 +64,8 @@ void NarrowToSelected(ir::SelectOp select, const Size& count,
   Narrowing narrowing(use, {0, axes}, {all, count}, rewriter);
   // Where every row is selected, the copies then cost about a hundredth.
   constexpr int64_t kTermsForACopy = 1024;
-  if (all == 1 || !AtMost(kTermsForACopy * narrowing.CopiesOfARow() + 1,
+  if (all == 1 ||
+      !ir::IsSurelyAtMost(kTermsForACopy * narrowing.CopiesOfARow() + 1,
                           narrowing.TermsOfARow())) {
     return;
   }

@@ -92,24 +92,8 @@ class Side {
   Course Result(ir::CompareOp op) const {
     const Course a = Of(op.getLhs()), b = Of(op.getRhs());
     if (a.kind == Course::kUnknown || !b.IsZero()) return {};
-    const auto truth = [](bool holds) {
-      return Course{Course::kConstant, holds ? 1.0 : 0.0};
-    };
-    switch (op.getPredicate()) {
-      case ir::Predicate::kEq:
-        return truth(a.number == 0);
-      case ir::Predicate::kNe:
-        return truth(a.number != 0);
-      case ir::Predicate::kLt:
-        return truth(a.number < 0);
-      case ir::Predicate::kLe:
-        return truth(a.number <= 0);
-      case ir::Predicate::kGt:
-        return truth(a.number > 0);
-      case ir::Predicate::kGe:
-        return truth(a.number >= 0);
-    }
-    return {};
+    const bool holds = simplify::Holds(op.getPredicate(), a.number, b.number);
+    return {Course::kConstant, holds ? 1.0 : 0.0};
   }
 
   Course Result(ir::SelectOp op) const {

@@ -52,6 +52,25 @@ class Rewriter : public ir::Emitter {
   bool before_autodiff_ = false;
 };
 
+template <typename Number>
+bool Holds(ir::Predicate predicate, const Number& a, const Number& b) {
+  switch (predicate) {
+    case ir::Predicate::kEq:
+      return a == b;
+    case ir::Predicate::kNe:
+      return a != b;
+    case ir::Predicate::kLt:
+      return a < b;
+    case ir::Predicate::kLe:
+      return a <= b;
+    case ir::Predicate::kGt:
+      return a > b;
+    case ir::Predicate::kGe:
+      return a >= b;
+  }
+  llvm_unreachable("every predicate is handled");
+}
+
 // Each returns a simpler value for the op's one result, or null.
 mlir::Value FoldConstants(mlir::Operation* op, Rewriter& rewriter);
 mlir::Value ComparePositions(mlir::Operation* op, Rewriter& rewriter);

@@ -84,25 +84,6 @@ std::optional<APInt> Fold(BinaryKind kind, const APInt& a, const APInt& b) {
   }
 }
 
-template <typename Number>
-bool Holds(Predicate predicate, const Number& a, const Number& b) {
-  switch (predicate) {
-    case Predicate::kEq:
-      return a == b;
-    case Predicate::kNe:
-      return a != b;
-    case Predicate::kLt:
-      return a < b;
-    case Predicate::kLe:
-      return a <= b;
-    case Predicate::kGt:
-      return a > b;
-    case Predicate::kGe:
-      return a >= b;
-  }
-  llvm_unreachable("every predicate is handled");
-}
-
 Truth Prove(Predicate predicate, const Size& a, const Size& b) {
   switch (predicate) {
     case Predicate::kEq:

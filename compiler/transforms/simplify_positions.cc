@@ -2,6 +2,7 @@
 // checks that code makes from a range.
 
 #include "compiler/transforms/simplify.h"
+#include "dialects/lithe/queries.h"
 
 namespace lithe::simplify {
 namespace {
@@ -14,10 +15,6 @@ struct Bounds {
   Size least;
   Size most;
 };
-
-bool AtMost(const Size& lhs, const Size& rhs) {
-  return ir::ProveAtMost(lhs, rhs) == ir::Truth::kTrue;
-}
 
 // Null if arithmetic on the number might overflow.
 std::optional<Bounds> Exactly(const Size& number) {
@@ -46,9 +43,9 @@ std::optional<Bounds> BoundsOf(Value value, const Rewriter& rewriter,
     return std::nullopt;
   }
   auto bounds = BoundsOf(op->getOperand(0), rewriter, depth - 1);
-  const bool may_wrap =
-      bounds && casts && element.isInteger(32) &&
-      (!AtMost(INT32_MIN, bounds->least) || !AtMost(bounds->most, INT32_MAX));
+  const bool may_wrap = bounds && casts && element.isInteger(32) &&
+                        (!ir::IsSurelyAtMost(INT32_MIN, bounds->least) ||
+                         !ir::IsSurelyAtMost(bounds->most, INT32_MAX));
   return may_wrap ? std::nullopt : bounds;
 }
 
@@ -66,10 +63,10 @@ Value ComparePositions(mlir::Operation* op, Rewriter& rewriter) {
   const ir::Predicate predicate = compare.getPredicate();
   if (predicate == kGt || predicate == kGe) std::swap(lower, upper);
   const int gap = predicate == kLt || predicate == kGt ? 1 : 0;
-  if (AtMost(lower->most + gap, upper->least)) {
+  if (ir::IsSurelyAtMost(lower->most + gap, upper->least)) {
     return rewriter.FillLike(compare, 1);
   }
-  return AtMost(upper->most + 1, lower->least + gap)
+  return ir::IsSurelyAtMost(upper->most + 1, lower->least + gap)
              ? rewriter.FillLike(compare, 0)
              : nullptr;
 }

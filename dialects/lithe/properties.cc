@@ -1,14 +1,12 @@
 #include "dialects/lithe/properties.h"
 
+#include "dialects/lithe/queries.h"
+
 namespace lithe::ir {
 namespace {
 
 using mlir::Operation;
 using mlir::Value;
-
-bool AtMost(const Size& lhs, const Size& rhs) {
-  return ProveAtMost(lhs, rhs) == Truth::kTrue;
-}
 
 template <typename Op>
 bool PartStaysInside(Op op, Value part, Value whole) {
@@ -16,8 +14,8 @@ bool PartStaysInside(Op op, Value part, Value whole) {
   const Size last =
       op.getStart() + (ShapeOf(part)[op.getAxis()] - 1) * op.getStep();
   const bool rises = op.getStep() > 0;
-  return AtMost(0, rises ? op.getStart() : last) &&
-         AtMost((rises ? last : op.getStart()) + 1, dim);
+  return IsSurelyAtMost(0, rises ? op.getStart() : last) &&
+         IsSurelyAtMost((rises ? last : op.getStart()) + 1, dim);
 }
 
 // Before its check, a dim such as `n - 1` may be negative.
@@ -28,7 +26,7 @@ bool HasValidDims(Operation* op) {
     });
   };
   return llvm::all_of(ShapeOf(op->getResult(0)), [&](const Size& dim) {
-    return AtMost(0, dim) || of_operand(dim);
+    return IsSurelyAtMost(0, dim) || of_operand(dim);
   });
 }
 

@@ -40,6 +40,10 @@ bool SwapsLastTwo(llvm::ArrayRef<int64_t> permutation) {
          permutation.back() == rank - 2;
 }
 
+bool IsSurelyAtMost(const Size& lhs, const Size& rhs) {
+  return ProveAtMost(lhs, rhs) == Truth::kTrue;
+}
+
 bool HasGradientRequest(mlir::Operation* root) {
   return root->walk([](GradientOp) { return mlir::WalkResult::interrupt(); })
       .wasInterrupted();

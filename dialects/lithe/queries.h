@@ -22,6 +22,9 @@ mlir::Value InverseOrder(mlir::Value indices);
 // Whether a permutation of two or more axes only transposes matrices.
 bool SwapsLastTwo(llvm::ArrayRef<int64_t> permutation);
 
+// Whether that is proved for all sizes.
+bool IsSurelyAtMost(const Size& lhs, const Size& rhs);
+
 bool HasGradientRequest(mlir::Operation* root);
 
 // The operands of the op that ends a region.
