@@ -102,3 +102,11 @@ def test_print_and_its_sink():
     finally:
         lithe.set_print_sink(None)
     assert lines == ["2 rows: [1, 2]"]
+
+
+@pytest.mark.parametrize("backend", ["jit", "interpreter"])
+def test_a_tensor_arrays_error_in_a_map_names_its_row(backend):
+    thirds = lithe.function(lambda rows: lithe.map(rows, lambda row: lithe.TensorArrayExpr.unstack(row).read(2)),
+                            input_signature=[lithe.RaggedTensorSpec(["b", lithe.Ragged("n")])], backend=backend)
+    with pytest.raises(lithe.Error, match=r"index 2 is out of range.*\n.*in row 2 of the Map at test_control_flow"):
+        thirds(lithe.RaggedTensor.from_lengths(np.ones(8, np.float32), [3, 3, 2]))
